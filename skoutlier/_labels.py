@@ -1,0 +1,57 @@
+"""Reading users' labels, in every coding that the package accepts."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skoutlier._types import Array
+
+_CODINGS = (
+    "Code outliers as -1 and normal rows as 1, or outliers as 1 (or True) and normal "
+    "rows as 0 (or False); NaN marks a row whose label is unknown."
+)
+
+
+class Labels(NamedTuple):
+    """Two masks over the rows; a row in neither has an unknown label."""
+
+    outlier: Array
+    normal: Array
+
+    @property
+    def known(self) -> Array:
+        return self.outlier | self.normal
+
+
+def read_labels(y: Any, n_rows: int) -> Labels:
+    """Tell the outliers, the normal rows and the unknown ones in ``y`` apart."""
+    import pandas as pd
+
+    if y is None:
+        raise ValueError(f"Labels are needed here, but y is None. {_CODINGS}")
+    given = np.asarray(y)
+    if given.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"y must hold one label for each of the {n_rows} rows, but its shape is "
+            f"{given.shape}."
+        )
+    given = given.ravel()
+    known = ~pd.isna(given)
+    if given.dtype.kind not in "biuf" and any(
+        isinstance(label, str | bytes) for label in given
+    ):
+        raise ValueError(f"y holds text, such as {str(given[known][0])!r}. {_CODINGS}")
+    values = np.full(n_rows, np.nan)
+    values[known] = given[known]
+
+    found = set(np.unique(values[known]).tolist())
+    if found == {1} and not known.all():
+        raise ValueError(
+            "y holds only ones and NaN, so 1 could mean normal or outlier. Mark rows "
+            "known to be normal with 0, and leave the others NaN."
+        )
+    if found <= {-1, 1}:
+        return Labels(outlier=values == -1, normal=values == 1)
+    if min(found) < 0:
+        raise ValueError(f"y mixes the labels {sorted(found)[:5]}. {_CODINGS}")
+    return Labels(outlier=values > 0, normal=values == 0)

@@ -1,0 +1,135 @@
+"""Compiling kernels, and spreading their work over threads.
+
+Kernels release the GIL and run on threads that last for one call. That is safe
+after a fork and inside other threads, where numba's ``parallel=True`` aborts.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import joblib
+import numba
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first call, without the GIL, and keep the code on disk."""
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # No folder is writable, so each process compiles anew.
+        return numba.njit(**options)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Compile a small function that only kernels call, into their own code."""
+    return numba.njit(inline="always", error_model="numpy")(function)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@cache
+def _physical_cores() -> int:
+    return int(joblib.cpu_count(only_physical_cores=True))
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Resolve ``n_jobs``; ``None`` is what scikit-learn's OpenMP loops would use."""
+    if n_jobs is not None:
+        return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
+    openmp = _thread_pools().select(user_api="openmp").lib_controllers
+    limits = [pool.num_threads for pool in openmp]
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
+    return max(1, min([*limits, int(asked) if asked.isdigit() else _physical_cores()]))
+
+
+def map_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+) -> list[Result]:
+    """Return ``[work(item) for item in items]``, computed on threads.
+
+    An error or Ctrl-C takes effect once the items under way are done, so each should
+    take well under a second. joblib's own pool is not used: it polls for results
+    every 10 ms, which is longer than a whole fit of a few thousand rows.
+    """
+    n_threads = min(thread_count(n_jobs), len(items)) if len(items) > 1 else 1
+    if n_threads == 1:
+        return [work(item) for item in items]
+
+    results: list[Any] = [None] * len(items)
+    waiting = iter(range(len(items)))
+
+    def take_items() -> None:
+        try:
+            for position in waiting:
+                results[position] = work(items[position])
+        finally:  # After a failure, leave nothing for the other threads.
+            for _ in waiting:
+                pass
+
+    with ThreadPoolExecutor(n_threads - 1) as pool:
+        others = [pool.submit(take_items) for _ in range(n_threads - 1)]
+        take_items()
+    for other in others:
+        other.result()
+    return results
+
+
+def map_chunks(
+    work: Callable[[int, int], Result], n_items: int, size: float, n_jobs: int | None
+) -> list[Result]:
+    """Call ``work(start, stop)`` on threads, for ranges of at most ``size`` items.
+
+    The ranges do not depend on ``n_jobs``, so neither do the results.
+    """
+    n_chunks = max(1, -(-n_items // max(1, int(size))))
+    return map_threads(
+        lambda i: work(n_items * i // n_chunks, n_items * (i + 1) // n_chunks),
+        range(n_chunks),
+        n_jobs,
+    )
+
+
+class _SerialBlas:
+    """Holds BLAS, whose setting is process-wide, at one thread while anyone asks."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._limit = ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if self._users == 0:
+                blas = _thread_pools().select(user_api="blas")
+                self._limit.enter_context(blas.limit(limits=1))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if self._users == 0:
+                    self._limit.close()
+
+
+#: Wrap threaded matrix products in ``with serial_blas():``, or the cores are
+#: oversubscribed.
+serial_blas = _SerialBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=serial_blas.reset)

@@ -1,0 +1,151 @@
+"""Checking users' tables and parameters, with errors that name the cause."""
+
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_scalar, get_tags
+from sklearn.utils.validation import validate_data
+
+from skoutlier._types import Array, Rows, Table
+
+
+def check_count(value: Any, name: str, minimum: int = 1) -> None:
+    """Require an integer of at least ``minimum``."""
+    check_scalar(value, name, Integral, min_val=minimum)
+
+
+def check_number(value: Any, name: str, **bounds: Any) -> None:
+    """Require a finite number, within bounds as ``check_scalar`` takes them."""
+    check_scalar(value, name, Real, **bounds)
+    if not np.isfinite(value):
+        raise ValueError(f"{name} must be finite, got {value!r}.")
+
+
+def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
+    """Require one of ``choices``."""
+    if not np.isscalar(value) or value not in choices:
+        raise ValueError(f"{name} must be one of {list(choices)}, got {value!r}.")
+
+
+def check_n_jobs(n_jobs: Any) -> None:
+    """Require ``None`` or an integer other than 0."""
+    if n_jobs is not None and check_scalar(n_jobs, "n_jobs", Integral) == 0:
+        raise ValueError("n_jobs must be None, positive or negative, not 0.")
+
+
+def is_frame(X: Table) -> bool:
+    """Whether ``X`` is a pandas or polars DataFrame."""
+    return hasattr(X, "columns") and hasattr(X, "dtypes")
+
+
+def name_columns(columns: Iterable[Any]) -> str:
+    """List column names or numbers for a message: the first few, if there are many."""
+    names = [repr(c.item() if isinstance(c, np.generic) else c) for c in columns]
+    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
+    return f"column{'s' * (len(names) > 1)} {', '.join(names[:8])}{more}"
+
+
+def check_rows(detector: Any, X: Table, *, reset: bool) -> Rows:
+    """Return ``X`` as read-only C-ordered floats, or as a canonical CSR array.
+
+    The detector's tags say whether sparse input and NaN are accepted. The result may
+    share memory with ``X``: a detector copies what it keeps.
+    """
+    accepts = get_tags(detector).input_tags
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(float).filled(np.nan)
+    if is_frame(X):
+        _refuse_non_numbers(detector, X)
+    check_column_order(detector, X, reset=reset)
+    rows = validate_data(
+        detector,
+        X,
+        reset=reset,
+        accept_sparse="csr" if accepts.sparse else False,
+        dtype=[np.float64, np.float32],
+        order="C",
+        ensure_all_finite=False,
+    )
+    if sparse.issparse(rows):
+        rows = sparse.csr_array(rows, copy=True)
+        rows.sum_duplicates()
+    else:
+        rows = np.asarray(rows).view()
+        rows.flags.writeable = False
+    _refuse_gaps(detector, X, rows, allow_nan=accepts.allow_nan)
+    return rows
+
+
+def check_column_order(detector: Any, X: Table, *, reset: bool) -> None:
+    """Refuse a DataFrame with the training columns in another order.
+
+    scikit-learn does not say which columns moved, and checks only text labels.
+    """
+    labels = list(X.columns) if is_frame(X) else None
+    if reset:
+        detector._column_labels = labels
+        return
+    expected = detector._column_labels
+    if labels and expected and labels != expected and set(labels) == set(expected):
+        moved = [old for old, new in zip(expected, labels, strict=False) if old != new]
+        raise ValueError(
+            "The feature names should match those that were passed during fit.\n"
+            "Feature names must be in the same order as they were in fit.\n"
+            f"Out of place: {name_columns(moved)}."
+        )
+
+
+def _refuse_non_numbers(detector: Any, frame: Table) -> None:
+    by_position = getattr(frame, "iloc", frame)
+    unusable = [
+        frame.columns[position]
+        for position, dtype in enumerate(frame.dtypes)
+        if getattr(dtype, "kind", "O") not in "biufc"
+        and not _holds_numbers(by_position[:, position])
+    ]
+    if unusable:
+        raise ValueError(
+            f"{type(detector).__name__} needs numbers, and cannot use "
+            f"{name_columns(unusable)}. Drop or encode text, categories and dates, or "
+            "use AutoDetector, which takes them as they are."
+        )
+
+
+def _holds_numbers(column: Any) -> bool:
+    values = column.to_numpy()
+    try:
+        values.astype(float)
+    except (TypeError, ValueError):
+        return False
+    return values.dtype.kind not in "mM"
+
+
+def _refuse_gaps(detector: Any, X: Table, rows: Rows, *, allow_nan: bool) -> None:
+    values = rows.data if sparse.issparse(rows) else rows
+    if np.isfinite(values).all():
+        return
+
+    def columns_with(bad: Array) -> str:
+        found = np.unique(
+            rows.indices[bad] if sparse.issparse(rows) else bad.nonzero()[1]
+        )
+        return name_columns(
+            [X.columns[int(j)] for j in found] if is_frame(X) else found
+        )
+
+    name = type(detector).__name__
+    if not allow_nan and np.isnan(values).any():
+        raise ValueError(
+            f"Input X contains NaN in {columns_with(np.isnan(values))}. {name} does "
+            "not accept missing values: impute them, or use IsolationForest or "
+            "AutoDetector, which do."
+        )
+    if np.isinf(values).any():
+        raise ValueError(
+            f"Input X contains infinity in {columns_with(np.isinf(values))}. {name} "
+            "needs finite numbers: clip such values, or replace them with NaN and use "
+            "IsolationForest or AutoDetector, which accept gaps."
+        )
