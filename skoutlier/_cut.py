@@ -13,7 +13,7 @@ _MOST_COPIES = 20
 
 
 def contamination_cut(scores: Array, contamination: float) -> float:
-    """Cut off a share of the scores by scikit-learn's percentile, never within a tie."""
+    """Cut off a share of scores by scikit-learn's percentile, keeping ties whole."""
     cut = _past_ties(scores, -np.percentile(-scores, 100 * contamination))
     if contamination > 0 and cut >= scores.max():
         below = scores[scores < cut - TIE * abs(cut)]
@@ -23,7 +23,7 @@ def contamination_cut(scores: Array, contamination: float) -> float:
 
 
 def fence_cut(scores: Array, reach: float = 3.0, copies: Array | None = None) -> float:
-    """Cut at Q3 + ``reach`` * IQR. ``copies`` gives the number of rows with each score."""
+    """Cut at Q3 + ``reach`` * IQR. ``copies`` counts the rows with each score."""
     typical = scores
     if copies is not None and copies.max() > 1:
         typical = np.repeat(scores, np.minimum(copies, _MOST_COPIES))
