@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that a program pays only for what it calls.
 _DETECTOR_MODULES = {
+    "IsolationForest": "_iforest",
     "KNNDetector": "_knn",
     "LocalOutlierFactor": "_lof",
 }

@@ -1,0 +1,335 @@
+"""Kernels that grow isolation trees and walk rows down them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skoutlier._parallel import inlined, kernel
+from skoutlier._types import Array
+
+# Values this close, relative to their size, differ by rounding alone.
+_ROUNDING = 4 * 2.0**-52
+# Rows that walk a tree side by side. They and the tree stay in the first-level cache.
+_BLOCK = 64
+# Blind draws of a column, before the node's all-zero columns are ruled out.
+_MOST_DRAWS = 64
+
+
+class Nodes(NamedTuple):
+    """Trees as flat arrays, with an entry for each node.
+
+    A row moves to node ``left + (value > split)``. A leaf is its own ``left`` and
+    has an infinite ``split``, so every walk takes the same number of steps and needs
+    no branch.
+    """
+
+    column: Array
+    split: Array
+    left: Array
+    #: Whether a missing value goes right.
+    gap_right: Array
+    #: The path length of a row that ends here.
+    length: Array
+    #: Bits of isolation gained since the root, beyond those of even splits.
+    surprise: Array
+
+
+def empty_nodes(count: int) -> Nodes:
+    """Return room for ``count`` nodes."""
+    kinds = (np.uint32, np.float64, np.uint32, np.bool_, np.float64, np.float32)
+    return Nodes(*(np.empty(count, kind) for kind in kinds))
+
+
+def mean_path_lengths(most_rows: int) -> Array:
+    """Return c(n), the mean depth of a row in a full tree of n, up to ``most_rows``."""
+    n = np.arange(3, most_rows + 1)
+    beyond_two = 2 * (np.log(n - 1) + np.euler_gamma) - 2 * (n - 1) / n
+    return np.concatenate([[0, 0, 1], beyond_two])[: most_rows + 1]
+
+
+@kernel
+def _uniform(state: Array) -> float:
+    """Draw from [0, 1) by SplitMix64. Each tree has a ``state`` of its own."""
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = state[0]
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+
+
+@kernel
+def _draw(drawn: Array, taken: Array, replace: bool, state: Array) -> None:
+    """Fill ``drawn`` with positions in ``taken``, by Floyd's method.
+
+    ``taken`` is all False before and after.
+    """
+    for i in range(len(drawn)):
+        last = len(taken) - (1 if replace else len(drawn) - i)
+        position = int(_uniform(state) * (last + 1))
+        drawn[i] = last if taken[position] else position
+        taken[drawn[i]] = not replace
+    for position in drawn:
+        taken[position] = False
+
+
+# The next kernels take a table as ``data, indices, indptr``: those of a CSR array, or
+# a dense array and None twice. ``data`` has two axes either way.
+# numba compiles only the branch that applies.
+
+
+@kernel
+def _read_column(
+    data: Array, indices: Any, indptr: Any, rows: Array, column: int, values: Array
+) -> tuple[float, float]:
+    """Copy a column's ``rows`` to ``values``; return their extremes, gaps aside."""
+    low, high = np.inf, -np.inf
+    for i in range(len(rows)):
+        if indices is None:
+            value = data[np.uintp(rows[i]), np.uintp(column)]
+        else:
+            at, end = indptr[rows[i]], indptr[rows[i] + 1]
+            at += np.searchsorted(indices[at:end], column)
+            value = data[at, 0] if at < end and indices[at] == column else 0.0
+        values[i] = value
+        low = value if value < low else low
+        high = value if value > high else high
+    return low, high
+
+
+@kernel
+def _mark_nonzero(
+    data: Array, indices: Any, indptr: Any, rows: Array, nonzero: Array
+) -> None:
+    for row in rows:
+        if indices is None:
+            for column in range(data.shape[1]):
+                nonzero[column] |= data[row, column] != 0
+        else:
+            for at in range(indptr[row], indptr[row + 1]):
+                nonzero[indices[at]] |= data[at, 0] != 0
+
+
+@inlined
+def _differ(low: float, high: float) -> bool:
+    return high - low > _ROUNDING * max(abs(low), abs(high))
+
+
+@kernel
+def varying_columns(X: Array) -> Array:
+    """Mark the columns of a dense table that hold two different values."""
+    low, high = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
+    varies = np.zeros(X.shape[1], np.bool_)
+    for row in range(len(X)):
+        for column in range(X.shape[1]):
+            value = X[row, column]
+            low[column] = value if value < low[column] else low[column]
+            high[column] = value if value > high[column] else high[column]
+        if row % 256 == 255 or row == len(X) - 1:
+            for column in range(X.shape[1]):
+                varies[column] = low[column] < high[column]
+            if varies.all():
+                break
+    return varies
+
+
+@kernel
+def _choose_column(
+    table: Any, rows: Array, columns: Array, values: Array, state: Array
+) -> tuple[int, float, float]:
+    """Draw one of ``columns`` that varies in ``rows``, or -1, and read its values."""
+    data, indices, indptr, n_columns = table
+    for _ in range(min(len(columns), _MOST_DRAWS)):
+        column = columns[int(_uniform(state) * len(columns))]
+        low, high = _read_column(data, indices, indptr, rows, column, values)
+        if _differ(low, high):
+            return column, low, high
+
+    nonzero = np.zeros(n_columns, np.bool_)
+    _mark_nonzero(data, indices, indptr, rows, nonzero)
+    untried = np.empty(len(columns), np.intp)
+    n_untried = 0
+    for column in columns:
+        untried[n_untried] = column
+        n_untried += nonzero[column]
+    for last in range(n_untried - 1, -1, -1):
+        position = int(_uniform(state) * (last + 1))
+        column, untried[position] = untried[position], untried[last]
+        low, high = _read_column(data, indices, indptr, rows, column, values)
+        if _differ(low, high):
+            return column, low, high
+    return -1, 0.0, 0.0
+
+
+@kernel
+def _partition(
+    rows: Array, values: Array, split: float, state: Array
+) -> tuple[int, bool]:
+    """Move the rows that go left to the front; return their count and the gaps' side.
+
+    A gap goes right as often as the known values do, so that it isolates neither its
+    own row nor the others.
+    """
+    n_known = n_right = 0
+    for i in range(len(rows)):
+        n_known += values[i] == values[i]
+        n_right += values[i] > split
+    right_share = n_right / n_known
+    n_left = 0
+    for i in range(len(rows)):
+        goes_left = values[i] <= split
+        if np.isnan(values[i]):
+            goes_left = _uniform(state) >= right_share
+        rows[i], rows[np.uintp(n_left)] = rows[np.uintp(n_left)], rows[i]
+        n_left += goes_left
+    return n_left, _uniform(state) < right_share
+
+
+@inlined
+def _set_split(
+    nodes: Nodes, node: int, column: int, split: float, left: int, gap_right: bool
+) -> None:
+    nodes.column[node] = column
+    nodes.split[node] = split
+    nodes.left[node] = left
+    nodes.gap_right[node] = gap_right
+
+
+@kernel
+def _fence_copies(
+    nodes: Nodes, node: int, free: int, column: int, value: float, above: bool
+) -> int:
+    """Split a leaf of equal rows just above or below them; return their new leaf."""
+    margin = _ROUNDING * abs(value)
+    split = value + margin if above else np.nextafter(value - margin, -np.inf)
+    _set_split(nodes, node, column, split, free, not above)
+    for leaf in range(free, free + 2):
+        _set_split(nodes, leaf, column, np.inf, leaf, False)
+    return free + (not above)
+
+
+@kernel
+def _grow_tree(
+    table: Any,
+    sample: Array,
+    columns: Array,
+    lengths: Array,
+    max_depth: int,
+    state: Array,
+    nodes: Nodes,
+    root: int,
+) -> int:
+    """Grow a tree on the rows in ``sample``; return the first node left free."""
+    values = np.empty(len(sample))
+    # The nodes still to visit: each one's number, its depth and its part of the sample.
+    waiting = np.empty((max_depth + 1, 4), np.intp)
+    waiting[0] = root, 0, 0, len(sample)
+    n_waiting, free = 1, root + 1
+    nodes.surprise[root] = 0
+    while n_waiting:
+        n_waiting -= 1
+        node, depth, start, stop = waiting[n_waiting]
+        rows = sample[start:stop]
+        _set_split(nodes, node, columns[0], np.inf, node, False)
+        nodes.length[node] = depth + lengths[len(rows)]
+        if len(rows) == 1 or depth == max_depth:
+            continue
+
+        column, low, high = _choose_column(table, rows, columns, values, state)
+        if column >= 0:
+            share = _uniform(state)
+            split = low * (1 - share) + high * share
+            split = split if low <= split < high else low
+            n_left, gap_right = _partition(rows, values, split, state)
+            _set_split(nodes, node, column, split, free, gap_right)
+            for first, last in (start, start + n_left), (start + n_left, stop):
+                bits = np.log2(len(rows) / (last - first))
+                nodes.surprise[free] = nodes.surprise[node] + max(bits - 1, 0)
+                waiting[n_waiting] = free, depth + 1, first, last
+                n_waiting += 1
+                free += 1
+            continue
+
+        # The rows are all equal. One split would part any other row from them, so
+        # the levels that are left fence them in, a column at a time.
+        position = int(_uniform(state) * len(columns))
+        for level in range(min(max_depth - depth, 2 * len(columns), len(rows) - 2)):
+            column = columns[(position + level // 2) % len(columns)]
+            value, _ = _read_column(table[0], table[1], table[2], rows, column, values)
+            if np.isfinite(value):
+                inside = _fence_copies(nodes, node, free, column, value, level % 2 == 0)
+                outside = 2 * free + 1 - inside
+                nodes.length[inside] = nodes.length[node]
+                nodes.length[outside] = depth + 1
+                nodes.surprise[inside] = nodes.surprise[node]
+                nodes.surprise[outside] = nodes.surprise[node] + np.log2(len(rows))
+                node, free = inside, free + 2
+    return free
+
+
+@kernel
+def grow_trees(
+    table: Any,
+    n_rows: int,
+    columns: Array,
+    n_tree_columns: int,
+    bootstrap: bool,
+    lengths: Array,
+    max_depth: int,
+    seeds: Array,
+    nodes: Nodes,
+) -> Array:
+    """Grow a tree for each seed; return where each starts in ``nodes``, and the end.
+
+    ``table`` is ``data, indices, indptr, n_columns``. A tree samples
+    ``len(lengths) - 1`` rows, and needs room for twice as many nodes.
+    """
+    starts = np.zeros(len(seeds) + 1, np.intp)
+    sample, row_taken = np.empty(len(lengths) - 1, np.intp), np.zeros(n_rows, np.bool_)
+    some_columns = np.empty(n_tree_columns, np.intp)
+    column_taken = np.zeros(len(columns), np.bool_)
+    for tree in range(len(seeds)):
+        state = seeds[tree : tree + 1].copy()
+        _draw(sample, row_taken, bootstrap, state)
+        allowed = columns
+        if n_tree_columns < len(columns):
+            allowed = some_columns
+            _draw(allowed, column_taken, np.bool_(False), state)
+            for i in range(n_tree_columns):
+                allowed[i] = columns[allowed[i]]
+        starts[tree + 1] = _grow_tree(
+            table, sample, allowed, lengths, max_depth, state, nodes, starts[tree]
+        )
+    return starts
+
+
+@kernel
+def walk_trees(
+    X: Array, nodes: Nodes, roots: Array, n_steps: int, gaps: Any, parts: Any
+) -> Array:
+    """Return each row's path lengths, summed over the trees.
+
+    ``gaps`` is None if ``X`` has no NaN. Unless ``parts`` is None, each split's
+    surprise is added to it, at the row and the split's column. numba compiles a loop
+    for each case. Unsigned indices spare it the test for negative ones.
+    """
+    column, split, left, gap_right, length, surprise = nodes
+    totals = np.zeros(len(X))
+    reached = np.empty(_BLOCK, np.uint32)
+    for start in range(0, len(X), _BLOCK):
+        block = X[start : start + _BLOCK]
+        for root in roots:
+            reached[:] = root
+            for _ in range(n_steps):
+                for i in range(len(block)):
+                    node = reached[i]
+                    value = block[i, column[node]]
+                    right = value > split[node]
+                    if gaps is not None:
+                        right |= np.isnan(value) & gap_right[node]
+                    reached[i] = left[node] + np.uint32(right)
+                    if parts is not None:
+                        gain = surprise[reached[i]] - surprise[node]
+                        parts[np.uintp(start + i), column[node]] += gain
+            for i in range(len(block)):
+                totals[np.uintp(start + i)] += length[reached[i]]
+    return totals
