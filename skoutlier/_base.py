@@ -9,7 +9,6 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skoutlier._cut import contamination_cut, fence_cut
-from skoutlier._labels import read_labels
 from skoutlier._types import Array, Rows, Table
 from skoutlier._validation import check_n_jobs, check_number, check_rows, is_frame
 
@@ -144,15 +143,12 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
         Returns
         -------
         correlation : float
-            1 for perfect labels, about 0 for labels no better than chance.
+            1 for perfect labels, about 0 for labels no better than chance. If ``y``
+            lacks outliers or normal rows it is 0, with a warning that says so.
         """
-        from sklearn.metrics import matthews_corrcoef
+        from skoutlier.metrics import mcc_scorer
 
-        flagged = self._label(self._outlier_scores(X)) == -1
-        truth = read_labels(y, len(flagged))
-        return float(
-            matthews_corrcoef(truth.outlier[truth.known], flagged[truth.known])
-        )
+        return mcc_scorer(self, X, y)
 
     def explain(self, X: Table) -> Table:
         """Return each column's share of each row's outlyingness.

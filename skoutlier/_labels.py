@@ -1,4 +1,4 @@
-"""Reading users' labels, in every coding that the package accepts."""
+"""Reading users' labels, in every coding that the package accepts, and their scores."""
 
 from typing import Any, NamedTuple
 
@@ -29,6 +29,8 @@ def read_labels(y: Any, n_rows: int) -> Labels:
 
     if y is None:
         raise ValueError(f"Labels are needed here, but y is None. {_CODINGS}")
+    if isinstance(y, np.ma.MaskedArray):
+        y = y.astype(object).filled(np.nan)
     given = np.asarray(y)
     if given.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
@@ -48,10 +50,23 @@ def read_labels(y: Any, n_rows: int) -> Labels:
     if found == {1} and not known.all():
         raise ValueError(
             "y holds only ones and NaN, so 1 could mean normal or outlier. Mark rows "
-            "known to be normal with 0, and leave the others NaN."
+            "known to be normal with 0, and leave the others NaN. If y is one fold of "
+            "the labels, that fold has no outliers or no normal rows: shuffle the rows."
         )
     if found <= {-1, 1}:
         return Labels(outlier=values == -1, normal=values == 1)
     if min(found) < 0:
         raise ValueError(f"y mixes the labels {sorted(found)[:5]}. {_CODINGS}")
     return Labels(outlier=values > 0, normal=values == 0)
+
+
+def read_scores(scores: Any, n_rows: int | None = None) -> Array:
+    """Return outlier scores as finite floats, one for each row."""
+    values = np.asarray(scores, dtype=float)
+    if values.ndim != 1 or not len(values) or n_rows not in (None, len(values)):
+        raise ValueError(
+            f"Expected one score for each row, but the scores' shape is {values.shape}."
+        )
+    if not np.isfinite(values).all():
+        raise ValueError("The scores hold NaN or infinity.")
+    return values
