@@ -1,0 +1,250 @@
+"""True against false positive rates, as a parameter varies."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from skoutlier._any_detector import score_cut, training_scores, unwrap
+from skoutlier._labels import read_labels
+from skoutlier._types import Array, Table
+from skoutlier.metrics import outlier_report
+from skoutlier.plotting._style import INK, LITERAL, SERIES, Display, legend_below
+
+# Marks the curves of this display among whatever else the axes hold.
+_CURVE = "alarm rates"
+
+
+class AlarmRatesDisplay(Display):
+    """The true against the false positive rate, for each value of a parameter.
+
+    The best values lie towards the upper left. Displays on the same axes get different
+    colours and markers. Build the display with :meth:`from_estimator` or
+    :meth:`from_predictions`.
+
+    Parameters
+    ----------
+    fpr : ndarray of shape (n_values,)
+        The share of the normal rows that are flagged.
+    tpr : ndarray of shape (n_values,)
+        The share of the outliers that are flagged.
+    param_range : array-like of shape (n_values,)
+        The parameter's values, which are printed beside the points.
+    param_name : str
+        The parameter's name.
+    name : str, default=None
+        The curve's name in the legend.
+
+    Attributes
+    ----------
+    line_ : matplotlib Line2D
+        The curve.
+    labels_ : list of matplotlib Annotation
+        The printed values. One that would cover another is left out.
+    ax_ : matplotlib Axes
+        The axes of the plot.
+    figure_ : matplotlib Figure
+        The figure that holds them.
+
+    Examples
+    --------
+    >>> from skoutlier import LocalOutlierFactor
+    >>> from skoutlier.datasets import make_two_lines
+    >>> from skoutlier.plotting import AlarmRatesDisplay
+    >>> X, y = make_two_lines(random_state=0)
+    >>> display = AlarmRatesDisplay.from_estimator(
+    ...     LocalOutlierFactor(), X, y, param_name="threshold", param_range=[1.2, 100]
+    ... )
+    >>> display.tpr
+    array([1., 0.])
+    """
+
+    def __init__(
+        self,
+        *,
+        fpr: Array,
+        tpr: Array,
+        param_range: Any,
+        param_name: str,
+        name: str | None = None,
+    ) -> None:
+        self.fpr = fpr
+        self.tpr = tpr
+        self.param_range = param_range
+        self.param_name = param_name
+        self.name = name
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Table,
+        y: Any,
+        *,
+        param_name: str,
+        param_range: Any,
+        name: str | None = None,
+        ax: Any = None,
+    ) -> Self:
+        """Fit a detector to ``X`` with each value, and judge its labels of ``X``.
+
+        Parameters
+        ----------
+        estimator : detector or Pipeline
+            It is cloned, and the clones never see ``y``.
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples,)
+            Their true labels.
+        param_name : str
+            The parameter to vary, such as ``"n_neighbors"``, or ``"lof__n_neighbors"``
+            in a Pipeline. ``"threshold"`` cuts the scores of a single fit, for any
+            detector.
+        param_range : array-like of shape (n_values,)
+            Its values.
+        name : str, default=None
+            The curve's name in the legend. By default, that of the detector's class.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        display : AlarmRatesDisplay
+            The display, already drawn.
+        """
+        _check_truth(y, np.shape(X)[0])
+        return cls.from_predictions(
+            y,
+            _flagged_by_value(estimator, X, param_name, list(param_range)),
+            param_name=param_name.rpartition("__")[2],
+            param_range=param_range,
+            name=name or type(unwrap(estimator)[1]).__name__,
+            ax=ax,
+        )
+
+    @classmethod
+    def from_predictions(
+        cls,
+        y: Any,
+        y_pred: Any,
+        *,
+        param_name: str,
+        param_range: Any,
+        name: str | None = None,
+        ax: Any = None,
+    ) -> Self:
+        """Judge labels that you already have.
+
+        Parameters
+        ----------
+        y : array-like of shape (n_samples,)
+            The true labels.
+        y_pred : array-like of shape (n_values, n_samples)
+            The predicted labels for each value: -1 and 1, or True for an outlier, as
+            in ``neighbor_sweep(...) > 1.5``.
+        param_name : str
+            The parameter's name.
+        param_range : array-like of shape (n_values,)
+            Its values.
+        name : str, default=None
+            The curve's name in the legend.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        display : AlarmRatesDisplay
+            The display, already drawn.
+        """
+        if not len(y_pred) or len(y_pred) != len(param_range):
+            raise ValueError(
+                "Expected one set of labels for each value, and at least one value, "
+                f"but got {len(y_pred)} sets for {len(param_range)} values."
+            )
+        _check_truth(y, len(y_pred[0]))
+        reports = [outlier_report(y, labels) for labels in y_pred]
+        return cls(
+            fpr=np.array([report.false_positive_rate for report in reports]),
+            tpr=np.array([report.recall for report in reports]),
+            param_range=param_range,
+            param_name=param_name,
+            name=name,
+        ).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the display.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        display : AlarmRatesDisplay
+            This display.
+        """
+        ax = self._use_axes(ax)
+        curves = [line for line in ax.lines if line.get_gid() == _CURVE]
+        colour, marker = SERIES[len(curves) % len(SERIES)]
+        (self.line_,) = ax.plot(
+            self.fpr,
+            self.tpr,
+            color=colour,
+            marker=marker,
+            markersize=5,
+            linewidth=1,
+            gid=_CURVE,
+            label=f"{self.name}, by {self.param_name}"
+            if self.name
+            else self.param_name,
+        )
+        ax.set(xlabel="False positive rate", ylabel="True positive rate")
+        ax.margins(0.1)
+        ax.grid(color=INK, alpha=0.1)
+        legend_below(ax, [*curves, self.line_])
+        self.labels_ = [
+            ax.annotate(
+                f"{value:.4g}" if isinstance(value, float) else str(value),
+                point,
+                xytext=(4, -4),
+                textcoords="offset points",
+                va="top",
+                fontsize="small",
+                color=colour,
+                gid=_CURVE,
+                **LITERAL,
+            )
+            for value, *point in zip(self.param_range, self.fpr, self.tpr, strict=True)
+        ]
+        _hide_covered_labels(ax)
+        return self
+
+
+def _check_truth(y: Any, n_rows: int) -> None:
+    truth = read_labels(y, n_rows)
+    if not (truth.outlier.any() and truth.normal.any()):
+        raise ValueError("The two rates need both outliers and normal rows in y.")
+
+
+def _flagged_by_value(
+    estimator: Any, X: Table, param_name: str, values: list[Any]
+) -> list[Array]:
+    if param_name.rpartition("__")[2] == "threshold":
+        scores = training_scores(clone(estimator).fit(X), X)
+        return [scores > threshold for threshold in values]
+    models = (clone(estimator).set_params(**{param_name: v}).fit(X) for v in values)
+    return [training_scores(model, X) > score_cut(model) for model in models]
+
+
+def _hide_covered_labels(ax: Any) -> None:
+    """Hide each printed value that covers an earlier one, at the present limits."""
+    ax.autoscale_view()
+    taken: list[Any] = []
+    for text in ax.texts:
+        if text.get_gid() == _CURVE:
+            text.set_visible(True)
+            box = text.get_window_extent().padded(2)
+            text.set_visible(not box.count_overlaps(taken))
+            if text.get_visible():
+                taken.append(box)
