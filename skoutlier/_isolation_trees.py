@@ -9,8 +9,10 @@ from skoutlier._types import Array
 
 # Values this close, relative to their size, differ by rounding alone.
 _ROUNDING = 4 * 2.0**-52
-# Rows that walk a tree side by side. They and the tree stay in the first-level cache.
-_BLOCK = 64
+# Rows walk a tree side by side, as many as stay in the first-level cache with it.
+_BLOCK_BYTES = 24_000
+# What halving a node takes off c(n).
+_EVEN_SPLIT = 2 * np.log(2)
 # Blind draws of a column, before the node's all-zero columns are ruled out.
 _MOST_DRAWS = 64
 
@@ -30,7 +32,7 @@ class Nodes(NamedTuple):
     gap_right: Array
     #: The path length of a row that ends here.
     length: Array
-    #: Bits of isolation gained since the root, beyond those of even splits.
+    #: The path length that splits saved since the root, beyond what even ones save.
     surprise: Array
 
 
@@ -47,7 +49,7 @@ def mean_path_lengths(most_rows: int) -> Array:
     return np.concatenate([[0, 0, 1], beyond_two])[: most_rows + 1]
 
 
-@kernel
+@inlined
 def _uniform(state: Array) -> float:
     """Draw from [0, 1) by SplitMix64. Each tree has a ``state`` of its own."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -57,7 +59,7 @@ def _uniform(state: Array) -> float:
     return ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@kernel
+@inlined
 def _draw(drawn: Array, taken: Array, replace: bool, state: Array) -> None:
     """Fill ``drawn`` with positions in ``taken``, by Floyd's method.
 
@@ -77,7 +79,7 @@ def _draw(drawn: Array, taken: Array, replace: bool, state: Array) -> None:
 # numba compiles only the branch that applies.
 
 
-@kernel
+@inlined
 def _read_column(
     data: Array, indices: Any, indptr: Any, rows: Array, column: int, values: Array
 ) -> tuple[float, float]:
@@ -96,7 +98,7 @@ def _read_column(
     return low, high
 
 
-@kernel
+@inlined
 def _mark_nonzero(
     data: Array, indices: Any, indptr: Any, rows: Array, nonzero: Array
 ) -> None:
@@ -132,18 +134,26 @@ def varying_columns(X: Array) -> Array:
     return varies
 
 
-@kernel
+@inlined
 def _choose_column(
     table: Any, rows: Array, columns: Array, values: Array, state: Array
 ) -> tuple[int, float, float]:
     """Draw one of ``columns`` that varies in ``rows``, or -1, and read its values."""
-    data, indices, indptr, n_columns = table
-    for _ in range(min(len(columns), _MOST_DRAWS)):
+    data, indices, indptr, _ = table
+    for _draws in range(min(len(columns), _MOST_DRAWS)):
         column = columns[int(_uniform(state) * len(columns))]
         low, high = _read_column(data, indices, indptr, rows, column, values)
         if _differ(low, high):
             return column, low, high
+    return _search_columns(table, rows, columns, values, state)
 
+
+@kernel
+def _search_columns(
+    table: Any, rows: Array, columns: Array, values: Array, state: Array
+) -> tuple[int, float, float]:
+    """Try in random order every column that is not all zeros in ``rows``."""
+    data, indices, indptr, n_columns = table
     nonzero = np.zeros(n_columns, np.bool_)
     _mark_nonzero(data, indices, indptr, rows, nonzero)
     untried = np.empty(len(columns), np.intp)
@@ -160,7 +170,7 @@ def _choose_column(
     return -1, 0.0, 0.0
 
 
-@kernel
+@inlined
 def _partition(
     rows: Array, values: Array, split: float, state: Array
 ) -> tuple[int, bool]:
@@ -194,7 +204,7 @@ def _set_split(
     nodes.gap_right[node] = gap_right
 
 
-@kernel
+@inlined
 def _fence_copies(
     nodes: Nodes, node: int, free: int, column: int, value: float, above: bool
 ) -> int:
@@ -207,7 +217,7 @@ def _fence_copies(
     return free + (not above)
 
 
-@kernel
+@inlined
 def _grow_tree(
     table: Any,
     sample: Array,
@@ -221,13 +231,14 @@ def _grow_tree(
     """Grow a tree on the rows in ``sample``; return the first node left free."""
     values = np.empty(len(sample))
     # The nodes still to visit: each one's number, its depth and its part of the sample.
-    waiting = np.empty((max_depth + 1, 4), np.intp)
-    waiting[0] = root, 0, 0, len(sample)
+    waiting = np.zeros((max_depth + 1, 4), np.intp)
+    waiting[0, 0], waiting[0, 3] = root, len(sample)
     n_waiting, free = 1, root + 1
     nodes.surprise[root] = 0
     while n_waiting:
         n_waiting -= 1
-        node, depth, start, stop = waiting[n_waiting]
+        node, depth = waiting[n_waiting, 0], waiting[n_waiting, 1]
+        start, stop = waiting[n_waiting, 2], waiting[n_waiting, 3]
         rows = sample[start:stop]
         _set_split(nodes, node, columns[0], np.inf, node, False)
         nodes.length[node] = depth + lengths[len(rows)]
@@ -242,9 +253,10 @@ def _grow_tree(
             n_left, gap_right = _partition(rows, values, split, state)
             _set_split(nodes, node, column, split, free, gap_right)
             for first, last in (start, start + n_left), (start + n_left, stop):
-                bits = np.log2(len(rows) / (last - first))
-                nodes.surprise[free] = nodes.surprise[node] + max(bits - 1, 0)
-                waiting[n_waiting] = free, depth + 1, first, last
+                saved = lengths[len(rows)] - lengths[last - first] - _EVEN_SPLIT
+                nodes.surprise[free] = nodes.surprise[node] + max(saved, 0)
+                waiting[n_waiting, 0], waiting[n_waiting, 1] = free, depth + 1
+                waiting[n_waiting, 2], waiting[n_waiting, 3] = first, last
                 n_waiting += 1
                 free += 1
             continue
@@ -261,7 +273,7 @@ def _grow_tree(
                 nodes.length[inside] = nodes.length[node]
                 nodes.length[outside] = depth + 1
                 nodes.surprise[inside] = nodes.surprise[node]
-                nodes.surprise[outside] = nodes.surprise[node] + np.log2(len(rows))
+                nodes.surprise[outside] = nodes.surprise[node] + lengths[len(rows)]
                 node, free = inside, free + 2
     return free
 
@@ -314,11 +326,13 @@ def walk_trees(
     """
     column, split, left, gap_right, length, surprise = nodes
     totals = np.zeros(len(X))
-    reached = np.empty(_BLOCK, np.uint32)
-    for start in range(0, len(X), _BLOCK):
-        block = X[start : start + _BLOCK]
+    n_side_by_side = min(max(_BLOCK_BYTES // X[0].nbytes, 24), 64)
+    reached = np.empty(n_side_by_side, np.uint32)
+    for start in range(0, len(X), n_side_by_side):
+        block = X[start : start + n_side_by_side]
         for root in roots:
-            reached[:] = root
+            for i in range(len(block)):
+                reached[i] = root
             for _ in range(n_steps):
                 for i in range(len(block)):
                     node = reached[i]
