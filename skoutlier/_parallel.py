@@ -22,7 +22,11 @@ Result = TypeVar("Result")
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call, without the GIL, and keep the code on disk."""
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+    }
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No folder is writable, so each process compiles anew.
@@ -31,7 +35,12 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a small function that only kernels call, into their own code."""
-    return numba.njit(inline="always", error_model="numpy")(function)
+    return numba.njit(
+        forceinline=True,
+        error_model="numpy",
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+    )(function)
 
 
 @cache

@@ -1,0 +1,159 @@
+"""The distinct training rows, each with the number of its copies, ready to search."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from skoutlier._fingerprints import RowLookup
+from skoutlier._neighbors import (
+    Neighbors,
+    PrecomputedSearch,
+    Search,
+    Space,
+    spread_sample,
+)
+from skoutlier._parallel import map_chunks
+from skoutlier._types import Array, Rows
+
+# Two rows are copies if they lie within rounding of each other, and also far closer
+# than neighbours usually are. The second test keeps data with a huge offset apart. It
+# stands alone, and is stricter, under a metric whose rounding is unknown.
+_COPY_GAP, _BLIND_COPY_GAP = 1e-4, 1e-7
+
+
+class Locations:
+    """Training rows, with those at distance zero collapsed into one.
+
+    Locations are numbered by their values alone, so nothing that is computed from
+    them depends on the order of the rows.
+
+    Attributes
+    ----------
+    space : Space
+        The metric.
+    search : Search
+        Its ``rows`` are the locations' points.
+    members : ndarray of shape (n_locations,)
+        The training row that stands for each location.
+    counts : ndarray of shape (n_locations,)
+        The number of training rows at each location.
+    of_row : ndarray of shape (n_samples,)
+        The location of each training row.
+    """
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def fit(
+        self,
+        X: Rows,
+        k: int,
+        build_search: Callable[[Rows], Search],
+        n_jobs: int | None,
+    ) -> Neighbors:
+        """Find the locations, and return the k nearest others of each."""
+        self._lookup, groups = RowLookup.of(X, n_jobs)
+        members = self._lookup.rows
+        if self.space.metric == "precomputed":  # Equal rows of a graph may be apart.
+            members = groups = np.arange(X.shape[0], dtype=np.int32)
+        while True:
+            if self.space.metric == "precomputed":
+                self.search: Search = PrecomputedSearch(X, members, groups, k)
+            else:
+                picked = X[members] if sparse.issparse(X) else X.take(members, axis=0)
+                self.search = build_search(self.space.points(picked))
+                del picked
+            self._number_as_searched(members, groups)
+            neighbors = self.nearest_others(k, n_jobs)
+            self._copy_gap = self._find_copy_gap(neighbors)
+            merged = self._merge_copies(neighbors)
+            if merged is None:
+                return neighbors
+            _, firsts, renumbered = np.unique(
+                merged[self.of_row[members]], return_index=True, return_inverse=True
+            )
+            members, groups = (
+                members[np.sort(firsts)],
+                firsts.argsort().argsort()[renumbered][groups],
+            )
+
+    def nearest_others(self, k: int, n_jobs: int | None) -> Neighbors:
+        """List each location's k nearest others, or all if there are fewer."""
+        return self._in_distances(
+            self.search.query_rows(min(k, len(self)), n_jobs), n_jobs
+        )
+
+    def nearest(
+        self, points: Rows, k: int, n_jobs: int | None, own: Array | None = None
+    ) -> Neighbors:
+        """List each point's k nearest locations, but for the location ``own[i]``."""
+        own = np.full(points.shape[0], -1) if own is None else own.astype(np.int64)
+        lists = self.search.query(points, own, min(k, len(self)), n_jobs)
+        return self._in_distances(lists, n_jobs)
+
+    def find(self, X: Rows, n_jobs: int | None) -> Array:
+        """Return the location of each row that equals a training row, else -1."""
+        rows = self._lookup.find(X, n_jobs)
+        return np.where(rows >= 0, self.of_row[rows], -1)
+
+    def find_copies(self, points: Rows, neighbors: Neighbors) -> Array:
+        """Return the location of which each point is a copy, else -1."""
+        nearest = neighbors.distance_at(0)
+        copies = np.flatnonzero(nearest <= self._copy_gap)
+        locations = np.full(len(nearest), -1)
+        if len(copies):
+            copies = copies[nearest[copies] <= self._tolerance(points[copies])]
+            locations[copies] = neighbors.ids[neighbors.starts[copies]]
+        return locations
+
+    def _in_distances(self, lists: Neighbors, n_jobs: int | None) -> Neighbors:
+        keys = lists.distances
+        map_chunks(
+            lambda a, b: self.space.to_distances(keys[a:b]).size, len(keys), 5e5, n_jobs
+        )
+        return lists
+
+    def _number_as_searched(self, members: Array, groups: Array) -> None:
+        """Take over the search's order, in which neighbours are near in memory too."""
+        if self.search.order is not None:
+            numbers = np.empty(len(members), np.int32)
+            numbers[self.search.order] = np.arange(len(members), dtype=np.int32)
+            members, groups = members[self.search.order], numbers[groups]
+            self.search.order = None
+        self.members, self.of_row = members, groups.astype(np.int32)
+        self.counts = np.bincount(groups).astype(np.int32)
+
+    def _find_copy_gap(self, neighbors: Neighbors) -> float:
+        sample = spread_sample(
+            len(self), 32 + min(224, 50_000 // self.search.rows.shape[1])
+        )
+        sample = sample[neighbors.starts[sample + 1] > neighbors.starts[sample]]
+        reaches = neighbors.distances[neighbors.starts[sample + 1] - 1]
+        gap = _BLIND_COPY_GAP
+        if self.space.norm is not None:
+            real = reaches > self.space.rounding(self.search.rows[sample])
+            reaches, gap = reaches[real] if real.any() else reaches, _COPY_GAP
+        return gap * np.sort(reaches)[len(reaches) * 9 // 10] if len(reaches) else 0.0
+
+    def _tolerance(self, points: Rows) -> Array:
+        if self.space.norm is None:
+            return np.full(points.shape[0], self._copy_gap)
+        return np.minimum(self.space.rounding(points), self._copy_gap)
+
+    def _merge_copies(self, neighbors: Neighbors) -> Array | None:
+        """Give copies of each other the same number; None if there are none."""
+        owners = np.flatnonzero(self.find_copies(self.search.rows, neighbors) >= 0)
+        if len(owners) == 0:
+            return None
+        from scipy.sparse.csgraph import connected_components
+
+        lists = neighbors.take(owners)
+        of_entry = lists.owners()
+        close = lists.distances <= self._tolerance(self.search.rows[owners])[of_entry]
+        pairs = owners[of_entry[close]], lists.ids[close]
+        graph = sparse.coo_matrix((close[close], pairs), shape=(len(self), len(self)))
+        return connected_components(graph, directed=False)[1]

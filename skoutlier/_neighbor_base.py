@@ -1,0 +1,190 @@
+"""What the detectors that score a row by its neighbours have in common."""
+
+import warnings
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+
+from skoutlier._base import ThresholdDetector
+from skoutlier._cut import fence_cut
+from skoutlier._locations import Locations
+from skoutlier._neighbors import (
+    ALGORITHMS,
+    Neighbors,
+    Search,
+    SearchOptions,
+    Space,
+    choose_search,
+    effective_metric,
+)
+from skoutlier._offsets import column_offsets
+from skoutlier._types import Array, Rows
+from skoutlier._validation import check_choice, check_count, check_number
+
+
+class NeighborDetector(ThresholdDetector):
+    """Collapses repeated rows and finds neighbours; a subclass adds its formula."""
+
+    n_neighbors: Any
+    #: The automatic cut lies this many interquartile ranges above the third quartile.
+    _fence_reach = 3.0
+
+    @abstractmethod
+    def _score_locations(self, neighbors: Neighbors, k: int) -> Array:
+        """Learn from the locations' lists, which hold k or more, and score them."""
+
+    @abstractmethod
+    def _score_points(self, points: Rows, neighbors: Neighbors) -> Array:
+        """Score new points from their lists."""
+
+    def _explain_points(self, points: Rows, neighbors: Neighbors, own: Array) -> Rows:
+        """Each column's part in the offsets from a point to its nearest other rows."""
+        return column_offsets(
+            self._locations, points, neighbors, self.n_neighbors_, self.n_jobs
+        )
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._check_n_neighbors(self.n_neighbors)
+
+    def _check_n_neighbors(self, n_neighbors: Any) -> None:
+        check_count(n_neighbors, "n_neighbors")
+
+    def _resolve_k(self, n_neighbors: Any, n_rows: int) -> int:
+        if n_neighbors >= n_rows:
+            warnings.warn(
+                f"n_neighbors ({n_neighbors}) is not less than the number of samples "
+                f"({n_rows}). n_neighbors will be set to (n_samples - 1) for estimation.",
+                stacklevel=2,
+            )
+        return int(min(n_neighbors, n_rows - 1))
+
+    def _space(self, X: Rows) -> Space:
+        return Space(X, "euclidean", {})
+
+    def _build_search(self, points: Rows, space: Space, k: int) -> Search:
+        return choose_search(points, space, k, SearchOptions(n_jobs=self.n_jobs))
+
+    def _list_length(self, k: int) -> int:
+        """The number of neighbours to search for."""
+        return k
+
+    def _fit_locations(self, X: Rows, k: int) -> Neighbors:
+        space, length = self._space(X), self._list_length(k)
+        self._locations = Locations(space)
+        return self._locations.fit(
+            X,
+            length,
+            lambda points: self._build_search(
+                points, space, min(length, points.shape[0])
+            ),
+            self.n_jobs,
+        )
+
+    def _sweep(self, X: Rows, values: list[Any]) -> list[Array]:
+        """Return the training scores for each ``n_neighbors``, from one search."""
+        if X.shape[0] == 1:
+            raise ValueError(
+                "Expected n_neighbors < n_samples_fit, but n_neighbors = 1, "
+                "n_samples_fit = 1, n_samples = 1: a single row has no neighbours."
+            )
+        ks = [self._resolve_k(value, X.shape[0]) for value in values]
+        self.n_samples_fit_, self.n_neighbors_ = X.shape[0], max(ks)
+        neighbors = self._fit_locations(X, max(ks, key=self._list_length))
+        of_row = self._locations.of_row
+        return [_finite(self._score_locations(neighbors, k))[of_row] for k in ks]
+
+    def _fit_scores(self, X: Rows) -> Array:
+        return self._sweep(X, [self.n_neighbors])[0]
+
+    def _automatic_cut(self) -> float:
+        scores = self.outlier_scores_[self._locations.members]
+        return fence_cut(scores, self._fence_reach, self._locations.counts)
+
+    def _nearest(self, points: Rows, own: Array | None = None) -> Neighbors:
+        length = self._list_length(self.n_neighbors_)
+        return self._locations.nearest(points, length, self.n_jobs, own)
+
+    def _score_rows(self, X: Rows) -> Array:
+        locations = self._locations
+        found = locations.find(X, self.n_jobs)
+        scores = np.empty(len(found))
+        new = np.flatnonzero(found < 0)
+        if len(new):
+            points = locations.space.points(X[new])
+            neighbors = self._nearest(points)
+            scores[new] = _finite(self._score_points(points, neighbors))
+            found[new] = locations.find_copies(points, neighbors)
+        known = found >= 0
+        scores[known] = self.outlier_scores_[locations.members[found[known]]]
+        return scores
+
+    def _explain_rows(self, X: Rows) -> Rows:
+        locations = self._locations
+        if (
+            not isinstance(locations.space.metric, str)
+            or locations.space.metric == "precomputed"
+        ):
+            raise ValueError(
+                f"explain needs a metric that is made of columns, and "
+                f"metric={locations.space.metric!r} has none to speak of."
+            )
+        own = locations.find(X, self.n_jobs)
+        points = locations.space.points(X.copy())
+        neighbors = self._nearest(points, own)
+        copies = locations.find_copies(points, neighbors)
+        if len(late := np.flatnonzero(copies >= 0)):
+            own[late] = copies[late]
+            neighbors = neighbors.replace(late, self._nearest(points[late], own[late]))
+        return self._explain_points(points, neighbors, own)[:, : X.shape[1]]
+
+
+class MetricDetector(NeighborDetector):
+    """A neighbour detector whose metric and search the user chooses."""
+
+    algorithm: str
+    leaf_size: int
+    metric: Any
+    p: float | None
+    metric_params: dict[str, Any] | None
+    random_state: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
+        return tags
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice(self.algorithm, "algorithm", ALGORITHMS)
+        check_count(self.leaf_size, "leaf_size")
+        if self.p is not None and self.p != np.inf:
+            check_number(self.p, "p", min_val=0, include_boundaries="neither")
+        if not isinstance(self.metric_params, dict | None):
+            raise TypeError(
+                f"metric_params must be a dict or None, got {self.metric_params!r}."
+            )
+
+    def _space(self, X: Rows) -> Space:
+        self.effective_metric_, self.effective_metric_params_ = effective_metric(
+            self.metric, self.p, self.metric_params
+        )
+        return Space(X, self.effective_metric_, self.effective_metric_params_)
+
+    def _search_options(self) -> SearchOptions:
+        return SearchOptions(
+            self.algorithm, self.leaf_size, self.random_state, self.n_jobs
+        )
+
+    def _build_search(self, points: Rows, space: Space, k: int) -> Search:
+        return choose_search(points, space, k, self._search_options())
+
+
+def _finite(scores: Array) -> Array:
+    """Cap scores, so that their differences and the cut cannot overflow."""
+    return np.minimum(scores, 1e307)

@@ -1,0 +1,30 @@
+"""Nearest neighbours. This package knows nothing about outliers.
+
+``_search`` defines the interface, ``_choice`` picks among the files that implement
+it, ``_space`` maps a metric onto them, and ``_lists`` holds what they return.
+"""
+
+from skoutlier._neighbors._choice import (
+    ALGORITHMS,
+    SearchOptions,
+    choose_search,
+    exact_search,
+)
+from skoutlier._neighbors._lists import MOST_TIES, Neighbors
+from skoutlier._neighbors._precomputed import PrecomputedSearch
+from skoutlier._neighbors._search import Search, spread_sample
+from skoutlier._neighbors._space import Space, effective_metric
+
+__all__ = [
+    "ALGORITHMS",
+    "MOST_TIES",
+    "Neighbors",
+    "PrecomputedSearch",
+    "Search",
+    "SearchOptions",
+    "Space",
+    "choose_search",
+    "effective_metric",
+    "exact_search",
+    "spread_sample",
+]

@@ -1,0 +1,51 @@
+"""The choice between the ways to search."""
+
+from typing import Any, NamedTuple
+
+from scipy import sparse
+
+from skoutlier._neighbors._search import Search
+from skoutlier._neighbors._space import Space
+from skoutlier._neighbors._sparse import SparseSearch
+from skoutlier._neighbors._tiles import TileSearch, tile_cost
+from skoutlier._neighbors._tree_search import SQUARED, TreeSearch
+from skoutlier._types import Rows
+
+ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute", "nndescent")
+
+
+class SearchOptions(NamedTuple):
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    random_state: Any = None
+    n_jobs: int | None = None
+
+
+def choose_search(points: Rows, space: Space, k: int, options: SearchOptions) -> Search:
+    """Return the search that suits these points, for lists of k."""
+    if space.norm is None:
+        from skoutlier._neighbors._sklearn import SklearnSearch
+
+        return SklearnSearch(points, space, options.algorithm, options.leaf_size)
+    return exact_search(points, space.norm, k, options.algorithm, options.n_jobs)
+
+
+def exact_search(
+    points: Rows, norm: int, k: int, algorithm: str = "auto", n_jobs: int | None = None
+) -> Search:
+    """Return the quickest exact search, by probing how well a tree prunes."""
+    if sparse.issparse(points):
+        return SparseSearch(points, k)
+    if norm != SQUARED or algorithm in ("kd_tree", "ball_tree"):
+        return TreeSearch(points, norm, k, n_jobs)
+    n_rows, n_columns = points.shape
+    # So few wide rows are compared in less time than a tree takes to build and probe.
+    if algorithm == "brute" or (n_rows < 1500 and n_columns > 32 and points.size > 2e4):
+        return TileSearch(points, k)
+    tree = TreeSearch(points, norm, k, n_jobs)
+    if tree.cost <= tile_cost(n_rows, n_columns, k) + _TILE_START_UP / n_rows:
+        return tree
+    return TileSearch(tree.rows, k, tree.order)
+
+
+_TILE_START_UP = 5e5

@@ -1,0 +1,83 @@
+"""Squared Euclidean distances taken directly, to put candidates in their true order."""
+
+import numpy as np
+from scipy import sparse
+
+from skoutlier._neighbors._lists import Neighbors, select_nearest
+from skoutlier._parallel import inlined, kernel
+from skoutlier._simd import LANES, add, add_product, lane_sum, load, splat, subtract
+from skoutlier._types import Array, Rows
+
+#: A CSR array as kernels take it: ``indptr``, ``indices``, ``data``.
+Csr = tuple[Array, Array, Array]
+
+
+def csr_parts(matrix: Rows) -> Csr:
+    return matrix.indptr, matrix.indices, matrix.data
+
+
+def rerank(
+    queries: Rows, rows: Rows, candidates: Neighbors, own: Array, k: int
+) -> Neighbors:
+    """Keep each query's k nearest candidates and their ties, by true distance."""
+    measured = candidates._replace(distances=np.empty(len(candidates.ids)))
+    if sparse.issparse(rows):
+        _measure_sparse(csr_parts(queries), csr_parts(rows), measured)
+    else:
+        _measure_dense(queries, rows, measured)
+    return select_nearest(measured, own, k)
+
+
+@inlined
+def squared_distance(a: Array, i: int, b: Array, j: int) -> float:
+    """Between ``a[i]`` and ``b[j]``, in float64."""
+    n_columns = a.shape[1]
+    in_vectors = n_columns - n_columns % (2 * LANES)
+    first = second = splat(0)
+    for column in range(0, in_vectors, 2 * LANES):
+        at_a, at_b = i * n_columns + column, j * n_columns + column
+        gap = subtract(load(a, at_a), load(b, at_b))
+        first = add_product(first, gap, gap)
+        gap = subtract(load(a, at_a + LANES), load(b, at_b + LANES))
+        second = add_product(second, gap, gap)
+    total = lane_sum(add(first, second))
+    for column in range(in_vectors, n_columns):
+        total += (np.float64(a[i, column]) - b[j, column]) ** 2
+    return total
+
+
+@inlined
+def sparse_squared_distance(a: Csr, i: int, b: Csr, j: int) -> float:
+    """Between row ``i`` of ``a`` and row ``j`` of ``b``, whose columns are sorted."""
+    (a_starts, a_columns, a_values), (b_starts, b_columns, b_values) = a, b
+    at_a, at_b = a_starts[i], b_starts[j]
+    total = 0.0
+    while at_a < a_starts[i + 1] and at_b < b_starts[j + 1]:
+        in_a, in_b = (
+            a_columns[at_a] <= b_columns[at_b],
+            b_columns[at_b] <= a_columns[at_a],
+        )
+        total += (a_values[at_a] * in_a - b_values[at_b] * in_b) ** 2
+        at_a += in_a
+        at_b += in_b
+    for at in range(at_a, a_starts[i + 1]):
+        total += a_values[at] ** 2
+    for at in range(at_b, b_starts[j + 1]):
+        total += b_values[at] ** 2
+    return total
+
+
+@kernel
+def _measure_dense(queries: Array, rows: Array, lists: Neighbors) -> None:
+    for query in range(len(lists.starts) - 1):
+        for at in range(lists.starts[query], lists.starts[query + 1]):
+            lists.distances[at] = squared_distance(queries, query, rows, lists.ids[at])
+
+
+@kernel
+def _measure_sparse(queries: Csr, rows: Csr, lists: Neighbors) -> None:
+    for query in range(len(lists.starts) - 1):
+        for at in range(lists.starts[query], lists.starts[query + 1]):
+            lists.distances[at] = sparse_squared_distance(
+                queries, query, rows, lists.ids[at]
+            )

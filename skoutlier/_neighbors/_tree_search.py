@@ -1,0 +1,187 @@
+"""Exact nearest neighbours from the KD-tree, in float64 throughout."""
+
+from typing import Any
+
+import numpy as np
+
+from skoutlier._neighbors._lists import (
+    FAR,
+    Neighbors,
+    append_list,
+    clear,
+    empty_lists,
+    entry_bound,
+    in_chunks,
+    insert,
+    list_width,
+    room_for_lists,
+)
+from skoutlier._neighbors._tree import BLOCK, Tree, build_tree, split_rows
+from skoutlier._neighbors._search import Search, chunk_size, spread_sample
+from skoutlier._parallel import inlined, kernel
+from skoutlier._simd import (
+    LANES,
+    add,
+    add_product,
+    bits_below,
+    lane_min,
+    load,
+    lowest_bit,
+    maximum,
+    splat,
+    store,
+    subtract,
+)
+from skoutlier._types import Array
+
+SQUARED, MANHATTAN, CHEBYSHEV = range(3)
+
+
+class TreeSearch(Search):
+    """Reads leaves nearest first, and skips each box that lies beyond the k-th row."""
+
+    def __init__(self, rows: Array, norm: int, k: int, n_jobs: int | None) -> None:
+        self.tree, self.order = build_tree(rows, n_jobs)
+        self.rows = rows.take(self.order, axis=0)
+        self.norm = norm
+        self.set_haste(1.0, k)
+
+    def set_haste(self, haste: float, k: int) -> None:
+        """Count boxes as ``haste`` times as far, which above 1 misses some rows.
+
+        This also estimates the cost, from the blocks that a few queries read.
+        """
+        self.haste = haste
+        n_rows, n_columns = self.rows.shape
+        own = spread_sample(n_rows, min(64, 4 + n_rows // 500))
+        _, n_read = self._query_chunk(self.rows[own], own, k)
+        self.cost = n_read / len(own) * (8 + n_columns) + k * (30 + k)
+
+    def query(
+        self, queries: Array, own: Array, k: int, n_jobs: int | None
+    ) -> Neighbors:
+        if len(queries) < 1000 or self.rows.nbytes < 2e6:
+            return self._query_in_order(queries, own, k, n_jobs)
+        # Near queries read the same leaves, which then stay in the cache.
+        order, _ = split_rows(queries, n_jobs)
+        lists = self._query_in_order(queries.take(order, axis=0), own[order], k, n_jobs)
+        return lists.take(order.argsort())
+
+    def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
+        return self._query_in_order(self.rows, np.arange(len(self.rows)), k, n_jobs)
+
+    def _query_in_order(
+        self, queries: Array, own: Array, k: int, n_jobs: int | None
+    ) -> Neighbors:
+        return in_chunks(
+            lambda a, b: self._query_chunk(queries[a:b], own[a:b], k)[0],
+            len(queries),
+            chunk_size(len(queries), k, self.cost),
+            n_jobs,
+        )
+
+    def _query_chunk(self, queries: Array, own: Array, k: int) -> tuple[Neighbors, int]:
+        keys, ids = empty_lists(1, list_width(k, len(self.rows)))
+        out = room_for_lists(len(queries), keys.size)
+        queries = np.asarray(queries, np.float64)
+        n_read = _search(
+            self.tree, self.norm, self.haste, queries, own, k, keys, ids, out
+        )
+        return out.trimmed(), n_read
+
+
+@inlined
+def _include(norm: int, total: Any, gap: Any) -> Any:
+    if norm == SQUARED:
+        return add_product(total, gap, gap)
+    size = maximum(gap, subtract(splat(0), gap))
+    return add(total, size) if norm == MANHATTAN else maximum(total, size)
+
+
+@inlined
+def box_keys(norm: int, boxes: Array, node: int, queries: Array, query: int) -> Any:
+    """The least key that a row in each of a node's eight children can have."""
+    n_columns = queries.shape[1]
+    total = splat(0)
+    for column in range(n_columns):
+        at = (2 * node * n_columns + column) * LANES
+        value = splat(queries[query, column])
+        below = subtract(load(boxes, at), value)
+        above = subtract(value, load(boxes, at + n_columns * LANES))
+        total = _include(norm, total, maximum(maximum(below, above), splat(0)))
+    return total
+
+
+@inlined
+def block_keys(norm: int, blocks: Array, block: int, queries: Array, query: int) -> Any:
+    """The keys of a block's sixteen rows, as two vectors."""
+    n_columns = queries.shape[1]
+    first = second = splat(0)
+    for column in range(n_columns):
+        at = (block * n_columns + column) * BLOCK
+        value = splat(queries[query, column])
+        first = _include(norm, first, subtract(load(blocks, at), value))
+        second = _include(norm, second, subtract(load(blocks, at + LANES), value))
+    return first, second
+
+
+@kernel
+def _search(
+    tree: Tree,
+    norm: int,
+    haste: float,
+    queries: Array,
+    own: Array,
+    k: int,
+    keys: Array,
+    ids: Array,
+    out: Neighbors,
+) -> int:
+    """Append each query's list to ``out``, and return the number of blocks read."""
+    boxes, children, blocks, first_rows, max_depth = tree
+    path = np.empty(max_depth, np.int64)
+    unvisited = np.empty((max_depth, LANES))  # Box keys along the path.
+    found = np.empty(BLOCK)
+    n_read = 0
+    for query in range(len(queries)):
+        clear(keys)
+        needed = k + (own[query] >= 0)
+        bound = FAR
+        depth = path[0] = 0
+        store(unvisited, 0, box_keys(norm, boxes, 0, queries, query))
+        while depth >= 0:
+            waiting = load(unvisited, depth * LANES)
+            nearest = lane_min(waiting)
+            if not nearest * haste < bound:
+                depth -= 1
+                continue
+            child = lowest_bit(~bits_below(splat(nearest), waiting))
+            unvisited[depth, child] = np.inf
+            start, stop = (
+                children[path[depth], child, 0],
+                children[path[depth], child, 1],
+            )
+            if stop < 0:
+                depth += 1
+                path[depth] = start
+                store(
+                    unvisited,
+                    depth * LANES,
+                    box_keys(norm, boxes, start, queries, query),
+                )
+                n_read += 2
+            for block in range(start, stop):
+                n_read += 1
+                first, second = block_keys(norm, blocks, block, queries, query)
+                limit = splat(bound)
+                hits = bits_below(first, limit) | bits_below(second, limit) << LANES
+                if hits:
+                    store(found, 0, first)
+                    store(found, LANES, second)
+                    while hits:
+                        i = lowest_bit(hits)
+                        hits &= hits - 1
+                        insert(keys, ids, 0, found[i], first_rows[block] + i, bound)
+                    bound = entry_bound(keys, 0, needed)
+        append_list(keys, ids, 0, own[query], k, out, query)
+    return n_read

@@ -1,0 +1,217 @@
+"""What lies within a radius, from the KD-tree.
+
+These searches only save work: each may give up, and then errs on the side that sends
+the row on to an exact search.
+"""
+
+import math
+
+import numpy as np
+
+from skoutlier._neighbors._tree import BLOCK, Tree, build_tree
+from skoutlier._neighbors._tree_search import SQUARED, block_keys, box_keys
+from skoutlier._parallel import inlined, kernel, map_chunks
+from skoutlier._simd import (
+    LANES,
+    add,
+    bits_below,
+    if_below,
+    lane_min,
+    lane_sum,
+    load,
+    lowest_bit,
+    splat,
+    store,
+)
+from skoutlier._types import Array
+
+#: The number of nodes and blocks after which a row is taken to lie in some ball.
+_BALL_EFFORT = 48
+
+
+class WithinCounter:
+    """Tells which points have more than so many of its rows within ``radius``.
+
+    A count starts among the nearest rows and stops once it is enough. It gives up
+    after an eighth of the rows: from there on, matrix products are cheaper.
+    """
+
+    def __init__(self, rows: Array, radius: float, n_jobs: int | None) -> None:
+        # A power of two scales exactly, and keeps the radius's square in range. What
+        # overflows instead is not counted.
+        exponent = math.frexp(radius)[1] if radius else -500
+        self._scale = 2.0 ** min(-exponent, 1000) if abs(exponent) > 400 else 1.0
+        self._limit = math.nextafter((radius * self._scale) ** 2, math.inf)
+        self._rows = self._scaled(rows)
+        self._tree, self.order = build_tree(self._rows, n_jobs)
+
+    def crowded_rows(self, count: int, n_jobs: int | None) -> Array:
+        """Answer for the rows themselves, in the sequence of ``order``."""
+        sizes = np.diff(self._tree.first_rows, append=len(self._rows))
+        homes = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        return self._answer(self._rows, self.order, homes, count, n_jobs)
+
+    def crowded(self, points: Array, count: int, n_jobs: int | None) -> Array:
+        """Answer for any points."""
+        order, homes = np.arange(len(points)), np.full(len(points), -1, np.int32)
+        return self._answer(self._scaled(points), order, homes, count, n_jobs)
+
+    def _scaled(self, rows: Array) -> Array:
+        rows = np.require(rows, np.float64, ["C", "W"])
+        with np.errstate(over="ignore"):
+            return rows if self._scale == 1 else rows * self._scale
+
+    def _answer(
+        self, points: Array, order: Array, homes: Array, count: int, n_jobs: int | None
+    ) -> Array:
+        effort = max(512, count, len(self._tree.blocks) // 8)
+        crowded = np.empty(len(points), np.bool_)
+        map_chunks(
+            lambda start, stop: _count_past(
+                self._tree,
+                points.take(order[start:stop], axis=0),
+                homes[start:stop],
+                self._limit,
+                count,
+                effort,
+                crowded[start:stop],
+            ),
+            len(points),
+            min(8192, 4e8 / effort / points.shape[1]),
+            n_jobs,
+        )
+        return crowded
+
+
+@inlined
+def _count_block(blocks: Array, block: int, points: Array, i: int, limit: float) -> int:
+    first, second = block_keys(SQUARED, blocks, block, points, i)
+    bound, one, zero = splat(limit), splat(1), splat(0)
+    hits = add(if_below(first, bound, one, zero), if_below(second, bound, one, zero))
+    return int(lane_sum(hits))
+
+
+@kernel
+def _count_past(
+    tree: Tree,
+    points: Array,
+    homes: Array,
+    limit: float,
+    count: int,
+    effort: int,
+    crowded: Array,
+) -> None:
+    """Find the points with over ``count`` rows at a squared distance below ``limit``.
+
+    Most of the tree's own rows find enough in the blocks around their home block, with
+    no descent. The others start again from the root.
+    """
+    boxes, children, blocks, _, max_depth = tree
+    path = np.empty(max_depth, np.int64)
+    unvisited = np.empty((max_depth, LANES))  # Box keys along the path.
+    for i in range(len(points)):
+        n_found = 0
+        for step in range(4 + count // 4 if homes[i] >= 0 else 0):
+            block = homes[i] ^ step
+            if block < len(blocks):
+                n_found += _count_block(blocks, block, points, i, limit)
+            if n_found > count:
+                break
+        if n_found <= count:
+            n_found = n_read = depth = path[0] = 0
+            store(unvisited, 0, box_keys(SQUARED, boxes, 0, points, i))
+            while depth >= 0 and n_found <= count and n_read < effort:
+                waiting = load(unvisited, depth * LANES)
+                nearest = lane_min(waiting)
+                if not nearest < limit:
+                    depth -= 1
+                    continue
+                child = lowest_bit(~bits_below(splat(nearest), waiting))
+                unvisited[depth, child] = np.inf
+                node = path[depth]
+                start, stop = children[node, child, 0], children[node, child, 1]
+                if stop < 0:
+                    depth += 1
+                    path[depth] = start
+                    keys = box_keys(SQUARED, boxes, start, points, i)
+                    store(unvisited, depth * LANES, keys)
+                for block in range(start, stop):
+                    n_found += _count_block(blocks, block, points, i, limit)
+                    n_read += 1
+        crowded[i] = n_found > count
+
+
+class Balls:
+    """Tells which points may lie within some centre's own radius."""
+
+    def __init__(self, centres: Array, n_jobs: int | None) -> None:
+        self._tree, order = build_tree(centres, n_jobs)
+        sizes = np.diff(self._tree.first_rows, append=len(centres))
+        self._taken = np.arange(BLOCK) < sizes[:, np.newaxis]
+        self._order = order
+
+    def limits(self, radii: Array) -> tuple[Array, Array]:
+        """Return the squared radii by block, and the largest under each child."""
+        by_block = np.full(self._taken.shape, -1.0)
+        with np.errstate(over="ignore"):  # Padded for rounding and for underflow.
+            by_block[self._taken] = radii[self._order] ** 2 * (1 + 1e-8) + 1e-300
+        return by_block, _largest_by_child(self._tree.children, by_block.max(axis=1))
+
+    def cover(
+        self, points: Array, limits: tuple[Array, Array], n_jobs: int | None
+    ) -> Array:
+        """Return False for points that lie in no ball for sure."""
+        covered = np.empty(len(points), np.bool_)
+        map_chunks(
+            lambda start, stop: _cover(
+                self._tree, *limits, points[start:stop], covered[start:stop]
+            ),
+            len(points),
+            2e4 / points.shape[1],
+            n_jobs,
+        )
+        return covered
+
+
+@kernel
+def _largest_by_child(children: Array, by_block: Array) -> Array:
+    largest = np.full(children.shape[:2], -1.0)
+    for node in range(len(children) - 1, -1, -1):
+        for child in range(LANES):
+            start, stop = children[node, child, 0], children[node, child, 1]
+            for value in largest[start] if stop < 0 else by_block[start:stop]:
+                largest[node, child] = max(largest[node, child], value)
+    return largest
+
+
+@kernel
+def _cover(
+    tree: Tree, by_block: Array, by_child: Array, points: Array, covered: Array
+) -> None:
+    """An unused place has the limit -1, which every key exceeds."""
+    boxes, children, blocks, _, max_depth = tree
+    waiting = np.empty(max_depth * LANES, np.int64)
+    for i in range(len(points)):
+        n_waiting, n_read, inside = 1, 0, False
+        waiting[0] = 0
+        while n_waiting and not inside:
+            n_waiting -= 1
+            node = waiting[n_waiting]
+            keys = box_keys(SQUARED, boxes, node, points, i)
+            near = bits_below(load(by_child, node * LANES), keys) ^ 0xFF
+            while near:
+                child = lowest_bit(near)
+                near &= near - 1
+                start, stop = children[node, child, 0], children[node, child, 1]
+                if stop < 0:
+                    waiting[n_waiting] = start
+                    n_waiting += 1
+                for block in range(start, stop):
+                    first, second = block_keys(SQUARED, blocks, block, points, i)
+                    outside = bits_below(load(by_block, block * BLOCK), first)
+                    outside &= bits_below(load(by_block, block * BLOCK + LANES), second)
+                    inside |= outside != 0xFF
+                    n_read += 1
+            n_read += 1
+            inside |= n_read > _BALL_EFFORT
+        covered[i] = inside

@@ -1,0 +1,163 @@
+"""Eight float64 lanes as one value, for kernels.
+
+numba vectorises plain sums, but not a comparison that yields a bit mask, nor a shift
+between lanes. These few functions state such steps in LLVM's portable vector type,
+which becomes AVX-512, AVX2 or NEON code as the machine allows. Only kernels can call
+them. Arrays must be C-contiguous, and are addressed by flat position.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 8
+
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+
+
+class _Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+_lanes = _Lanes()
+
+
+def _operation(signature: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Turn ``build(builder, *arguments)`` into a function that kernels can call."""
+
+    def decorate(build: Callable[..., Any]) -> Any:
+        def typed() -> Any:
+            return signature, lambda _, builder, __, args: build(builder, *args)
+
+        by_arity = {
+            1: lambda context, a: typed(),
+            2: lambda context, a, b: typed(),
+            3: lambda context, a, b, c: typed(),
+            4: lambda context, a, b, c, d: typed(),
+        }
+        return intrinsic(by_arity[len(signature.args)])
+
+    return decorate
+
+
+def _shuffle(builder: Any, a: Any, b: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.VectorType(_INT32, LANES)(lanes))
+
+
+def _fold(builder: Any, a: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    for step in (4, 2, 1):
+        a = combine(a, _shuffle(builder, a, a, [i ^ step for i in range(LANES)]))
+    return builder.extract_element(a, _INT32(0))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
+    """Point at eight items of an array, checking the range if numba checks bounds."""
+    parts = context.make_array(array_type)(context, builder, array)
+    if context.enable_boundscheck:
+        for end in (at, builder.add(at, _INT64(LANES - 1))):
+            cgutils.do_boundscheck(context, builder, end, parts.nitems)
+    vector = ir.VectorType(context.get_data_type(array_type.dtype), LANES)
+    return builder.bitcast(builder.gep(parts.data, [at]), vector.as_pointer()), vector
+
+
+@intrinsic
+def load(typing_context: Any, array: Any, at: Any) -> Any:
+    """Read eight items of a float32 or float64 array."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer, vector = _address(context, builder, array, *args)
+        items = builder.load(pointer, align=4)
+        return items if vector == _VECTOR else builder.fpext(items, _VECTOR)
+
+    return (_lanes(array, types.int64), build) if array.layout == "C" else None
+
+
+@intrinsic
+def store(typing_context: Any, array: Any, at: Any, lanes: Any) -> Any:
+    """Write eight items of a float64 array."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, array, *args[:2])[0], align=8)
+        return context.get_dummy_value()
+
+    fits = array.layout == "C" and array.dtype == types.float64
+    return (types.none(array, types.int64, _lanes), build) if fits else None
+
+
+@_operation(_lanes(types.float64))
+def splat(builder: Any, value: Any) -> Any:
+    """``value`` in every lane."""
+    first = builder.insert_element(_VECTOR(ir.Undefined), value, _INT32(0))
+    return _shuffle(builder, first, first, [0] * LANES)
+
+
+@_operation(_lanes(_lanes, _lanes))
+def add(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(a, b)
+
+
+@_operation(_lanes(_lanes, _lanes))
+def subtract(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fsub(a, b)
+
+
+@_operation(_lanes(_lanes, _lanes, _lanes))
+def add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    """``total + a * b``."""
+    return builder.fadd(
+        total, builder.fmul(a, b, flags=["contract"]), flags=["contract"]
+    )
+
+
+@_operation(_lanes(_lanes, _lanes))
+def maximum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@_operation(_lanes(_lanes, _lanes, _lanes, _lanes))
+def if_below(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """``then if a < b else otherwise``, lane by lane."""
+    return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+
+@_operation(types.int64(_lanes, _lanes))
+def bits_below(builder: Any, a: Any, b: Any) -> Any:
+    """An integer whose bit i says whether ``a[i] < b[i]``."""
+    mask = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(LANES))
+    return builder.zext(mask, _INT64)
+
+
+@_operation(types.int64(types.int64))
+def lowest_bit(builder: Any, bits: Any) -> Any:
+    """The position of the lowest set bit."""
+    return builder.cttz(bits, ir.IntType(1)(0))
+
+
+@_operation(_lanes(_lanes, _lanes))
+def shift_in(builder: Any, before: Any, a: Any) -> Any:
+    """The last lane of ``before``, then all but the last lane of ``a``."""
+    return _shuffle(builder, before, a, list(range(LANES - 1, 2 * LANES - 1)))
+
+
+@_operation(types.float64(_lanes))
+def lane_sum(builder: Any, a: Any) -> Any:
+    return _fold(builder, a, builder.fadd)
+
+
+@_operation(types.float64(_lanes))
+def lane_min(builder: Any, a: Any) -> Any:
+    return _fold(
+        builder, a, lambda x, y: builder.select(builder.fcmp_ordered("<", x, y), x, y)
+    )

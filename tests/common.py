@@ -1,0 +1,55 @@
+"""Data and detectors that several test files use."""
+
+import numpy as np
+import pytest
+from sklearn.utils import get_tags
+
+import skoutlier
+
+#: Their scores depend on which rows a seed happens to draw.
+RANDOMISED = {"IsolationForest", "AutoDetector"}
+
+
+def make(name, **params):
+    """Return a detector with its defaults, seeded if it draws random numbers."""
+    detector = getattr(skoutlier, name)(**params)
+    if "random_state" in detector.get_params(deep=False):
+        detector.set_params(random_state=0)
+    return detector
+
+
+def for_new_rows(name, **params):
+    """Like ``make``, but with LOF's switch set so that ``predict`` exists."""
+    return make(name, **params, **({"novelty": True} if takes(name, "novelty") else {}))
+
+
+def takes(name, parameter):
+    return parameter in make(name).get_params(deep=False)
+
+
+def accepts(name):
+    return get_tags(make(name)).input_tags
+
+
+def each_detector(where=lambda name: True):
+    """Run a test for every public detector, so that a new one joins by its export."""
+    return pytest.mark.parametrize("name", [n for n in skoutlier.__all__ if where(n)])
+
+
+def cloud(n_columns=3, n_rows=1000, seed=0):
+    return np.random.default_rng(seed).standard_normal((n_rows, n_columns))
+
+
+def planted(n_columns=3):
+    """Five rows at 10 from the centre, each in its own direction, off every axis."""
+    angles = 0.45 + np.arange(5) * 2 * np.pi / 5
+    rows = np.cos(
+        angles[:, None] * (1 + np.arange(n_columns) // 2)
+        - np.arange(n_columns) % 2 * np.pi / 2
+    )
+    return 10 * rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def cloud_and_planted(n_columns=3, n_rows=1000):
+    """The planted rows come first."""
+    return np.vstack([planted(n_columns), cloud(n_columns, n_rows)])
