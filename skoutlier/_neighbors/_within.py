@@ -1,6 +1,6 @@
 """What lies within a radius, from the KD-tree.
 
-These searches only save work: each may give up, and then errs on the side that sends
+The two classes only save work: each may give up, and then errs on the side that sends
 the row on to an exact search.
 """
 
@@ -215,3 +215,31 @@ def _cover(
             n_read += 1
             inside |= n_read > _BALL_EFFORT
         covered[i] = inside
+
+
+@kernel
+def list_within(tree: Tree, points: Array, i: int, radius: float, out: Array) -> int:
+    """Write the places, in the tree's order, of the rows near point i; count them."""
+    boxes, children, blocks, first_rows, max_depth = tree
+    limit = splat(radius * radius)
+    waiting = np.zeros(max_depth * LANES, np.int64)
+    n_waiting, n_found = 1, 0
+    while n_waiting:
+        n_waiting -= 1
+        node = waiting[n_waiting]
+        near = bits_below(box_keys(SQUARED, boxes, node, points, i), limit)
+        while near:
+            child = lowest_bit(near)
+            near &= near - 1
+            start, stop = children[node, child, 0], children[node, child, 1]
+            if stop < 0:
+                waiting[n_waiting] = start
+                n_waiting += 1
+            for block in range(start, stop):
+                first, second = block_keys(SQUARED, blocks, block, points, i)
+                hits = bits_below(first, limit) | bits_below(second, limit) << LANES
+                while hits:
+                    out[n_found] = first_rows[block] + lowest_bit(hits)
+                    n_found += 1
+                    hits &= hits - 1
+    return n_found

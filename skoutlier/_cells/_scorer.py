@@ -1,0 +1,109 @@
+"""Scores, labels and explanations for any rows, against training rows in memory."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+
+from skoutlier._cells._colours import CellGrid, Census, colour
+from skoutlier._cells._estimate import RedShares
+from skoutlier._cells._rule import Rule
+from skoutlier._cells._search import NearestRows, query_blocks
+from skoutlier._cells._source import ArraySource, blocks_of
+from skoutlier._locations import Locations
+from skoutlier._neighbors._within import WithinCounter
+from skoutlier._offsets import column_offsets
+from skoutlier._types import Array
+
+#: For fewer rows than this, a tree for counting saves less than it costs to build.
+_WORTH_COUNTING = 2000
+
+
+class Scorer:
+    """Builds each of its parts on first use. A pickle leaves the indexes out."""
+
+    def __init__(
+        self, X: Array, rule: Rule, red_shares: RedShares | None, n_jobs: int | None
+    ) -> None:
+        self._X, self._rule, self._red_shares = X, rule, red_shares
+        self._k = rule.max_count + 1
+        self.n_jobs = n_jobs
+
+    def __getstate__(self) -> dict[str, Any]:
+        rebuilt = ("_index", "_index_outside_red", "_counter", "grid")
+        return {name: part for name, part in vars(self).items() if name not in rebuilt}
+
+    @cached_property
+    def training_scores(self) -> Array:
+        if self._red_shares or self._index.search.order is None:
+            return self.scores(self._X)
+        order = self._index.search.order  # Near rows in a row read the same leaves.
+        scores = np.empty(len(order))
+        scores[order] = self.scores(self._X.take(order, axis=0))
+        return scores
+
+    @cached_property
+    def grid(self) -> CellGrid:
+        census = Census(self._rule.radius, self._X.shape[1], np.inf, self.n_jobs)
+        cells = ArraySource(self._X).scan(lambda: census, "counting the cells")
+        return colour(cells, self._rule.max_count)
+
+    def scores(self, X: Array) -> Array:
+        index = self._index_outside_red if self._red_shares else self._index
+        scores = np.empty(len(X))
+        for block, rows in self._blocks(X):
+            if index is None:
+                distances = np.full((len(rows), self._k), np.inf)
+            else:
+                distances = index.distances(rows, self._k, self.n_jobs)
+            scores[block] = self._rule.scores(
+                rows, distances, self._red_shares, self.n_jobs
+            )
+        return scores
+
+    def flags(self, X: Array) -> Array:
+        """Say which rows are outliers, scoring only those that a count cannot clear."""
+        if self._red_shares or len(X) < max(_WORTH_COUNTING, len(self._X) // 20):
+            return self.scores(X) > self._rule.radius
+        flags = ~self._counter.crowded(X, self._rule.max_count, self.n_jobs)
+        flags[flags] = self.scores(X[flags]) > self._rule.radius
+        return flags
+
+    def offsets(self, X: Array) -> Array:
+        """Sum the squared offsets to each row's M nearest other rows, by column."""
+        index = self._index
+        parts = np.empty(X.shape)
+        for block, rows in self._blocks(X):
+            points = index.space.points(rows)
+            lists = index.lists(points, self._k, self.n_jobs)
+            is_new = lists.distance_at(0) > 0
+            for chosen, k in (is_new, self._k - 1), (~is_new, self._k):
+                if len(which := np.flatnonzero(chosen)):
+                    parts[block][which] = column_offsets(
+                        cast(Locations, index),
+                        points[which],
+                        lists.take(which),
+                        k,
+                        self.n_jobs,
+                    )
+        return parts
+
+    def _blocks(self, X: Array) -> Iterator[tuple[slice, Array]]:
+        for block in query_blocks(len(X), self._k):
+            yield block, X[block].astype(np.float64)
+
+    @cached_property
+    def _index(self) -> NearestRows:
+        return NearestRows(self._X, self._k, self.n_jobs)
+
+    @cached_property
+    def _index_outside_red(self) -> NearestRows | None:
+        assert self._red_shares is not None
+        outside = self._red_shares.outside
+        rows = np.concatenate([r[outside(r, self.n_jobs)] for r in blocks_of(self._X)])
+        return NearestRows(rows, self._k, self.n_jobs, self._X) if len(rows) else None
+
+    @cached_property
+    def _counter(self) -> WithinCounter:
+        return WithinCounter(self._X, self._rule.sure_radius, self.n_jobs)

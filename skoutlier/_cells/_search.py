@@ -1,0 +1,76 @@
+"""The exact search for nearest rows, in the form that the passes need."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from skoutlier._neighbors import Neighbors, Search, Space, exact_search
+from skoutlier._neighbors._tree_search import SQUARED, TreeSearch
+from skoutlier._types import Array
+
+# Points stay below 2**460, and squares resolve differences down to about 2**-500.
+# Where values are finer than that (data beside a sentinel of 1e308), a second tree at
+# this magnification finds the short distances, and the long ones overflow in it.
+_FINEST, _MAGNIFICATION = 2.0**-430, 2.0**500
+
+
+class NearestRows:
+    """An index for up to ``k`` nearest rows. A row counts as often as it occurs."""
+
+    def __init__(
+        self, rows: Array, k: int, n_jobs: int | None, queries: Array | None = None
+    ) -> None:
+        """Build it at a scale that suits the rows, and the ``queries`` if known."""
+        sizes = [np.abs(values) for values in (rows, queries) if values is not None]
+        largest = max(float(size.max()) for size in sizes)
+        finest = min(float(size.min(where=size > 0, initial=np.inf)) for size in sizes)
+        del sizes
+        self.space = Space(np.array([[largest]]), "euclidean", {})
+        points, k = self.space.points(rows), min(k, len(rows))
+        self.search = exact_search(points, SQUARED, k, n_jobs=n_jobs)
+        self._fine: Search | None = None
+        if finest * self.space.scale < _FINEST:
+            self._fine = TreeSearch(_magnified(points), SQUARED, k, n_jobs)
+
+    @property
+    def counts(self) -> Array:
+        return np.ones(len(self.search.rows), np.int32)
+
+    def lists(self, points: Array, k: int, n_jobs: int | None) -> Neighbors:
+        """List the k nearest rows and their ties, for points of ``space``."""
+        lists = _query(self.search, points, k, n_jobs)
+        self.space.to_distances(lists.distances)
+        return lists
+
+    def distances(self, queries: Array, k: int, n_jobs: int | None) -> Array:
+        """Return k ascending distances for each query; infinity if rows run out."""
+        points = self.space.points(queries)
+        table = _as_table(self.lists(points, k, n_jobs), k)
+        if self._fine is not None:
+            keys = _as_table(_query(self._fine, _magnified(points), k, n_jobs), k)
+            short = np.sqrt(keys) / _MAGNIFICATION / self.space.scale
+            table = np.where(np.isfinite(short), short, table)
+        return table
+
+
+def query_blocks(n_queries: int, k: int) -> Iterator[slice]:
+    """Cut queries into ranges whose lists take some tens of megabytes."""
+    length = max(64, 2**20 // k)
+    return (slice(start, start + length) for start in range(0, n_queries, length))
+
+
+def _magnified(points: Array) -> Array:
+    return points.astype(np.float64) * _MAGNIFICATION
+
+
+def _query(search: Search, points: Array, k: int, n_jobs: int | None) -> Neighbors:
+    no_own_row = np.full(len(points), -1)
+    return search.query(points, no_own_row, min(k, len(search.rows)), n_jobs)
+
+
+def _as_table(lists: Neighbors, k: int) -> Array:
+    if (np.diff(lists.starts) == k).all():
+        return lists.distances.reshape(-1, k)
+    entries = lists.starts[:-1, np.newaxis] + np.arange(k)
+    entries[entries >= lists.starts[1:, np.newaxis]] = -1
+    return np.append(lists.distances, np.inf)[entries]
