@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from skoutlier._types import Array
-
-#: Distances or scores that agree to this relative precision tie.
-TIE = 1e-9
+from skoutlier._types import TIE, Array
 
 # A much repeated row weighs as this many in the fence, so that a machine's idle
 # reading does not pass for the whole spread of the data.

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skoutlier._cut import TIE
 from skoutlier._neighbors import MOST_TIES, Neighbors
 from skoutlier._parallel import inlined, kernel, map_chunks
-from skoutlier._types import Array
+from skoutlier._types import TIE, Array
 
 
 class Densities(NamedTuple):

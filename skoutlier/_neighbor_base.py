@@ -185,6 +185,14 @@ class MetricDetector(NeighborDetector):
         return choose_search(points, space, k, self._search_options())
 
 
+def lower_dense(scores: Array, counts: Array, k: int, lowest: float) -> Array:
+    """Give much repeated rows, such as a machine's idle reading, the lowest score.
+
+    This is for methods that look at distinct rows only, and so cannot see copies.
+    """
+    return np.where(counts > min(k, 20), lowest, scores)
+
+
 def _finite(scores: Array) -> Array:
     """Cap scores, so that their differences and the cut cannot overflow."""
     return np.minimum(scores, 1e307)

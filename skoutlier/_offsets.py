@@ -3,11 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from skoutlier._cut import TIE
 from skoutlier._locations import Locations
 from skoutlier._neighbors import Neighbors
 from skoutlier._parallel import kernel, map_chunks
-from skoutlier._types import Array, Rows
+from skoutlier._types import TIE, Array, Rows
 
 
 def column_offsets(

@@ -113,6 +113,11 @@ def subtract(builder: Any, a: Any, b: Any) -> Any:
     return builder.fsub(a, b)
 
 
+@_operation(_lanes(_lanes, _lanes))
+def multiply(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fmul(a, b)
+
+
 @_operation(_lanes(_lanes, _lanes, _lanes))
 def add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
     """``total + a * b``."""

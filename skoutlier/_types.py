@@ -1,4 +1,4 @@
-"""Type aliases."""
+"""Type aliases, and what counts as a tie."""
 
 from typing import Any, TypeAlias
 
@@ -9,3 +9,6 @@ Array: TypeAlias = NDArray[Any]
 Table: TypeAlias = Any
 #: Validated rows: a C-ordered array or a CSR array, of float32 or float64.
 Rows: TypeAlias = Any
+
+#: Distances or scores that agree to this relative precision tie.
+TIE = 1e-9

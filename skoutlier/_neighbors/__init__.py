@@ -12,8 +12,10 @@ from skoutlier._neighbors._choice import (
 )
 from skoutlier._neighbors._lists import MOST_TIES, Neighbors
 from skoutlier._neighbors._precomputed import PrecomputedSearch
+from skoutlier._neighbors._rerank import squared_distance
 from skoutlier._neighbors._search import Search, spread_sample
 from skoutlier._neighbors._space import Space, effective_metric
+from skoutlier._neighbors._ties import first_k, insert_by_value
 
 __all__ = [
     "ALGORITHMS",
@@ -26,5 +28,8 @@ __all__ = [
     "choose_search",
     "effective_metric",
     "exact_search",
+    "first_k",
+    "insert_by_value",
     "spread_sample",
+    "squared_distance",
 ]

@@ -9,13 +9,13 @@ from numpy.typing import DTypeLike
 
 from skoutlier._parallel import inlined, kernel, map_chunks, map_threads
 from skoutlier._simd import LANES, bits_below, if_below, load, shift_in, splat, store
-from skoutlier._types import Array
+from skoutlier._types import TIE, Array
 
 #: With its ties, a list holds at most this many times k rows.
 MOST_TIES = 10
 #: Searches keep whatever lies within this factor of the k-th key. It covers a tie in
 #: the distance also where the key is the squared distance.
-SLACK = 1 + 3e-9
+SLACK = 1 + 3 * TIE
 #: Above every key, and below the infinity that marks an empty place.
 FAR = 1e308
 #: Keeps a bound above a k-th key of zero, so that zeros tie as well.

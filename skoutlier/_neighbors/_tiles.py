@@ -7,6 +7,7 @@ distance is below every bound that it dropped, its list is proven. The other que
 bound does not rule it out.
 """
 
+import os
 import threading
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -31,8 +32,6 @@ from skoutlier._neighbors._search import Search, chunk_size, spread_sample
 from skoutlier._parallel import inlined, kernel, map_chunks, map_threads, serial_blas
 from skoutlier._simd import LANES, add, add_product, bits_below, load, lowest_bit, splat
 from skoutlier._types import Array
-
-import os
 
 _TILE = int(os.environ.get("TILE", 512))
 #: Products are summed over this many columns at a time, to limit their rounding.

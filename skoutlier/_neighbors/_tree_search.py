@@ -16,8 +16,8 @@ from skoutlier._neighbors._lists import (
     list_width,
     room_for_lists,
 )
-from skoutlier._neighbors._tree import BLOCK, Tree, build_tree, split_rows
 from skoutlier._neighbors._search import Search, chunk_size, spread_sample
+from skoutlier._neighbors._tree import BLOCK, Tree, build_tree, split_rows
 from skoutlier._parallel import inlined, kernel
 from skoutlier._simd import (
     LANES,

@@ -1,0 +1,235 @@
+"""The angle-based outlier factor's formula.
+
+For a point, let b be the offset to a neighbour, u = b / |b|^2 and w = 1 / |b|. The
+factor is the variance of <u_i, u_j> over all pairs, weighted by w_i w_j. Pairs are
+summed in groups, each as ``Spread``, and no step takes a difference of large sums:
+
+* pairs that hold one of the nearest few neighbours, whose terms may dwarf all others,
+  are summed one by one;
+* the other pairs come from moments about the mean u, in O(k d^2), or from a table of
+  squared distances, in O(k^2), whichever is quicker.
+"""
+
+import numpy as np
+
+from skoutlier._neighbors import squared_distance
+from skoutlier._parallel import inlined, kernel, map_chunks, serial_blas
+from skoutlier._simd import (
+    LANES,
+    add,
+    add_product,
+    lane_sum,
+    load,
+    multiply,
+    splat,
+    subtract,
+)
+from skoutlier._types import Array
+
+#: Some values' total weight, their mean, and their weighted squared deviations.
+Spread = tuple[float, float, float]
+
+#: The number of nearest neighbours whose pairs are always summed one by one.
+N_NEAREST = 8
+#: A variance, in units of the neighbours' distance, below this is rounding.
+LEAST_VARIANCE = 1e-30
+#: The most rows for which a table of distances (0.5 GB) is made.
+_LARGEST_TABLE = 8000
+
+
+def angle_scores(
+    points: Array,
+    own: Array,
+    rows: Array,
+    nearest: Array,
+    all_rows: bool,
+    weighted: bool,
+    n_jobs: int | None,
+) -> Array:
+    """Return minus the logarithm of each point's factor.
+
+    Its neighbours are the rows in ``nearest``, nearest first. With ``all_rows`` they
+    are followed by all others but the row ``own``.
+    """
+    n_rows, n_columns = rows.shape
+    k = n_rows if all_rows else nearest.shape[1]
+    # Rough nanoseconds for one point, by each way to sum the farther pairs.
+    costs = {"pairs": k * k * (0.2 + 0.02 * n_columns)}
+    if nearest.shape[1] >= N_NEAREST and k > 4 * N_NEAREST:
+        costs["moments"] = k * n_columns * (1 + 0.02 * n_columns)
+        if all_rows and n_rows <= _LARGEST_TABLE:
+            costs["table"] = k * k * 0.15 + k * n_columns * 0.5
+    way = min(costs, key=costs.__getitem__)
+    n_direct = k if way == "pairs" else N_NEAREST
+    table = _distance_table(rows, n_jobs) if way == "table" else np.empty((0, 0))
+
+    scores = np.empty(len(points))
+    given = rows, table, all_rows, weighted, n_direct
+    with serial_blas():
+        map_chunks(
+            lambda a, b: _score(
+                *given, points[a:b], own[a:b], nearest[a:b], scores[a:b]
+            ),
+            len(points),
+            2e6 / (500 + costs[way] + k * n_columns),
+            n_jobs,
+        )
+    return scores
+
+
+def _distance_table(rows: Array, n_jobs: int | None) -> Array:
+    table = np.zeros((len(rows), len(rows) + LANES))
+    map_chunks(
+        lambda a, b: _fill_table(rows, a, b, table), len(rows), 1e7 / rows.size, n_jobs
+    )
+    return table
+
+
+@kernel
+def _fill_table(rows: Array, start: int, stop: int, table: Array) -> None:
+    for i in range(start, stop):
+        for j in range(i + 1, len(rows)):
+            table[i, j] = squared_distance(rows, i, rows, j)
+
+
+@kernel
+def _score(
+    rows: Array,
+    table: Array,
+    all_rows: bool,
+    weighted: bool,
+    n_direct: int,
+    points: Array,
+    own: Array,
+    nearest: Array,
+    scores: Array,
+) -> None:
+    most = len(rows) if all_rows else nearest.shape[1]
+    ids, taken = np.empty(most, np.int64), np.full(len(rows) * all_rows, -1)
+    units = np.empty((most, rows.shape[1]))
+    # Both are read in whole vectors, so they reach a vector past their last item.
+    weights, products = (
+        np.zeros(most + LANES),
+        np.zeros(min(n_direct, most) * most + LANES),
+    )
+    squares = np.empty(most)
+    for point in range(len(points)):
+        k = 0
+        for row in nearest[point]:
+            ids[k] = row
+            k += 1
+            if all_rows:
+                taken[row] = point
+        for row in range(len(taken)):
+            if taken[row] != point and row != own[point]:
+                ids[k] = row
+                k += 1
+
+        # Lengths are in units of the second nearest distance, so nothing overflows.
+        unit = np.sqrt(squared_distance(points, point, rows, ids[min(1, k - 1)]))
+        for i in range(k):
+            squares[i] = squared_distance(points, point, rows, ids[i])
+            weights[i] = unit / np.sqrt(squares[i]) if weighted else 1.0
+            factor, row = unit / squares[i], ids[i]
+            for column in range(rows.shape[1]):
+                offset = np.float64(rows[row, column]) - points[point, column]
+                units[i, column] = offset * factor
+        weights[k:] = 0
+
+        n_near = min(n_direct, k)
+        np.dot(units[:n_near], units[:k].T, products[: n_near * k].reshape(n_near, k))
+        spread = _listed_pairs(products, weights, n_near, k)
+        if n_near < k:
+            far = slice(n_near, k)
+            mean = np.dot(weights[far], units[far]) / weights[far].sum()
+            if len(table):
+                far_spread = _table_pairs(
+                    table, ids[far], squares[far], weights[far], unit, mean
+                )
+            else:
+                far_spread = _moment_pairs(units[far], weights[far], mean)
+            spread = _merge(spread, far_spread)
+        variance = spread[2] / spread[0]
+        if not variance > LEAST_VARIANCE:
+            variance = LEAST_VARIANCE
+        scores[point] = 4 * np.log(unit) - np.log(min(variance, 1e300))
+
+
+@inlined
+def _about(weight: float, centre: float, first: float, second: float) -> Spread:
+    """From the weighted sums of the deviations from a centre, and of their squares."""
+    return weight, centre + first / weight, second - first * first / weight
+
+
+@inlined
+def _merge(a: Spread, b: Spread) -> Spread:
+    if not b[0] > 0:
+        return a
+    weight, gap = a[0] + b[0], b[1] - a[1]
+    between = gap * gap * (a[0] / weight) * b[0]
+    return weight, a[1] + gap * b[0] / weight, a[2] + b[2] + between
+
+
+@inlined
+def _listed_pairs(products: Array, weights: Array, n_near: int, k: int) -> Spread:
+    """Over the pairs i < j with i < n_near. A first pass finds the mean."""
+    spread = 0.0, 0.0, 0.0
+    for _ in range(2):
+        total = first = second = splat(0)
+        for i in range(n_near):
+            for j in range(i + 1, k, LANES):
+                weight = multiply(splat(weights[i]), load(weights, j))
+                gap = subtract(load(products, i * k + j), splat(spread[1]))
+                total = add(total, weight)
+                first = add_product(first, weight, gap)
+                second = add_product(second, multiply(weight, gap), gap)
+        spread = _about(lane_sum(total), spread[1], lane_sum(first), lane_sum(second))
+    return spread
+
+
+@inlined
+def _moment_pairs(units: Array, weights: Array, mean: Array) -> Spread:
+    """With u = mean + e and a = <mean, e>, a pair gives |mean|^2 + a_i + a_j + <e_i, e_j>.
+
+    The weighted e sum to zero, so over all i and j only the squares of these terms
+    remain. The terms with i = j are then taken out. This overwrites ``units``.
+    """
+    for i in range(len(units)):
+        root = np.sqrt(weights[i])
+        for column in range(len(mean)):
+            units[i, column] = root * (units[i, column] - mean[column])
+    along, moments = np.dot(units, mean), np.dot(units.T, units).ravel()
+    zero, total = np.zeros((1, len(mean))), weights.sum()
+    first, second = 0.0, 2 * total * np.dot(along, along) + np.dot(moments, moments)
+    for i in range(len(units)):
+        same = 2 * np.sqrt(weights[i]) * along[i] + squared_distance(units, i, zero, 0)
+        first -= weights[i] * same
+        second -= same * same
+    weight = total * total - np.dot(weights, weights)
+    return _about(weight / 2, np.dot(mean, mean), first / 2, second / 2)
+
+
+@inlined
+def _table_pairs(
+    table: Array, ids: Array, squares: Array, weights: Array, unit: float, mean: Array
+) -> Spread:
+    """By the law of cosines, 2 <b_i, b_j> = |b_i|^2 + |b_j|^2 - |b_i - b_j|^2."""
+    width = table.shape[1]
+    square_of, inverse_of, weight_of = np.zeros(width), np.zeros(width), np.zeros(width)
+    for i, row in enumerate(ids):
+        square_of[row], inverse_of[row] = squares[i], unit / squares[i]
+        weight_of[row] = weights[i]
+    centre = np.dot(mean, mean)
+    total = first = second = splat(0)
+    for i in ids:
+        for j in range(i + 1, len(table), LANES):
+            twice = subtract(
+                add(splat(square_of[i]), load(square_of, j)), load(table, i * width + j)
+            )
+            factor = multiply(splat(inverse_of[i] / 2), load(inverse_of, j))
+            gap = add_product(splat(-centre), twice, factor)
+            weight = multiply(splat(weight_of[i]), load(weight_of, j))
+            total = add(total, weight)
+            first = add_product(first, weight, gap)
+            second = add_product(second, multiply(weight, gap), gap)
+    return _about(lane_sum(total), centre, lane_sum(first), lane_sum(second))
