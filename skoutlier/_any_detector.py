@@ -35,6 +35,11 @@ def detector_and_rows(estimator: Any, X: Table) -> tuple[Any, Table]:
     return detector, X
 
 
+def column_names(X: Table) -> list[Any]:
+    """Return a DataFrame's column labels, or else ``x0``, ``x1`` and so on."""
+    return list(X.columns) if is_frame(X) else [f"x{j}" for j in range(np.shape(X)[1])]
+
+
 def transformed_names(estimator: Any, names: list[Any], n_out: int) -> list[Any]:
     """Follow the input's column ``names`` to the ``n_out`` that the detector sees."""
     for transformer in unwrap(estimator)[0]:
@@ -90,12 +95,20 @@ def score_cut(estimator: Any) -> float:
 
 def training_scores(estimator: Any, X: Table) -> Array:
     """Score ``X``, the training rows, without counting each as its own neighbour."""
+    if _is_frozen(estimator):  # Then it has been fitted to other rows.
+        return outlier_scores(estimator, X)
     _, detector = unwrap(estimator)
     if isinstance(detector, BaseDetector):
         return detector.outlier_scores_
     if hasattr(detector, "negative_outlier_factor_"):
         return -detector.negative_outlier_factor_.astype(float)
     return outlier_scores(estimator, X)
+
+
+def _is_frozen(estimator: Any) -> bool:
+    if isinstance(estimator, Pipeline):
+        return _is_frozen(estimator[-1])
+    return isinstance(estimator, FrozenEstimator)
 
 
 def _open_to_new_rows(detector: Any) -> Any:

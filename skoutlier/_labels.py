@@ -47,6 +47,8 @@ def read_labels(y: Any, n_rows: int) -> Labels:
     values[known] = given[known]
 
     found = set(np.unique(values[known]).tolist())
+    if found == {1} and all(isinstance(v, bool | np.bool_) for v in given[known]):
+        return Labels(outlier=known, normal=np.zeros(n_rows, bool))
     if found == {1} and not known.all():
         raise ValueError(
             "y holds only ones and NaN, so 1 could mean normal or outlier. Mark rows "

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from skoutlier._any_detector import (
+    column_names,
     detector_and_rows,
     outlier_scores,
     score_cut,
@@ -21,7 +22,6 @@ from skoutlier.plotting._style import (
     VERMILION,
     Display,
     as_label,
-    column_names,
 )
 
 _MEDIAN_VALUES = 4_000_000

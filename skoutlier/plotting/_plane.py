@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skoutlier._any_detector import take_rows
+from skoutlier._any_detector import column_names, take_rows
 from skoutlier._types import Array, Rows, Table
 from skoutlier._validation import is_frame, name_columns
-from skoutlier.plotting._style import column_names
 
 # The principal components are those of a sample with about this many values.
 _SAMPLE_VALUES = 4_000_000

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skoutlier._types import Array, Table
-from skoutlier._validation import is_frame
+from skoutlier._types import Array
 
 # Okabe and Ito's colours, which colour-blind readers tell apart. The displays also
 # mark every difference by shape or position.
@@ -44,11 +43,6 @@ class Display:
             _, ax = plt.subplots(layout="constrained")
         self.ax_, self.figure_ = ax, ax.figure
         return ax
-
-
-def column_names(X: Table) -> list[Any]:
-    """Return a DataFrame's column labels, or else ``x0``, ``x1`` and so on."""
-    return list(X.columns) if is_frame(X) else [f"x{j}" for j in range(np.shape(X)[1])]
 
 
 def as_label(name: Any) -> str:

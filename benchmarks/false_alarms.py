@@ -1,0 +1,195 @@
+"""How many false alarms FPReducer withdraws, how many true ones it keeps, and its cost.
+
+Each table is cut to 3,000 rows and standardised. A random half of its normal rows is
+labelled, and only the other rows are judged. Alarms come from LOF with
+``contamination=0.1`` and from scikit-learn's forest with its defaults. A share is the
+mean over tables, detectors and draws of the labelled half, wherever it is defined.
+
+The default statistic was chosen on the ADBench tables; the others had no say in it.
+"""
+
+from functools import cache
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+from sklearn import datasets, ensemble
+from sklearn.frozen import FrozenEstimator
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks._harness import main, report, standardised, timed
+from skoutlier import FPReducer, IsolationForest, LocalOutlierFactor
+from skoutlier._any_detector import training_scores
+from skoutlier._z_scores import squared_distances, widened_z_scores
+from skoutlier.datasets import ADBENCH_TABLES, fetch_adbench, fetch_microarray
+
+WITHDRAWN, KEPT = "false alarms withdrawn (%)", "true alarms kept (%)"
+BY_THRESHOLD = "kept by a higher threshold (%)"
+
+
+def thinned(X, is_outlier, share):
+    """Keep the normal rows, and enough outliers to be this share of them."""
+    outliers = np.random.default_rng(0).permutation(np.flatnonzero(is_outlier))
+    keep = ~is_outlier
+    keep[outliers[: int(share * keep.sum())]] = True
+    return X[keep], is_outlier[keep].astype(int)
+
+
+def other_tables():
+    yield "CIFAR10_0", fetch_adbench("CIFAR10_0", return_X_y=True)
+    X, y = datasets.fetch_kddcup99(return_X_y=True)
+    X, y = thinned(X, y != b"normal.", 0.05)
+    yield "KDD Cup 99", (np.delete(X, [1, 2, 3], axis=1).astype(float), y)
+    X, y = datasets.load_breast_cancer(return_X_y=True)
+    yield "breast cancer", thinned(X, y == 0, 0.1)
+    X, y = datasets.load_digits(return_X_y=True)
+    yield "digits", thinned(X, y >= 5, 0.05)
+    X, y = datasets.load_iris(return_X_y=True)
+    yield "iris", thinned(X, y == 2, 0.1)
+
+
+@cache
+def cases():
+    """Return each table's group, name, rows, labels and two detectors."""
+    adbench = [(name, fetch_adbench(name, return_X_y=True)) for name in ADBENCH_TABLES]
+    found = []
+    for group, tables in ("ADBench", adbench), ("other", other_tables()):
+        for name, (X, y) in tables:
+            if len(X) > 3000:
+                chosen = np.random.default_rng(0).choice(len(X), 3000, replace=False)
+                X, y = X[chosen], y[chosen]
+            X = StandardScaler().fit_transform(X)
+            forest = FrozenEstimator(ensemble.IsolationForest(random_state=0).fit(X))
+            detectors = LocalOutlierFactor(contamination=0.1), forest
+            found.append((group, name, X, y, detectors))
+    return found
+
+
+def judge(reducer, X, y, seed):
+    """Label half of the normal rows, and count what happens to the others' alarms."""
+    normal = np.random.default_rng(seed).permutation(np.flatnonzero(y == 0))
+    labels = np.full(len(y), np.nan)
+    labels[normal[: len(normal) // 2]] = 0
+    reducer.fit(X, labels)
+
+    scores = training_scores(reducer.estimator_, X)
+    alarms = np.flatnonzero((scores > -reducer.offset_) & np.isnan(labels))
+    alarms = alarms[scores[alarms].argsort()]
+    true, withdrawn = y[alarms] == 1, reducer.withdrawn_[alarms]
+    return pd.Series(
+        {
+            "false": (~true).sum(),
+            "true": true.sum(),
+            "withdrawn": (withdrawn & ~true).sum(),
+            "kept": (~withdrawn & true).sum(),
+            # The threshold rises until as many alarms are gone.
+            "above threshold": true[withdrawn.sum() :].sum(),
+        }
+    )
+
+
+def as_shares(counts):
+    return {
+        WITHDRAWN: 100 * counts["withdrawn"] / (counts["false"] or np.nan),
+        KEPT: 100 * counts["kept"] / (counts["true"] or np.nan),
+        BY_THRESHOLD: 100 * counts["above threshold"] / (counts["true"] or np.nan),
+    }
+
+
+def by_table(n_draws, **params):
+    runs = [
+        {"tables": group, "table": name}
+        | as_shares(judge(FPReducer(detector, **params), X, y, seed))
+        for group, name, X, y, detectors in cases()
+        for detector in detectors
+        for seed in range(n_draws)
+    ]
+    return pd.DataFrame(runs).groupby(["tables", "table"], sort=False).mean()
+
+
+def by_group(shares, **labels):
+    means = shares.groupby("tables").mean().reset_index()
+    return [labels | row for row in means.to_dict("records")]
+
+
+def rules():
+    calibrated, ratio = by_table(3), by_table(3, rule="ratio")
+    report("false_alarms_by_table", calibrated.reset_index().to_dict("records"))
+    report(
+        "false_alarms",
+        by_group(calibrated, rule="calibrated") + by_group(ratio, rule="ratio"),
+    )
+
+
+def statistics():
+    def mean_square(around):
+        variances = around.local_variances + around.overall_variances / 10
+        return (around.deviations**2 / (variances + 1e-300)).sum(axis=1)
+
+    rivals = {
+        "local Mahalanobis distance (default)": squared_distances,
+        "mean z², a tenth of the overall variance added": mean_square,
+        "mean z², a hundredth added": lambda a: (widened_z_scores(a) ** 2).sum(axis=1),
+        "largest |z|, a hundredth added": lambda a: abs(widened_z_scores(a)).max(
+            axis=1
+        ),
+        "distance to the neighbours' mean": lambda a: (a.deviations**2).sum(axis=1),
+    }
+    rows = []
+    for name, statistic in rivals.items():
+        with mock.patch("skoutlier._review.squared_distances", statistic):
+            rows += by_group(by_table(1), statistic=name)
+    report("false_alarms_statistics", rows)
+
+
+def microarrays():
+    """The published settings, on unscaled rows; counts are means over ten draws."""
+    rows = []
+    for name, threshold, q in (
+        ("chowdary", 1.4, 15),
+        ("gordon", 1.5, 12),
+        ("gravier", 1.5, 15),
+    ):
+        X, y = fetch_microarray(name, return_X_y=True)
+        for rule in "calibrated", "ratio":
+            lof = LocalOutlierFactor(25, threshold=threshold)
+            reducer = FPReducer(lof, n_neighbors=q, rule=rule)
+            counts = sum(judge(reducer, X, y, seed) for seed in range(10)) / 10
+            alarms = {"false alarms": counts["false"], "true alarms": counts["true"]}
+            rows.append({"set": name, "rule": rule} | alarms | as_shares(counts))
+    report("false_alarms_microarrays", rows)
+
+
+def cost():
+    X, y = standardised("cover"), fetch_adbench("cover").target
+    half = np.where(
+        (y == 0) & (np.random.default_rng(0).random(len(y)) < 0.5), 0, np.nan
+    )
+    detectors = {
+        "LOF": LocalOutlierFactor(),
+        "LOF, contamination 0.1": LocalOutlierFactor(contamination=0.1),
+        "isolation forest": IsolationForest(random_state=0),
+    }
+    rows = []
+    for name, detector in detectors.items():
+        reducer = FPReducer(detector).fit(X[:5000])
+        alone, _ = timed(lambda detector=detector: detector.fit(X), 1)
+        for labelled, labels in ("none", None), ("half", half):
+            seconds, _ = timed(lambda r=reducer, labels=labels: r.fit(X, labels), 1)
+            alarms = (reducer.labels_ == -1) | reducer.withdrawn_
+            assert np.array_equal(alarms, detector.labels_ == -1)
+            rows.append(
+                {
+                    "detector on cover": name,
+                    "rows labelled": labelled,
+                    "alarms": alarms.sum(),
+                    "detector (s)": alone,
+                    "FPReducer (s)": seconds,
+                    "ratio": seconds / alone,
+                }
+            )
+    report("false_alarms_cost", rows)
+
+
+if __name__ == "__main__":
+    main(rules, statistics, microarrays, cost)

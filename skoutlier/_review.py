@@ -1,0 +1,107 @@
+"""The evidence on an alarm: how the row compares with normal rows near it."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+
+from skoutlier._cut import TIE
+from skoutlier._fingerprints import RowLookup
+from skoutlier._normal_rows import NormalRows, Surroundings
+from skoutlier._types import Array, Rows, Table
+from skoutlier._validation import check_rows
+from skoutlier._z_scores import columns_beyond, squared_distances, widened_z_scores
+
+#: With fewer normal rows, one that is left out may not have two neighbours.
+FEWEST_NORMAL_ROWS = 4
+
+
+class Review(BaseEstimator):
+    """Measures rows against the normal ones. It sees rows as the detector does."""
+
+    def __init__(self, n_neighbors: int, n_jobs: int | None) -> None:
+        self.n_neighbors = n_neighbors
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def check(self, X: Table, *, reset: bool) -> Rows:
+        """Return ``X`` in the form that the other methods take."""
+        return check_rows(self, X, reset=reset)
+
+    def fit(self, rows: Rows, is_normal: Array, calibrating: Array) -> Self:
+        """Learn the normal rows, and the distances of those at ``calibrating``."""
+        normal = rows[np.flatnonzero(is_normal)]
+        self._fillers = _fillers(normal)
+        self.normal_ = NormalRows(self._filled(normal), self.n_neighbors, self.n_jobs)
+        sample = rows[calibrating]
+        self._calibrating, _ = RowLookup.of(sample, self.n_jobs)
+        self.calibration_ = np.sort(self._distances(sample, is_normal[calibrating]))
+        return self
+
+    def p_values(self, rows: Rows) -> Array:
+        """Return the share of the calibrating rows that are at least as far off.
+
+        The row itself is counted once, whether or not it is one of them.
+        """
+        n_nearer = self.calibration_.searchsorted(self._distances(rows) * (1 - TIE))
+        is_new = self._calibrating.find(rows, self.n_jobs) < 0
+        n_rows = len(self.calibration_) + is_new
+        return np.maximum(n_rows - n_nearer, 1) / n_rows
+
+    def columns_beyond(self, rows: Rows) -> Array:
+        """Count each row's columns with |z| above 2, and those with |z| above 3."""
+        return np.concatenate(self._compare(rows, columns_beyond))
+
+    def z_scores(self, rows: Rows) -> Rows:
+        """Return each row's z-score in each column; sparse rows give sparse ones."""
+
+        def in_all_columns(around: Surroundings) -> Rows:
+            z = np.zeros((len(around.deviations), rows.shape[1]))
+            z[:, around.columns] = widened_z_scores(around)
+            return sparse.csr_array(z) if sparse.issparse(rows) else z
+
+        stack = sparse.vstack if sparse.issparse(rows) else np.vstack
+        return stack(self._compare(rows, in_all_columns))
+
+    def _distances(self, rows: Rows, held_out: Array | None = None) -> Array:
+        return np.concatenate(self._compare(rows, squared_distances, held_out))
+
+    def _compare(
+        self, rows: Rows, summarise: Any, held_out: Array | None = None
+    ) -> list[Any]:
+        rows = self._filled(rows)
+        return self.normal_.compare(rows, summarise, self.n_jobs, held_out)
+
+    def _filled(self, rows: Rows) -> Rows:
+        if not sparse.issparse(rows):
+            gaps = np.isnan(rows)
+            return np.where(gaps, self._fillers, rows) if gaps.any() else rows
+        rows = rows.astype(rows.dtype)
+        gaps = np.isnan(rows.data)
+        rows.data[gaps] = self._fillers[rows.indices[gaps]]
+        return rows
+
+
+def _fillers(normal: Rows) -> Array:
+    """Return what stands for a missing value in each column.
+
+    Where normal rows have gaps too, it is their median. Elsewhere a gap is unusual
+    in itself, and it is a value far beyond all of theirs.
+    """
+    ends = normal.min(axis=0), normal.max(axis=0)
+    low, high = (e.toarray().ravel() if sparse.issparse(e) else e for e in ends)
+    with np.errstate(over="ignore"):
+        spans = np.where(high > low, high - low, 1 + abs(high))
+        fillers = np.minimum(high + 10 * spans, np.finfo(normal.dtype).max)
+    for column in np.flatnonzero(np.isnan(high)):
+        values = normal[:, [column]]
+        values = values.toarray() if sparse.issparse(values) else values
+        present = values[~np.isnan(values)]
+        fillers[column] = np.median(present) if len(present) else 0
+    return fillers
