@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that a program pays only for what it calls.
 _DETECTOR_MODULES = {
+    "PINNLOF": "_pinn",
     "ABODDetector": "_abod",
     "SODDetector": "_sod",
     "CellDBOutlier": "_cell_db",

@@ -13,7 +13,7 @@ from skoutlier._neighbors import (
     Space,
     spread_sample,
 )
-from skoutlier._parallel import map_chunks
+from skoutlier._parallel import map_chunks, take_rows
 from skoutlier._types import Array, Rows
 
 # Two rows are copies if they lie within rounding of each other, and also far closer
@@ -64,7 +64,7 @@ class Locations:
             if self.space.metric == "precomputed":
                 self.search: Search = PrecomputedSearch(X, members, groups, k)
             else:
-                picked = X[members] if sparse.issparse(X) else X.take(members, axis=0)
+                picked = take_rows(X, members, n_jobs)
                 self.search = build_search(self.space.points(picked))
                 del picked
             self._number_as_searched(members, groups)

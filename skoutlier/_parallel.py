@@ -14,7 +14,10 @@ from typing import Any, TypeVar
 
 import joblib
 import numba
+import numpy as np
 from threadpoolctl import ThreadpoolController
+
+from skoutlier._types import Array, Rows
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -108,6 +111,20 @@ def map_chunks(
         range(n_chunks),
         n_jobs,
     )
+
+
+def take_rows(X: Rows, order: Array, n_jobs: int | None) -> Rows:
+    """Return ``X[order]``. Fresh memory is slow to touch, so threads share that."""
+    if not isinstance(X, np.ndarray):
+        return X[order]
+    taken = np.empty((len(order), X.shape[1]), X.dtype)
+    map_chunks(
+        lambda a, b: X.take(order[a:b], axis=0, out=taken[a:b], mode="clip"),
+        len(order),
+        5e5 / X.shape[1],
+        n_jobs,
+    )
+    return taken
 
 
 class _SerialBlas:

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import assume
+from hypothesis import strategies as st
 from sklearn.utils import get_tags
 
 import skoutlier
@@ -53,3 +55,24 @@ def planted(n_columns=3):
 def cloud_and_planted(n_columns=3, n_rows=1000):
     """The planted rows come first."""
     return np.vstack([planted(n_columns), cloud(n_columns, n_rows)])
+
+
+@st.composite
+def small_integers(draw, min_distinct=1):
+    """Tables full of ties and copies, in units that make the ties inexact."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**16)))
+    shape = draw(st.integers(8, 40)), draw(st.integers(1, 4))
+    rows = rng.integers(draw(st.integers(2, 9)), size=shape) * draw(
+        st.sampled_from([1, 0.1])
+    )
+    assume(len(np.unique(rows, axis=0)) >= min_distinct)
+    return rows.astype(float)
+
+
+def embeddings(n_rows, n_columns, rank=8, seed=0):
+    """Wide rows that lie near a space of few dimensions."""
+    rng = np.random.default_rng(seed)
+    basis = np.random.default_rng(0).normal(size=(rank, n_columns))
+    return rng.normal(size=(n_rows, rank)) @ basis + 0.05 * rng.normal(
+        size=(n_rows, n_columns)
+    )

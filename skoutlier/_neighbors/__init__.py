@@ -12,14 +12,19 @@ from skoutlier._neighbors._choice import (
 )
 from skoutlier._neighbors._lists import MOST_TIES, Neighbors
 from skoutlier._neighbors._precomputed import PrecomputedSearch
+from skoutlier._neighbors._projected import projected_search
+from skoutlier._neighbors._projection import PROJECTIONS
 from skoutlier._neighbors._rerank import squared_distance
 from skoutlier._neighbors._search import Search, spread_sample
 from skoutlier._neighbors._space import Space, effective_metric
 from skoutlier._neighbors._ties import first_k, insert_by_value
+from skoutlier._neighbors._tree_search import SQUARED
 
 __all__ = [
     "ALGORITHMS",
     "MOST_TIES",
+    "PROJECTIONS",
+    "SQUARED",
     "Neighbors",
     "PrecomputedSearch",
     "Search",
@@ -30,6 +35,7 @@ __all__ = [
     "exact_search",
     "first_k",
     "insert_by_value",
+    "projected_search",
     "spread_sample",
     "squared_distance",
 ]

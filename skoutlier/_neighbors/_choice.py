@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 from scipy import sparse
 
+from skoutlier._neighbors._approximate import ApproximateSearch
+from skoutlier._neighbors._nndescent import DescentSearch
 from skoutlier._neighbors._search import Search
 from skoutlier._neighbors._space import Space
 from skoutlier._neighbors._sparse import SparseSearch
@@ -12,6 +14,8 @@ from skoutlier._neighbors._tree_search import SQUARED, TreeSearch
 from skoutlier._types import Rows
 
 ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute", "nndescent")
+
+_TILE_START_UP = 5e5
 
 
 class SearchOptions(NamedTuple):
@@ -26,8 +30,14 @@ def choose_search(points: Rows, space: Space, k: int, options: SearchOptions) ->
     if space.norm is None:
         from skoutlier._neighbors._sklearn import SklearnSearch
 
-        return SklearnSearch(points, space, options.algorithm, options.leaf_size)
-    return exact_search(points, space.norm, k, options.algorithm, options.n_jobs)
+        algorithm = options.algorithm.replace("nndescent", "auto")
+        return SklearnSearch(points, space, algorithm, options.leaf_size)
+    exact = exact_search(points, space.norm, k, options.algorithm, options.n_jobs)
+    if options.algorithm == "nndescent" and space.norm == SQUARED:
+        return ApproximateSearch(
+            exact, DescentSearch(exact, k, options.random_state), options.n_jobs
+        )
+    return exact
 
 
 def exact_search(
@@ -42,10 +52,6 @@ def exact_search(
     # So few wide rows are compared in less time than a tree takes to build and probe.
     if algorithm == "brute" or (n_rows < 1500 and n_columns > 32 and points.size > 2e4):
         return TileSearch(points, k)
-    tree = TreeSearch(points, norm, k, n_jobs)
-    if tree.cost <= tile_cost(n_rows, n_columns, k) + _TILE_START_UP / n_rows:
-        return tree
-    return TileSearch(tree.rows, k, tree.order)
-
-
-_TILE_START_UP = 5e5
+    tiles = tile_cost(n_rows, n_columns, k) + _TILE_START_UP / n_rows
+    tree = TreeSearch(points, norm, k, n_jobs, rival_cost=tiles)
+    return tree if tree.cost <= tiles else TileSearch(tree.rows, k, tree.order)

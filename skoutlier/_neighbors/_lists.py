@@ -191,8 +191,8 @@ def from_table(ids: Array, distances: Array) -> Neighbors:
     """Return lists of equal length, from tables with a row for each query."""
     return Neighbors(
         np.arange(len(ids) + 1) * ids.shape[1],
-        ids.astype(np.int32).ravel(),
-        distances.astype(np.float64).ravel(),
+        np.asarray(ids, np.int32).ravel(),
+        np.asarray(distances, np.float64).ravel(),
     )
 
 

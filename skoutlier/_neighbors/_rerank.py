@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from skoutlier._neighbors._lists import Neighbors, select_nearest
+from skoutlier._neighbors._lists import Neighbors, in_chunks, select_nearest
+from skoutlier._neighbors._search import chunk_size
 from skoutlier._parallel import inlined, kernel
 from skoutlier._simd import LANES, add, add_product, lane_sum, load, splat, subtract
 from skoutlier._types import Array, Rows
@@ -12,20 +13,41 @@ from skoutlier._types import Array, Rows
 Csr = tuple[Array, Array, Array]
 
 
-def csr_parts(matrix: Rows) -> Csr:
-    return matrix.indptr, matrix.indices, matrix.data
+def csr_parts(matrix: Rows, start: int = 0, stop: int | None = None) -> Csr:
+    return (
+        matrix.indptr[start : None if stop is None else stop + 1],
+        matrix.indices,
+        matrix.data,
+    )
 
 
 def rerank(
-    queries: Rows, rows: Rows, candidates: Neighbors, own: Array, k: int
+    queries: Rows,
+    rows: Rows,
+    candidates: Neighbors,
+    own: Array,
+    k: int,
+    n_jobs: int | None,
 ) -> Neighbors:
     """Keep each query's k nearest candidates and their ties, by true distance."""
-    measured = candidates._replace(distances=np.empty(len(candidates.ids)))
-    if sparse.issparse(rows):
-        _measure_sparse(csr_parts(queries), csr_parts(rows), measured)
-    else:
-        _measure_dense(queries, rows, measured)
-    return select_nearest(measured, own, k)
+
+    def rerank_chunk(start: int, stop: int) -> Neighbors:
+        starts = candidates.starts[start : stop + 1]
+        ids = candidates.ids[starts[0] : starts[-1]]
+        measured = Neighbors(starts - starts[0], ids, np.empty(len(ids)))
+        if sparse.issparse(rows):
+            _measure_sparse(csr_parts(queries, start, stop), csr_parts(rows), measured)
+        else:
+            _measure_dense(queries[start:stop], rows, measured)
+        return select_nearest(measured, own[start:stop], k)
+
+    cost = rerank_cost(rows, 1 + len(candidates.ids) / len(own))
+    return in_chunks(rerank_chunk, len(own), chunk_size(len(own), k, cost), n_jobs)
+
+
+def rerank_cost(rows: Rows, n_candidates: float) -> float:
+    per_value = 4 if sparse.issparse(rows) else 0.2
+    return n_candidates * (20 + per_value * rows.size / rows.shape[0])
 
 
 @inlined

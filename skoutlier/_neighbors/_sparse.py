@@ -56,7 +56,7 @@ class SparseSearch(Search):
                 csr_parts(self.rows),
                 self._columns,
                 self._norms,
-                (queries.indptr[start : stop + 1], queries.indices, queries.data),
+                csr_parts(queries, start, stop),
                 own[start:stop],
                 k,
                 *empty_lists(1, width),

@@ -85,6 +85,11 @@ def build_tree(X: Array, n_jobs: int | None) -> tuple[Tree, Array]:
     return tree, order
 
 
+def rows_of(tree: Tree) -> Array:
+    """Return the rows, in the tree's order."""
+    return tree.blocks.transpose(0, 2, 1)[np.isfinite(tree.blocks[:, 0])]
+
+
 def _split_level(X: Array, order: Array, ranges: Array, n_jobs: int | None) -> Array:
     spans = np.zeros((len(ranges), LANES, 2), np.int64)
     n_rows = (ranges[:, 1] - ranges[:, 0]).sum()

@@ -17,8 +17,8 @@ from skoutlier._neighbors._lists import (
     room_for_lists,
 )
 from skoutlier._neighbors._search import Search, chunk_size, spread_sample
-from skoutlier._neighbors._tree import BLOCK, Tree, build_tree, split_rows
-from skoutlier._parallel import inlined, kernel
+from skoutlier._neighbors._tree import BLOCK, Tree, build_tree, rows_of, split_rows
+from skoutlier._parallel import inlined, kernel, take_rows
 from skoutlier._simd import (
     LANES,
     add,
@@ -40,22 +40,33 @@ SQUARED, MANHATTAN, CHEBYSHEV = range(3)
 class TreeSearch(Search):
     """Reads leaves nearest first, and skips each box that lies beyond the k-th row."""
 
-    def __init__(self, rows: Array, norm: int, k: int, n_jobs: int | None) -> None:
+    def __init__(
+        self,
+        rows: Array,
+        norm: int,
+        k: int,
+        n_jobs: int | None,
+        rival_cost: float = np.inf,
+    ) -> None:
         self.tree, self.order = build_tree(rows, n_jobs)
-        self.rows = rows.take(self.order, axis=0)
+        self.rows = take_rows(rows, self.order, n_jobs)
         self.norm = norm
-        self.set_haste(1.0, k)
+        # A probe of a tree that cannot prune is slow, so a first one is small.
+        self.cost = self._probe(3, k)
+        if self.cost < 5 * rival_cost and len(rows) > 1000:
+            self.cost = self._probe(min(64, len(rows) // 300), k)
 
-    def set_haste(self, haste: float, k: int) -> None:
-        """Count boxes as ``haste`` times as far, which above 1 misses some rows.
-
-        This also estimates the cost, from the blocks that a few queries read.
-        """
-        self.haste = haste
-        n_rows, n_columns = self.rows.shape
-        own = spread_sample(n_rows, min(64, 4 + n_rows // 500))
+    def _probe(self, n_queries: int, k: int) -> float:
+        """Estimate the cost from the blocks that a few queries read."""
+        own = spread_sample(len(self.rows), n_queries)
         _, n_read = self._query_chunk(self.rows[own], own, k)
-        self.cost = n_read / len(own) * (8 + n_columns) + k * (30 + k)
+        return n_read / len(own) * (8 + self.rows.shape[1]) + k * (30 + k)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "rows"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, rows=rows_of(state["tree"]))
 
     def query(
         self, queries: Array, own: Array, k: int, n_jobs: int | None
@@ -84,9 +95,7 @@ class TreeSearch(Search):
         keys, ids = empty_lists(1, list_width(k, len(self.rows)))
         out = room_for_lists(len(queries), keys.size)
         queries = np.asarray(queries, np.float64)
-        n_read = _search(
-            self.tree, self.norm, self.haste, queries, own, k, keys, ids, out
-        )
+        n_read = _search(self.tree, self.norm, queries, own, k, keys, ids, out)
         return out.trimmed(), n_read
 
 
@@ -129,7 +138,6 @@ def block_keys(norm: int, blocks: Array, block: int, queries: Array, query: int)
 def _search(
     tree: Tree,
     norm: int,
-    haste: float,
     queries: Array,
     own: Array,
     k: int,
@@ -152,7 +160,7 @@ def _search(
         while depth >= 0:
             waiting = load(unvisited, depth * LANES)
             nearest = lane_min(waiting)
-            if not nearest * haste < bound:
+            if not nearest < bound:
                 depth -= 1
                 continue
             child = lowest_bit(~bits_below(splat(nearest), waiting))

@@ -1,0 +1,64 @@
+"""Candidate neighbours from pynndescent's graph."""
+
+import threading
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_random_state
+
+from skoutlier._neighbors._lists import Neighbors
+from skoutlier._neighbors._products import Centred, Frame
+from skoutlier._neighbors._search import Search
+from skoutlier._types import Array, Rows
+
+# pynndescent runs on numba's own thread pool, which may abort if two threads enter it.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def descent_cost(n_rows: int, n_columns: int, k: int) -> float:
+    """The cost of a ``DescentSearch``, with its minute of importing and compiling."""
+    return 1e11 / n_rows + k * np.log2(n_rows) * (200 + n_columns)
+
+
+class DescentSearch(Search):
+    """Lists only the rows' own neighbours, maybe too few, with no keys: rerank them.
+
+    New rows are left to ``exact``. pynndescent's answer to one would depend on the
+    queries before it, and its index would triple the size of a pickle.
+    """
+
+    def __init__(self, exact: Search, k: int, random_state: Any) -> None:
+        self.rows, self.order, self._exact = exact.rows, exact.order, exact
+        self.cost = descent_cost(*exact.rows.shape, k)
+        self._seed = check_random_state(random_state).randint(2**31 - 1)
+
+    def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:
+        return self._exact.query(queries, own, k, n_jobs)
+
+    def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
+        n_rows = self.rows.shape[0]
+        length = max(k + 1, 30)  # Shorter lists give the descent too little to go on.
+        if n_rows <= 2 * length:
+            return self._exact.query_rows(k, n_jobs)
+        from pynndescent import NNDescent
+
+        with _ONE_AT_A_TIME, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Failed to correctly find n_neighbors")
+            ids, _ = NNDescent(
+                _in_float32(self.rows),
+                n_neighbors=length,
+                random_state=self._seed,
+                n_jobs=1,  # Its graph depends on the number of threads.
+            ).neighbor_graph
+        found = ids >= 0
+        starts = np.concatenate([[0], found.sum(axis=1).cumsum()])
+        return Neighbors(starts, ids[found].astype(np.int32), np.empty(0))
+
+
+def _in_float32(rows: Rows) -> Rows:
+    """pynndescent works in float32, where an offset or a scale must not eat the digits."""
+    if sparse.issparse(rows):
+        return sparse.csr_matrix(rows / abs(rows.data).max(), dtype=np.float32)
+    return Centred.of(rows, Frame.around(rows)).values[: len(rows)]

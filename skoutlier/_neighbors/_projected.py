@@ -1,0 +1,152 @@
+"""The projected search: how wide to project and where to look, by measured recall."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_random_state
+
+from skoutlier._neighbors._approximate import ApproximateSearch
+from skoutlier._neighbors._choice import SearchOptions, exact_search
+from skoutlier._neighbors._clusters import ClusterSearch
+from skoutlier._neighbors._lists import Neighbors
+from skoutlier._neighbors._nndescent import DescentSearch, descent_cost
+from skoutlier._neighbors._projection import Projection
+from skoutlier._neighbors._rerank import rerank_cost
+from skoutlier._neighbors._search import Search, spread_sample
+from skoutlier._neighbors._tiles import TileSearch, tile_cost
+from skoutlier._neighbors._tree_search import SQUARED
+from skoutlier._types import TIE, Array, Rows
+
+#: The share of the true neighbours to aim for, which leaves room above 95% for the
+#: error of a sample; and the share that the projection alone must keep.
+_RECALL, _PROJECTION_RECALL = 0.97, 0.98
+_SAMPLE_SIZE = 256
+#: With fewer rows, clustering them costs more than it saves.
+_FEWEST_ROWS_TO_CLUSTER = 20_000
+#: An inexact search must promise to take at most this share of the exact one's time.
+_WORTHWHILE = 0.6
+
+
+class Projected(NamedTuple):
+    search: Search
+    #: None if the search is not projected.
+    n_components: int | None
+    #: The true neighbours of a sample of the search's rows; None if the search is exact.
+    truth: "Truth | None"
+
+
+class Truth(NamedTuple):
+    """Some rows, and how far the k-th nearest other row of each truly is."""
+
+    sample: Array
+    k: int
+    kth: Array
+
+    def recall(self, lists: Neighbors) -> float:
+        """The share of the true neighbours that the sample's lists hold."""
+        owners = lists.owners()
+        is_true = lists.distances <= self.kth[owners] * (1 + TIE)
+        found = np.bincount(owners, is_true, len(self.sample))
+        return float(np.minimum(found, self.k).mean() / self.k)
+
+
+def projected_search(
+    points: Rows,
+    k: int,
+    kind: str,
+    n_components: int | None,
+    n_candidates: int,
+    options: SearchOptions,
+) -> Projected:
+    """Search in ``n_components`` columns, or if None in as few as keep the recall."""
+    n_rows, n_columns = points.shape
+    n_jobs, rng = options.n_jobs, check_random_state(options.random_state)
+    exact = exact_search(points, SQUARED, k, options.algorithm, n_jobs)
+    n_candidates = min(n_candidates, n_rows)
+    budget = (
+        _WORTHWHILE * exact.cost - rerank_cost(points, n_candidates)
+        if n_components is None
+        else np.inf
+    )
+    widths = (
+        [n_components] if n_components else _affordable(exact, n_candidates, budget)
+    )
+
+    truth = true_lists = None
+    for width in widths:
+        if width >= n_columns or n_rows <= k + 1:
+            break
+        if truth is None or true_lists is None:
+            sample = spread_sample(n_rows, _SAMPLE_SIZE)
+            true_lists = exact.query(exact.rows[sample], sample, k, n_jobs)
+            truth = Truth(sample, k, true_lists.distance_at(k - 1))
+        project = Projection(exact.rows, kind, width, rng)
+        images = project(exact.rows, n_jobs)
+        kept = _PROJECTION_RECALL
+        if n_components is None:
+            trial = ApproximateSearch(
+                exact, TileSearch(images, k), n_jobs, n_candidates / k, project
+            )
+            found = trial.query(exact.rows[sample], sample, k, n_jobs)
+            if (kept := truth.recall(found)) < _PROJECTION_RECALL:
+                continue
+        wanted = sample[true_lists.owners()], true_lists.ids
+        candidates = _candidate_search(
+            images, wanted, _RECALL / kept, n_candidates, rng, options
+        )
+        if candidates.cost > budget:
+            break
+        if candidates.order is not None:
+            truth = truth._replace(sample=candidates.order.argsort()[sample])
+        search = ApproximateSearch(exact, candidates, n_jobs, n_candidates / k, project)
+        return Projected(search, project.n_components, truth)
+    return Projected(exact, None, None)
+
+
+def _affordable(exact: Search, n_candidates: int, budget: float) -> Iterator[int]:
+    """Yield growing widths while searching there, and the trials so far, may pay."""
+    n_rows, n_columns = exact.rows.shape
+    n_values = exact.rows.size / n_rows * (10 if sparse.issparse(exact.rows) else 1)
+    seen = min(
+        n_rows, 20 * n_rows**0.5 if n_rows >= _FEWEST_ROWS_TO_CLUSTER else n_rows
+    )
+    spent = 2 * exact.cost * _SAMPLE_SIZE / n_rows
+    for width in (16, 32, 48, 64, 96, 128, 192, 256, 384, 512):
+        # The projection and its axes, and the sample's search among the images.
+        spent += n_values * (0.5 + 0.02 * width) * (1 + 2e4 / n_rows)
+        spent += tile_cost(2 * _SAMPLE_SIZE, width, 0)
+        if (
+            2 * width > n_columns
+            or spent + tile_cost(seen, width, n_candidates) > budget
+        ):
+            return
+        yield width
+
+
+def _candidate_search(
+    images: Array,
+    wanted: tuple[Array, Array],
+    share: float,
+    n_candidates: int,
+    rng: np.random.RandomState,
+    options: SearchOptions,
+) -> Search:
+    """Return the quickest search among images that joins a share of some pairs."""
+    search = exact_search(
+        images, SQUARED, n_candidates, options.algorithm, options.n_jobs
+    )
+    n_rows, width = images.shape
+    descent = descent_cost(n_rows, width, n_candidates)
+    if options.algorithm == "auto" and n_rows >= _FEWEST_ROWS_TO_CLUSTER:
+        clusters = ClusterSearch(images, options.n_jobs)
+        places = clusters.order.argsort()[wanted[1]]
+        clusters.tune(images[wanted[0]], places, share, n_candidates)
+        if clusters.cost < min(search.cost, descent):
+            return clusters
+    if options.algorithm == "nndescent" or (
+        options.algorithm == "auto" and descent < _WORTHWHILE * search.cost
+    ):
+        return DescentSearch(search, n_candidates, rng)
+    return search

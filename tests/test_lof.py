@@ -1,0 +1,236 @@
+import inspect
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn import neighbors
+
+from skoutlier import LocalOutlierFactor
+from skoutlier.datasets import fetch_adbench, fetch_microarray
+from tests import reference
+from tests.common import cloud, small_integers
+
+
+def test_published_values():
+    scores = LocalOutlierFactor(2).fit(reference.SIX_ROWS).outlier_scores_
+    assert_allclose(
+        scores, [1.03547, 0.982873, 0.982873, 1.08662, 1.25142, 2.46937], rtol=1e-5
+    )
+
+
+def test_ties_are_all_neighbors():
+    scores = LocalOutlierFactor(3).fit(np.arange(1, 8)[:, None]).outlier_scores_
+    half = [1.067901, 1.067901, 1.013393]
+    assert_allclose(scores, [*half, 0.873016, *half[::-1]], rtol=1e-6)
+
+
+def test_published_microarray_scores(fetch_or_skip):
+    X, y = fetch_or_skip(fetch_microarray, "chowdary", return_X_y=True)
+    detector = LocalOutlierFactor(25, threshold=1.4).fit(X)
+    flagged = np.sort(detector.outlier_scores_[detector.labels_ == -1])
+    expected = [1.420, 1.488, 7.727, 7.831, 8.620, 8.949, 9.531, 10.376]
+    assert_allclose(flagged, expected, atol=6e-4)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{}, {"algorithm": "brute"}, {"metric": "cityblock"}, {"metric": "canberra"}],
+    ids=str,
+)
+@given(X=small_integers(min_distinct=2), k=st.integers(4, 7))
+def test_definition_with_ties_and_copies(params, X, k):
+    metric = params.get("metric", "euclidean")
+    detector = LocalOutlierFactor(k, novelty=True, **params).fit(X)
+    assert_allclose(detector.outlier_scores_, reference.lof(X, k, metric=metric))
+    new = np.vstack([X[:5], X[:5] + 0.5])
+    assert_allclose(-detector.score_samples(new), reference.lof(X, k, new, metric))
+
+
+@given(X=small_integers(min_distinct=2), k=st.integers(4, 7))
+def test_a_precomputed_matrix_with_ties_and_copies(X, k):
+    detector = LocalOutlierFactor(k, metric="precomputed").fit(cdist(X, X))
+    assert_allclose(detector.outlier_scores_, reference.lof(X, k))
+
+
+def test_a_neighborhood_holds_at_most_ten_times_k():
+    X = np.vstack([np.eye(300), 5 * np.eye(300)[:1] + 1])
+    scores = LocalOutlierFactor(3).fit(X).outlier_scores_
+    assert_allclose(scores[:-1], 1)
+    assert scores[-1] > 5
+
+
+def test_parameters_are_scikit_learns_in_its_order():
+    theirs = list(inspect.signature(neighbors.LocalOutlierFactor).parameters.values())
+    ours = list(inspect.signature(LocalOutlierFactor).parameters.values())[
+        : len(theirs)
+    ]
+    assert [(p.name, p.kind, p.default) for p in ours] == [
+        (p.name, p.kind, p.default) for p in theirs
+    ]
+
+
+@pytest.mark.parametrize(
+    ("n_columns", "params"),
+    [
+        (3, {}),
+        (60, {}),
+        (3, {"n_neighbors": 1}),
+        (3, {"n_neighbors": 100, "contamination": 0.1}),
+        (4, {"algorithm": "brute"}),
+        (40, {"algorithm": "kd_tree"}),
+        (4, {"algorithm": "ball_tree", "leaf_size": 5}),
+        (4, {"metric": "cosine"}),
+        (60, {"metric": "cosine"}),
+        (4, {"p": 1}),
+        (4, {"p": 3}),
+        (4, {"metric": "chebyshev", "n_neighbors": 1}),
+        (4, {"metric": "sqeuclidean"}),
+        (6, {"metric": "correlation"}),
+        (2, {"metric": "haversine"}),
+        (2, {"metric_params": {"w": np.array([1.0, 5.0])}}),
+        (2, {"metric": "mahalanobis", "metric_params": {"VI": np.diag([1.0, 5.0])}}),
+        (2, {"metric": lambda a, b: np.abs(a - b).sum(), "n_neighbors": 5}),
+    ],
+    ids=str,
+)
+def test_equals_scikit_learn_without_ties(n_columns, params):
+    X, new = cloud(n_columns, 300) / 2, cloud(n_columns, 30, seed=1) / 2
+    ours = LocalOutlierFactor(novelty=True, **params).fit(X)
+    theirs = neighbors.LocalOutlierFactor(novelty=True, **params).fit(X)
+    assert_allclose(
+        ours.negative_outlier_factor_, theirs.negative_outlier_factor_, rtol=1e-6
+    )
+    assert_allclose(ours.offset_, theirs.offset_, rtol=1e-6)
+    for rows in (new, X[:30]):
+        assert_allclose(ours.score_samples(rows), theirs.score_samples(rows), rtol=1e-6)
+    for rows in (None, new):
+        for mine, expected in zip(
+            ours.kneighbors(rows), theirs.kneighbors(rows), strict=True
+        ):
+            assert_allclose(mine, expected, rtol=1e-6)
+        for mode in ("connectivity", "distance"):
+            graphs = [
+                m.kneighbors_graph(rows, 4, mode).toarray() for m in (ours, theirs)
+            ]
+            assert_allclose(*graphs, rtol=1e-6)
+    for name in (
+        "effective_metric_",
+        "effective_metric_params_",
+        "n_samples_fit_",
+        "n_neighbors_",
+    ):
+        np.testing.assert_equal(getattr(ours, name), getattr(theirs, name))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+def test_equals_scikit_learn_on_sparse_rows(metric):
+    X = sparse.random(400, 200, density=0.1, format="csr", random_state=0)
+    ours = LocalOutlierFactor(metric=metric).fit(X)
+    theirs = neighbors.LocalOutlierFactor(metric=metric).fit(X)
+    assert_allclose(
+        ours.negative_outlier_factor_, theirs.negative_outlier_factor_, rtol=1e-6
+    )
+
+
+def test_equals_scikit_learn_on_real_data(fetch_or_skip):
+    X, _ = fetch_or_skip(fetch_adbench, "Wilt", return_X_y=True)
+    expected = neighbors.LocalOutlierFactor().fit(X).negative_outlier_factor_
+    assert_allclose(
+        LocalOutlierFactor().fit(X).negative_outlier_factor_, expected, rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_row_of_zeros_is_at_one_from_all_under_cosine(container):
+    X = np.hstack([np.abs(cloud(5, 50)), np.zeros((50, 50))])
+    detector = LocalOutlierFactor(5, metric="cosine").fit(container(X))
+    assert_allclose(detector.kneighbors(container(0 * X[:1]))[0], 1)
+
+
+def test_a_precomputed_graph():
+    X, new = cloud(3, 300), cloud(3, 20, seed=1)
+    graphs = neighbors.KNeighborsTransformer(n_neighbors=20)
+    ours = LocalOutlierFactor(metric="precomputed", novelty=True).fit(
+        graphs.fit_transform(X)
+    )
+    direct = LocalOutlierFactor(novelty=True).fit(X)
+    assert_allclose(ours.outlier_scores_, direct.outlier_scores_)
+    assert_allclose(
+        ours.score_samples(graphs.transform(new)), direct.score_samples(new)
+    )
+    with pytest.raises(ValueError, match="30 neighbors per sample are required"):
+        LocalOutlierFactor(30, metric="precomputed").fit(graphs.transform(X))
+
+
+def test_a_precomputed_graph_with_copies_stays_tame():
+    X = cloud(3, 300)
+    X = np.vstack([[[9, 9, 9]], X, np.tile(X[0], (100, 1))])
+    graph = neighbors.KNeighborsTransformer(n_neighbors=20).fit_transform(X)
+    assert (
+        LocalOutlierFactor(metric="precomputed").fit(graph).outlier_scores_.argmax()
+        == 0
+    )
+
+
+@given(X=small_integers(), k=st.integers(1, 7))
+def test_kneighbors_lists_rows_with_their_copies(X, k):
+    detector = LocalOutlierFactor(3).fit(X)
+    true = cdist(X, X)
+    for queries, first in ((None, 1), (X, 0)):
+        distances, indices = detector.kneighbors(queries, k)
+        assert_allclose(distances, np.sort(true, axis=1)[:, first : first + k])
+        assert_allclose(distances, np.take_along_axis(true, indices, axis=1))
+        assert all(len(set(row)) == k for row in indices)
+    assert (detector.kneighbors(None, k)[1] != np.arange(len(X))[:, None]).all()
+
+
+def test_float32_in_float32_out():
+    X = cloud().astype(np.float32)
+    detector = LocalOutlierFactor(novelty=True, contamination=0.1).fit(X)
+    assert detector.negative_outlier_factor_.dtype == np.float32
+    assert detector.decision_function(X).dtype == np.float32
+    assert_array_equal(
+        detector.predict() == -1, detector.negative_outlier_factor_ < detector.offset_
+    )
+
+
+@pytest.mark.parametrize("metric", ["precomputed", lambda a, b: abs(a - b).sum()])
+def test_explain_says_when_there_are_no_columns(metric):
+    X = cdist(*[cloud(2, 30)] * 2)
+    with pytest.raises(ValueError, match="made of columns"):
+        LocalOutlierFactor(5, metric=metric).fit(X).explain(X)
+
+
+def test_explain_follows_the_metrics_weights():
+    X = np.vstack([[[9.0, 9.0]], cloud(2, 100)])
+    detector = LocalOutlierFactor(metric_params={"w": np.array([1.0, 50.0])}).fit(X)
+    assert detector.explain(X[:1])[0, 1] > 0.9
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"n_neighbors": 0},
+        {"n_neighbors": 2.5},
+        {"algorithm": "fast"},
+        {"leaf_size": 0},
+        {"metric": "near"},
+        {"p": 0},
+        {"metric_params": 3},
+        {"novelty": "yes"},
+    ],
+    ids=str,
+)
+def test_bad_parameters_are_named(params):
+    with pytest.raises((TypeError, ValueError), match=next(iter(params))):
+        LocalOutlierFactor(**params).fit(cloud(2, 30))
+
+
+def test_an_undefined_distance_is_named():
+    X = np.vstack([np.ones(4), cloud(4, 30)])
+    with pytest.raises(ValueError, match="'correlation' is not finite"):
+        LocalOutlierFactor(metric="correlation").fit(X)
