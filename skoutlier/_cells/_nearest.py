@@ -1,14 +1,17 @@
-"""The second pass: the suspects' distances to their nearest rows in the whole source."""
+"""The second pass: the suspects' distances to their nearest rows in the source."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from skoutlier._cells._search import NearestRows, query_blocks
+from skoutlier._cells._search import NearestRows
 from skoutlier._cells._source import Chunk
 from skoutlier._cells._table import CellTable
-from skoutlier._neighbors._within import Balls
+from skoutlier._neighbors._within import Balls, query_blocks
 from skoutlier._types import Array
+
+#: The nodes and blocks to read before a row, or a cell, is taken to be in reach.
+_ROW_EFFORT, _CELL_EFFORT = 32, 256
 
 
 class Targets:
@@ -25,15 +28,16 @@ class Targets:
         k: int,
         red_cells: CellTable,
         n_jobs: int | None,
-        reach: float = np.inf,
+        reach: Array | float,
         skip_red: bool = False,
     ) -> None:
         self.table = CellTable(0, rows.shape[1])
-        self.table.add(rows, n_jobs)
+        distinct = self.table.add(rows, n_jobs)
         self.rows, self.k = self.table.steps, k
         self.red_cells, self.skip_red = red_cells, skip_red
         self.balls = Balls(self.rows, n_jobs)
-        self.reach = np.full(len(self.rows), reach)
+        self.reach = np.empty(len(self.rows))
+        self.reach[distinct] = reach
         if red_cells.n_cells and not skip_red:  # A red cell holds k rows or more.
             centres = NearestRows(red_cells.centres, 1, n_jobs, self.rows)
             to_centre = centres.distances(self.rows, 1, n_jobs)[:, 0]
@@ -57,7 +61,7 @@ class Found(NamedTuple):
 
 
 def target_bytes(n_columns: int, k: int) -> int:
-    """The memory that a target takes: its distances, its row in four tables, its key."""
+    """The memory that a target takes: distances, its row in four tables, a key."""
     return 8 * k + 40 * n_columns + 100
 
 
@@ -78,6 +82,7 @@ class Nearest:
         # Whether a red cell is in reach. The last entry is for rows in no red cell.
         self._in_reach = np.full(targets.red_cells.n_cells + 1, not targets.skip_red)
         self._in_reach[-1] = True
+        self._reach_of_cells = np.array(np.inf)
         self._limits: tuple[Array, Array] | None = None
 
     def add(self, chunk: Chunk) -> None:
@@ -89,8 +94,11 @@ class Nearest:
         else:
             near = np.arange(len(chunk.rows))
         rows = chunk.rows.take(near, axis=0)
-        covered = targets.balls.cover(rows, self._limits, self._n_jobs)
-        near, rows = near[covered], rows.compress(covered, axis=0)
+        # Ruling a row out costs as much as searching it, unless few are left in.
+        probe = rows[:: 1 + len(rows) // 256].copy()
+        if 3 * self._cover(probe, self._limits).sum() < len(probe):
+            covered = self._cover(rows, self._limits)
+            near, rows = near[covered], rows.compress(covered, axis=0)
 
         matches = targets.table.find(rows, self._n_jobs)
         if len(seen := near[matches >= 0]):
@@ -117,14 +125,21 @@ class Nearest:
         self._search_pool()
         return Found(self._distances, self._sightings, self._n_rows)
 
+    def _cover(self, rows: Array, limits: tuple[Array, Array]) -> Array:
+        return self._targets.balls.cover(rows, limits, _ROW_EFFORT, self._n_jobs)
+
     def _narrow(self) -> tuple[Array, Array]:
         """Drop the cells that have gone out of reach; return the limits for rows."""
         balls, red_cells = self._targets.balls, self._targets.red_cells
         reach = np.minimum(self._targets.reach, self._distances[:, -1])
-        if len(cells := np.flatnonzero(self._in_reach[:-1])):
+        cells = np.flatnonzero(self._in_reach[:-1])
+        if len(cells) and (reach < 0.7 * self._reach_of_cells).any():
+            self._reach_of_cells = reach
             limits = balls.limits(reach + red_cells.half_diagonal)
             centres = red_cells.centres[cells]
-            self._in_reach[cells] = balls.cover(centres, limits, self._n_jobs)
+            self._in_reach[cells] = balls.cover(
+                centres, limits, _CELL_EFFORT, self._n_jobs
+            )
         return balls.limits(reach)
 
     def _search_pool(self) -> None:

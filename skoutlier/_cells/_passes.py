@@ -57,7 +57,7 @@ class Outliers(NamedTuple):
     rule: Rule
     positions: Array
     scores: Array
-    #: The chunks' records of all suspects, and each outlier's place when they are joined.
+    #: The chunks' records of all suspects, and each outlier's place among them.
     records: list[Any]
     places: Array
     #: The cells that the probabilistic method leaves unread, if there are any.
@@ -77,18 +77,17 @@ class Passes:
     def run(self) -> Outliers:
         rule = self._resolve_rule()
         red_shares = self._red_shares(rule)
-        suspects, red_cells = self._sieve(rule, red_shares and red_shares.cells)
-        if rule.max_count == 0:
-            suspects = suspects[:0]
+        suspects, reach, red_cells = self._sieve(rule, red_shares and red_shares.cells)
 
         sightings: list[Sightings] = []
         scores = [np.empty(0)]
-        for rows in self._batches(suspects, rule.max_count):
+        for batch in self._batches(suspects, rule.max_count) if rule.max_count else []:
             targets = Targets(
-                rows,
+                suspects[batch],
                 rule.max_count + 1,
                 red_cells,
                 self._n_jobs,
+                reach[batch],
                 skip_red=bool(red_shares),
             )
             found = self._measure(targets, "scoring the suspects")
@@ -151,13 +150,13 @@ class Passes:
 
     def _sample_scores(self, sample: Sample, max_count: int, reach: float) -> Array:
         no_cells = CellTable(0, self._n_columns)
-        scores = []
-        for rows in self._batches(sample.rows, max_count):
+        scores = np.empty(len(sample.rows))
+        for batch in self._batches(sample.rows, max_count):
+            rows = sample.rows[batch]
             targets = Targets(rows, max_count + 1, no_cells, self._n_jobs, reach)
-            scores.append(
-                self._measure(targets, "scoring the sample").distances[:, -1].copy()
-            )
-        return np.concatenate(scores)
+            found = self._measure(targets, "scoring the sample")
+            scores[batch] = found.distances[:, -1]
+        return scores
 
     def _red_shares(self, rule: Rule) -> RedShares | None:
         if self._settings.method == "exact":
@@ -188,16 +187,12 @@ class Passes:
         return self._source.scan(sieve, "clearing rows")
 
     def _batches(self, rows: Array, max_count: int) -> list[Array]:
-        """Part the targets so that they fit in memory, with equal rows together."""
-        size = max(
-            _AUTO_SAMPLE // 32,
-            self._memory / target_bytes(self._n_columns, max_count + 1),
-        )
+        """Part the positions so that each batch fits, with equal rows together."""
+        size = max(64, self._memory // target_bytes(self._n_columns, max_count + 1))
         if len(rows) <= size:
-            return [rows] if len(rows) else []
-        distinct = CellTable(0, self._n_columns)
-        distinct.add(rows, self._n_jobs)
-        return np.array_split(distinct.steps, math.ceil(distinct.n_cells / size))
+            return [np.arange(len(rows))] if len(rows) else []
+        numbers = CellTable(0, self._n_columns).add(rows, self._n_jobs) // int(size)
+        return [np.flatnonzero(numbers == n) for n in range(numbers.max() + 1)]
 
     def _measure(self, targets: Targets, purpose: str) -> Found:
         room = self._room(targets.k) // 4

@@ -9,10 +9,10 @@ import numpy as np
 from skoutlier._cells._colours import CellGrid, Census, colour
 from skoutlier._cells._estimate import RedShares
 from skoutlier._cells._rule import Rule
-from skoutlier._cells._search import NearestRows, query_blocks
+from skoutlier._cells._search import NearestRows
 from skoutlier._cells._source import ArraySource, blocks_of
 from skoutlier._locations import Locations
-from skoutlier._neighbors._within import WithinCounter
+from skoutlier._neighbors._within import WithinCounter, query_blocks
 from skoutlier._offsets import column_offsets
 from skoutlier._types import Array
 
@@ -66,7 +66,7 @@ class Scorer:
         """Say which rows are outliers, scoring only those that a count cannot clear."""
         if self._red_shares or len(X) < max(_WORTH_COUNTING, len(self._X) // 20):
             return self.scores(X) > self._rule.radius
-        flags = ~self._counter.crowded(X, self._rule.max_count, self.n_jobs)
+        flags = ~self._counter.crowded(X, self.n_jobs)
         flags[flags] = self.scores(X[flags]) > self._rule.radius
         return flags
 
@@ -106,4 +106,6 @@ class Scorer:
 
     @cached_property
     def _counter(self) -> WithinCounter:
-        return WithinCounter(self._X, self._rule.sure_radius, self.n_jobs)
+        return WithinCounter(
+            self._X, self._rule.sure_radius, self._rule.max_count, self.n_jobs
+        )

@@ -1,7 +1,5 @@
 """The exact search for nearest rows, in the form that the passes need."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from skoutlier._neighbors import Neighbors, Search, Space, exact_search
@@ -51,12 +49,6 @@ class NearestRows:
             short = np.sqrt(keys) / _MAGNIFICATION / self.space.scale
             table = np.where(np.isfinite(short), short, table)
         return table
-
-
-def query_blocks(n_queries: int, k: int) -> Iterator[slice]:
-    """Cut queries into ranges whose lists take some tens of megabytes."""
-    length = max(64, 2**20 // k)
-    return (slice(start, start + length) for start in range(0, n_queries, length))
 
 
 def _magnified(points: Array) -> Array:

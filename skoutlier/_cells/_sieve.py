@@ -5,14 +5,13 @@ them. So whatever is cleared here is cleared for good, and the suspects that rem
 include every outlier, whichever rows happened to be at hand together.
 """
 
-import tempfile
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from skoutlier._cells._rule import Rule
 from skoutlier._cells._source import Chunk, chunk_length
+from skoutlier._cells._spill import Region, Spill
 from skoutlier._cells._table import CellTable
 from skoutlier._neighbors._within import WithinCounter
 from skoutlier._types import Array
@@ -20,6 +19,8 @@ from skoutlier._types import Array
 
 class Sieved(NamedTuple):
     suspects: Array
+    #: For each suspect, a radius within which it has more than M rows.
+    reach: Array
     red_cells: CellTable
 
 
@@ -29,19 +30,19 @@ class FewCleared(Exception):
 
 def sieve_bytes(n_columns: int) -> int:
     """The memory that a waiting row takes at the peak: pooled, joined, in a tree."""
-    return 28 * n_columns + 48
+    return 32 * n_columns + 48
 
 
 class Sieve:
     """Drops the rows of red cells, and pools the others to count them in a tree.
 
     Cells have the radius as their diagonal: the widest whose rows are all neighbours.
-    The pool holds ``room`` rows. If its suspects alone take half of that, space is cut
-    in two, and the rows beyond the cut wait in a file for a sieve of their own. Each
-    side then gathers its rows more densely, which clears more of them.
+    The pool holds ``room`` rows. Once a full pool leaves many suspects, its rows are
+    too thin a share of their neighbourhoods. From then on they go to a file, which is
+    sieved at the end, region by region, with all neighbours together.
 
     ``fixed_cells`` replaces the sieve's own cells: their rows are dropped, and no
-    others. A ``wary`` sieve raises ``FewCleared`` where it would fill files with most
+    others. A ``wary`` sieve raises ``FewCleared`` where it would fill a file with most
     of the rows.
     """
 
@@ -58,49 +59,48 @@ class Sieve:
         self._n_columns, self._fixed_cells, self._wary = n_columns, fixed_cells, wary
         side = 0.999 * rule.radius / n_columns**0.5
         self._cells = fixed_cells or CellTable(side, n_columns)
+        self._step = min(chunk_length(n_columns), room // 4)
         self._pool = [np.empty((0, n_columns))]
         self._n_pooled = self._n_seen = 0
-        self._spills: list[_Spill] = []
+        self._spill: Spill | None = None
 
     def add(self, chunk: Chunk) -> None:
-        rows = chunk.rows
+        for start in range(0, len(chunk.rows), self._step):
+            self._add_rows(chunk.rows[start : start + self._step])
+
+    def _add_rows(self, rows: Array) -> None:
         self._n_seen += len(rows)
         look_up = self._cells.find if self._fixed_cells else self._cells.add
         rows = self._outside_red(rows, look_up(rows, self._n_jobs))
-        for spill in self._spills:
-            rows = spill.divert(rows)
+        if self._cells.n_cells > self._room // 2 and not self._fixed_cells:
+            self._cells = self._red_cells()
+        if self._spill:
+            self._spill.write(rows)
+            return
         self._pool.append(rows)
         self._n_pooled += len(rows)
-        if self._cells.n_cells > self._room // 2 and not self._fixed_cells:
-            self._cells = self._red_cells(most=self._room // 4)
         if self._n_pooled > self._room:
             self._make_room()
 
     def absorb(self, part: Sieved) -> None:
         if not self._fixed_cells:
             self._cells.add_cells(part.red_cells.steps, part.red_cells.counts)
-        self._add_rows(part.suspects)
+        self.add(Chunk(part.suspects))
 
     def finish(self) -> Sieved:
-        suspects = [self._not_crowded(self._drain())]
-        self._cells = self._fixed_cells or self._red_cells(most=self._room // 4)
-        while self._spills:
-            sieve = Sieve(
-                self._rule, self._n_columns, self._room, self._n_jobs, self._fixed_cells
-            )
-            for rows in self._spills.pop().read(self._n_columns):
-                sieve.add(Chunk(self._still_outside_red(rows)))
-            suspects.append(sieve.finish().suspects)
-        return Sieved(np.concatenate(suspects), self._cells)
+        rows = self._drain()
+        self._cells = self._fixed_cells or self._red_cells()
+        found = [self._suspects(rows)]
+        if self._spill:
+            for region, rows in self._spill.regions(self._rule.radius):
+                found.append(self._suspects(self._still_outside_red(rows), region))
+        suspects, reach = map(np.concatenate, zip(*found, strict=True))
+        return Sieved(suspects, reach, self._cells)
 
-    def _add_rows(self, rows: Array) -> None:
-        length = chunk_length(self._n_columns)
-        for start in range(0, len(rows), length):
-            self.add(Chunk(rows[start : start + length]))
-
-    def _red_cells(self, most: int) -> CellTable:
+    def _red_cells(self) -> CellTable:
+        """Return the red cells, or the fullest of them if they take much room."""
         red = np.flatnonzero(self._cells.is_red(self._rule.max_count))
-        if len(red) > most:
+        if len(red) > (most := self._room // 4):
             red = red[np.argpartition(-self._cells.counts[red], most)[:most]]
         return self._cells.take(red)
 
@@ -112,52 +112,37 @@ class Sieve:
 
     def _drain(self) -> Array:
         """Empty the pool, and return the rows whose cells have not turned red since."""
-        pool, self._pool = self._pool, []
+        pool, self._pool = self._pool, [np.empty((0, self._n_columns))]
         if len(pool) > 2:
             for i, rows in enumerate(pool):
                 pool[i] = self._still_outside_red(rows)
         return np.concatenate(pool)
 
-    def _not_crowded(self, rows: Array) -> Array:
-        if len(rows) <= self._rule.max_count:
-            return rows
-        counter = WithinCounter(rows, self._rule.sure_radius, self._n_jobs)
-        crowded = counter.crowded_rows(self._rule.max_count, self._n_jobs)
-        return rows.take(counter.order[~crowded], axis=0)
+    def _counter(self, rows: Array) -> WithinCounter:
+        radius, max_count = self._rule.sure_radius, self._rule.max_count
+        return WithinCounter(rows, radius, max_count, self._n_jobs)
+
+    def _suspects(
+        self, rows: Array, region: Region | None = None
+    ) -> tuple[Array, Array]:
+        """Return those of the rows that a count among them leaves, and their reach."""
+        if not len(rows):
+            return rows, np.empty(0)
+        counter = self._counter(rows)
+        rows = rows[counter.uncrowded_rows(self._n_jobs)]
+        if region:
+            rows = rows[region.owns(rows)]
+        return rows, counter.reach(rows, self._n_jobs)
 
     def _make_room(self) -> None:
         rows = self._drain()
         if len(rows) > self._room // 2:
-            rows = self._not_crowded(rows)
-        if len(rows) > self._room // 2:
-            if self._wary and len(rows) > self._n_seen // 2:
+            left = self._counter(rows).uncrowded_rows(self._n_jobs)
+            if self._wary and len(left) > self._n_seen // 2:
                 raise FewCleared
-            self._spills.append(_Spill(rows))
-            rows = self._spills[-1].divert(rows)
-            self._room = max(self._room, len(rows) * 5 // 4)  # If most rows tie.
+            if len(left) > self._room // 8:
+                self._spill = Spill(self._n_columns, self._room)
+                self._spill.write(rows)
+                return
+            rows = rows[left]
         self._pool, self._n_pooled = [rows], len(rows)
-
-
-class _Spill:
-    """A nameless file for the rows beyond the median of the widest column."""
-
-    def __init__(self, rows: Array) -> None:
-        sample = rows[:: max(1, len(rows) // 4096)]
-        low, middle, high = np.quantile(sample, [0.1, 0.5, 0.9], axis=0, method="lower")
-        self._column = int(np.argmax(high / 2 - low / 2))
-        self._cut = middle[self._column]
-        if self._cut == high[self._column] > low[self._column]:
-            self._cut = np.nextafter(self._cut, -np.inf)
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-
-    def divert(self, rows: Array) -> Array:
-        """Write the rows beyond the cut, and return the others."""
-        beyond = rows[:, self._column] > self._cut
-        self._file.write(rows.compress(beyond, axis=0).data)
-        return rows.compress(~beyond, axis=0)
-
-    def read(self, n_columns: int) -> Iterator[Array]:
-        with self._file:
-            self._file.seek(0)
-            while block := self._file.read(8 * n_columns * chunk_length(n_columns)):
-                yield np.frombuffer(block).reshape(-1, n_columns)

@@ -5,11 +5,12 @@ the row on to an exact search.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from skoutlier._neighbors._tree import BLOCK, Tree, build_tree
-from skoutlier._neighbors._tree_search import SQUARED, block_keys, box_keys
+from skoutlier._neighbors._tree_search import SQUARED, TreeSearch, block_keys, box_keys
 from skoutlier._parallel import inlined, kernel, map_chunks
 from skoutlier._simd import (
     LANES,
@@ -25,62 +26,81 @@ from skoutlier._simd import (
 )
 from skoutlier._types import Array
 
-#: The number of nodes and blocks after which a row is taken to lie in some ball.
-_BALL_EFFORT = 48
-
 
 class WithinCounter:
-    """Tells which points have more than so many of its rows within ``radius``.
+    """Tells which points have more than ``count`` of its rows within ``radius``.
 
     A count starts among the nearest rows and stops once it is enough. It gives up
     after an eighth of the rows: from there on, matrix products are cheaper.
     """
 
-    def __init__(self, rows: Array, radius: float, n_jobs: int | None) -> None:
+    def __init__(
+        self, rows: Array, radius: float, count: int, n_jobs: int | None
+    ) -> None:
         # A power of two scales exactly, and keeps the radius's square in range. What
         # overflows instead is not counted.
         exponent = math.frexp(radius)[1] if radius else -500
         self._scale = 2.0 ** min(-exponent, 1000) if abs(exponent) > 400 else 1.0
         self._limit = math.nextafter((radius * self._scale) ** 2, math.inf)
-        self._rows = self._scaled(rows)
-        self._tree, self.order = build_tree(self._rows, n_jobs)
+        self._count = count
+        self._search = TreeSearch(
+            self._scaled(rows), SQUARED, min(count + 1, len(rows)), n_jobs
+        )
 
-    def crowded_rows(self, count: int, n_jobs: int | None) -> Array:
-        """Answer for the rows themselves, in the sequence of ``order``."""
-        sizes = np.diff(self._tree.first_rows, append=len(self._rows))
+    def uncrowded_rows(self, n_jobs: int | None) -> Array:
+        """Return the positions of its own rows that it cannot clear, in tree order."""
+        rows, tree = self._search.rows, self._search.tree
+        sizes = np.diff(tree.first_rows, append=len(rows))
         homes = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-        return self._answer(self._rows, self.order, homes, count, n_jobs)
+        return np.compress(~self._answer(rows, homes, n_jobs), self._search.order)
 
-    def crowded(self, points: Array, count: int, n_jobs: int | None) -> Array:
+    def crowded(self, points: Array, n_jobs: int | None) -> Array:
         """Answer for any points."""
-        order, homes = np.arange(len(points)), np.full(len(points), -1, np.int32)
-        return self._answer(self._scaled(points), order, homes, count, n_jobs)
+        homes = np.full(len(points), -1, np.int32)
+        return self._answer(self._scaled(points), homes, n_jobs)
+
+    def reach(self, points: Array, n_jobs: int | None) -> Array:
+        """Return for each point a radius at which it is crowded.
+
+        That is infinity where the search would take much longer than the tree did.
+        """
+        k = self._count + 1
+        keys = np.full(len(points), np.inf)
+        if len(points) * self._search.cost > 300 * len(self._search.rows):
+            return keys
+        for block in query_blocks(len(points), k):
+            queries = self._scaled(points[block])
+            lists = self._search.query(queries, np.full(len(queries), -1), k, n_jobs)
+            full = np.diff(lists.starts) >= k
+            keys[block][full] = lists.distances[lists.starts[:-1][full] + k - 1]
+        with np.errstate(over="ignore"):
+            return np.sqrt(np.maximum(keys, self._limit + 1e-300)) / self._scale
 
     def _scaled(self, rows: Array) -> Array:
         rows = np.require(rows, np.float64, ["C", "W"])
         with np.errstate(over="ignore"):
             return rows if self._scale == 1 else rows * self._scale
 
-    def _answer(
-        self, points: Array, order: Array, homes: Array, count: int, n_jobs: int | None
-    ) -> Array:
-        effort = max(512, count, len(self._tree.blocks) // 8)
+    def _answer(self, points: Array, homes: Array, n_jobs: int | None) -> Array:
+        tree = self._search.tree
+        effort = max(512, self._count, len(tree.blocks) // 8)
+        given = self._limit, self._count, effort
         crowded = np.empty(len(points), np.bool_)
         map_chunks(
-            lambda start, stop: _count_past(
-                self._tree,
-                points.take(order[start:stop], axis=0),
-                homes[start:stop],
-                self._limit,
-                count,
-                effort,
-                crowded[start:stop],
+            lambda a, b: _count_past(
+                tree, points[a:b], homes[a:b], *given, crowded[a:b]
             ),
             len(points),
             min(8192, 4e8 / effort / points.shape[1]),
             n_jobs,
         )
         return crowded
+
+
+def query_blocks(n_queries: int, k: int) -> Iterator[slice]:
+    """Cut queries into ranges whose lists of k take a few megabytes."""
+    length = max(64, 2**18 // k)
+    return (slice(start, start + length) for start in range(0, n_queries, length))
 
 
 @inlined
@@ -158,14 +178,16 @@ class Balls:
         return by_block, _largest_by_child(self._tree.children, by_block.max(axis=1))
 
     def cover(
-        self, points: Array, limits: tuple[Array, Array], n_jobs: int | None
+        self,
+        points: Array,
+        limits: tuple[Array, Array],
+        effort: int,
+        n_jobs: int | None,
     ) -> Array:
-        """Return False for points that lie in no ball for sure."""
+        """Return False where ``effort`` nodes and blocks show a point in no ball."""
         covered = np.empty(len(points), np.bool_)
         map_chunks(
-            lambda start, stop: _cover(
-                self._tree, *limits, points[start:stop], covered[start:stop]
-            ),
+            lambda a, b: _cover(self._tree, *limits, effort, points[a:b], covered[a:b]),
             len(points),
             2e4 / points.shape[1],
             n_jobs,
@@ -186,7 +208,12 @@ def _largest_by_child(children: Array, by_block: Array) -> Array:
 
 @kernel
 def _cover(
-    tree: Tree, by_block: Array, by_child: Array, points: Array, covered: Array
+    tree: Tree,
+    by_block: Array,
+    by_child: Array,
+    effort: int,
+    points: Array,
+    covered: Array,
 ) -> None:
     """An unused place has the limit -1, which every key exceeds."""
     boxes, children, blocks, _, max_depth = tree
@@ -213,7 +240,7 @@ def _cover(
                     inside |= outside != 0xFF
                     n_read += 1
             n_read += 1
-            inside |= n_read > _BALL_EFFORT
+            inside |= n_read > effort
         covered[i] = inside
 
 

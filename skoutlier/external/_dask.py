@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from typing import Any
 
 import dask
@@ -89,5 +90,6 @@ def _compute(task: Any, label: str) -> Any:
         task = task.persist()
     if distributed.futures_of(task):
         print(label, file=sys.stderr)
-        distributed.progress(task, notebook=False)
+        with redirect_stdout(sys.stderr):
+            distributed.progress(task, notebook=False)
     return task.compute()

@@ -69,7 +69,7 @@ def _require(needed: list[Hashable], names: list[Hashable]) -> None:
 
 
 def as_piece(piece: Any) -> Any:
-    """Return a piece of a table as a 2-D array, a pandas DataFrame or an Arrow batch."""
+    """Return a piece of a table as an array, a pandas DataFrame or Arrow data."""
     if isinstance(piece, pd.DataFrame) or _is_arrow(piece):
         return piece
     if hasattr(piece, "to_arrow"):

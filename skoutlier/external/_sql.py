@@ -19,7 +19,7 @@ _FETCH = 2**17
 def sql_source(
     database: Any, table: str, schema: str | None, request: Request, n_jobs: int | None
 ) -> Iterator[StreamSource]:
-    """Read from an engine, or from a URL through an engine that is closed afterwards."""
+    """Read through an engine; one that is made from a URL is closed afterwards."""
     if not isinstance(database, str | sa.URL | sa.Engine):
         raise TypeError(
             "With table=, the source must be a SQLAlchemy URL or engine, got "

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
+from itertools import chain
 from typing import Any, Generic, NamedTuple
 
 import numpy as np
@@ -121,18 +122,15 @@ def function_source(
     def call() -> Generator[Any, None, None]:
         return (piece for piece in map(as_piece, function()) if len(piece))
 
-    begun: Generator[Any, None, None] | None = call()
-    first = next(begun, None) if begun else None
+    begun = call()
+    first = next(begun, None)
     if first is None:
         raise ValueError("The source has no rows.")
     names, ids = names_of(first)
+    unfinished = [chain([first], begun)]  # The first pass goes on from this look.
 
     def read() -> Generator[Any, None, None]:
-        nonlocal begun, first
-        pieces, begun = begun or call(), None
-        if first is not None:  # The first pass goes on where the look at it stopped.
-            yield first
-            first = None
+        pieces = unfinished.pop() if unfinished else call()
         for piece in pieces:
             if request.columns is None and set(names_of(piece)[0]) != set(names):
                 raise ValueError(

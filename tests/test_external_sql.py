@@ -1,0 +1,178 @@
+import os
+import uuid
+
+import numpy as np
+import pytest
+import sqlalchemy as sa
+from numpy.testing import assert_allclose, assert_array_equal
+
+from skoutlier import CellDBOutlier
+from skoutlier.external import find_db_outliers
+
+X = np.random.default_rng(0).normal(0, 100, (3000, 3)).round(2)
+X[:, 0] = X[:, 0].round()
+DETECTOR = CellDBOutlier(radius=80)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def engine(request, tmp_path):
+    """An empty database, or on a server an empty schema."""
+    if request.param == "sqlite":
+        engine = sa.create_engine(f"sqlite:///{tmp_path}/test.db")
+        yield engine
+    else:
+        url = os.environ.get("SKOUTLIER_TEST_POSTGRES_URL")
+        if not url:
+            pytest.skip("No PostgreSQL server: source .ci/postgres to start one.")
+        schema = f"test_{uuid.uuid4().hex}"
+        options = {"options": f"-csearch_path={schema}"}
+        engine = sa.create_engine(sa.make_url(url).update_query_dict(options))
+        execute(engine, sa.schema.CreateSchema(schema))
+        yield engine
+        execute(engine, sa.schema.DropSchema(schema, cascade=True))
+    engine.dispose()
+
+
+def execute(engine, statement):
+    with engine.begin() as connection:
+        connection.execute(
+            sa.text(statement) if isinstance(statement, str) else statement
+        )
+
+
+def fill(engine, name="readings", columns=("id", "a", "b", "c")):
+    kinds = sa.Integer, sa.Integer, sa.Numeric(10, 2), sa.Double
+    table = sa.Table(
+        name,
+        sa.MetaData(),
+        *(
+            sa.Column(column, kind, key=f"c{i}", primary_key=i == 0)
+            for i, (column, kind) in enumerate(zip(columns, kinds, strict=True))
+        ),
+    )
+    table.create(engine)
+    rows = [
+        {"c0": 1000 + i, "c1": int(a), "c2": b, "c3": c}
+        for i, (a, b, c) in enumerate(X.tolist())
+    ]
+    with engine.begin() as connection:
+        connection.execute(table.insert(), rows)
+
+
+def assert_found(found, first_key):
+    worst = DETECTOR.fit(X).outlier_indices_
+    assert len(worst) > 10
+    assert_array_equal(found.index, first_key + worst)
+    assert_array_equal(found.iloc[:, :3], X[worst])
+    assert_allclose(found["outlier_score"], DETECTOR.outlier_scores_[worst])
+
+
+def test_integer_numeric_and_double_columns(engine, monkeypatch):
+    monkeypatch.setattr("skoutlier.external._sql._FETCH", 1000)
+    fill(engine)
+    url = engine.url.render_as_string(hide_password=False)
+    found = find_db_outliers(url, table="readings", key="id", radius=80)
+    assert_found(found, 1000)
+    assert (found.index.name, list(found.dtypes)) == ("id", [int, float, float, float])
+
+
+def test_without_a_key_rows_count_in_the_order_of_the_primary_key(engine):
+    fill(engine)
+    execute(engine, "UPDATE readings SET a = a WHERE id < 2000")  # Moves them on disk.
+    assert_found(find_db_outliers(engine, table="readings", radius=80), 0)
+
+
+def test_a_view_in_a_schema(engine):
+    fill(engine)
+    execute(engine, "CREATE VIEW seen AS SELECT * FROM readings")
+    schema = sa.inspect(engine).default_schema_name
+    assert_found(
+        find_db_outliers(engine, table="seen", schema=schema, key="id", radius=80), 1000
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "columns"),
+    [
+        ("order", ["select", "from", "Group By", "null"]),
+        ('my "table"; --', ["it's", 'a "b"', "c.d", "größe (m)"]),
+        ("a.b", ["100%", ":name", "%(x)s", "?"]),
+    ],
+)
+def test_names_stay_names(engine, name, columns):
+    quoted = [f'"{n.replace(chr(34), 2 * chr(34))}"' for n in (name, *columns)]
+    fill(engine)
+    raw = engine.raw_connection()  # SQLAlchemy would read some names as parameters.
+    for old, new in zip(["id", "a", "b", "c"], quoted[1:], strict=True):
+        raw.cursor().execute(f"ALTER TABLE readings RENAME COLUMN {old} TO {new}")
+    raw.cursor().execute(f"ALTER TABLE readings RENAME TO {quoted[0]}")
+    raw.commit()
+    raw.close()
+    found = find_db_outliers(
+        engine, table=name, key=columns[0], columns=columns[1:], radius=80
+    )
+    assert_found(found, 1000)
+    assert [found.index.name, *found] == [*columns, "outlier_score"]
+
+
+def test_the_database_is_only_read(engine):
+    fill(engine)
+    sent = []
+    sa.event.listen(engine, "before_cursor_execute", lambda *args: sent.append(args[2]))
+    find_db_outliers(engine, table="readings", key="id", radius=80)
+    assert {statement.split()[0] for statement in sent} <= {"SELECT", "PRAGMA"}
+    assert sum("FROM readings" in statement for statement in sent) == 2
+
+
+@pytest.mark.parametrize("column", ["a", "b", "c"])
+def test_null_is_named_by_column_and_key(engine, column):
+    fill(engine)
+    execute(engine, f"UPDATE readings SET {column} = NULL WHERE id = 2500")
+    with pytest.raises(ValueError, match=f"'{column}' .*NULL.*'id' is 2500"):
+        find_db_outliers(engine, table="readings", key="id")
+    assert engine.pool.checkedout() == 0
+
+
+def test_what_a_number_column_may_hold(engine):
+    fill(engine)
+    execute(engine, "UPDATE readings SET b = 'NaN' WHERE id = 2500")
+    words = "'NaN', which is no number" if engine.name == "sqlite" else "NULL or NaN"
+    with pytest.raises(ValueError, match=f"'b' .*{words}.*'id' is 2500"):
+        find_db_outliers(engine, table="readings", key="id")
+
+
+def test_missing_table_column_and_rows(engine):
+    fill(engine)
+    with pytest.raises(ValueError, match=r"no table 'reading'.*\['readings'\]"):
+        find_db_outliers(engine, table="reading")
+    with pytest.raises(ValueError, match="no column 'z'"):
+        find_db_outliers(engine, table="readings", columns=["a", "z"])
+    with pytest.raises(ValueError, match="needs table="):
+        find_db_outliers(engine)
+    execute(engine, "DELETE FROM readings")
+    with pytest.raises(ValueError, match="no rows"):
+        find_db_outliers(engine, table="readings")
+
+
+def test_an_update_between_passes_is_refused(engine):
+    fill(engine)
+    writer, n_reads = sa.create_engine(engine.url), 0
+
+    @sa.event.listens_for(engine, "before_cursor_execute")
+    def update_before_second_pass(connection, cursor, statement, *_):
+        nonlocal n_reads
+        n_reads += "FROM readings" in statement
+        if n_reads == 2:
+            execute(writer, "UPDATE readings SET a = a + 1 WHERE id = 1234")
+
+    with pytest.raises(RuntimeError, match="changed between passes"):
+        find_db_outliers(engine, table="readings", key="id", radius=80)
+    writer.dispose()
+
+
+def test_a_missing_sqlite_file_is_not_created(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"absent\.db"):
+        find_db_outliers(f"sqlite:///{tmp_path}/absent.db", table="readings")
+    with pytest.raises(ValueError, match="must be a database URL"):
+        find_db_outliers(str(tmp_path / "absent.db"), table="readings")
+    assert list(tmp_path.iterdir()) == []
