@@ -37,7 +37,10 @@ def detector_and_rows(estimator: Any, X: Table) -> tuple[Any, Table]:
 
 def column_names(X: Table) -> list[Any]:
     """Return a DataFrame's column labels, or else ``x0``, ``x1`` and so on."""
-    return list(X.columns) if is_frame(X) else [f"x{j}" for j in range(np.shape(X)[1])]
+    if is_frame(X):
+        return list(X.columns)
+    shape = np.shape(X)  # A list of texts, for a Pipeline, has no columns.
+    return [f"x{j}" for j in range(shape[1] if len(shape) > 1 else 0)]
 
 
 def transformed_names(estimator: Any, names: list[Any], n_out: int) -> list[Any]:
@@ -139,5 +142,5 @@ def take_rows(X: Table, positions: Array) -> Table:
     if sparse.issparse(X):
         return X.tocsr()[positions]
     if is_frame(X):
-        return getattr(X, "iloc", X)[positions]
-    return np.asanyarray(X)[positions]
+        return X.iloc[positions] if hasattr(X, "iloc") else X[positions]
+    return np.asanyarray(X).take(positions, axis=0)

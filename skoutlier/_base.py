@@ -129,7 +129,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
         """
         return self._label(self._outlier_scores(X))
 
-    def score(self, X: Table, y: Any) -> float:
+    def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
         """Return the Matthews correlation between the predicted labels and ``y``.
 
         Parameters
@@ -139,6 +139,8 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
         y : array-like of shape (n_samples,)
             True labels: -1 for an outlier and 1 for a normal row, or 1 (True) for an
             outlier and 0 (False) for a normal row. Rows labelled NaN are left out.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts.
 
         Returns
         -------
@@ -148,7 +150,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
         """
         from skoutlier.metrics import mcc_scorer
 
-        return mcc_scorer(self, X, y)
+        return mcc_scorer(self, X, y, sample_weight)
 
     def explain(self, X: Table) -> Table:
         """Return each column's share of each row's outlyingness.

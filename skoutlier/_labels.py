@@ -30,7 +30,7 @@ def read_labels(y: Any, n_rows: int) -> Labels:
     if y is None:
         raise ValueError(f"Labels are needed here, but y is None. {_CODINGS}")
     if isinstance(y, np.ma.MaskedArray):
-        y = y.astype(object).filled(np.nan)
+        y = np.ma.filled(y.astype(object), np.nan)
     given = np.asarray(y)
     if given.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(

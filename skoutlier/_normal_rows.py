@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy import sparse
 
+from skoutlier._any_detector import take_rows
 from skoutlier._cut import TIE
 from skoutlier._fingerprints import RowLookup
 from skoutlier._neighbors import Space, exact_search
@@ -17,7 +18,8 @@ Summary = TypeVar("Summary")
 # A row's copy lies within this many roundings of it, and within this share of the
 # distance to its last neighbour: transformers round differently in each batch.
 _COPY_ROUNDINGS, _COPY_GAP = 100, 1e-4
-_CHUNK_VALUES = 100_000
+# A batch's neighbour lists, and a chunk's neighbours, hold about this many numbers.
+_BATCH_ENTRIES, _CHUNK_VALUES = 1_000_000, 100_000
 
 
 class Surroundings(NamedTuple):
@@ -48,7 +50,7 @@ class NormalRows:
         self.n_rows, self.n_columns = rows.shape
         lookup, places = RowLookup.of(rows, n_jobs)
         self._space = Space(rows, "euclidean", {})
-        points = self._space.points(rows[lookup.rows])
+        points = self._space.points(take_rows(rows, lookup.rows))
         counts = np.bincount(places)
         # A held-out row that has a copy loses that as well.
         self.n_neighbors = min(n_neighbors, self.n_rows - min(2, int(counts.max())))
@@ -74,6 +76,21 @@ class NormalRows:
 
         ``held_out`` marks normal rows that are treated exactly as if they were new.
         """
+        step = _BATCH_ENTRIES // self._length + 1
+        summaries = []
+        for start in range(0, rows.shape[0], step):
+            batch = slice(start, start + step)
+            held = None if held_out is None else held_out[batch]
+            summaries += self._compare_batch(rows[batch], summarise, n_jobs, held)
+        return summaries
+
+    def _compare_batch(
+        self,
+        rows: Rows,
+        summarise: Callable[[Surroundings], Summary],
+        n_jobs: int | None,
+        held_out: Array | None,
+    ) -> list[Summary]:
         points = self._space.points(rows)
         ids, is_normal = self._neighbors(points, held_out, n_jobs)
 
@@ -151,10 +168,11 @@ class NormalRows:
 def _moments(points: Rows, counts: Array) -> tuple[Array, Array]:
     """Return each column's mean, and its sum of squared deviations from that."""
     weights = counts.astype(float)
-    means = weights @ points / weights.sum()
-    if not sparse.issparse(points):
+    if not sparse.issparse(points):  # BLAS would round by its number of threads.
+        means = np.einsum("r,rc->c", weights, points) / weights.sum()
         centred = points - means
-        return means, weights @ np.square(centred, out=centred)
+        return means, np.einsum("r,rc,rc->c", weights, centred, centred)
+    means = weights @ points / weights.sum()
     columns, n_columns = points.indices, points.shape[1]
     of_entry = weights.repeat(np.diff(points.indptr))
     squares = of_entry * (points.data - means[columns]) ** 2

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score, matthews_corrcoef, roc_auc_score
 
 from skoutlier._any_detector import flagged_rows, outlier_scores
 from skoutlier._labels import read_labels, read_scores
@@ -117,7 +117,7 @@ def f1_scorer(estimator: Any, X: Table, y: Any) -> float:
     return _count(truth, flagged).f1 if _has_both_kinds(truth) else 0.0
 
 
-def mcc_scorer(estimator: Any, X: Table, y: Any) -> float:
+def mcc_scorer(estimator: Any, X: Table, y: Any, sample_weight: Any = None) -> float:
     """Return the Matthews correlation of a detector's labels, for ``scoring=``.
 
     This is what ``score`` returns for the detectors of this package.
@@ -130,6 +130,8 @@ def mcc_scorer(estimator: Any, X: Table, y: Any) -> float:
         The rows to label.
     y : array-like of shape (n_samples,)
         Their true labels.
+    sample_weight : array-like of shape (n_samples,), default=None
+        How much each row counts.
 
     Returns
     -------
@@ -138,7 +140,12 @@ def mcc_scorer(estimator: Any, X: Table, y: Any) -> float:
         rows it is 0, with a warning.
     """
     truth, flagged = _labelled(y, flagged_rows(estimator, X))
-    return _count(truth, flagged).mcc if _has_both_kinds(truth) else 0.0
+    if not _has_both_kinds(truth):
+        return 0.0
+    if sample_weight is None:  # Counting spares a search scikit-learn's checks.
+        return _count(truth, flagged).mcc
+    _, weights = _labelled(y, np.asarray(sample_weight))
+    return float(matthews_corrcoef(truth, flagged, sample_weight=weights))
 
 
 def precision_at_n(y_true: Any, outlier_scores: Any, n: int | None = None) -> float:

@@ -9,6 +9,7 @@ from sklearn import covariance, ensemble, neighbors, svm
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -203,6 +204,12 @@ def test_a_sample_calibrates_large_tables_whatever_their_order(monkeypatch):
     assert_array_equal(eager().fit(rows[::-1]).p_values(NEW[:, :3]), sampled)
 
 
+def test_batches_do_not_matter(monkeypatch):
+    expected = eager().fit(X).p_values(NEW)
+    monkeypatch.setattr("skoutlier._normal_rows._BATCH_ENTRIES", 500)
+    assert_array_equal(eager().fit(X).p_values(NEW), expected)
+
+
 def test_tied_neighbours_are_chosen_by_value():
     rng = np.random.default_rng(0)
     rows = rng.integers(0, 4, (300, 40)) * (rng.random((300, 40)) < 0.1)
@@ -336,6 +343,14 @@ def test_a_pipelines_columns_are_named(lof):
     steps = FunctionTransformer(np.arcsinh), StandardScaler(), lof()
     shares = FPReducer(make_pipeline(*steps)).fit(numbers).explain(numbers)
     assert shares.columns.equals(numbers.columns) and shares.loc[0].idxmax() == 5
+
+
+def test_a_pipeline_may_start_from_texts():
+    words = np.random.default_rng(0).choice(["up", "down", "left", "right"], (80, 9))
+    texts = ["spam spam", *map(" ".join, words)]
+    detector = make_pipeline(TfidfVectorizer(), KNNDetector())
+    alarm = FPReducer(detector).fit(texts).review(texts).loc[0]
+    assert alarm["kept"] and alarm["column"] == "spam"
 
 
 def test_a_gap_counts_only_where_normal_rows_have_none():

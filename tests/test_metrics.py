@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-from sklearn import ensemble, metrics, neighbors, svm
+from sklearn import config_context, ensemble, metrics, neighbors, svm
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError, UndefinedMetricWarning
 from sklearn.frozen import FrozenEstimator
@@ -129,6 +129,15 @@ def test_score_is_the_matthews_correlation(name):
     )
     with pytest.warns(UndefinedMetricWarning, match="has no outliers"):
         detector.score(TEST, np.zeros(120))
+
+
+def test_score_takes_weights_and_works_with_metadata_routing():
+    model = make_pipeline(StandardScaler(), KNNDetector()).fit(TRAIN)
+    counts = np.arange(120) % 3
+    repeated = model.score(TEST.repeat(counts, axis=0), Y.repeat(counts))
+    assert model.score(TEST, Y, sample_weight=counts) == pytest.approx(repeated)
+    with config_context(enable_metadata_routing=True):
+        assert model.score(TEST, Y) == mcc_scorer(model, TEST, Y)
 
 
 @each_scorer
