@@ -1,5 +1,7 @@
 """True against false positive rates, as a parameter varies."""
 
+from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
@@ -7,12 +9,21 @@ from sklearn.base import clone
 
 from skoutlier._any_detector import score_cut, training_scores, unwrap
 from skoutlier._labels import read_labels
+from skoutlier._lof import LocalOutlierFactor
+from skoutlier._neighbor_base import NeighborDetector
 from skoutlier._types import Array, Table
 from skoutlier.metrics import outlier_report
+from skoutlier.model_selection import neighbor_sweep
 from skoutlier.plotting._style import INK, LITERAL, SERIES, Display, legend_below
 
 # Marks the curves of this display among whatever else the axes hold.
 _CURVE = "alarm rates"
+_CORNERS = (
+    ((4, -4), "left", "top"),
+    ((4, 4), "left", "bottom"),
+    ((-4, 4), "right", "bottom"),
+    ((-4, -4), "right", "top"),
+)
 
 
 class AlarmRatesDisplay(Display):
@@ -40,7 +51,7 @@ class AlarmRatesDisplay(Display):
     line_ : matplotlib Line2D
         The curve.
     labels_ : list of matplotlib Annotation
-        The printed values. One that would cover another is left out.
+        The printed values. One for which there is no room is hidden.
     ax_ : matplotlib Axes
         The axes of the plot.
     figure_ : matplotlib Figure
@@ -205,20 +216,28 @@ class AlarmRatesDisplay(Display):
         legend_below(ax, [*curves, self.line_])
         self.labels_ = [
             ax.annotate(
-                f"{value:.4g}" if isinstance(value, float) else str(value),
+                text,
                 point,
-                xytext=(4, -4),
+                xytext=(0, 0),
                 textcoords="offset points",
-                va="top",
                 fontsize="small",
                 color=colour,
                 gid=_CURVE,
                 **LITERAL,
             )
-            for value, *point in zip(self.param_range, self.fpr, self.tpr, strict=True)
+            for point, text in self._texts()
         ]
-        _hide_covered_labels(ax)
+        _place_labels(ax)
         return self
+
+    def _texts(self) -> Iterator[tuple[Any, str]]:
+        """Yield each point with its value, or its range of values if it stays put."""
+        points = zip(self.fpr, self.tpr, self.param_range, strict=True)
+        for _, run in groupby(points, lambda p: (round(p[0], 3), round(p[1], 3))):
+            fpr, tpr, values = zip(*run, strict=True)
+            ends = values if len(values) == 1 else (values[0], values[-1])
+            texts = (f"{v:.4g}" if isinstance(v, float) else str(v) for v in ends)
+            yield (fpr[0], tpr[0]), " to ".join(texts)
 
 
 def _check_truth(y: Any, n_rows: int) -> None:
@@ -230,21 +249,47 @@ def _check_truth(y: Any, n_rows: int) -> None:
 def _flagged_by_value(
     estimator: Any, X: Table, param_name: str, values: list[Any]
 ) -> list[Array]:
-    if param_name.rpartition("__")[2] == "threshold":
+    _, detector = unwrap(estimator)
+    *steps, parameter = param_name.split("__")
+    owner = estimator.get_params().get("__".join(steps)) if steps else estimator
+    if owner in (detector, estimator) and parameter == "threshold":
         scores = training_scores(clone(estimator).fit(X), X)
         return [scores > threshold for threshold in values]
+    if owner is detector and parameter == "n_neighbors" and _has_fixed_cut(detector):
+        cut = (
+            detector._automatic_cut()
+            if detector.threshold is None
+            else detector.threshold
+        )
+        return list(neighbor_sweep(estimator, X, values) > cut)
     models = (clone(estimator).set_params(**{param_name: v}).fit(X) for v in values)
     return [training_scores(model, X) > score_cut(model) for model in models]
 
 
-def _hide_covered_labels(ax: Any) -> None:
-    """Hide each printed value that covers an earlier one, at the present limits."""
+def _has_fixed_cut(detector: Any) -> bool:
+    """Whether one search can give the labels for every k."""
+    if not isinstance(detector, NeighborDetector) or detector.contamination != "auto":
+        return False
+    return detector.threshold is not None or isinstance(detector, LocalOutlierFactor)
+
+
+def _place_labels(ax: Any) -> None:
+    """Put each printed value at a corner of its point that is free, or else hide it."""
+    from matplotlib.transforms import Bbox
+
     ax.autoscale_view()
-    taken: list[Any] = []
-    for text in ax.texts:
-        if text.get_gid() == _CURVE:
-            text.set_visible(True)
-            box = text.get_window_extent().padded(2)
-            text.set_visible(not box.count_overlaps(taken))
-            if text.get_visible():
-                taken.append(box)
+    texts = [text for text in ax.texts if text.get_gid() == _CURVE]
+    marker = 0.03 * ax.figure.dpi
+    centres = [ax.transData.transform(text.xy) for text in texts]
+    taken = [Bbox([centre - marker, centre + marker]) for centre in centres]
+    for text in texts:
+        text.set_visible(True)
+        for offset, ha, va in _CORNERS:
+            text.set(position=offset, ha=ha, va=va)
+            box = text.get_window_extent()
+            inside = all(ax.bbox.contains(*corner) for corner in box.corners())
+            if inside and not box.count_overlaps(taken):
+                taken.append(box.padded(2))
+                break
+        else:
+            text.set_visible(False)

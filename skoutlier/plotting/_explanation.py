@@ -122,18 +122,18 @@ class ExplanationDisplay(Display):
         row %= n_rows
 
         chosen = take_rows(rows, np.array([row]))
-        explanation = detector.explain(chosen)
-        shares = _first_row(explanation).astype(float)
+        shares = _first_row(detector.explain(chosen)).astype(float)
+        # An FPReducer may hold a Pipeline of its own, whose columns it then explains.
+        inner = getattr(detector, "estimator_", detector)
         names = transformed_names(estimator, column_names(X), np.shape(rows)[1])
-        if len(shares) != len(names):  # FPReducer, over a Pipeline of its own.
-            names = column_names(explanation)
+        explained = transformed_names(inner, names, len(shares))
+        has_values = explained == names
         # Users know their own units best, so values come from X if its columns last.
         shown = X if names == column_names(X) else rows
-        has_values = len(shares) == np.shape(shown)[1]
         score, cut = outlier_scores(detector, chosen)[0], score_cut(detector)
         display = cls(
             shares=shares,
-            feature_names=names,
+            feature_names=explained,
             values=_first_row(take_rows(shown, np.array([row])))
             if has_values
             else None,

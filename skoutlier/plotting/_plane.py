@@ -57,7 +57,8 @@ def numeric_columns(X: Table) -> tuple[Rows, list[Any]]:
 
 
 def _position(feature: Any, X: Table, names: list[Any]) -> int:
-    if feature not in names and isinstance(feature, int | np.integer):
+    is_position = isinstance(feature, int | np.integer) and feature not in names
+    if is_position and -np.shape(X)[1] <= feature < np.shape(X)[1]:
         feature = column_names(X)[feature]
     if feature not in names:
         raise ValueError(f"X has no numeric {name_columns([feature])}.")

@@ -200,7 +200,7 @@ class OutlierScatterDisplay(Display):
         from matplotlib.lines import Line2D
 
         rows = circled[group[circled]]
-        n_alarms = np.count_nonzero(self.scores[circled] > self.cut)
+        n_alarms = int((self.scores[circled] > self.cut).sum())
         zoom = np.clip(np.sqrt(_ROOM / max(1, n_alarms)), 0.3, 1)
         circles = self.ax_.scatter(
             *self.points[rows].T,

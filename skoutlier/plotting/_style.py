@@ -56,7 +56,7 @@ def legend_below(ax: Any, handles: list[Any]) -> Any:
     from matplotlib.transforms import ScaledTranslation
 
     labels = [handle.get_label() for handle in handles]
-    inches = sum(0.55 + 0.062 * len(label) for label in labels)
+    inches = sum(0.5 + 0.06 * len(label) for label in labels)
     below_the_label = ScaledTranslation(0, -0.45, ax.figure.dpi_scale_trans)
     legend = ax.legend(
         handles,
@@ -64,7 +64,7 @@ def legend_below(ax: Any, handles: list[Any]) -> Any:
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=ax.transAxes + below_the_label,
-        ncols=len(handles) if inches < 1.1 * ax.bbox.width / ax.figure.dpi else 1,
+        ncols=len(handles) if inches < 1.15 * ax.bbox.width / ax.figure.dpi else 1,
         fontsize="small",
         frameon=False,
     )
