@@ -37,7 +37,7 @@ class CellDBOutlier(BaseDetector):
         warning, if there are too few rows.
     method : {"exact", "probabilistic"}, default="exact"
         "probabilistic" estimates how many rows of a red cell are near a row, in place
-        of measuring. It errs in both directions, and is no quicker here.
+        of measuring. It errs in both directions, and is seldom quicker.
     random_state : int, RandomState instance or None, default=None
         Picks another sample for ``radius="auto"``. With None the sample depends on the
         rows' values alone, so each fit gives the same radius.

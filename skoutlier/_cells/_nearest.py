@@ -34,7 +34,7 @@ class Targets:
         self.table = CellTable(0, rows.shape[1])
         distinct = self.table.add(rows, n_jobs)
         self.rows, self.k = self.table.steps, k
-        self.red_cells, self.skip_red = red_cells, skip_red
+        self.red_cells = red_cells
         self.balls = Balls(self.rows, n_jobs)
         self.reach = np.empty(len(self.rows))
         self.reach[distinct] = reach
@@ -42,6 +42,18 @@ class Targets:
             centres = NearestRows(red_cells.centres, 1, n_jobs, self.rows)
             to_centre = centres.distances(self.rows, 1, n_jobs)[:, 0]
             self.reach = np.minimum(self.reach, to_centre + red_cells.half_diagonal)
+        # The last entry is for the rows in no red cell.
+        everywhere = np.append(np.full(red_cells.n_cells, not skip_red), True)
+        self.in_reach = self.cells_in_reach(everywhere, self.reach, n_jobs)
+
+    def cells_in_reach(self, before: Array, reach: Array, n_jobs: int | None) -> Array:
+        """Say which red cells, of those in reach before, still are."""
+        in_reach = before.copy()
+        if len(cells := np.flatnonzero(before[:-1])):
+            limits = self.balls.limits(reach + self.red_cells.half_diagonal)
+            centres = self.red_cells.centres[cells]
+            in_reach[cells] = self.balls.cover(centres, limits, _CELL_EFFORT, n_jobs)
+        return in_reach
 
 
 class Sightings(NamedTuple):
@@ -79,10 +91,7 @@ class Nearest:
         self._sightings: list[Sightings] = []
         self._pool: list[Array] = []
         self._n_pooled = self._n_rows = 0
-        # Whether a red cell is in reach. The last entry is for rows in no red cell.
-        self._in_reach = np.full(targets.red_cells.n_cells + 1, not targets.skip_red)
-        self._in_reach[-1] = True
-        self._reach_of_cells = np.array(np.inf)
+        self._in_reach, self._reach_of_cells = targets.in_reach, targets.reach
         self._limits: tuple[Array, Array] | None = None
 
     def add(self, chunk: Chunk) -> None:
@@ -130,17 +139,12 @@ class Nearest:
 
     def _narrow(self) -> tuple[Array, Array]:
         """Drop the cells that have gone out of reach; return the limits for rows."""
-        balls, red_cells = self._targets.balls, self._targets.red_cells
-        reach = np.minimum(self._targets.reach, self._distances[:, -1])
-        cells = np.flatnonzero(self._in_reach[:-1])
-        if len(cells) and (reach < 0.7 * self._reach_of_cells).any():
+        targets = self._targets
+        reach = np.minimum(targets.reach, self._distances[:, -1])
+        if (reach < 0.7 * self._reach_of_cells).any():
             self._reach_of_cells = reach
-            limits = balls.limits(reach + red_cells.half_diagonal)
-            centres = red_cells.centres[cells]
-            self._in_reach[cells] = balls.cover(
-                centres, limits, _CELL_EFFORT, self._n_jobs
-            )
-        return balls.limits(reach)
+            self._in_reach = targets.cells_in_reach(self._in_reach, reach, self._n_jobs)
+        return targets.balls.limits(reach)
 
     def _search_pool(self) -> None:
         if self._n_pooled:

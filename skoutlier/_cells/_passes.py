@@ -77,7 +77,8 @@ class Passes:
     def run(self) -> Outliers:
         rule = self._resolve_rule()
         red_shares = self._red_shares(rule)
-        suspects, reach, red_cells = self._sieve(rule, red_shares and red_shares.cells)
+        fixed_cells = red_shares.cells if red_shares else None
+        suspects, reach, red_cells = self._sieve(rule, fixed_cells)
 
         sightings: list[Sightings] = []
         scores = [np.empty(0)]
@@ -214,8 +215,8 @@ def _max_count(far_fraction: float, n_rows: int) -> int:
     max_count = min(math.floor(n_rows * (1 - far_fraction + 4e-16)), n_rows - 1)
     if max_count == 0:
         warnings.warn(
-            f"With far_fraction={far_fraction} and {n_rows} rows, an outlier would have "
-            "no row within the radius, not even itself. So there are no outliers: "
+            f"With far_fraction={far_fraction} and {n_rows} rows, an outlier would "
+            "have no row within the radius, not even itself. So there are no outliers: "
             "lower far_fraction, or use max_count.",
             stacklevel=2,
         )

@@ -20,7 +20,7 @@ class Region(NamedTuple):
     high: Array
 
     def owns(self, rows: Array) -> Array:
-        return ((rows > self.low) & (rows <= self.high)).all(axis=1)
+        return np.logical_and.reduce((rows > self.low) & (rows <= self.high), axis=1)
 
 
 class Spill:

@@ -52,7 +52,8 @@ class WithinCounter:
         rows, tree = self._search.rows, self._search.tree
         sizes = np.diff(tree.first_rows, append=len(rows))
         homes = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-        return np.compress(~self._answer(rows, homes, n_jobs), self._search.order)
+        assert self._search.order is not None
+        return self._search.order[~self._answer(rows, homes, n_jobs)]
 
     def crowded(self, points: Array, n_jobs: int | None) -> Array:
         """Answer for any points."""

@@ -75,7 +75,7 @@ def as_piece(piece: Any) -> Any:
     if hasattr(piece, "to_arrow"):
         return piece.to_arrow()
     if isinstance(piece, np.ma.MaskedArray):
-        piece = piece.astype(float).filled(np.nan)
+        piece = np.ma.filled(piece.astype(float), np.nan)
     piece = np.asarray(piece)
     if piece.ndim != (1 if piece.dtype.names else 2):
         raise ValueError(

@@ -1,18 +1,15 @@
 """A Parquet file or folder as a source."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from skoutlier._cells._source import chunk_length
-from skoutlier.external._layout import Request
+from skoutlier.external._layout import Layout, Request
 from skoutlier.external._stream import StreamSource
-
-# Reading through a buffer bounds the memory, however large a row group is.
-_BUFFERED = ds.ParquetFragmentScanOptions(
-    use_buffered_stream=True, buffer_size=2**20, pre_buffer=False
-)
 
 
 def parquet_source(path: str, request: Request, n_jobs: int | None) -> StreamSource:
@@ -26,12 +23,25 @@ def parquet_source(path: str, request: Request, n_jobs: int | None) -> StreamSou
     )
 
     def read() -> Generator[Any, None, None]:
-        yield from dataset.to_batches(
-            columns=layout.needed,
-            batch_size=chunk_length(len(layout.columns)),
-            batch_readahead=2,
-            fragment_readahead=1,
-            fragment_scan_options=_BUFFERED,
-        )
+        for file in dataset.get_fragments():
+            yield from _batches(file, layout)
 
     return StreamSource(read, layout, dataset.count_rows(), n_jobs)
+
+
+def _batches(file: Any, layout: Layout) -> Iterator[Any]:
+    """Read through a buffer, which bounds the memory however large a row group is.
+
+    The dataset's own scanner reads ahead of a slow consumer, by hundreds of megabytes.
+    """
+    from_path = ds.get_partition_keys(file.partition_expression)
+    with pq.ParquetFile(file.path, buffer_size=2**20, pre_buffer=False) as parquet:
+        for batch in parquet.iter_batches(
+            chunk_length(len(layout.columns)),
+            columns=[name for name in layout.needed if name not in from_path],
+        ):
+            for name in from_path.keys() & layout.needed:
+                batch = batch.append_column(
+                    name, pa.repeat(from_path[name], len(batch))
+                )
+            yield batch

@@ -2,9 +2,11 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -87,12 +89,16 @@ def _table_source(
         query = query.order_by(*primary)
 
     def read() -> Generator[pd.DataFrame, None, None]:
-        with engine.connect() as connection:
-            streaming = connection.execution_options(
-                yield_per=max(1, _FETCH // len(layout.needed))
-            )
-            with streaming.execute(query) as result:
-                for rows in result.partitions():
-                    yield pd.DataFrame(list(map(tuple, rows)), columns=layout.needed)
+        n_columns = len(layout.needed)
+        n_rows = max(1, _FETCH // n_columns)
+        with (
+            engine.connect() as connection,
+            connection.execution_options(yield_per=n_rows).execute(query) as result,
+        ):
+            # Flat values, unlike a list of rows, give the garbage collector no work.
+            values = chain.from_iterable(result)
+            while len(flat := np.fromiter(islice(values, n_rows * n_columns), object)):
+                frame = pd.DataFrame(flat.reshape(-1, n_columns), columns=layout.needed)
+                yield frame.infer_objects()
 
     return StreamSource(read, layout, None, n_jobs)
