@@ -1,5 +1,7 @@
 """Fast, exact and explainable outlier detection with scikit-learn's API."""
 
+import gc
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -24,11 +26,29 @@ if TYPE_CHECKING:
     pass
 
 
+def _import(module: str) -> Any:
+    """Import with the garbage collector paused, which saves a tenth of the start-up.
+
+    It would search the many objects of scikit-learn and numba again and again, and
+    find no garbage. A program that manages the collector itself is left alone.
+    """
+    module = f"{__name__}.{module}"
+    if module in sys.modules or not gc.isenabled() or gc.get_freeze_count():
+        return import_module(module)
+    gc.disable()
+    try:
+        return import_module(module)
+    finally:
+        gc.freeze()  # With the next line, this files those objects as old ones.
+        gc.unfreeze()
+        gc.enable()
+
+
 def __getattr__(name: str) -> Any:
     if name in _DETECTOR_MODULES:
-        return getattr(import_module(f"{__name__}.{_DETECTOR_MODULES[name]}"), name)
+        return getattr(_import(_DETECTOR_MODULES[name]), name)
     if name in _SUBMODULES:
-        return import_module(f"{__name__}.{name}")
+        return _import(name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -133,11 +133,14 @@ class Locations:
         )
         sample = sample[neighbors.starts[sample + 1] > neighbors.starts[sample]]
         reaches = neighbors.distances[neighbors.starts[sample + 1] - 1]
-        gap = _BLIND_COPY_GAP
-        if self.space.norm is not None:
+        if len(reaches) == 0:
+            return 0.0
+        gap = _BLIND_COPY_GAP if self.space.norm is None else _COPY_GAP
+        if self.space.norm is not None and reaches.min() < gap * reaches.max():
+            # Lists that hold nothing but copies do not tell what is usual.
             real = reaches > self.space.rounding(self.search.rows[sample])
-            reaches, gap = reaches[real] if real.any() else reaches, _COPY_GAP
-        return gap * np.sort(reaches)[len(reaches) * 9 // 10] if len(reaches) else 0.0
+            reaches = reaches[real] if real.any() else reaches
+        return gap * np.sort(reaches)[len(reaches) * 9 // 10]
 
     def _tolerance(self, points: Rows) -> Array:
         if self.space.norm is None:

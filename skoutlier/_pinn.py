@@ -113,11 +113,10 @@ class PINNLOF(LocalOutlierFactor):
     def _fit_locations(self, X: Rows, k: int) -> Neighbors:
         self.n_components_, self.recall_, self._truth = X.shape[1], 1.0, None
         neighbors = super()._fit_locations(X, k)
-        if self._truth is not None:
-            kth = self._locations.space.to_distances(self._truth.kth.copy())
-            self.recall_ = self._truth._replace(kth=kth).recall(
-                neighbors.take(self._truth.sample)
-            )
+        if (truth := self._truth) is not None:
+            self._locations.space.to_distances(truth.lists.distances)
+            self.recall_ = truth.recall(neighbors.take(truth.sample))
+        del self._truth
         return neighbors
 
     def _build_search(self, points: Rows, space: Space, k: int) -> Search:

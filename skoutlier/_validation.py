@@ -64,6 +64,7 @@ def check_rows(detector: Any, X: Table, *, reset: bool) -> Rows:
         detector,
         X,
         reset=reset,
+        skip_check_array=_is_ready(X),
         accept_sparse="csr" if accepts.sparse else False,
         dtype=[np.float64, np.float32],
         order="C",
@@ -77,6 +78,12 @@ def check_rows(detector: Any, X: Table, *, reset: bool) -> Rows:
         rows.flags.writeable = False
     _refuse_gaps(detector, X, rows, allow_nan=accepts.allow_nan)
     return rows
+
+
+def _is_ready(X: Table) -> bool:
+    """Whether ``check_array``, which takes as long as scoring a row, has nothing to do."""
+    is_table = type(X) is np.ndarray and X.ndim == 2 and X.size > 0
+    return is_table and X.dtype in (np.float64, np.float32) and X.flags.c_contiguous
 
 
 def check_column_order(detector: Any, X: Table, *, reset: bool) -> None:

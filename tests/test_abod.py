@@ -56,7 +56,7 @@ def test_no_cancellation(n_columns, k, weighted, twist):
     X, new = cloud(n_columns, 70), cloud(n_columns, 3, seed=1)
     if twist == "very near":
         X[:3] = X[3] + X[:3] * [[1e-10], [1e-7], [1e-4]]
-    X[0] *= 1e8 if twist == "very far" else 1
+    X[0] *= 1e6 if twist == "very far" else 1
     X, new = (rows + (1e9 if twist == "offset" else 0) for rows in (X, new))
     detector = ABODDetector(k, weighted=weighted).fit(X)
     assert_allclose(

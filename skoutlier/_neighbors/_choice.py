@@ -33,11 +33,16 @@ def choose_search(points: Rows, space: Space, k: int, options: SearchOptions) ->
         algorithm = options.algorithm.replace("nndescent", "auto")
         return SklearnSearch(points, space, algorithm, options.leaf_size)
     exact = exact_search(points, space.norm, k, options.algorithm, options.n_jobs)
-    if options.algorithm == "nndescent" and space.norm == SQUARED:
-        return ApproximateSearch(
-            exact, DescentSearch(exact, k, options.random_state), options.n_jobs
-        )
-    return exact
+    return as_asked(exact, k, options) if space.norm == SQUARED else exact
+
+
+def as_asked(exact: Search, k: int, options: SearchOptions) -> Search:
+    """Return the exact Euclidean search, unless the user asks for an approximate one."""
+    if options.algorithm != "nndescent":
+        return exact
+    return ApproximateSearch(
+        exact, DescentSearch(exact, k, options.random_state), options.n_jobs
+    )
 
 
 def exact_search(

@@ -20,6 +20,8 @@ SLACK = 1 + 3 * TIE
 FAR = 1e308
 #: Keeps a bound above a k-th key of zero, so that zeros tie as well.
 _TINY = 1e-320
+#: In a long list, the place for a key is first sought in steps of this many entries.
+_LONG_STEP = 16 * LANES
 
 
 class Neighbors(NamedTuple):
@@ -112,9 +114,13 @@ def insert(
     they move in the same lanes.
     """
     width = keys.shape[1]
+    first = 0
+    step = _LONG_STEP if width > 2 * _LONG_STEP else width
+    while first + step < width and keys[row, first + step - 1] <= key:
+        first += step
     key_lanes, id_lanes = splat(key), splat(new_id)
     keys_before, ids_before = splat(-np.inf), id_lanes
-    for at in range(row * width, (row + 1) * width, LANES):
+    for at in range(row * width + first, (row + 1) * width, LANES):
         old_keys, old_ids = load(keys, at), load(ids, at)
         lower_keys = shift_in(keys_before, old_keys)
         moved_keys = if_below(key_lanes, lower_keys, lower_keys, key_lanes)

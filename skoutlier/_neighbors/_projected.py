@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from skoutlier._neighbors._approximate import ApproximateSearch
-from skoutlier._neighbors._choice import SearchOptions, exact_search
+from skoutlier._neighbors._choice import SearchOptions, as_asked, exact_search
 from skoutlier._neighbors._clusters import ClusterSearch
 from skoutlier._neighbors._lists import Neighbors
 from skoutlier._neighbors._nndescent import DescentSearch, descent_cost
@@ -38,18 +38,23 @@ class Projected(NamedTuple):
 
 
 class Truth(NamedTuple):
-    """Some rows, and how far the k-th nearest other row of each truly is."""
+    """Some rows, and the exact lists of their k nearest others."""
 
     sample: Array
     k: int
-    kth: Array
+    lists: Neighbors
 
-    def recall(self, lists: Neighbors) -> float:
-        """The share of the true neighbours that the sample's lists hold."""
-        owners = lists.owners()
-        is_true = lists.distances <= self.kth[owners] * (1 + TIE)
-        found = np.bincount(owners, is_true, len(self.sample))
-        return float(np.minimum(found, self.k).mean() / self.k)
+    @classmethod
+    def of(cls, exact: Search, k: int, n_jobs: int | None) -> "Truth":
+        sample = spread_sample(exact.rows.shape[0], _SAMPLE_SIZE)
+        return cls(sample, k, exact.query(exact.rows[sample], sample, k, n_jobs))
+
+    def recall(self, found: Neighbors) -> float:
+        """The share of the true neighbours that other lists of the sample hold."""
+        owners, kth = found.owners(), self.lists.distance_at(self.k - 1)
+        is_true = found.distances <= kth[owners] * (1 + TIE)
+        n_true = np.bincount(owners, is_true, len(self.sample))
+        return float(np.minimum(n_true, self.k).mean() / self.k)
 
 
 def projected_search(
@@ -64,45 +69,42 @@ def projected_search(
     n_rows, n_columns = points.shape
     n_jobs, rng = options.n_jobs, check_random_state(options.random_state)
     exact = exact_search(points, SQUARED, k, options.algorithm, n_jobs)
+    if n_rows <= k + 1:
+        return Projected(exact, None, None)
     n_candidates = min(n_candidates, n_rows)
-    budget = (
-        _WORTHWHILE * exact.cost - rerank_cost(points, n_candidates)
-        if n_components is None
-        else np.inf
-    )
-    widths = (
-        [n_components] if n_components else _affordable(exact, n_candidates, budget)
-    )
+    if n_components is None:
+        budget = _WORTHWHILE * exact.cost - rerank_cost(points, n_candidates)
+        widths = list(_affordable(exact, n_candidates, budget))
+    else:
+        budget, widths = np.inf, [n_components] if n_components < n_columns else []
+    if not widths and options.algorithm != "nndescent":
+        return Projected(exact, None, None)
 
-    truth = true_lists = None
+    truth = Truth.of(exact, k, n_jobs)
+    sample, surplus = truth.sample, n_candidates / k
     for width in widths:
-        if width >= n_columns or n_rows <= k + 1:
-            break
-        if truth is None or true_lists is None:
-            sample = spread_sample(n_rows, _SAMPLE_SIZE)
-            true_lists = exact.query(exact.rows[sample], sample, k, n_jobs)
-            truth = Truth(sample, k, true_lists.distance_at(k - 1))
         project = Projection(exact.rows, kind, width, rng)
         images = project(exact.rows, n_jobs)
         kept = _PROJECTION_RECALL
         if n_components is None:
             trial = ApproximateSearch(
-                exact, TileSearch(images, k), n_jobs, n_candidates / k, project
+                exact, TileSearch(images, k), n_jobs, surplus, project
             )
-            found = trial.query(exact.rows[sample], sample, k, n_jobs)
-            if (kept := truth.recall(found)) < _PROJECTION_RECALL:
+            kept = truth.recall(trial.query(exact.rows[sample], sample, k, n_jobs))
+            if kept < _PROJECTION_RECALL:
                 continue
-        wanted = sample[true_lists.owners()], true_lists.ids
+        pairs = sample[truth.lists.owners()], truth.lists.ids
         candidates = _candidate_search(
-            images, wanted, _RECALL / kept, n_candidates, rng, options
+            images, pairs, _RECALL / kept, n_candidates, rng, options
         )
         if candidates.cost > budget:
             break
         if candidates.order is not None:
             truth = truth._replace(sample=candidates.order.argsort()[sample])
-        search = ApproximateSearch(exact, candidates, n_jobs, n_candidates / k, project)
+        search = ApproximateSearch(exact, candidates, n_jobs, surplus, project)
         return Projected(search, project.n_components, truth)
-    return Projected(exact, None, None)
+    search = as_asked(exact, k, options)
+    return Projected(search, None, None if search is exact else truth)
 
 
 def _affordable(exact: Search, n_candidates: int, budget: float) -> Iterator[int]:

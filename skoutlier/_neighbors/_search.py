@@ -33,7 +33,7 @@ class Search(ABC):
 
 def chunk_size(n_queries: int, k: int, cost: float) -> float:
     """Queries for one piece of work: worth a thread, yet short and small in memory."""
-    return min(max(n_queries / 32, 5e5 / cost), 1e8 / cost, 3e4 / k)
+    return min(max(n_queries / 32, 1e6 / cost), 1e8 / cost, 3e4 / k)
 
 
 def spread_sample(n_rows: int, size: int) -> Array:

@@ -49,7 +49,7 @@ def tile_cost(n_rows: float, n_columns: int, k: float) -> float:
 
 def _shortlists(n_queries: int, k: int) -> Shortlists:
     """Room for a query's own row, k others, and a few more that prove them."""
-    return Shortlists.empty(n_queries, k + 4 + k // 32)
+    return Shortlists.empty(n_queries, k + 3 + k // 16)
 
 
 class TileSearch(Search):
@@ -71,7 +71,7 @@ class TileSearch(Search):
         centred = self._centred = Centred.of(self.rows, self._frame, n_jobs)
         ids = np.arange(len(centred.floors))
         lists = _shortlists(len(ids), k)
-        fewest_tiles = 3 if len(ids) * self.cost > 1e6 else 1
+        fewest_tiles = 4 if len(ids) * self.cost > 1e6 else 1
         size = whole_vectors(-(-len(ids) // max(fewest_tiles, -(-len(ids) // TILE))))
         n_tiles = -(-len(ids) // size)
         locks = [threading.Lock() for _ in range(n_tiles)]
@@ -80,6 +80,8 @@ class TileSearch(Search):
             # Each pair of tiles comes once, and serves both. Tiles that are near in
             # the order come first, as they tighten the limits most.
             step, first = divmod(pair, n_tiles)
+            if 2 * step < n_tiles:  # Keep the pairs that run at one time apart.
+                first = first // 2 + first % 2 * ((n_tiles + 1) // 2)
             i, j = sorted((first, (first + step) % n_tiles))
             left, right = (slice(t * size, (t + 1) * size) for t in (i, j))
             tile = centred.part(left).times(centred.part(right))

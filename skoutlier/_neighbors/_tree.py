@@ -15,14 +15,12 @@ from skoutlier._simd import LANES, lane_min, load, splat, subtract
 from skoutlier._types import Array
 
 BLOCK = 2 * LANES
-import os
-
 #: A range of more rows than this becomes a node.
-_LARGEST_LEAF = int(os.environ.get("LL", 96))
+_LARGEST_LEAF = 128
 #: A node splits its ranges until it has eight, or none has more rows than this.
-_SMALL_LEAF = int(os.environ.get("SL", 48))
+_SMALL_LEAF = 32
 #: The number of rows from which a split is chosen.
-_SAMPLE = int(os.environ.get("SS", 24))
+_SAMPLE = 32
 
 
 class Tree(NamedTuple):
@@ -107,7 +105,7 @@ def _split_level(X: Array, order: Array, ranges: Array, n_jobs: int | None) -> A
 @kernel
 def _split_nodes(X: Array, order: Array, ranges: Array, spans: Array) -> None:
     """Cut each range of ``order`` into up to eight spans, always the largest next."""
-    corners = np.empty((2, X.shape[1]))
+    sums = np.empty((2, X.shape[1]))
     for node in range(len(ranges)):
         spare = np.empty(ranges[node, 1] - ranges[node, 0], np.int64)
         spans[node, 0, 0], spans[node, 0, 1] = ranges[node, 0], ranges[node, 1]
@@ -119,32 +117,39 @@ def _split_nodes(X: Array, order: Array, ranges: Array, spans: Array) -> None:
                     start, stop = spans[node, child, 0], spans[node, child, 1]
             if stop - start <= _SMALL_LEAF:
                 break
-            middle = start + _split(X, order[start:stop], spare, corners)
+            middle = start + _split(X, order[start:stop], spare, sums)
             spans[node, largest, 1] = middle
             spans[node, new, 0], spans[node, new, 1] = middle, stop
 
 
 @inlined
-def _split(X: Array, rows: Array, spare: Array, corners: Array) -> int:
-    """Part the rows at the middle of a sample's widest column; count the lower part.
+def _split(X: Array, rows: Array, spare: Array, sums: Array) -> int:
+    """Part the rows at the middle of a sample's range; count the lower part.
 
     The middle of a sample, unlike that of all rows, has a fair share of the rows on
     each side however heavy the tails are, and unlike a median it falls in the gaps
-    between clusters or integers.
+    between clusters or integers. The column is the one of greatest variance, so that a
+    rare flag does not pass for a wide column.
     """
-    low, high = corners[0], corners[1]
-    for column in range(X.shape[1]):
-        low[column], high[column] = np.inf, -np.inf
-    for i in range(_SAMPLE):
+    first = X[rows[0]]
+    for column in range(len(first)):
+        sums[0, column] = sums[1, column] = 0
+    for i in range(1, _SAMPLE):
         row = X[rows[i * len(rows) // _SAMPLE]]
         for column in range(len(row)):
-            low[column] = min(low[column], row[column])
-            high[column] = max(high[column], row[column])
-    widest = 0
-    for column in range(X.shape[1]):
-        if high[column] - low[column] > high[widest] - low[widest]:
-            widest = column
-    middle = low[widest] / 2 + high[widest] / 2
+            offset = np.float64(row[column]) - first[column]
+            sums[0, column] += offset
+            sums[1, column] += offset * offset
+    widest, greatest = 0, 0.0
+    for column in range(len(first)):
+        variance = sums[1, column] - sums[0, column] * sums[0, column] / _SAMPLE
+        if variance > greatest:
+            widest, greatest = column, variance
+    low = high = first[widest]
+    for i in range(1, _SAMPLE):
+        value = X[rows[i * len(rows) // _SAMPLE], widest]
+        low, high = min(low, value), max(high, value)
+    middle = low / 2 + high / 2
 
     n_low = n_high = 0
     for i in range(len(rows)):  # Writes to both sides, to need no branch.

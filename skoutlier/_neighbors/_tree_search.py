@@ -51,16 +51,21 @@ class TreeSearch(Search):
         self.tree, self.order = build_tree(rows, n_jobs)
         self.rows = take_rows(rows, self.order, n_jobs)
         self.norm = norm
-        # A probe of a tree that cannot prune is slow, so a first one is small.
-        self.cost = self._probe(3, k)
-        if self.cost < 5 * rival_cost and len(rows) > 1000:
+        self.cost = self._cost_of(len(self.tree.blocks), k)
+        if len(rows) > 256:
+            # A probe of a tree that cannot prune is slow, so the first one is small.
+            self.cost = self._probe(3, k)
+        if len(rows) > 1200 and self.cost < 5 * rival_cost:
             self.cost = self._probe(min(64, len(rows) // 300), k)
+
+    def _cost_of(self, n_blocks: float, k: int) -> float:
+        return n_blocks * (8 + self.rows.shape[1]) + k * (30 + k / 3)
 
     def _probe(self, n_queries: int, k: int) -> float:
         """Estimate the cost from the blocks that a few queries read."""
         own = spread_sample(len(self.rows), n_queries)
         _, n_read = self._query_chunk(self.rows[own], own, k)
-        return n_read / len(own) * (8 + self.rows.shape[1]) + k * (30 + k)
+        return self._cost_of(n_read / len(own), k)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "rows"}
