@@ -96,13 +96,14 @@ def as_shares(counts):
     }
 
 
-def by_table(n_draws, **params):
+def by_table(**params):
     runs = [
         {"tables": group, "table": name}
         | as_shares(judge(FPReducer(detector, **params), X, y, seed))
         for group, name, X, y, detectors in cases()
         for detector in detectors
-        for seed in range(n_draws)
+        # A small table has few alarms, so it takes more draws to steady its shares.
+        for seed in range(3 if len(X) > 1000 else 20)
     ]
     return pd.DataFrame(runs).groupby(["tables", "table"], sort=False).mean()
 
@@ -113,7 +114,7 @@ def by_group(shares, **labels):
 
 
 def rules():
-    calibrated, ratio = by_table(3), by_table(3, rule="ratio")
+    calibrated, ratio = by_table(), by_table(rule="ratio")
     report("false_alarms_by_table", calibrated.reset_index().to_dict("records"))
     report(
         "false_alarms",
@@ -138,7 +139,7 @@ def statistics():
     rows = []
     for name, statistic in rivals.items():
         with mock.patch("skoutlier._review.squared_distances", statistic):
-            rows += by_group(by_table(1), statistic=name)
+            rows += by_group(by_table(), statistic=name)
     report("false_alarms_statistics", rows)
 
 

@@ -95,14 +95,15 @@ def _fillers(normal: Rows) -> Array:
     Where normal rows have gaps too, it is their median. Elsewhere a gap is unusual
     in itself, and it is a value far beyond all of theirs.
     """
-    ends = normal.min(axis=0), normal.max(axis=0)
-    low, high = (e.toarray().ravel() if sparse.issparse(e) else e for e in ends)
-    with np.errstate(over="ignore"):
-        spans = np.where(high > low, high - low, 1 + abs(high))
-        fillers = np.minimum(high + 10 * spans, np.finfo(normal.dtype).max)
-    for column in np.flatnonzero(np.isnan(high)):
+    is_sparse = sparse.issparse(normal)
+    cells = normal.data if is_sparse else normal.ravel()
+    largest = float(np.fmax.reduce(abs(cells), initial=0)) or 1
+    far = min(10 * largest, float(np.finfo(normal.dtype).max))
+    fillers = np.full(normal.shape[1], far, normal.dtype)
+    gaps = np.flatnonzero(np.isnan(cells))
+    for column in np.unique(normal.indices[gaps] if is_sparse else gaps % len(fillers)):
         values = normal[:, [column]]
-        values = values.toarray() if sparse.issparse(values) else values
+        values = values.toarray() if is_sparse else values
         present = values[~np.isnan(values)]
         fillers[column] = np.median(present) if len(present) else 0
     return fillers

@@ -353,11 +353,12 @@ def test_a_pipeline_may_start_from_texts():
     assert alarm["kept"] and alarm["column"] == "spam"
 
 
-def test_a_gap_counts_only_where_normal_rows_have_none():
+@pytest.mark.parametrize("table", [np.asarray, sparse.csr_array])
+def test_a_gap_counts_only_where_normal_rows_have_none(table):
     rows = cloud(3, 300)
     rows[::5, 0] = np.nan
-    reducer = FPReducer(IsolationForest(random_state=0)).fit(rows, np.zeros(300))
-    usual, unusual = reducer.p_values([[np.nan, 0, 0], [0, np.nan, 0]])
+    reducer = FPReducer(IsolationForest(random_state=0)).fit(table(rows), np.zeros(300))
+    usual, unusual = reducer.p_values(table([[np.nan, 0, 0], [0, np.nan, 0]]))
     assert usual > 0.5
     assert unusual == 1 / 301
 
