@@ -10,6 +10,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
+from sklearn.utils import estimator_html_repr
 
 from skoutlier import CellDBOutlier, KNNDetector
 
@@ -178,7 +179,7 @@ def test_auto_radius_is_exact_on_few_rows_and_seeded_on_many():
     assert first == again != other
 
 
-def test_fit_scores_no_inlier(monkeypatch):
+def test_fitting_and_showing_score_few_rows(monkeypatch):
     from skoutlier._cells._search import NearestRows
 
     scored, distances = [], NearestRows.distances
@@ -190,6 +191,7 @@ def test_fit_scores_no_inlier(monkeypatch):
         ),
     )
     detector = CellDBOutlier(0.5).fit(table("gaussian", 20_000, 2))
+    assert "CellDBOutlier" in estimator_html_repr(detector)
     assert 0 < max(scored) < 200
     assert len(detector.outlier_scores_) == max(scored) == 20_000
 

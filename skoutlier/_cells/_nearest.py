@@ -104,7 +104,7 @@ class Nearest:
             near = np.arange(len(chunk.rows))
         rows = chunk.rows.take(near, axis=0)
         # Ruling a row out costs as much as searching it, unless few are left in.
-        probe = rows[:: 1 + len(rows) // 256].copy()
+        probe = rows[:: 16 + len(rows) // 256].copy()
         if 3 * self._cover(probe, self._limits).sum() < len(probe):
             covered = self._cover(rows, self._limits)
             near, rows = near[covered], rows.compress(covered, axis=0)

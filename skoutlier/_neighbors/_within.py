@@ -31,7 +31,7 @@ class WithinCounter:
     """Tells which points have more than ``count`` of its rows within ``radius``.
 
     A count starts among the nearest rows and stops once it is enough. It gives up
-    after an eighth of the rows: from there on, matrix products are cheaper.
+    after a twelfth of the rows: from there on, matrix products are cheaper.
     """
 
     def __init__(
@@ -84,7 +84,9 @@ class WithinCounter:
 
     def _answer(self, points: Array, homes: Array, n_jobs: int | None) -> Array:
         tree = self._search.tree
-        effort = max(512, self._count, len(tree.blocks) // 8)
+        effort = max(
+            2048 // points.shape[1], 4 + self._count // 4, len(tree.blocks) // 12
+        )
         given = self._limit, self._count, effort
         crowded = np.empty(len(points), np.bool_)
         map_chunks(

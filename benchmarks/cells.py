@@ -1,0 +1,141 @@
+"""CellDBOutlier in memory: beside pykdtree, over the rows, and its two methods."""
+
+from functools import partial
+
+import numpy as np
+
+from benchmarks._harness import gaussian, main, report, timed
+from skoutlier import CellDBOutlier
+
+
+def _heavy_tails(n_rows, n_columns):
+    return np.random.default_rng(0).standard_t(2, (n_rows, n_columns))
+
+
+def _time_labels(X, **parameters):
+    CellDBOutlier(X.std(), method=parameters.get("method", "exact")).fit(X[:20_000])
+    return timed(partial(CellDBOutlier(**parameters).fit_predict, X))
+
+
+def _pykdtree_labels(X, radius):
+    from pykdtree.kdtree import KDTree
+
+    distances, _ = KDTree(X).query(X, k=11, distance_upper_bound=radius)
+    return np.where(np.isinf(distances[:, -1]), -1, 1)
+
+
+def _beside_pykdtree(name, workloads):
+    rows = []
+    for draw, n_rows, n_columns, radius in workloads:
+        X = draw(n_rows, n_columns)
+        ours, labels = _time_labels(X, radius=radius)
+        theirs, expected = timed(partial(_pykdtree_labels, X, radius))
+        assert np.array_equal(labels, expected)
+        kind = "Gaussian" if draw is gaussian else "Student's t(2)"
+        rows.append(
+            {
+                "data": f"{kind} {n_rows:,} × {n_columns}",
+                "radius": radius,
+                "outliers": (labels == -1).sum(),
+                "skoutlier (s)": ours,
+                "pykdtree (s)": theirs,
+                "speed-up": theirs / ours,
+            }
+        )
+    report(name, rows)
+
+
+def peer():
+    """Labels for M = 10, beside pykdtree's search with a distance bound."""
+    _beside_pykdtree(
+        "cells", [(gaussian, 2_000_000, 3, 0.5), (gaussian, 2_000_000, 6, 1.2)]
+    )
+
+
+def shapes():
+    """The same with heavy tails, and with so many columns that no cell is red."""
+    _beside_pykdtree(
+        "cells_shapes",
+        [
+            (_heavy_tails, 2_000_000, 3, 3.0),
+            (_heavy_tails, 500_000, 6, 6.0),
+            (gaussian, 30_000, 20, 5.0),
+        ],
+    )
+
+
+def scaling():
+    """Time against rows, with the published p = 0.999995, and in 20 columns."""
+    rows = []
+    for n_columns, radius, sizes in [
+        (6, 1.2, [1_000_000, 2_000_000, 5_000_000, 10_000_000]),
+        (20, 4.6, [250_000, 1_000_000]),
+    ]:
+        for n_rows in sizes:
+            seconds, labels = _time_labels(
+                gaussian(n_rows, n_columns), radius=radius, far_fraction=0.999995
+            )
+            rows.append(
+                {
+                    "rows": n_rows,
+                    "columns": n_columns,
+                    "radius": radius,
+                    "outliers": (labels == -1).sum(),
+                    "time (s)": seconds,
+                    "time per row (ns)": seconds / n_rows * 1e9,
+                }
+            )
+    report("cells_scaling", rows)
+
+
+def probabilistic():
+    """The probabilistic method's time and errors, beside the exact method."""
+    rng = np.random.default_rng(0)
+    # Strays beside tight clusters are where the red cells' shares decide.
+    clusters = rng.uniform(0, 100, (2000, 2)).repeat(1000, axis=0)
+    clusters += rng.normal(0, 0.01, clusters.shape)
+    clusters[::200] = rng.uniform(0, 100, (10_000, 2))
+    rows = []
+    for name, X, radius in [
+        ("Gaussian 2,000,000 × 2", gaussian(2_000_000, 2), 0.1),
+        ("Gaussian 2,000,000 × 3", gaussian(2_000_000, 3), 0.5),
+        ("Gaussian 2,000,000 × 6", gaussian(2_000_000, 6), 1.2),
+        ("Tight clusters and strays 2,000,000 × 2", rng.permutation(clusters), 1.0),
+    ]:
+        exact, truth = _time_labels(X, radius=radius)
+        seconds, labels = _time_labels(X, radius=radius, method="probabilistic")
+        rows.append(
+            {
+                "data": name,
+                "outliers": (truth == -1).sum(),
+                "false alarms": (labels < truth).sum(),
+                "misses": (labels > truth).sum(),
+                "exact (s)": exact,
+                "probabilistic (s)": seconds,
+            }
+        )
+    report("cells_probabilistic", rows)
+
+
+def interfaces():
+    """Each call with the default parameters, once its index is built."""
+    rows = []
+    for n_rows, n_columns in (1000, 4), (1_000_000, 4), (20_000, 20):
+        X = gaussian(n_rows, n_columns)
+        new = X[:1000] + 0.01
+        fit, detector = timed(partial(CellDBOutlier().fit, X), budget=1)
+        row = {"data": f"Gaussian {n_rows:,} × {n_columns}", "fit (ms)": fit * 1e3}
+        for name, call, given in [
+            ("predict all", detector.predict, X),
+            ("predict 1", detector.predict, new[:1]),
+            ("score 1,000", detector.score_samples, new),
+            ("explain 1,000", detector.explain, new),
+        ]:
+            call(given)
+            row[f"{name} (ms)"] = timed(partial(call, given), budget=0.2)[0] * 1e3
+        rows.append(row)
+    report("cells_interfaces", rows)
+
+
+if __name__ == "__main__":
+    main(peer, shapes, scaling, probabilistic, interfaces)
