@@ -1,5 +1,7 @@
 """Angle-based outlier detection."""
 
+from collections.abc import Iterable
+from itertools import repeat
 from numbers import Integral
 
 import numpy as np
@@ -127,38 +129,33 @@ class ABODDetector(NeighborDetector):
             )
         return super()._build_search(points, space, k)
 
-    def _score_locations(self, neighbors: Neighbors, k: int) -> Array:
-        rows = self._locations.search.rows
+    def _score_locations(self, neighbors: Neighbors, ks: list[int]) -> Iterable[Array]:
+        rows, counts = self._locations.search.rows, self._locations.counts
         if len(rows) == 1:
-            return np.array([-700.0])  # The largest factor that a float holds.
-        scores = self._angle_scores(
-            rows, np.arange(len(rows)), neighbors, k, len(rows) - 1
-        )
+            return [np.array([-700.0])] * len(
+                ks
+            )  # The largest factor that floats hold.
+        scores = self._angle_scores(rows, np.arange(len(rows)), neighbors, ks)
         # Two locations make no angle, and both have the score of the least variance.
-        lowest = scores.min() + (np.log(LEAST_VARIANCE) if len(rows) == 2 else 0)
-        return lower_dense(scores, self._locations.counts, k, lowest)
+        lowest = scores.min(axis=1) + (np.log(LEAST_VARIANCE) if len(rows) == 2 else 0)
+        return map(lower_dense, scores, repeat(counts), ks, lowest)
 
     def _score_points(self, points: Rows, neighbors: Neighbors) -> Array:
         own = np.full(len(points), -1)
-        return self._angle_scores(
-            points, own, neighbors, self.n_neighbors_, len(self._locations)
-        )
+        return self._angle_scores(points, own, neighbors, [self.n_neighbors_])[0]
 
     def _angle_scores(
-        self, points: Array, own: Array, neighbors: Neighbors, k: int, n_others: int
+        self, points: Array, own: Array, neighbors: Neighbors, ks: list[int]
     ) -> Array:
         locations = self._locations
         rows = locations.search.rows
-        nearest = first_k(
-            neighbors, rows, min(self._list_length(k), n_others), self.n_jobs
+        n_others = len(rows) - int(own[0] >= 0)
+        listed = min(max(map(self._list_length, ks)), n_others)
+        nearest = first_k(neighbors, rows, listed, self.n_jobs)
+        sizes = np.array(
+            [n_others if self._takes_all(k) else min(k, n_others) for k in ks]
         )
         scores = angle_scores(
-            points,
-            own,
-            rows,
-            nearest,
-            self._takes_all(k),
-            bool(self.weighted),
-            self.n_jobs,
+            points, own, rows, nearest, sizes, bool(self.weighted), self.n_jobs
         )
         return scores - 4 * np.log(locations.space.scale)

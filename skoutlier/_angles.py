@@ -42,39 +42,51 @@ def angle_scores(
     own: Array,
     rows: Array,
     nearest: Array,
-    all_rows: bool,
+    sizes: Array,
     weighted: bool,
     n_jobs: int | None,
 ) -> Array:
-    """Return minus the logarithm of each point's factor.
+    """Return minus the logarithm of each point's factor, for each of some rising sizes.
 
-    Its neighbours are the rows in ``nearest``, nearest first. With ``all_rows`` they
-    are followed by all others but the row ``own``.
+    A point's neighbours are its rows in ``nearest``, nearest first. If a size is
+    larger, they are followed by all other rows but ``own``.
     """
-    n_rows, n_columns = rows.shape
-    k = n_rows if all_rows else nearest.shape[1]
-    # Rough nanoseconds for one point, by each way to sum the farther pairs.
-    costs = {"pairs": k * k * (0.2 + 0.02 * n_columns)}
-    if nearest.shape[1] >= N_NEAREST and k > 4 * N_NEAREST:
-        costs["moments"] = k * n_columns * (1 + 0.02 * n_columns)
-        if all_rows and n_rows <= _LARGEST_TABLE:
-            costs["table"] = k * k * 0.15 + k * n_columns * 0.5
-    way = min(costs, key=costs.__getitem__)
-    n_direct = k if way == "pairs" else N_NEAREST
+    costs = _costs(*rows.shape, sizes[-1], nearest.shape[1])
+    if len(sizes) > 1:  # Only pair by pair can the sizes share their work.
+        singly = sum(
+            min(_costs(*rows.shape, k, nearest.shape[1]).values()) for k in sizes
+        )
+        if singly < costs["pairs"]:
+            given = points, own, rows, nearest
+            return np.vstack(
+                [angle_scores(*given, k, weighted, n_jobs) for k in sizes[:, None]]
+            )
+    way = "pairs" if len(sizes) > 1 else min(costs, key=costs.__getitem__)
+    n_direct = sizes[-1] if way == "pairs" else N_NEAREST
     table = _distance_table(rows, n_jobs) if way == "table" else np.empty((0, 0))
 
-    scores = np.empty(len(points))
-    given = rows, table, all_rows, weighted, n_direct
+    scores = np.empty((len(points), len(sizes)))
+    fixed = rows, table, sizes, weighted, n_direct
     with serial_blas():
         map_chunks(
             lambda a, b: _score(
-                *given, points[a:b], own[a:b], nearest[a:b], scores[a:b]
+                *fixed, points[a:b], own[a:b], nearest[a:b], scores[a:b]
             ),
             len(points),
-            2e6 / (500 + costs[way] + k * n_columns),
+            min(max(16, 2e6 / costs[way]), 2e8 / costs[way]),
             n_jobs,
         )
-    return scores
+    return scores.T
+
+
+def _costs(n_rows: int, n_columns: int, k: int, n_listed: int) -> dict[str, float]:
+    """Rough nanoseconds for one point, by each way to sum the farther pairs."""
+    costs = {"pairs": k * k * (0.2 + 0.02 * n_columns)}
+    if n_listed >= N_NEAREST and k > 4 * N_NEAREST:
+        costs["moments"] = k * n_columns * (1 + 0.02 * n_columns)
+        if k > n_listed and n_rows <= _LARGEST_TABLE:
+            costs["table"] = k * k * 0.15 + k * n_columns * 0.5
+    return {way: 500 + k * n_columns + cost for way, cost in costs.items()}
 
 
 def _distance_table(rows: Array, n_jobs: int | None) -> Array:
@@ -96,7 +108,7 @@ def _fill_table(rows: Array, start: int, stop: int, table: Array) -> None:
 def _score(
     rows: Array,
     table: Array,
-    all_rows: bool,
+    sizes: Array,
     weighted: bool,
     n_direct: int,
     points: Array,
@@ -104,55 +116,61 @@ def _score(
     nearest: Array,
     scores: Array,
 ) -> None:
-    most = len(rows) if all_rows else nearest.shape[1]
-    ids, taken = np.empty(most, np.int64), np.full(len(rows) * all_rows, -1)
-    units = np.empty((most, rows.shape[1]))
+    k = sizes[-1]
+    ids, squares, weights = np.empty(k, np.int64), np.empty(k), np.empty(k)
+    units = np.empty((k, rows.shape[1]))
+    is_listed = np.zeros(len(rows) if k > nearest.shape[1] else 0, np.bool_)
     # Both are read in whole vectors, so they reach a vector past their last item.
-    weights, products = (
-        np.zeros(most + LANES),
-        np.zeros(min(n_direct, most) * most + LANES),
-    )
-    squares = np.empty(most)
+    second_weights, products = np.zeros(k + LANES), np.zeros(n_direct * k + LANES)
     for point in range(len(points)):
-        k = 0
-        for row in nearest[point]:
-            ids[k] = row
-            k += 1
-            if all_rows:
-                taken[row] = point
-        for row in range(len(taken)):
-            if taken[row] != point and row != own[point]:
-                ids[k] = row
-                k += 1
-
-        # Lengths are in units of the second nearest distance, so nothing overflows.
-        unit = np.sqrt(squared_distance(points, point, rows, ids[min(1, k - 1)]))
+        _list_neighbors(nearest[point], own[point], is_listed, ids)
         for i in range(k):
             squares[i] = squared_distance(points, point, rows, ids[i])
+        # Lengths are in units of the second nearest distance, so nothing overflows.
+        unit = np.sqrt(squares[min(1, k - 1)])
+        for i in range(k):
             weights[i] = unit / np.sqrt(squares[i]) if weighted else 1.0
             factor, row = unit / squares[i], ids[i]
             for column in range(rows.shape[1]):
                 offset = np.float64(rows[row, column]) - points[point, column]
                 units[i, column] = offset * factor
-        weights[k:] = 0
+        np.dot(units[:n_direct], units.T, products[: n_direct * k].reshape(n_direct, k))
 
-        n_near = min(n_direct, k)
-        np.dot(units[:n_near], units[:k].T, products[: n_near * k].reshape(n_near, k))
-        spread = _listed_pairs(products, weights, n_near, k)
-        if n_near < k:
-            far = slice(n_near, k)
-            mean = np.dot(weights[far], units[far]) / weights[far].sum()
-            if len(table):
-                far_spread = _table_pairs(
-                    table, ids[far], squares[far], weights[far], unit, mean
-                )
-            else:
-                far_spread = _moment_pairs(units[far], weights[far], mean)
-            spread = _merge(spread, far_spread)
-        variance = spread[2] / spread[0]
-        if not variance > LEAST_VARIANCE:
-            variance = LEAST_VARIANCE
-        scores[point] = 4 * np.log(unit) - np.log(min(variance, 1e300))
+        spread, done = (0.0, 0.0, 0.0), np.int64(0)
+        for place, size in enumerate(sizes):
+            n_first = min(n_direct, size)
+            added = _listed_pairs(
+                products, weights, second_weights, n_first, done, size
+            )
+            spread, done = _merge(spread, added), size
+            if n_direct < size:
+                far = slice(n_direct, size)
+                mean = np.dot(weights[far], units[far]) / weights[far].sum()
+                if len(table):
+                    added = _table_pairs(
+                        table, ids[far], squares[far], weights[far], unit, mean
+                    )
+                else:
+                    added = _moment_pairs(units[far], weights[far], mean)
+                spread = _merge(spread, added)
+            variance = spread[2] / spread[0]
+            if not variance > LEAST_VARIANCE:
+                variance = LEAST_VARIANCE
+            scores[point, place] = 4 * np.log(unit) - np.log(min(variance, 1e300))
+
+
+@inlined
+def _list_neighbors(nearest: Array, own: int, is_listed: Array, ids: Array) -> None:
+    n_listed = min(len(nearest), len(ids))
+    for i in range(n_listed):
+        ids[i] = nearest[i]
+        if len(is_listed):
+            is_listed[nearest[i]] = True
+    for row in range(len(is_listed)):
+        if not is_listed[row] and row != own:
+            ids[n_listed] = row
+            n_listed += 1
+        is_listed[row] = False
 
 
 @inlined
@@ -167,19 +185,28 @@ def _merge(a: Spread, b: Spread) -> Spread:
         return a
     weight, gap = a[0] + b[0], b[1] - a[1]
     between = gap * gap * (a[0] / weight) * b[0]
-    return weight, a[1] + gap * b[0] / weight, a[2] + b[2] + between
+    return weight, a[1] + gap * (b[0] / weight), a[2] + b[2] + between
 
 
 @inlined
-def _listed_pairs(products: Array, weights: Array, n_near: int, k: int) -> Spread:
-    """Over the pairs i < j with i < n_near. A first pass finds the mean."""
+def _listed_pairs(
+    products: Array,
+    weights: Array,
+    second_weights: Array,
+    n_first: int,
+    start: int,
+    stop: int,
+) -> Spread:
+    """Over the pairs i < j, with i < n_first and j from start to stop."""
+    for j in range(start, stop + LANES):
+        second_weights[j] = weights[j] if j < stop else 0.0
     spread = 0.0, 0.0, 0.0
-    for _ in range(2):
+    for _ in range(2):  # The first pass finds the mean.
         total = first = second = splat(0)
-        for i in range(n_near):
-            for j in range(i + 1, k, LANES):
-                weight = multiply(splat(weights[i]), load(weights, j))
-                gap = subtract(load(products, i * k + j), splat(spread[1]))
+        for i in range(n_first):
+            for j in range(max(i + 1, start), stop, LANES):
+                weight = multiply(splat(weights[i]), load(second_weights, j))
+                gap = subtract(load(products, i * len(weights) + j), splat(spread[1]))
                 total = add(total, weight)
                 first = add_product(first, weight, gap)
                 second = add_product(second, multiply(weight, gap), gap)

@@ -1,5 +1,6 @@
 """The distance to the nearest neighbours, as an outlier score."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -94,8 +95,8 @@ class KNNDetector(MetricDetector):
         super()._check_parameters()
         check_choice(self.method, "method", ("largest", "mean"))
 
-    def _score_locations(self, neighbors: Neighbors, k: int) -> Array:
-        return self._distances(neighbors, self._locations.counts - 1, k)
+    def _score_locations(self, neighbors: Neighbors, ks: list[int]) -> Iterable[Array]:
+        return (self._distances(neighbors, self._locations.counts - 1, k) for k in ks)
 
     def _score_points(self, points: Rows, neighbors: Neighbors) -> Array:
         copies = np.zeros(neighbors.n_queries, np.int32)

@@ -1,6 +1,6 @@
 """The local outlier factor, as a replacement for scikit-learn's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -173,11 +173,12 @@ class LocalOutlierFactor(KNeighborsDetector):
         points = self._locations.space.points(X.copy())
         return _in_dtype(self._score_points(points, self._nearest(points)), X)
 
-    def _score_locations(self, neighbors: Neighbors, k: int) -> Array:
-        self._densities, factors = fit_factors(
-            neighbors, self._locations.counts, k, self.n_jobs
-        )
-        return factors
+    def _score_locations(self, neighbors: Neighbors, ks: list[int]) -> Iterable[Array]:
+        for k in ks:
+            self._densities, factors = fit_factors(
+                neighbors, self._locations.counts, k, self.n_jobs
+            )
+            yield factors
 
     def _score_points(self, points: Rows, neighbors: Neighbors) -> Array:
         return new_factors(self._densities, neighbors, self.n_jobs)

@@ -2,6 +2,7 @@
 
 import warnings
 from abc import abstractmethod
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,8 @@ class NeighborDetector(ThresholdDetector):
     _fence_reach = 3.0
 
     @abstractmethod
-    def _score_locations(self, neighbors: Neighbors, k: int) -> Array:
-        """Learn from the locations' lists, which hold k or more, and score them."""
+    def _score_locations(self, neighbors: Neighbors, ks: list[int]) -> Iterable[Array]:
+        """Score the locations for each of some rising k, and keep the last one's model."""
 
     @abstractmethod
     def _score_points(self, points: Rows, neighbors: Neighbors) -> Array:
@@ -93,8 +94,11 @@ class NeighborDetector(ThresholdDetector):
         ks = [self._resolve_k(value, X.shape[0]) for value in values]
         self.n_samples_fit_, self.n_neighbors_ = X.shape[0], max(ks)
         neighbors = self._fit_locations(X, max(ks, key=self._list_length))
-        of_row = self._locations.of_row
-        return [_finite(self._score_locations(neighbors, k))[of_row] for k in ks]
+        rising = sorted(set(ks))
+        scores = dict(
+            zip(rising, self._score_locations(neighbors, rising), strict=True)
+        )
+        return [_finite(scores[k])[self._locations.of_row] for k in ks]
 
     def _fit_scores(self, X: Rows) -> Array:
         return self._sweep(X, [self.n_neighbors])[0]

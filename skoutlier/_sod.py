@@ -1,5 +1,7 @@
 """Subspace outlier detection."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from skoutlier._neighbor_base import NeighborDetector, lower_dense
@@ -89,33 +91,35 @@ class SODDetector(NeighborDetector):
         # Where too few rows share a neighbour, the nearest rows are references too.
         return max(k, self.n_reference)
 
-    def _score_locations(self, neighbors: Neighbors, k: int) -> Array:
+    def _score_locations(self, neighbors: Neighbors, ks: list[int]) -> Iterable[Array]:
         locations = self._locations
         rows = locations.search.rows
-        nearest = self._table(neighbors, k, len(rows) - 1)
-        self._shared = fit_shared(rows, nearest, k, self.n_reference, self.alpha)
+        nearest = self._table(neighbors, len(rows) - 1)
+        self._shared = fit_shared(rows, nearest, ks, self.n_reference, self.alpha)
         found = self._degrees(rows, np.arange(len(rows)), nearest)
         self.subspaces_ = found.subspaces.take(locations.of_row, axis=0)
-        # Of two locations each is the other's only reference, so they score alike.
-        lowest = found.scores.min() if len(rows) > 2 else 0.0
-        return lower_dense(found.scores, locations.counts, k, lowest)
+        for k, scores in zip(ks, found.scores.T, strict=True):
+            # Of two locations each is the other's only reference, so they score alike.
+            yield lower_dense(
+                scores, locations.counts, k, scores.min() if len(rows) > 2 else 0
+            )
 
     def _score_points(self, points: Rows, neighbors: Neighbors) -> Array:
-        nearest = self._table(neighbors, self.n_neighbors_, len(self._locations))
-        return self._degrees(points, np.full(len(points), -1), nearest).scores
+        nearest = self._table(neighbors, len(self._locations))
+        return self._degrees(points, np.full(len(points), -1), nearest).scores[:, 0]
 
     def _explain_points(self, points: Rows, neighbors: Neighbors, own: Array) -> Rows:
         parts = np.empty(points.shape)
         for is_own in (False, True):  # A training row has one location less to list.
             some = np.flatnonzero((own >= 0) == is_own)
             n_others = len(self._locations) - is_own
-            nearest = self._table(neighbors.take(some), self.n_neighbors_, n_others)
+            nearest = self._table(neighbors.take(some), n_others)
             found = self._degrees(points[some], own[some], nearest, explain=True)
             parts[some] = found.deviations
         return parts
 
-    def _table(self, neighbors: Neighbors, k: int, n_others: int) -> Array:
-        length = min(self._list_length(k), n_others)
+    def _table(self, neighbors: Neighbors, n_others: int) -> Array:
+        length = min(self._list_length(self.n_neighbors_), n_others)
         return first_k(neighbors, self._locations.search.rows, length, self.n_jobs)
 
     def _degrees(

@@ -12,10 +12,13 @@ from skoutlier._types import TIE, Array
 class SharedNeighbors(NamedTuple):
     """What the degree of any point needs to know about the training locations."""
 
-    k: int
+    #: The rising lengths of the neighbour lists. Each is a stage, which adds its new
+    #: shared neighbours to the counts of the one before.
+    ks: Array
     n_reference: int
     alpha: float
-    #: ``listers[starts[i]:starts[i + 1]]`` have location i among their k nearest.
+    #: With at = i * len(ks) + stage, ``listers[starts[at]:starts[at + 1]]`` are the
+    #: locations whose lists take in location i at that stage.
     starts: Array
     listers: Array
     #: Whether a column varies over the training rows.
@@ -23,6 +26,7 @@ class SharedNeighbors(NamedTuple):
 
 
 class Degrees(NamedTuple):
+    #: For each point and stage. The others are for the last stage.
     scores: Array
     subspaces: Array
     #: The squared deviation in each column of the subspace; no rows unless asked for.
@@ -30,15 +34,16 @@ class Degrees(NamedTuple):
 
 
 def fit_shared(
-    rows: Array, nearest: Array, k: int, n_reference: int, alpha: float
+    rows: Array, nearest: Array, ks: list[int], n_reference: int, alpha: float
 ) -> SharedNeighbors:
-    """Reverse the first k columns of the table of each location's nearest others."""
-    starts = np.zeros(len(rows) + 2, np.int64)
-    listers = np.empty(len(rows) * min(k, nearest.shape[1]), np.int32)
-    _reverse(nearest, k, starts, listers)
+    """Reverse the table of each location's nearest others."""
+    stages = np.searchsorted(ks, np.arange(min(ks[-1], nearest.shape[1])), side="right")
+    starts = np.zeros(len(rows) * len(ks) + 2, np.int64)
+    listers = np.empty(len(rows) * len(stages), np.int32)
+    _reverse(nearest, stages, len(ks), starts, listers)
     varies = (rows != rows[0]).any(axis=0)
     return SharedNeighbors(
-        k, int(n_reference), float(alpha), starts[:-1], listers, varies
+        np.array(ks), int(n_reference), float(alpha), starts[:-1], listers, varies
     )
 
 
@@ -55,7 +60,7 @@ def degrees(
     """Score points. ``nearest`` lists for each its nearest locations other than ``own``."""
     n_points, n_columns = points.shape
     out = Degrees(
-        np.zeros(n_points),
+        np.zeros((n_points, len(model.ks))),
         np.zeros(points.shape, bool),
         np.zeros((n_points * explain, n_columns)),
     )
@@ -69,25 +74,26 @@ def degrees(
             Degrees(*(x[a:b] for x in out)),
         ),
         n_points,
-        3e6 / (500 + 3 * model.k**2 + model.n_reference * n_columns),
+        3e6 / (500 + 3 * model.ks[-1] ** 2 + model.n_reference * n_columns),
         n_jobs,
     )
     return out
 
 
 @kernel
-def _reverse(nearest: Array, k: int, starts: Array, listers: Array) -> None:
-    k = min(k, nearest.shape[1])
+def _reverse(
+    nearest: Array, stages: Array, n_stages: int, starts: Array, listers: Array
+) -> None:
     for lister in range(len(nearest)):
-        for place in range(k):
-            starts[nearest[lister, place] + 2] += 1
+        for place, stage in enumerate(stages):
+            starts[nearest[lister, place] * n_stages + stage + 2] += 1
     for i in range(2, len(starts)):
         starts[i] += starts[i - 1]
     for lister in range(len(nearest)):
-        for place in range(k):
-            listed = nearest[lister, place] + 1
-            listers[starts[listed]] = lister
-            starts[listed] += 1
+        for place, stage in enumerate(stages):
+            at = nearest[lister, place] * n_stages + stage + 1
+            listers[starts[at]] = lister
+            starts[at] += 1
 
 
 @kernel
@@ -99,63 +105,87 @@ def _score(
     nearest: Array,
     out: Degrees,
 ) -> None:
-    shared, similar = np.zeros(len(rows), np.int32), np.empty(len(rows) + 1, np.int32)
-    at_level = np.empty(model.k + 1, np.int64)
+    shared, similar = np.zeros(len(rows), np.int32), np.empty(len(rows) + 1, np.uint32)
+    contenders, at_level = np.empty_like(similar), np.empty(model.ks[-1] + 1, np.int64)
     references = np.empty(min(model.n_reference, len(rows)), np.int32)
     distances = np.empty(len(references))
     means, variances = np.empty(rows.shape[1]), np.empty(rows.shape[1])
     for point in range(len(points)):
-        n_similar = _count_shared(model, nearest, point, shared, similar)
+        n_similar = level = np.int64(0)
+        for stage in range(len(model.ks)):
+            n_similar = _count_shared(
+                model, stage, nearest[point], shared, similar, n_similar
+            )
+            # Counts only grow, so the last stage's level rules out most locations.
+            n_contenders = 0
+            for other in similar[:n_similar]:
+                contenders[n_contenders] = other
+                n_contenders += (shared[other] >= level) & (other != own[point])
+            level, n_above = _find_level(
+                shared, contenders[:n_contenders], at_level, len(references)
+            )
 
-        # Find the least similarity that a reference has.
-        at_level[:] = 0
-        for i in range(n_similar):
-            at_level[shared[similar[i]]] += similar[i] != own[point]
-        level, n_above = model.k, 0
-        while level > 0 and n_above + at_level[level] < len(references):
-            n_above += at_level[level]
-            level -= 1
-
-        # All above it are references; of those at it, the nearest fill the places left.
-        n_taken, n_tied = 0, 0
-        tied, tied_distances = references[n_above:], distances[n_above:]
-        for i in range(n_similar + (nearest.shape[1] if level == 0 else 0)):
-            other = similar[i] if i < n_similar else nearest[point, i - n_similar]
-            if shared[other] < level or other == own[point]:
-                continue
-            if shared[other] == level:
-                distance = np.sqrt(squared_distance(points, point, rows, other))
-                insert_by_value(rows, tied, tied_distances, n_tied, other, distance)
-                n_tied = min(n_tied + 1, len(tied))
-            elif i < n_similar:
-                references[n_taken] = other
-                n_taken += 1
-        for i in range(n_similar):
-            shared[similar[i]] = 0
-
-        if n_above + n_tied:
-            _moments(rows, references[: n_above + n_tied], means, variances)
-            _deviate(model, rows, references[0], points, point, means, variances, out)
+            # All above the level are references, and then the nearest of those at it.
+            n_taken = n_tied = 0
+            tied, tied_distances = references[n_above:], distances[n_above:]
+            for i in range(n_contenders + (nearest.shape[1] if level == 0 else 0)):
+                other = (
+                    np.int32(contenders[i])
+                    if i < n_contenders
+                    else nearest[point, i - n_contenders]
+                )
+                if shared[other] == level:
+                    distance = np.sqrt(squared_distance(points, point, rows, other))
+                    insert_by_value(rows, tied, tied_distances, n_tied, other, distance)
+                    n_tied = min(n_tied + 1, len(tied))
+                elif shared[other] > level and i < n_contenders:
+                    references[n_taken] = other
+                    n_taken += 1
+            if n_above + n_tied:
+                _moments(rows, references[: n_above + n_tied], means, variances)
+                out.scores[point, stage] = _deviate(
+                    model, rows, references[0], points, point, means, variances, out
+                )
+        for other in similar[:n_similar]:
+            shared[other] = 0
 
 
 @inlined
 def _count_shared(
-    model: SharedNeighbors, nearest: Array, point: int, shared: Array, similar: Array
+    model: SharedNeighbors,
+    stage: int,
+    nearest: Array,
+    shared: Array,
+    similar: Array,
+    n_before: int,
 ) -> int:
-    """Count the neighbours shared with each location, and list those that share any."""
-    n_similar = np.uint64(
-        0
-    )  # Unsigned positions spare numba's check for negative ones.
-    for place in range(min(model.k, nearest.shape[1])):
-        listed = nearest[point, place]
-        for at in range(
-            np.uint64(model.starts[listed]), np.uint64(model.starts[listed + 1])
-        ):
+    """Count a stage's shared neighbours, and list each location at its first one."""
+    n_similar = np.uint64(n_before)  # Unsigned, to spare the checks for negative ones.
+    n_old = model.ks[stage - 1] if stage else 0
+    for place in range(min(model.ks[stage], len(nearest))):
+        first = nearest[place] * len(model.ks)
+        start = model.starts[first + stage if place < n_old else first]
+        for at in range(np.uint64(start), np.uint64(model.starts[first + stage + 1])):
             other = np.uint32(model.listers[at])
             similar[n_similar] = other
             n_similar += np.uint64(shared[other] == 0)
             shared[other] += 1
     return np.int64(n_similar)
+
+
+@inlined
+def _find_level(
+    shared: Array, contenders: Array, at_level: Array, n_wanted: int
+) -> tuple[int, int]:
+    """Return the least similarity that a reference has, and how many have more."""
+    at_level[:] = 0
+    for other in contenders:
+        at_level[shared[other]] += 1
+    level, n_above = len(at_level) - 1, 0
+    while level > 0 and n_above + at_level[level] < n_wanted:
+        n_above += at_level[level]
+        level -= 1
+    return level, n_above
 
 
 @inlined
@@ -184,7 +214,8 @@ def _deviate(
     means: Array,
     variances: Array,
     out: Degrees,
-) -> None:
+) -> float:
+    """Write the point's subspace, and return its degree."""
     n_columns, subspaces = len(means), out.subspaces
     n_usable, total = 0, 0.0
     for column in range(n_columns):
@@ -208,4 +239,4 @@ def _deviate(
         squares += inside * offset * offset
         if len(out.deviations):
             out.deviations[point, column] = inside * offset * offset
-    out.scores[point] = np.sqrt(squares) / max(size, 1)
+    return np.sqrt(squares) / max(size, 1)

@@ -44,7 +44,7 @@ from skoutlier._types import Array
 
 def tile_cost(n_rows: float, n_columns: int, k: float) -> float:
     """The cost of a ``TileSearch``, known without building it."""
-    return n_rows * (0.1 + 0.0055 * n_columns) + k * (150 + k + 0.2 * n_columns)
+    return n_rows * (0.1 + 0.0055 * n_columns) + k * (150 + k / 2 + 0.2 * n_columns)
 
 
 def _shortlists(n_queries: int, k: int) -> Shortlists:

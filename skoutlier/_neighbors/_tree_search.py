@@ -1,5 +1,6 @@
 """Exact nearest neighbours from the KD-tree, in float64 throughout."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,8 @@ class TreeSearch(Search):
             self.cost = self._probe(min(64, len(rows) // 300), k)
 
     def _cost_of(self, n_blocks: float, k: int) -> float:
-        return n_blocks * (8 + self.rows.shape[1]) + k * (30 + k / 3)
+        n_insertions = k * (1 + math.log(max(1, BLOCK * n_blocks / k)))
+        return n_blocks * (8 + self.rows.shape[1]) + n_insertions * (6 + k / 8)
 
     def _probe(self, n_queries: int, k: int) -> float:
         """Estimate the cost from the blocks that a few queries read."""
