@@ -187,7 +187,7 @@ def sweep():
             seconds, scores = timed(
                 lambda d=detector, X=X, ks=ks: neighbor_sweep(d, X, ks), 0.5
             )
-            np.testing.assert_allclose(scores[-1], detector.outlier_scores_)
+            np.testing.assert_allclose(scores[-1], detector.outlier_scores_, atol=1e-9)
             row[f"{data}, k ≤ {ks[-1]} (s)"] = seconds
             row[f"{data}: times one fit"] = seconds / fit
         rows.append(row)

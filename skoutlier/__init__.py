@@ -9,6 +9,11 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that a program pays only for what it calls.
 _DETECTOR_MODULES = {
+    "AutoDetector": "_auto",
+    "MahalanobisDetector": "_members",
+    "ResidualDetector": "_members",
+    "SampledKNNDetector": "_members",
+    "TailDetector": "_members",
     "PINNLOF": "_pinn",
     "ABODDetector": "_abod",
     "SODDetector": "_sod",

@@ -51,11 +51,9 @@ def angle_scores(
     A point's neighbours are its rows in ``nearest``, nearest first. If a size is
     larger, they are followed by all other rows but ``own``.
     """
-    costs = _costs(*rows.shape, sizes[-1], nearest.shape[1])
+    costs = _costs(rows, sizes[-1], nearest.shape[1])
     if len(sizes) > 1:  # Only pair by pair can the sizes share their work.
-        singly = sum(
-            min(_costs(*rows.shape, k, nearest.shape[1]).values()) for k in sizes
-        )
+        singly = sum(min(_costs(rows, k, nearest.shape[1]).values()) for k in sizes)
         if singly < costs["pairs"]:
             given = points, own, rows, nearest
             return np.vstack(
@@ -79,8 +77,9 @@ def angle_scores(
     return scores.T
 
 
-def _costs(n_rows: int, n_columns: int, k: int, n_listed: int) -> dict[str, float]:
+def _costs(rows: Array, k: int, n_listed: int) -> dict[str, float]:
     """Rough nanoseconds for one point, by each way to sum the farther pairs."""
+    n_rows, n_columns = rows.shape
     costs = {"pairs": k * k * (0.2 + 0.02 * n_columns)}
     if n_listed >= N_NEAREST and k > 4 * N_NEAREST:
         costs["moments"] = k * n_columns * (1 + 0.02 * n_columns)

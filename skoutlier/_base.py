@@ -246,4 +246,8 @@ def _as_shares(parts: Rows) -> Rows:
             )
         parts = parts + even
         totals[blank] = parts.shape[1]
-    return parts / totals
+    if not sparse.issparse(parts):
+        return parts / totals
+    shares = sparse.csr_array(parts)
+    shares.data = shares.data / np.repeat(totals.ravel(), np.diff(shares.indptr))
+    return shares

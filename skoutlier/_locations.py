@@ -65,7 +65,7 @@ class Locations:
                 self.search: Search = PrecomputedSearch(X, members, groups, k)
             else:
                 picked = take_rows(X, members, n_jobs)
-                self.search = build_search(self.space.points(picked))
+                self.search = build_search(self.space.points(picked, in_range=True))
                 del picked
             self._number_as_searched(members, groups)
             neighbors = self.nearest_others(k, n_jobs)

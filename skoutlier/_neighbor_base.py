@@ -142,7 +142,9 @@ class NeighborDetector(ThresholdDetector):
         if len(late := np.flatnonzero(copies >= 0)):
             own[late] = copies[late]
             neighbors = neighbors.replace(late, self._nearest(points[late], own[late]))
-        return self._explain_points(points, neighbors, own)[:, : X.shape[1]]
+        parts = self._explain_points(points, neighbors, own)
+        # Points under the cosine distance have one more column, for rows of zeros.
+        return parts if parts.shape == X.shape else parts[:, :-1]
 
 
 class MetricDetector(NeighborDetector):

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from skoutlier._locations import Locations
-from skoutlier._neighbors import Neighbors
+from skoutlier._neighbors import Csr, Neighbors, csr_parts
 from skoutlier._parallel import kernel, map_chunks
 from skoutlier._types import TIE, Array, Rows
 
@@ -33,26 +33,43 @@ def column_offsets(
             n_jobs,
         )
     else:
-
-        def sparse_chunk(start: int, stop: int) -> Rows:
-            starts = neighbors.starts[start : stop + 1]
-            entries = slice(starts[0], starts[-1])
-            owners = np.repeat(np.arange(start, stop), np.diff(starts))
-            offsets = abs(points[owners] - rows[neighbors.ids[entries]])
-            summing = sparse.csr_array(
-                (weights[entries], np.arange(len(owners)), starts - starts[0]),
-                shape=(stop - start, len(owners)),
-            )
-            return summing @ (offsets * offsets if squared else offsets)
-
-        parts = sparse.vstack(
-            map_chunks(sparse_chunk, n_points, 1e4 / k, n_jobs), "csr"
+        chunks = map_chunks(
+            lambda a, b: _sparse_offsets(
+                points[a:b], rows, neighbors, weights, squared, a
+            ),
+            n_points,
+            max(1e4 / k, points.shape[1] / 1e3),
+            n_jobs,
         )
+        parts = sparse.vstack(chunks, "csr")
     return (
         parts * _column_weights(space.params, points.shape[1])
         if space.params
         else parts
     )
+
+
+def _sparse_offsets(
+    points: Rows,
+    rows: Rows,
+    neighbors: Neighbors,
+    weights: Array,
+    squared: bool,
+    first: int,
+) -> Rows:
+    starts = neighbors.starts[first : first + points.shape[0] + 1]
+    ids = neighbors.ids[starts[0] : starts[-1]]
+    room = points.nnz + (rows.indptr[ids + 1] - rows.indptr[ids]).sum() + 1
+    out = np.zeros(len(starts), np.int64), np.empty(room, np.int64), np.empty(room)
+    given = (
+        csr_parts(points),
+        csr_parts(rows),
+        neighbors._replace(starts=starts),
+        weights,
+    )
+    _add_sparse_offsets(*given, squared, points.shape[1], out)
+    end = out[0][-1]
+    return sparse.csr_array((out[2][:end], out[1][:end], out[0]), shape=points.shape)
 
 
 def _column_weights(params: dict, n_columns: int) -> Array:
@@ -95,3 +112,49 @@ def _add_offsets(
                 offset = abs(np.float64(points[query, column]) - rows[row, column])
                 part = weight * (offset * offset if squared else offset)
                 parts[query, column] += part if part > 0 else 0.0
+
+
+@kernel
+def _add_sparse_offsets(
+    points: Csr,
+    rows: Csr,
+    neighbors: Neighbors,
+    weights: Array,
+    squared: bool,
+    n_columns: int,
+    out: Csr,
+) -> None:
+    (point_starts, point_columns, point_values), (starts, columns, values) = (
+        points,
+        rows,
+    )
+    out_starts, out_columns, out_values = out
+    # For each column: the point's value, its offsets' sum, and the weight of the
+    # neighbours that hold a value there.
+    own, sums, held = np.zeros(n_columns), np.zeros(n_columns), np.zeros(n_columns)
+    end = 0
+    for point in range(len(out_starts) - 1):
+        for at in range(point_starts[point], point_starts[point + 1]):
+            if point_values[at] != 0:
+                own[point_columns[at]], out_columns[end] = (
+                    point_values[at],
+                    point_columns[at],
+                )
+                end += 1
+        total = 0.0
+        for entry in range(neighbors.starts[point], neighbors.starts[point + 1]):
+            row, weight = neighbors.ids[entry], weights[entry]
+            total += weight
+            for at in range(starts[row], starts[row + 1] if weight else 0):
+                column = out_columns[end] = columns[at]
+                end += (held[column] == 0) & (own[column] == 0)
+                offset = abs(values[at] - own[column])
+                sums[column] += weight * (offset * offset if squared else offset)
+                held[column] += weight
+        for at in range(out_starts[point], end):
+            column = out_columns[at]
+            offset = abs(own[column])
+            part = (total - held[column]) * (offset * offset if squared else offset)
+            out_values[at] = sums[column] + part
+            own[column] = sums[column] = held[column] = 0
+        out_starts[point + 1] = end

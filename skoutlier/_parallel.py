@@ -5,10 +5,9 @@ after a fork and inside other threads, where numba's ``parallel=True`` aborts.
 """
 
 import os
-import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -23,32 +22,27 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+# No kernel is ever passed as a C function, and each wrapper takes time to compile.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call, without the GIL, and keep the code on disk."""
-    options: dict[str, Any] = {
-        "nogil": True,
-        "error_model": "numpy",
-        "no_cfunc_wrapper": True,
-    }
     try:
-        return numba.njit(cache=True, **options)(function)
+        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # No folder is writable, so each process compiles anew.
-        return numba.njit(**options)(function)
+        return numba.njit(nogil=True, **_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a small function that only kernels call, into their own code."""
-    return numba.njit(
-        forceinline=True,
-        error_model="numpy",
-        no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
-    )(function)
+    options = _OPTIONS | {"no_cpython_wrapper": True}
+    return numba.njit(forceinline=True, **options)(function)
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+def _thread_pools(api: str) -> ThreadpoolController:
+    return ThreadpoolController().select(user_api=api)
 
 
 @cache
@@ -60,7 +54,7 @@ def thread_count(n_jobs: int | None) -> int:
     """Resolve ``n_jobs``; ``None`` is what scikit-learn's OpenMP loops would use."""
     if n_jobs is not None:
         return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
-    openmp = _thread_pools().select(user_api="openmp").lib_controllers
+    openmp = _thread_pools("openmp").lib_controllers
     limits = [pool.num_threads for pool in openmp]
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
     return max(1, min([*limits, int(asked) if asked.isdigit() else _physical_cores()]))
@@ -84,13 +78,14 @@ def map_threads(
 
     def take_items() -> None:
         try:
-            for position in waiting:
-                results[position] = work(items[position])
+            with serial_blas():
+                for position in waiting:
+                    results[position] = work(items[position])
         finally:  # After a failure, leave nothing for the other threads.
             for _ in waiting:
                 pass
 
-    with ThreadPoolExecutor(n_threads - 1) as pool:
+    with serial_blas(), ThreadPoolExecutor(n_threads - 1) as pool:
         others = [pool.submit(take_items) for _ in range(n_threads - 1)]
         take_items()
     for other in others:
@@ -127,35 +122,13 @@ def take_rows(X: Rows, order: Array, n_jobs: int | None) -> Rows:
     return taken
 
 
-class _SerialBlas:
-    """Holds BLAS, whose setting is process-wide, at one thread while anyone asks."""
+def serial_blas() -> AbstractContextManager[Any]:
+    """Hold BLAS at one thread, for matrix products that run on threads of ours.
 
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._limit = ExitStack()
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if self._users == 0:
-                blas = _thread_pools().select(user_api="blas")
-                self._limit.enter_context(blas.limit(limits=1))
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if self._users == 0:
-                    self._limit.close()
-
-
-#: Wrap threaded matrix products in ``with serial_blas():``, or the cores are
-#: oversubscribed.
-serial_blas = _SerialBlas()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=serial_blas.reset)
+    The limit is per process in some libraries and per thread in others. A thread that
+    finds it set leaves it alone, so none can restore a limit of one by mistake.
+    """
+    blas = _thread_pools("blas")
+    if all(library.num_threads == 1 for library in blas.lib_controllers):
+        return nullcontext()
+    return blas.limit(limits=1)

@@ -9,6 +9,7 @@ from skoutlier._neighbors import (
     Neighbors,
     Search,
     Space,
+    Truth,
     projected_search,
 )
 from skoutlier._types import Rows
@@ -111,7 +112,8 @@ class PINNLOF(LocalOutlierFactor):
             check_count(self.n_candidates, "n_candidates", minimum=self.n_neighbors)
 
     def _fit_locations(self, X: Rows, k: int) -> Neighbors:
-        self.n_components_, self.recall_, self._truth = X.shape[1], 1.0, None
+        self.n_components_, self.recall_ = X.shape[1], 1.0
+        self._truth: Truth | None = None
         neighbors = super()._fit_locations(X, k)
         if (truth := self._truth) is not None:
             self._locations.space.to_distances(truth.lists.distances)

@@ -10,11 +10,14 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 LANES = 8
+
+# Untyped, because callers leave out an intrinsic's first parameter.
+intrinsic: Any = extending.intrinsic
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
@@ -72,8 +75,7 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -
     return builder.bitcast(builder.gep(parts.data, [at]), vector.as_pointer()), vector
 
 
-@intrinsic
-def load(typing_context: Any, array: Any, at: Any) -> Any:
+def _load(typing_context: Any, array: Any, at: Any) -> Any:
     """Read eight items of a float32 or float64 array."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -84,8 +86,7 @@ def load(typing_context: Any, array: Any, at: Any) -> Any:
     return (_lanes(array, types.int64), build) if array.layout == "C" else None
 
 
-@intrinsic
-def store(typing_context: Any, array: Any, at: Any, lanes: Any) -> Any:
+def _store(typing_context: Any, array: Any, at: Any, lanes: Any) -> Any:
     """Write eight items of a float64 array."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -94,6 +95,9 @@ def store(typing_context: Any, array: Any, at: Any, lanes: Any) -> Any:
 
     fits = array.layout == "C" and array.dtype == types.float64
     return (types.none(array, types.int64, _lanes), build) if fits else None
+
+
+load, store = intrinsic(_load), intrinsic(_store)
 
 
 @_operation(_lanes(types.float64))

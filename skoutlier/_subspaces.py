@@ -170,7 +170,7 @@ def _count_shared(
             similar[n_similar] = other
             n_similar += np.uint64(shared[other] == 0)
             shared[other] += 1
-    return np.int64(n_similar)
+    return np.int64(n_similar)  # type: ignore[return-value]
 
 
 @inlined

@@ -56,7 +56,7 @@ def check_rows(detector: Any, X: Table, *, reset: bool) -> Rows:
     """
     accepts = get_tags(detector).input_tags
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     if is_frame(X):
         _refuse_non_numbers(detector, X)
     check_column_order(detector, X, reset=reset)
@@ -106,7 +106,7 @@ def check_column_order(detector: Any, X: Table, *, reset: bool) -> None:
 
 
 def _refuse_non_numbers(detector: Any, frame: Table) -> None:
-    by_position = getattr(frame, "iloc", frame)
+    by_position: Any = getattr(frame, "iloc", frame)
     unusable = [
         frame.columns[position]
         for position, dtype in enumerate(frame.dtypes)

@@ -12,9 +12,9 @@ from skoutlier._neighbors._choice import (
 )
 from skoutlier._neighbors._lists import MOST_TIES, Neighbors
 from skoutlier._neighbors._precomputed import PrecomputedSearch
-from skoutlier._neighbors._projected import projected_search
+from skoutlier._neighbors._projected import Truth, projected_search
 from skoutlier._neighbors._projection import PROJECTIONS
-from skoutlier._neighbors._rerank import squared_distance
+from skoutlier._neighbors._rerank import Csr, csr_parts, squared_distance
 from skoutlier._neighbors._search import Search, spread_sample
 from skoutlier._neighbors._space import Space, effective_metric
 from skoutlier._neighbors._ties import first_k, insert_by_value
@@ -25,12 +25,15 @@ __all__ = [
     "MOST_TIES",
     "PROJECTIONS",
     "SQUARED",
+    "Csr",
     "Neighbors",
     "PrecomputedSearch",
     "Search",
     "SearchOptions",
     "Space",
+    "Truth",
     "choose_search",
+    "csr_parts",
     "effective_metric",
     "exact_search",
     "first_k",

@@ -31,7 +31,7 @@ class DescentSearch(Search):
 
     def __init__(self, exact: Search, k: int, random_state: Any) -> None:
         self.rows, self.order, self._exact = exact.rows, exact.order, exact
-        self.cost = descent_cost(*exact.rows.shape, k)
+        self.cost = descent_cost(exact.rows.shape[0], exact.rows.shape[1], k)
         self._seed = check_random_state(random_state).randint(2**31 - 1)
 
     def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:

@@ -28,7 +28,8 @@ class Frame(NamedTuple):
 
     @classmethod
     def around(cls, rows: Array) -> "Frame":
-        sample = rows[spread_sample(len(rows), 15)].astype(np.float64)
+        size = 15 if rows.shape[1] < _SLAB else 5
+        sample = rows[spread_sample(len(rows), size)].astype(np.float64)
         origin = np.sort(sample, axis=0)[len(sample) // 2]
         spread = np.sort(np.abs(sample - origin).max(axis=1))[len(sample) // 2]
         return cls(origin, 2.0 ** -min(max(int(np.frexp(spread)[1]), -400), 400))

@@ -101,7 +101,7 @@ def projected_search(
             break
         if candidates.order is not None:
             truth = truth._replace(sample=candidates.order.argsort()[sample])
-        search = ApproximateSearch(exact, candidates, n_jobs, surplus, project)
+        search: Search = ApproximateSearch(exact, candidates, n_jobs, surplus, project)
         return Projected(search, project.n_components, truth)
     search = as_asked(exact, k, options)
     return Projected(search, None, None if search is exact else truth)

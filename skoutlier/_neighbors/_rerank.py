@@ -9,6 +9,10 @@ from skoutlier._parallel import inlined, kernel
 from skoutlier._simd import LANES, add, add_product, lane_sum, load, splat, subtract
 from skoutlier._types import Array, Rows
 
+#: Wide rows are measured this many columns at a time, which several queries then find
+#: in the cache.
+_SLAB = 512
+
 #: A CSR array as kernels take it: ``indptr``, ``indices``, ``data``.
 Csr = tuple[Array, Array, Array]
 
@@ -34,7 +38,7 @@ def rerank(
     def rerank_chunk(start: int, stop: int) -> Neighbors:
         starts = candidates.starts[start : stop + 1]
         ids = candidates.ids[starts[0] : starts[-1]]
-        measured = Neighbors(starts - starts[0], ids, np.empty(len(ids)))
+        measured = Neighbors(starts - starts[0], ids, np.zeros(len(ids)))
         if sparse.issparse(rows):
             _measure_sparse(csr_parts(queries, start, stop), csr_parts(rows), measured)
         else:
@@ -42,7 +46,11 @@ def rerank(
         return select_nearest(measured, own[start:stop], k)
 
     cost = rerank_cost(rows, 1 + len(candidates.ids) / len(own))
-    return in_chunks(rerank_chunk, len(own), chunk_size(len(own), k, cost), n_jobs)
+    size = max(
+        chunk_size(len(own), k, cost),
+        min(len(own) / 2, rows.shape[1] / 100, 1e8 / cost),
+    )
+    return in_chunks(rerank_chunk, len(own), size, n_jobs)
 
 
 def rerank_cost(rows: Rows, n_candidates: float) -> float:
@@ -53,17 +61,22 @@ def rerank_cost(rows: Rows, n_candidates: float) -> float:
 @inlined
 def squared_distance(a: Array, i: int, b: Array, j: int) -> float:
     """Between ``a[i]`` and ``b[j]``, in float64."""
+    return _sum_of_squares(a, i, b, j, np.int64(0), a.shape[1])
+
+
+@inlined
+def _sum_of_squares(a: Array, i: int, b: Array, j: int, start: int, stop: int) -> float:
     n_columns = a.shape[1]
-    in_vectors = n_columns - n_columns % (2 * LANES)
+    in_vectors = stop - (stop - start) % (2 * LANES)
     first = second = splat(0)
-    for column in range(0, in_vectors, 2 * LANES):
+    for column in range(start, in_vectors, 2 * LANES):
         at_a, at_b = i * n_columns + column, j * n_columns + column
         gap = subtract(load(a, at_a), load(b, at_b))
         first = add_product(first, gap, gap)
         gap = subtract(load(a, at_a + LANES), load(b, at_b + LANES))
         second = add_product(second, gap, gap)
     total = lane_sum(add(first, second))
-    for column in range(in_vectors, n_columns):
+    for column in range(in_vectors, stop):
         total += (np.float64(a[i, column]) - b[j, column]) ** 2
     return total
 
@@ -91,9 +104,14 @@ def sparse_squared_distance(a: Csr, i: int, b: Csr, j: int) -> float:
 
 @kernel
 def _measure_dense(queries: Array, rows: Array, lists: Neighbors) -> None:
-    for query in range(len(lists.starts) - 1):
-        for at in range(lists.starts[query], lists.starts[query + 1]):
-            lists.distances[at] = squared_distance(queries, query, rows, lists.ids[at])
+    starts, ids, distances = lists
+    for first in range(0, rows.shape[1], _SLAB):
+        last = min(first + _SLAB, rows.shape[1])
+        for query in range(len(starts) - 1):
+            for at in range(starts[query], starts[query + 1]):
+                distances[at] += _sum_of_squares(
+                    queries, query, rows, ids[at], first, last
+                )
 
 
 @kernel

@@ -61,8 +61,11 @@ class Space:
         # float32 rounds once or twice on its way here; float64 has often been computed.
         self._rounding = 2.0**-22 if X.dtype == np.float32 else 2.0**-44
 
-    def points(self, X: Rows) -> Rows:
-        """Return rows as the searches take them. This may be ``X`` itself."""
+    def points(self, X: Rows, *, in_range: bool = False) -> Rows:
+        """Return rows as the searches take them. This may be ``X`` itself.
+
+        Training rows are ``in_range``; new ones may be too large, and are clipped.
+        """
         if self.metric == "precomputed":
             return X
         if self.is_sparse:
@@ -73,7 +76,7 @@ class Space:
             return X
         if self.metric == "cosine":
             return _unit_rows(X)
-        if self.scale != 1 or _largest_value(X) > _LARGEST:
+        if self.scale != 1 or not (in_range or _largest_value(X) <= _LARGEST):
             X = X.astype(np.float64)
             values = X.data if self.is_sparse else X
             limit = 2.0**480 / self.scale if self.scale >= 1 else np.inf
@@ -89,7 +92,7 @@ class Space:
         if self.scale != 1:
             for _ in range(2 if self.metric == "sqeuclidean" else 1):
                 with np.errstate(over="ignore"):
-                    np.minimum(keys / self.scale, np.finfo(float).max, out=keys)
+                    np.minimum(keys / self.scale, 1e307, out=keys)
         return keys
 
     def rounding(self, points: Rows) -> Array:

@@ -1,6 +1,7 @@
 """Exact nearest neighbours from the KD-tree, in float64 throughout."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -72,13 +73,15 @@ class TreeSearch(Search):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "rows"}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, rows=rows_of(state["tree"]))
+    @cached_property
+    def rows(self) -> Array:
+        """A pickle leaves them out, as the tree holds them too."""
+        return rows_of(self.tree)
 
     def query(
         self, queries: Array, own: Array, k: int, n_jobs: int | None
     ) -> Neighbors:
-        if len(queries) < 1000 or self.rows.nbytes < 2e6:
+        if len(queries) < 1000 or self.tree.blocks.nbytes < 2e6:
             return self._query_in_order(queries, own, k, n_jobs)
         # Near queries read the same leaves, which then stay in the cache.
         order, _ = split_rows(queries, n_jobs)
@@ -99,7 +102,7 @@ class TreeSearch(Search):
         )
 
     def _query_chunk(self, queries: Array, own: Array, k: int) -> tuple[Neighbors, int]:
-        keys, ids = empty_lists(1, list_width(k, len(self.rows)))
+        keys, ids = empty_lists(1, list_width(k, BLOCK * len(self.tree.blocks)))
         out = room_for_lists(len(queries), keys.size)
         queries = np.asarray(queries, np.float64)
         n_read = _search(self.tree, self.norm, queries, own, k, keys, ids, out)
