@@ -12,9 +12,9 @@ def _heavy_tails(n_rows, n_columns):
     return np.random.default_rng(0).standard_t(2, (n_rows, n_columns))
 
 
-def _time_labels(X, **parameters):
+def _time_labels(X, budget=2, **parameters):
     CellDBOutlier(X.std(), method=parameters.get("method", "exact")).fit(X[:20_000])
-    return timed(partial(CellDBOutlier(**parameters).fit_predict, X))
+    return timed(partial(CellDBOutlier(**parameters).fit_predict, X), budget)
 
 
 def _pykdtree_labels(X, radius):
@@ -65,21 +65,25 @@ def shapes():
 
 
 def scaling():
-    """Time against rows, with the published p = 0.999995, and in 20 columns."""
+    """Time against rows: with the published p = 0.999995, where M grows, and M = 10."""
     rows = []
-    for n_columns, radius, sizes in [
-        (6, 1.2, [1_000_000, 2_000_000, 5_000_000, 10_000_000]),
-        (20, 4.6, [250_000, 1_000_000]),
+    for n_columns, radius, far_fraction, sizes in [
+        (6, 1.2, 0.999995, [1_000_000, 2_000_000, 5_000_000, 10_000_000]),
+        (6, 1.2, None, [1_000_000, 10_000_000]),
+        (20, 4.6, None, [250_000, 1_000_000]),
     ]:
         for n_rows in sizes:
+            X = gaussian(n_rows, n_columns)
             seconds, labels = _time_labels(
-                gaussian(n_rows, n_columns), radius=radius, far_fraction=0.999995
+                X, n_rows / 1e6, radius=radius, far_fraction=far_fraction
             )
+            max_count = round(n_rows * (1 - far_fraction)) if far_fraction else 10
             rows.append(
                 {
                     "rows": n_rows,
                     "columns": n_columns,
                     "radius": radius,
+                    "M": max_count,
                     "outliers": (labels == -1).sum(),
                     "time (s)": seconds,
                     "time per row (ns)": seconds / n_rows * 1e9,

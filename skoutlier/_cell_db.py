@@ -113,8 +113,8 @@ class CellDBOutlier(BaseDetector):
         return self._fitted_scorer().grid
 
     def __dir__(self) -> list[str]:
-        # scikit-learn's display in a notebook reads every attribute that is listed.
-        return sorted(set(super().__dir__()) - {"outlier_scores_", "cells_"})
+        # scikit-learn's own __dir__, and its display in a notebook, read each name.
+        return sorted(set(object.__dir__(self)) - {"outlier_scores_", "cells_"})
 
     def predict(self, X: Table) -> Array:
         """Label each row, mostly by counting alone.

@@ -113,7 +113,8 @@ def test_sentinels_leave_the_other_rows_alone(far, method):
     detector = CellDBOutlier(0.4, method=method).fit(np.vstack([X, extra]))
     assert_array_equal(detector.labels_, [*plain.labels_, -1, -1] + [1] * 12)
     assert_allclose(detector.outlier_scores_[:3000], plain.outlier_scores_)
-    assert_allclose(detector.outlier_scores_[3000:3003], [far, far / 2, 0.1])
+    expected = np.minimum([far, far / 2, 0.1], 1e307)  # Searches cap distances there.
+    assert_allclose(detector.outlier_scores_[3000:3003], expected)
     assert sum(detector.cells_.counts) == 3014
 
 

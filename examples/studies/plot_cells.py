@@ -94,7 +94,8 @@ print(pd.DataFrame.from_dict(results, orient="index").to_string())
 # %%
 # What it shows
 # -------------
-# The outliers all lie in white cells, and time grows about linearly with the rows. That
+# The outliers all lie in white cells, and ten million rows take seconds. Time grows
+# somewhat faster than the rows, because M grows with them. That cells reach this size
 # agrees with the publication, whose ten million rows took 337 s on four cores. Those
 # were other rows, read from a database, so the seconds do not compare directly.
 #
