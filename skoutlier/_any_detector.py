@@ -57,6 +57,22 @@ def transformed_names(estimator: Any, names: list[Any], n_out: int) -> list[Any]
     return names if len(names) == n_out else list(range(n_out))
 
 
+def as_numbers(detector: Any, rows: Table) -> Table:
+    """Return the numbers that a detector judges: AutoDetector makes its own."""
+    if not hasattr(detector, "column_kinds_"):
+        return rows
+    features = detector._check_rows(rows, reset=False)
+    return detector._map_rows(detector._standardise, features)
+
+
+def names_of_numbers(detector: Any, names: list[Any]) -> list[Any]:
+    """Return for each column of ``as_numbers`` the name of the one it comes from."""
+    if not hasattr(detector, "column_kinds_") or detector._encoding.readers is None:
+        return names
+    readers = zip(names, detector._encoding.readers, strict=True)
+    return [name for name, reader in readers for _ in range(reader.width)]
+
+
 def outlier_scores(estimator: Any, X: Table) -> Array:
     """Score rows, whatever ``novelty`` is. Higher is more outlying."""
     detector, rows = detector_and_rows(estimator, X)

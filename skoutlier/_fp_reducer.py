@@ -10,8 +10,10 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skoutlier._any_detector import (
+    as_numbers,
     column_names,
     detector_and_rows,
+    names_of_numbers,
     outlier_scores,
     score_cut,
     take_rows,
@@ -166,11 +168,12 @@ class FPReducer(BaseDetector):
         detector, seen, rows = self._views(self._check_rows(X, reset=False))
         scores, _ = self._detector_scores(detector, seen, rows)
         flagged = np.flatnonzero(scores > -self.offset_)
+        names = names_of_numbers(detector, self._reviewed_names(X))
         alarms = pd.DataFrame(
             {
                 "detector_score": scores[flagged],
                 "kept": self._keeps(rows[flagged]),
-                **self._evidence(rows[flagged], self._reviewed_names(X)),
+                **self._evidence(rows[flagged], names),
             },
             index=X.index[flagged] if hasattr(X, "iloc") else flagged,
         )
@@ -330,7 +333,8 @@ class FPReducer(BaseDetector):
     def _views(self, X: Table, *, reset: bool = False) -> tuple[Any, Table, Rows]:
         """Return the final detector, and ``X`` as that and as the review sees it."""
         detector, seen = detector_and_rows(self.estimator_, X)
-        return detector, seen, self._review.check(seen, reset=reset)
+        numbers = as_numbers(detector, seen)
+        return detector, seen, self._review.check(numbers, reset=reset)
 
     def _detector_scores(
         self, detector: Any, seen: Table, rows: Rows
@@ -357,7 +361,10 @@ class FPReducer(BaseDetector):
         return self.ratio * beyond_3 >= beyond_2
 
     def _reviewed_names(self, X: Table) -> list[Any]:
-        n_columns = self._review.n_features_in_
+        _, detector = unwrap(self.estimator_)
+        n_columns: Any = getattr(
+            detector, "n_features_in_", self._review.n_features_in_
+        )
         return transformed_names(self.estimator_, column_names(X), n_columns)
 
     def _evidence(self, alarms: Rows, names: list[Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skoutlier import (
+    AutoDetector,
     FPReducer,
     IsolationForest,
     KNNDetector,
@@ -222,7 +223,7 @@ def test_tied_neighbours_are_chosen_by_value():
 
 
 def test_wide_sparse_rows_are_reviewed_like_dense_ones():
-    rows = sparse.random_array((150, 600), density=0.02, rng=0, format="csr")
+    rows = sparse.csr_array(cloud(600, 150) * (cloud(600, 150, seed=1) > 2))
     forest = ensemble.IsolationForest(
         n_estimators=20, contamination=0.2, random_state=0
     )
@@ -343,6 +344,29 @@ def test_a_pipelines_columns_are_named(lof):
     steps = FunctionTransformer(np.arcsinh), StandardScaler(), lof()
     shares = FPReducer(make_pipeline(*steps)).fit(numbers).explain(numbers)
     assert shares.columns.equals(numbers.columns) and shares.loc[0].idxmax() == 5
+
+
+def test_it_reviews_a_raw_table_behind_the_automatic_detector():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "id": [f"A-{i}" for i in range(400)],
+            "day": pd.Timestamp("2020") + pd.to_timedelta(rng.random(400) * 300, "D"),
+            "country": rng.choice(["DE", "FR", None], 400),
+            "price": np.where(rng.random(400) < 0.1, np.nan, rng.normal(40, 5, 400)),
+        }
+    )
+    frame.loc[3, "price"], frame.loc[7, "country"] = 400, "AQ"
+    detector = AutoDetector(contamination=0.2, random_state=0)
+    reducer = FPReducer(detector).fit(frame)
+    alarms = reducer.review(frame)
+    assert alarms.loc[[3, 7], "kept"].all() and reducer.withdrawn_.sum() > 30
+    assert alarms.loc[[3, 7], "column"].tolist() == ["price", "country"]
+    assert_array_equal(reducer.predict(frame[::-1]), reducer.labels_[::-1])
+    assert reducer.predict(frame[:1].assign(price=-300))[0] == -1
+    pd.testing.assert_frame_equal(
+        reducer.explain(frame), detector.fit(frame).explain(frame)
+    )
 
 
 def test_a_pipeline_may_start_from_texts():

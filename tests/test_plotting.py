@@ -14,7 +14,13 @@ from sklearn.inspection import DecisionBoundaryDisplay
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skoutlier import FPReducer, IsolationForest, KNNDetector, LocalOutlierFactor
+from skoutlier import (
+    AutoDetector,
+    FPReducer,
+    IsolationForest,
+    KNNDetector,
+    LocalOutlierFactor,
+)
 from skoutlier.plotting import (
     AlarmRatesDisplay,
     ExplanationDisplay,
@@ -140,6 +146,17 @@ def test_text_columns_are_left_out_of_the_plane():
         assert_array_equal(display.points, X[:, :2])
     with pytest.raises(ValueError, match="no numeric column 'day'"):
         OutlierScatterDisplay.from_scores(frame, X[:, 2], cut=2, features=("u", "day"))
+
+
+def test_a_raw_table_is_explained_with_its_own_values():
+    kinds = [NAMES[0], *["a", "b", None] * 68]
+    frame = pd.DataFrame({"kind": kinds, "size": cloud(1, 205)[:, 0]})
+    frame["day"] = pd.date_range("2020", periods=205)
+    detector = AutoDetector(random_state=0).fit(frame)
+    why = ExplanationDisplay.from_estimator(detector, frame, row=0)
+    assert why.ax_.texts[0].get_text() == NAMES[0]
+    assert "2020-01-01" in rendered(why)
+    assert "size" in rendered(OutlierScatterDisplay.from_estimator(detector, frame))
 
 
 def test_a_million_rows_make_a_small_figure():
