@@ -59,7 +59,7 @@ hashes = pd.util.hash_pandas_object(pd.DataFrame(X[~is_training]), index=False)
 _, firsts, copy_of = np.unique(hashes, return_index=True, return_inverse=True)
 distinct = X[~is_training][firsts]
 
-ks = [10, 20, 50, 100]
+ks = [10, 20, 100]
 detectors["LOF"].set_params(novelty=True)
 scores = {}
 for name, detector in detectors.items():
