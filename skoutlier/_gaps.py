@@ -1,0 +1,124 @@
+"""Filling gaps with values that raise no alarm.
+
+A column's median would break its correlations, and a regression could land between two
+clusters. So a gap takes the value of the nearest typical row, moved along the
+correlations by as much as the two rows differ elsewhere.
+"""
+
+import numpy as np
+
+from skoutlier._members._scaling import Scaling
+from skoutlier._members._whitening import MOST_COLUMNS
+from skoutlier._parallel import kernel
+from skoutlier._types import Array
+
+_N_DONORS = 256
+# Correlations and donors count a standardised value as this much at most.
+_CLIP = 4.0
+
+
+class GapFiller:
+    """Learns from standardised rows in random order, and fills others like them."""
+
+    def __init__(self, rows: Array, scaling: Scaling) -> None:
+        # A flag or a category keeps its donor's value, as no other would be valid.
+        self._movable = (scaling.ties < 0.25) & (rows.shape[1] <= MOST_COLUMNS)
+        self._precision = np.empty((0, 0))
+        clipped = np.clip(rows, -_CLIP, _CLIP)
+        if self._movable.any():
+            self._precision = _inverse(_pairwise_covariance(clipped))
+        # The donors' own gaps are filled from the centre, and are never passed on.
+        self._set_donors(np.zeros((1, rows.shape[1])))
+        candidates = rows[: 2 * _N_DONORS]
+        filled = self(candidates)
+        weighted = filled @ self._precision if self._movable.any() else filled
+        oddness = np.einsum("ij,ij->i", weighted, filled)
+        usual = oddness <= np.quantile(oddness, 0.95)
+        self._set_donors(candidates[usual][:_N_DONORS], filled[usual][:_N_DONORS])
+
+    def _set_donors(self, rows: Array, filled: Array | None = None) -> None:
+        self._donors = (rows if filled is None else filled).T.copy()
+        self._penalties = np.isnan(rows).T.copy() * np.float32(1e20)
+
+    def __call__(self, rows: Array) -> Array:
+        if not np.isnan(rows).any():
+            return rows
+        rows = rows.copy()
+        _fill(rows, self._donors, self._penalties, self._precision, self._movable)
+        return rows
+
+
+def _pairwise_covariance(rows: Array) -> Array:
+    """Take each correlation from the rows that have both of its columns."""
+    known = ~np.isnan(rows) * 1.0
+    values = np.nan_to_num(rows)
+    counts = np.maximum(known.T @ known, 1)
+    means = values.T @ known / counts
+    spreads = np.sqrt(np.maximum((values**2).T @ known / counts - means**2, 0) + 1e-3)
+    correlations = (values.T @ values / counts - means * means.T) / spreads / spreads.T
+    correlations *= counts / (counts + len(counts) / 4)
+    np.fill_diagonal(correlations, 1)
+    return correlations * np.outer(spreads.diagonal(), spreads.diagonal())
+
+
+def _inverse(covariance: Array) -> Array:
+    """Invert a matrix that, being put together in pairs, may not be positive."""
+    variances, axes = np.linalg.eigh(covariance)
+    return axes / np.maximum(variances, 1e-3 - 2 * min(variances[0], 0)) @ axes.T
+
+
+@kernel
+def _fill(
+    rows: Array, donors: Array, penalties: Array, precision: Array, movable: Array
+) -> None:
+    """``donors`` and ``penalties`` have a column for each donor, so loops vectorise."""
+    n_columns, n_donors = donors.shape
+    distances, offsets = np.empty(n_donors), np.empty(n_columns)
+    moving = np.empty(n_columns, np.intp)
+    system = np.empty((len(precision), len(precision) + 1))
+    for row in rows:
+        complete = True
+        for j in range(n_columns):
+            complete &= not np.isnan(row[j])
+        if complete:
+            continue
+        for d in range(n_donors):
+            distances[d] = 0
+        for j in range(n_columns):
+            value = row[j]
+            if np.isnan(value):
+                for d in range(n_donors):
+                    distances[d] += penalties[j, d]
+            else:
+                for d in range(n_donors):
+                    distances[d] += (value - donors[j, d]) ** 2
+        donor = n_moving = 0
+        for d in range(n_donors):
+            donor = d if distances[d] < distances[donor] else donor
+        for j in range(n_columns):
+            if np.isnan(row[j]):
+                row[j], moving[n_moving] = donors[j, donor], j
+                n_moving += movable[j]
+            offsets[j] = min(max(row[j] - donors[j, donor], -_CLIP), _CLIP)
+
+        # The moves that bring the row closest to its donor, in Mahalanobis distance.
+        for a in range(n_moving):
+            for b in range(n_moving):
+                system[a, b] = precision[moving[a], moving[b]]
+            system[a, n_moving] = 0
+            for j in range(n_columns):
+                system[a, n_moving] -= precision[moving[a], j] * offsets[j]
+        _solve(system, n_moving)
+        for a in range(n_moving):
+            row[moving[a]] += system[a, n_moving] / system[a, a]
+
+
+@kernel
+def _solve(system: Array, n: int) -> None:
+    """Make n positive definite equations diagonal; column n is the right-hand side."""
+    for a in range(n):
+        for b in range(n):
+            if b != a:
+                factor = system[b, a] / system[a, a]
+                for c in range(a, n + 1):
+                    system[b, c] -= factor * system[a, c]

@@ -1,0 +1,121 @@
+"""What the detectors that learn from a sample have in common."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from skoutlier._base import ThresholdDetector
+from skoutlier._cut import fence_cut
+from skoutlier._members._sample import Sample, draw_rows
+from skoutlier._parallel import map_chunks, serial_blas
+from skoutlier._types import Array
+from skoutlier._validation import check_count
+
+# A thread scores this much at a time, which keeps its work in the cache.
+_CHUNK_ROWS, _CHUNK_CELLS = 4096, 200_000
+
+_PARAMETERS = """\
+max_samples : int, default=5000
+        The most rows to learn from. Larger tables are sampled; every row is scored.
+    contamination : "auto" or float, default="auto"
+        The share of training rows to flag, from 0 to 0.5. ``"auto"`` flags scores
+        above Q3 + {reach} IQR of the training scores.
+    threshold : float, default=None
+        Flag scores above this value, in place of ``contamination``.
+    n_jobs : int, default=None
+        The number of threads. ``None`` uses the available cores.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the sample.
+
+    Attributes
+    ----------
+    outlier_scores_ : ndarray of shape (n_samples,)
+        The training rows' scores. Higher is more outlying.
+    labels_ : ndarray of shape (n_samples,)
+        -1 for an outlier, +1 otherwise.
+    offset_ : float
+        Minus the cut.
+    n_features_in_ : int
+        The number of columns seen in :meth:`fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings."""
+
+
+class SampledDetector(ThresholdDetector):
+    """Draws a sample and standardises rows; a subclass adds its formula.
+
+    A subclass's docstring holds ``{shared}`` where the common parameters and the
+    attributes belong.
+    """
+
+    #: The automatic cut lies this many interquartile ranges above the third quartile.
+    _fence_reach = 2.0
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if cls.__doc__:
+            # Python 3.13 and later strip the indent of docstrings.
+            indent = "\n    " if "\n    {shared}" in cls.__doc__ else "\n"
+            shared = _PARAMETERS.format(reach=f"{cls._fence_reach:g}")
+            shared = shared.replace("\n    ", indent)
+            cls.__doc__ = cls.__doc__.replace("{shared}", shared)
+
+    def __init__(
+        self,
+        *,
+        max_samples: int = 5000,
+        contamination: float | str = "auto",
+        threshold: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.max_samples = max_samples
+        self.contamination = contamination
+        self.threshold = threshold
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @abstractmethod
+    def _learn(self, sample: Sample) -> None:
+        """Learn what is usual."""
+
+    @abstractmethod
+    def _scores(self, rows: Array) -> Array:
+        """Score standardised rows, each as if it came alone."""
+
+    @abstractmethod
+    def _parts(self, rows: Array) -> Array:
+        """Return each column's part in the scores of standardised rows."""
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_count(self.max_samples, "max_samples", minimum=2)
+
+    def _sample(self, X: Array) -> Sample:
+        rows, self._scaling = draw_rows(X, self.max_samples, self.random_state)
+        return Sample(rows, self._scaling)
+
+    def _standardise(self, X: Array) -> Array:
+        return self._scaling.standardise(X)
+
+    def _fit_scores(self, X: Array) -> Array:
+        with serial_blas():  # Threads would round differently on each machine.
+            self._learn(self._sample(X))
+        return self._score_rows(X)
+
+    def _automatic_cut(self) -> float:
+        scores, copies = np.unique(self.outlier_scores_, return_counts=True)
+        return fence_cut(scores, self._fence_reach, copies)
+
+    def _score_rows(self, X: Array) -> Array:
+        return self._map_rows(lambda block: self._scores(self._standardise(block)), X)
+
+    def _explain_rows(self, X: Array) -> Array:
+        return self._map_rows(lambda block: self._parts(self._standardise(block)), X)
+
+    def _map_rows(self, work: Callable[[Array], Array], X: Array) -> Array:
+        size = min(_CHUNK_ROWS, _CHUNK_CELLS / X.shape[1])
+        blocks = map_chunks(lambda a, b: work(X[a:b]), len(X), size, self.n_jobs)
+        return np.concatenate(blocks)

@@ -1,0 +1,95 @@
+"""Distances to the nearest of a fixed number of sampled rows."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_scalar
+
+from skoutlier._members._base import SampledDetector
+from skoutlier._members._references import References, list_means
+from skoutlier._members._sample import N_REFERENCES, Sample
+from skoutlier._members._scaling import SAME
+from skoutlier._types import Array
+
+# A distance averages this many neighbours. A ratio of two is noisier, and takes more.
+_FOR_DISTANCE, _FOR_RATIO = 3, 7
+
+
+class SampledKNNDetector(SampledDetector):
+    """Score each row by its mean distance to the nearest of 1,024 sampled rows.
+
+    This is :class:`~skoutlier.KNNDetector`, or with ``relative=True`` a form of
+    :class:`~skoutlier.LocalOutlierFactor`, in time linear in the rows. Each column is
+    measured in units of its range, so columns need no scaling.
+
+    Read more in :doc:`/methods/members`.
+
+    Parameters
+    ----------
+    relative : bool, default=False
+        Divide the distance by that of the neighbours to their own neighbours. This
+        finds a row just outside a dense cluster, when other clusters are sparse.
+    {shared}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skoutlier import SampledKNNDetector
+    >>> X = np.random.default_rng(0).normal(size=(600, 2))
+    >>> X[:300] = 0.02 * X[:300] + 8
+    >>> X[0] = [8.3, 8.0]  # Just outside the dense cluster.
+    >>> detector = SampledKNNDetector(relative=True, random_state=0).fit(X)
+    >>> int(detector.outlier_scores_.argmax())
+    0
+    """
+
+    _fence_reach = 3.0
+
+    def __init__(
+        self,
+        *,
+        relative: bool = False,
+        max_samples: int = 5000,
+        contamination: float | str = "auto",
+        threshold: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(
+            max_samples=max_samples,
+            contamination=contamination,
+            threshold=threshold,
+            n_jobs=n_jobs,
+            random_state=random_state,
+        )
+        self.relative = relative
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_scalar(self.relative, "relative", (bool, np.bool_))
+
+    def _learn(self, sample: Sample) -> None:
+        rows, scaling = sample.rows[:N_REFERENCES], sample.scaling
+        self._references = References(rows, scaling, _FOR_RATIO)
+        # Copies would give a reference no reach at all, and its neighbours huge ratios.
+        distinct = sample.earlier_copies[:N_REFERENCES] == 0
+        others = self._references
+        if not distinct.all():
+            others = References(rows[distinct], scaling, _FOR_RATIO)
+        lists = others.nearest(self._references.points * scaling.span)
+        self._reaches = list_means(lists.starts, lists.distances, _FOR_RATIO)
+        self._least_reach = max(0.02 * self._reaches.mean(), SAME)
+
+    def _distances_and_ratios(self, rows: Array) -> tuple[Array, Array]:
+        starts, ids, distances = self._references.nearest(rows)
+        own = list_means(starts, distances, _FOR_RATIO)
+        usual = list_means(starts, self._reaches[ids[: starts[-1]]], len(ids))
+        ratios = (own + self._least_reach) / (usual + self._least_reach)
+        return list_means(starts, distances, _FOR_DISTANCE), ratios
+
+    def _scores(self, rows: Array) -> Array:
+        distances, ratios = self._distances_and_ratios(rows)
+        return ratios if self.relative else distances
+
+    def _parts(self, rows: Array) -> Array:
+        return self._references.mean_offsets(rows, self._references.nearest(rows), True)

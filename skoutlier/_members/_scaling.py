@@ -1,0 +1,83 @@
+"""Putting columns on one scale, whatever their units and their wildest values."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skoutlier._parallel import kernel
+from skoutlier._types import Array
+
+# Standardised values stop here, so that no square or sum overflows.
+_LIMIT = 1e6
+# Another value in a constant column stands out like one row in a thousand would.
+_ODD_ONE_OUT = 32.0
+# Values this close, relative to their size, differ by rounding alone.
+_ROUNDING = 1e-15
+# Standardised values this close are equal, also after a trip through float32.
+SAME = 1e-6
+
+
+class Scaling(NamedTuple):
+    """What a sample shows of each column."""
+
+    center: Array
+    #: The standard deviation, or 0 for a constant column.
+    spread: Array
+    #: The range, in standardised units.
+    span: Array
+    #: The chance that two rows hold the same value: near 0 for a measurement, and
+    #: 0.5 or more for a flag.
+    ties: Array
+
+    def standardise(self, X: Array) -> Array:
+        """Return rows in standard deviations from the centre. Gaps stay NaN."""
+        rows = np.empty(X.shape)
+        _standardise(X, self.center, self.spread, rows)
+        return rows
+
+
+def fit_scaling(X: Array) -> Scaling:
+    """Measure the columns of a sample, leaving out gaps and infinities."""
+    columns = np.array(X.T, np.float64, order="C")
+    columns[np.isinf(columns)] = np.nan
+    columns.sort()
+    facts = np.empty((4, len(columns)))
+    _measure(columns, facts)
+    return Scaling(*facts)
+
+
+@kernel
+def _measure(sorted_columns: Array, facts: Array) -> None:
+    for j in range(len(sorted_columns)):
+        values, n = sorted_columns[j], 0
+        while n < len(values) and not np.isnan(values[n]):
+            n += 1
+        center, spread, span, ties = values[0] if n else 0.0, 0.0, _ODD_ONE_OUT, 1.0
+        if n and values[n - 1] - values[0] > _ROUNDING * abs(values[0]):
+            # A gross value, such as 999999 for "unknown", would flatten all the others.
+            low, high = values[n // 100], values[n - 1 - n // 100]
+            reach = 3 * (high - low) if high - low > _ROUNDING * abs(low) else np.inf
+            low, high = max(low - reach, values[0]), min(high + reach, values[n - 1])
+            half_range, mean, variance = high / 2 - low / 2, 0.0, 0.0
+            for i in range(n):  # From 0 to 1, where squares are safe.
+                values[i] = (min(max(values[i], low), high) / 2 - low / 2) / half_range
+                mean += values[i] / n
+            n_pairs = run = 0
+            for i in range(n):
+                variance += (values[i] - mean) ** 2 / n
+                run = run + 1 if i and values[i] - values[i - 1] < SAME / 10 else 0
+                n_pairs += run
+            center = low * (1 - mean) + high * mean
+            spread, span = 2 * np.sqrt(variance) * half_range, 1 / np.sqrt(variance)
+            ties = 2 * n_pairs / (n * (n - 1))
+        facts[0, j], facts[1, j], facts[2, j], facts[3, j] = center, spread, span, ties
+
+
+@kernel
+def _standardise(X: Array, center: Array, spread: Array, rows: Array) -> None:
+    for i in range(len(X)):
+        for j in range(X.shape[1]):
+            offset = X[i, j] - center[j]
+            z = 0.0 if abs(offset) <= _ROUNDING * abs(center[j]) else offset / spread[j]
+            limit = _LIMIT if spread[j] > 0 else _ODD_ONE_OUT
+            rows[i, j] = limit if z > limit else -limit if z < -limit else z
