@@ -149,11 +149,11 @@ def _is_lof_on_its_training_rows(detector: Any, rows: Table) -> bool:
     if n_rows != detector.n_samples_fit_:
         return False
     sample = np.linspace(0, n_rows - 1, min(n_rows, 50), dtype=int)
-    distances, ids = detector.kneighbors(take_rows(rows, sample))
+    distances, ids = detector.kneighbors(select_rows(rows, sample))
     return bool(np.all((ids == sample[:, None]).any(axis=1) | (distances[:, -1] == 0)))
 
 
-def take_rows(X: Table, positions: Array) -> Table:
+def select_rows(X: Table, positions: Array) -> Table:
     """Return some rows of any table, as a table of the same kind."""
     if sparse.issparse(X):
         return X.tocsr()[positions]

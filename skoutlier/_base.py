@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from skoutlier._confusion import matthews_score
 from skoutlier._cut import contamination_cut, fence_cut
 from skoutlier._types import Array, Rows, Table
 from skoutlier._validation import check_n_jobs, check_number, check_rows, is_frame
@@ -148,9 +149,9 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
             1 for perfect labels, about 0 for labels no better than chance. If ``y``
             lacks outliers or normal rows it is 0, with a warning that says so.
         """
-        from skoutlier.metrics import mcc_scorer
-
-        return mcc_scorer(self, X, y, sample_weight)
+        return matthews_score(
+            y, self._label(self._outlier_scores(X)) == -1, sample_weight
+        )
 
     def explain(self, X: Table) -> Table:
         """Return each column's share of each row's outlyingness.
@@ -167,7 +168,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
             the same index and columns, and sparse input gives a sparse array.
         """
         check_is_fitted(self)
-        shares = _as_shares(self._explain_rows(self._check_rows(X, reset=False)))
+        shares = as_shares(self._explain_rows(self._check_rows(X, reset=False)))
         if sparse.issparse(X):
             return sparse.csr_array(shares)
         if sparse.issparse(shares):
@@ -234,7 +235,7 @@ class ThresholdDetector(BaseDetector):
         self.labels_ = self._label(self.outlier_scores_)
 
 
-def _as_shares(parts: Rows) -> Rows:
+def as_shares(parts: Rows) -> Rows:
     """Scale each row to sum to 1. Where no column stands out, all share alike."""
     totals = np.asarray(parts.sum(axis=1)).reshape(-1, 1)
     blank = totals == 0

@@ -8,7 +8,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from skoutlier._base import BaseDetector
 from skoutlier._cells._colours import CellGrid
-from skoutlier._cells._passes import Passes, Settings
+from skoutlier._cells._passes import (
+    AUTO_SAMPLE,
+    Passes,
+    Settings,
+    auto_max_count,
+    auto_radius,
+)
+from skoutlier._cells._rule import Rule
 from skoutlier._cells._scorer import Scorer
 from skoutlier._cells._sieve import sieve_bytes
 from skoutlier._cells._source import ArraySource
@@ -140,12 +147,25 @@ class CellDBOutlier(BaseDetector):
 
     def _fit(self, X: Rows, y: Any) -> None:
         X = X.copy()
-        # With room for all rows in its pool, the sieve never writes a file.
-        memory = max(2**30, (len(X) + 1) * sieve_bytes(X.shape[1]))
-        found = Passes(
-            ArraySource(X), self._settings(), memory, refuse_most=False
-        ).run()
-        self.radius_, self.max_count_ = found.rule
+        if self.radius == "auto" and self.method == "exact" and len(X) <= AUTO_SAMPLE:
+            # The radius is chosen from every row's score, which leaves nothing to count.
+            rule = Rule(np.inf, auto_max_count(self._settings(), len(X)))
+            self._scorer = Scorer(X, rule, None, self.n_jobs)
+            rule = rule._replace(
+                radius=auto_radius(
+                    self._scorer.training_scores, np.ones(len(X)), len(X)
+                )
+            )
+            positions = self._scorer.cut_at(rule)
+        else:
+            # With room for all rows in its pool, the sieve never writes a file.
+            memory = max(2**30, (len(X) + 1) * sieve_bytes(X.shape[1]))
+            found = Passes(
+                ArraySource(X), self._settings(), memory, refuse_most=False
+            ).run()
+            rule, positions = found.rule, found.positions
+            self._scorer = Scorer(X, rule, found.red_shares, self.n_jobs)
+        self.radius_, self.max_count_ = rule
         if self.max_count_ >= len(X):
             warnings.warn(
                 f"max_count ({self.max_count_}) is not less than the number of rows "
@@ -153,10 +173,9 @@ class CellDBOutlier(BaseDetector):
                 stacklevel=3,
             )
         self.offset_ = -self.radius_
-        self.outlier_indices_ = found.positions
+        self.outlier_indices_ = positions
         self.labels_ = np.ones(len(X), int)
-        self.labels_[found.positions] = -1
-        self._scorer = Scorer(X, found.rule, found.red_shares, self.n_jobs)
+        self.labels_[positions] = -1
 
     def _fitted_scorer(self) -> Scorer:
         if not hasattr(self, "_scorer"):

@@ -16,12 +16,12 @@ from skoutlier._any_detector import (
     names_of_numbers,
     outlier_scores,
     score_cut,
-    take_rows,
+    select_rows,
     training_scores,
     transformed_names,
     unwrap,
 )
-from skoutlier._base import BaseDetector, _as_shares
+from skoutlier._base import BaseDetector, as_shares
 from skoutlier._fingerprints import RowLookup
 from skoutlier._labels import read_labels
 from skoutlier._lof import LocalOutlierFactor
@@ -202,7 +202,7 @@ class FPReducer(BaseDetector):
             return super().explain(X)
         import pandas as pd
 
-        shares = _as_shares(self._explain_rows(self._check_rows(X, reset=False)))
+        shares = as_shares(self._explain_rows(self._check_rows(X, reset=False)))
         return pd.DataFrame(
             shares.toarray() if sparse.issparse(shares) else shares,
             index=getattr(X, "index", None),
@@ -343,7 +343,7 @@ class FPReducer(BaseDetector):
         found = self._lookup.find(rows, self.n_jobs)
         scores = self._training_scores[found]
         if len(new := np.flatnonzero(found < 0)):
-            new_rows = seen if len(new) == len(found) else take_rows(seen, new)
+            new_rows = seen if len(new) == len(found) else select_rows(seen, new)
             scores[new] = outlier_scores(detector, new_rows)
         return scores, found
 

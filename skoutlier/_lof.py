@@ -170,8 +170,8 @@ class LocalOutlierFactor(KNeighborsDetector):
     def _score_rows(self, X: Rows) -> Array:
         if not self.novelty:
             return _in_dtype(super()._score_rows(X), X)
-        points = self._locations.space.points(X.copy())
-        return _in_dtype(self._score_points(points, self._nearest(points)), X)
+        scores = self._score_as_new(X, np.arange(X.shape[0]), match_copies=False)
+        return _in_dtype(scores, X)
 
     def _score_locations(self, neighbors: Neighbors, ks: list[int]) -> Iterable[Array]:
         for k in ks:

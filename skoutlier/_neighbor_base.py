@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 
 from skoutlier._base import ThresholdDetector
 from skoutlier._cut import fence_cut
+from skoutlier._fingerprints import RowLookup
 from skoutlier._locations import Locations
 from skoutlier._neighbors import (
     ALGORITHMS,
@@ -42,9 +43,9 @@ class NeighborDetector(ThresholdDetector):
 
     def _explain_points(self, points: Rows, neighbors: Neighbors, own: Array) -> Rows:
         """Each column's part in the offsets from a point to its nearest other rows."""
-        return column_offsets(
-            self._locations, points, neighbors, self.n_neighbors_, self.n_jobs
-        )
+        locations = self._locations
+        known = locations.space, locations.search.rows, locations.counts
+        return column_offsets(*known, points, neighbors, self.n_neighbors_, self.n_jobs)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -112,18 +113,32 @@ class NeighborDetector(ThresholdDetector):
         return self._locations.nearest(points, length, self.n_jobs, own)
 
     def _score_rows(self, X: Rows) -> Array:
-        locations = self._locations
-        found = locations.find(X, self.n_jobs)
-        scores = np.empty(len(found))
-        new = np.flatnonzero(found < 0)
-        if len(new):
-            points = locations.space.points(X[new])
-            neighbors = self._nearest(points)
-            scores[new] = _finite(self._score_points(points, neighbors))
-            found[new] = locations.find_copies(points, neighbors)
-        known = found >= 0
-        scores[known] = self.outlier_scores_[locations.members[found[known]]]
+        found = self._locations.find(X, self.n_jobs)
+        scores = self._training_scores_at(found)
+        if len(new := np.flatnonzero(found < 0)):
+            scores[new] = self._score_as_new(X, new, match_copies=True)
         return scores
+
+    def _score_as_new(self, X: Rows, which: Array, *, match_copies: bool) -> Array:
+        """Score some rows of X. A copy of a training row can get that one's score."""
+        places: Array | slice = slice(None)
+        # Logs repeat their rows, and each needs only one search. In a graph, though,
+        # equal values do not make equal rows: a stored zero is an edge.
+        if len(which) > 100 and self._locations.space.metric != "precomputed":
+            lookup, places = RowLookup.of(
+                X if len(which) == X.shape[0] else X[which], self.n_jobs
+            )
+            which = which[lookup.rows]
+        points = self._locations.space.points(X[which])
+        neighbors = self._nearest(points)
+        scores = _finite(self._score_points(points, neighbors))
+        if match_copies:
+            found = self._locations.find_copies(points, neighbors)
+            scores = np.where(found < 0, scores, self._training_scores_at(found))
+        return scores[places]
+
+    def _training_scores_at(self, locations: Array) -> Array:
+        return self.outlier_scores_[self._locations.members[locations]].astype(float)
 
     def _explain_rows(self, X: Rows) -> Rows:
         locations = self._locations

@@ -6,12 +6,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy import sparse
 
-from skoutlier._any_detector import take_rows
-from skoutlier._cut import TIE
+from skoutlier._any_detector import select_rows
 from skoutlier._fingerprints import RowLookup
 from skoutlier._neighbors import Space, exact_search
 from skoutlier._parallel import map_chunks, serial_blas
-from skoutlier._types import Array, Rows
+from skoutlier._types import TIE, Array, Rows
 
 Summary = TypeVar("Summary")
 
@@ -50,7 +49,7 @@ class NormalRows:
         self.n_rows, self.n_columns = rows.shape
         lookup, places = RowLookup.of(rows, n_jobs)
         self._space = Space(rows, "euclidean", {})
-        points = self._space.points(take_rows(rows, lookup.rows))
+        points = self._space.points(select_rows(rows, lookup.rows))
         counts = np.bincount(places)
         # A held-out row that has a copy loses that as well.
         self.n_neighbors = min(n_neighbors, self.n_rows - min(2, int(counts.max())))

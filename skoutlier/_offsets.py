@@ -3,25 +3,29 @@
 import numpy as np
 from scipy import sparse
 
-from skoutlier._locations import Locations
-from skoutlier._neighbors import Csr, Neighbors, csr_parts
+from skoutlier._neighbors import Csr, Neighbors, Space, csr_parts
 from skoutlier._parallel import kernel, map_chunks
 from skoutlier._types import TIE, Array, Rows
 
 
 def column_offsets(
-    locations: Locations, points: Rows, neighbors: Neighbors, k: int, n_jobs: int | None
+    space: Space,
+    rows: Rows,
+    counts: Array,
+    points: Rows,
+    neighbors: Neighbors,
+    k: int,
+    n_jobs: int | None,
 ) -> Rows:
     """Sum the offsets to the k nearest rows, column by column.
 
     Offsets are squared, which makes them the terms of a Euclidean distance; under the
     Manhattan distance they are not. A gap in a column adds nothing.
     """
-    space, rows = locations.space, locations.search.rows
     squared = space.metric not in ("manhattan", "l1", "cityblock")
     n_points = neighbors.n_queries
     weights = np.empty(len(neighbors.ids))
-    _weigh(neighbors, locations.counts, k, weights)
+    _weigh(neighbors, counts, k, weights)
     if not sparse.issparse(rows):
         parts = np.zeros(points.shape)
         map_chunks(

@@ -7,11 +7,10 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from skoutlier._any_detector import take_rows
-from skoutlier._cut import TIE
+from skoutlier._any_detector import select_rows
 from skoutlier._fingerprints import RowLookup
 from skoutlier._normal_rows import NormalRows, Surroundings
-from skoutlier._types import Array, Rows, Table
+from skoutlier._types import TIE, Array, Rows, Table
 from skoutlier._validation import check_rows
 from skoutlier._z_scores import columns_beyond, squared_distances, widened_z_scores
 
@@ -37,7 +36,7 @@ class Review(BaseEstimator):
 
     def fit(self, rows: Rows, is_normal: Array, calibrating: Array) -> Self:
         """Learn the normal rows, and the distances of those at ``calibrating``."""
-        normal = take_rows(rows, np.flatnonzero(is_normal))
+        normal = select_rows(rows, np.flatnonzero(is_normal))
         self._fillers = _fillers(normal)
         self.normal_ = NormalRows(self._filled(normal), self.n_neighbors, self.n_jobs)
         sample = rows[calibrating]

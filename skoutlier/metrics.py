@@ -4,16 +4,20 @@ With -1 and 1, -1 is the outlier. Otherwise 0 or False is normal, and True or a 
 number is an outlier. Rows labelled NaN are left out.
 """
 
-import math
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import UndefinedMetricWarning
-from sklearn.metrics import average_precision_score, matthews_corrcoef, roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from skoutlier._any_detector import flagged_rows, outlier_scores
+from skoutlier._confusion import (
+    confusion,
+    has_both_kinds,
+    labelled,
+    matthews,
+    matthews_score,
+)
 from skoutlier._labels import read_labels, read_scores
 from skoutlier._types import Array, Table
 from skoutlier._validation import check_count, check_number
@@ -65,8 +69,8 @@ def roc_auc_scorer(estimator: Any, X: Table, y: Any) -> float:
     >>> search.fit(X, y).best_params_
     {'n_neighbors': 10}
     """
-    truth, scores = _labelled(y, outlier_scores(estimator, X))
-    return float(roc_auc_score(truth, scores)) if _has_both_kinds(truth) else 0.5
+    truth, scores = labelled(y, outlier_scores(estimator, X))
+    return float(roc_auc_score(truth, scores)) if has_both_kinds(truth) else 0.5
 
 
 def average_precision_scorer(estimator: Any, X: Table, y: Any) -> float:
@@ -89,8 +93,8 @@ def average_precision_scorer(estimator: Any, X: Table, y: Any) -> float:
         1 if every outlier scores above every normal row. If ``y`` lacks either kind
         it is 0, with a warning.
     """
-    truth, scores = _labelled(y, outlier_scores(estimator, X))
-    if not _has_both_kinds(truth):
+    truth, scores = labelled(y, outlier_scores(estimator, X))
+    if not has_both_kinds(truth):
         return 0.0
     return float(average_precision_score(truth, scores))
 
@@ -113,8 +117,8 @@ def f1_scorer(estimator: Any, X: Table, y: Any) -> float:
         The harmonic mean of precision and recall. If ``y`` lacks outliers or normal
         rows it is 0, with a warning.
     """
-    truth, flagged = _labelled(y, flagged_rows(estimator, X))
-    return _count(truth, flagged).f1 if _has_both_kinds(truth) else 0.0
+    truth, flagged = labelled(y, flagged_rows(estimator, X))
+    return _count(truth, flagged).f1 if has_both_kinds(truth) else 0.0
 
 
 def mcc_scorer(estimator: Any, X: Table, y: Any, sample_weight: Any = None) -> float:
@@ -139,13 +143,7 @@ def mcc_scorer(estimator: Any, X: Table, y: Any, sample_weight: Any = None) -> f
         1 for perfect labels, about 0 for chance. If ``y`` lacks outliers or normal
         rows it is 0, with a warning.
     """
-    truth, flagged = _labelled(y, flagged_rows(estimator, X))
-    if not _has_both_kinds(truth):
-        return 0.0
-    if sample_weight is None:  # Counting spares a search scikit-learn's checks.
-        return _count(truth, flagged).mcc
-    _, weights = _labelled(y, np.asarray(sample_weight))
-    return float(matthews_corrcoef(truth, flagged, sample_weight=weights))
+    return matthews_score(y, flagged_rows(estimator, X), sample_weight)
 
 
 def precision_at_n(y_true: Any, outlier_scores: Any, n: int | None = None) -> float:
@@ -173,7 +171,7 @@ def precision_at_n(y_true: Any, outlier_scores: Any, n: int | None = None) -> fl
     >>> precision_at_n([0, 0, 1, 0, 1], [1.0, 1.1, 4.0, 2.5, 2.0])
     0.5
     """
-    truth, scores = _labelled(y_true, read_scores(outlier_scores))
+    truth, scores = labelled(y_true, read_scores(outlier_scores))
     if n is None:
         if not truth.any():
             raise ValueError("y_true has no outliers, so n has no default: give it.")
@@ -240,10 +238,7 @@ class OutlierReport:
     @property
     def mcc(self) -> float:
         """The Matthews correlation between the labels and the truth."""
-        counts = self.confusion_matrix
-        margins = math.prod([*counts.sum(0).tolist(), *counts.sum(1).tolist()])
-        lead = self.true_alarms * self.true_normals - self.false_alarms * self.missed
-        return lead / math.sqrt(max(1, margins))
+        return matthews(self.confusion_matrix)
 
     def __str__(self) -> str:
         return (
@@ -294,35 +289,9 @@ def outlier_report(y_true: Any, y_pred: Any) -> OutlierReport:
     predicted = read_labels(y_pred, len(y_pred))
     if not predicted.known.all():
         raise ValueError("y_pred holds NaN, but must label every row.")
-    return _count(*_labelled(y_true, predicted.outlier))
-
-
-def _labelled(y: Any, values: Array) -> tuple[Array, Array]:
-    """Return the outlier mask and the values of the rows whose label is known."""
-    labels = read_labels(y, len(values))
-    return labels.outlier[labels.known], values[labels.known]
+    return _count(*labelled(y_true, predicted.outlier))
 
 
 def _count(truth: Array, flagged: Array) -> OutlierReport:
-    passed, false, missed, true = np.bincount(2 * truth + flagged, minlength=4).tolist()
+    (passed, false), (missed, true) = confusion(truth, flagged).tolist()
     return OutlierReport(true, false, missed, passed)
-
-
-def _has_both_kinds(truth: Array) -> bool:
-    """Warn of labels that cannot tell a good model from a bad one.
-
-    An error or NaN would void the mean of every candidate, and a search would then
-    pick the first.
-    """
-    if truth.any() and not truth.all():
-        return True
-    lacking = "normal rows" if truth.any() else "outliers (all ones count as normal)"
-    warnings.warn(
-        f"This fold or test set has no {lacking}, so every model gets the same "
-        "placeholder score on it, which lowers a mean over folds. Rows may be sorted "
-        "by label: use cv=StratifiedKFold(shuffle=True), with no more folds than "
-        "outliers.",
-        UndefinedMetricWarning,
-        stacklevel=3,
-    )
-    return False

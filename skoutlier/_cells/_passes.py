@@ -20,7 +20,7 @@ from skoutlier._types import Array
 from skoutlier._validation import check_choice, check_count, check_n_jobs, check_number
 
 #: The share of rows that ``radius="auto"`` flags, and the sample that it is fitted to.
-_AUTO_SHARE, _AUTO_SAMPLE = 0.01, 2048
+_AUTO_SHARE, AUTO_SAMPLE = 0.01, 2048
 #: The sample that tells whether most rows are outliers.
 _PROBE_SAMPLE = 256
 #: Up to this many outliers are returned even if they are most of the rows.
@@ -117,28 +117,15 @@ class Passes:
     def _resolve_rule(self) -> Rule:
         radius, far_fraction, max_count = self._settings[:3]
         if isinstance(radius, str):
-            sample = self._survey(_AUTO_SAMPLE)
-        elif far_fraction is not None and self._source.n_rows is None:
-            self._survey(1)
+            sample = self._survey(AUTO_SAMPLE)
+            max_count = auto_max_count(self._settings, self._n_rows)
+            scores = self._sample_scores(sample, max_count, np.inf)
+            return Rule(auto_radius(scores, sample.weights, self._n_rows), max_count)
         if far_fraction is not None:
+            if self._source.n_rows is None:
+                self._survey(1)
             max_count = _max_count(far_fraction, self._n_rows)
-        if not isinstance(radius, str):
-            return Rule(float(radius), int(max_count))
-
-        if self._n_rows == 1:
-            raise ValueError("radius='auto' needs two rows or more, got n_samples = 1.")
-        if max_count >= self._n_rows:
-            warnings.warn(
-                f"max_count ({max_count}) is not less than the number of rows "
-                f"({self._n_rows}), so it is set to {self._n_rows - 1}.",
-                stacklevel=2,
-            )
-            max_count = self._n_rows - 1
-        scores = self._sample_scores(sample, max_count, np.inf)
-        order = np.argsort(-scores)
-        flagged = sample.weights[order].cumsum()
-        spared = scores[order][flagged > math.ceil(_AUTO_SHARE * self._n_rows)]
-        return Rule(float(spared[0]) if len(spared) else 0.0, int(max_count))
+        return Rule(float(radius), int(max_count))
 
     def _survey(self, size: int) -> Sample:
         seed = 0
@@ -206,6 +193,29 @@ class Passes:
             f"{rule.max_count} rows within it. Use a larger radius, or radius='auto', "
             "and check that no column is an id or in much larger units than the others."
         )
+
+
+def auto_max_count(settings: Settings, n_rows: int) -> int:
+    """Return M for ``radius="auto"``, which needs more rows than that."""
+    max_count = int(settings.max_count)
+    if settings.far_fraction is not None:
+        max_count = _max_count(settings.far_fraction, n_rows)
+    if n_rows == 1:
+        raise ValueError("radius='auto' needs two rows or more, got n_samples = 1.")
+    if max_count >= n_rows:
+        warnings.warn(
+            f"max_count ({max_count}) is not less than the number of rows "
+            f"({n_rows}), so it is set to {n_rows - 1}.",
+            stacklevel=2,
+        )
+    return min(max_count, n_rows - 1)
+
+
+def auto_radius(scores: Array, weights: Array, n_rows: int) -> float:
+    """Return D for ``radius="auto"``, from scores that each stand for some rows."""
+    order = np.argsort(-scores)
+    spared = scores[order][weights[order].cumsum() > math.ceil(_AUTO_SHARE * n_rows)]
+    return float(spared[0]) if len(spared) else 0.0
 
 
 def _max_count(far_fraction: float, n_rows: int) -> int:

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skoutlier._cells._estimate import RedShares
-from skoutlier._cut import TIE
-from skoutlier._types import Array
+from skoutlier._types import TIE, Array
 
 
 class Rule(NamedTuple):
@@ -29,8 +28,7 @@ class Rule(NamedTuple):
     ) -> Array:
         """Score rows from the distances to their ``max_count + 1`` nearest rows.
 
-        A row that is not among those counts itself. A score that ties with the radius
-        becomes the radius, so that 0.4 is within 0.3 of 0.1.
+        A row that is not among those counts itself.
         """
         if self.max_count == 0:
             return np.zeros(len(rows))
@@ -40,6 +38,10 @@ class Rule(NamedTuple):
         else:
             is_new &= red_shares.outside(rows, n_jobs)
             scores = red_shares.scores(rows, distances, self.max_count - is_new, n_jobs)
+        return self.snap(scores)
+
+    def snap(self, scores: Array) -> Array:
+        """Set scores that tie with the radius to it, so that 0.4 is within 0.3 of 0.1."""
         scores[(scores > self.radius) & (scores <= self.radius * (1 + TIE))] = (
             self.radius
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from skoutlier._cells._estimate import RedShares
 from skoutlier._cells._rule import Rule
 from skoutlier._cells._search import NearestRows
 from skoutlier._cells._source import ArraySource, blocks_of
-from skoutlier._locations import Locations
 from skoutlier._neighbors._within import WithinCounter, query_blocks
 from skoutlier._offsets import column_offsets
 from skoutlier._types import Array
@@ -49,6 +48,12 @@ class Scorer:
         cells = ArraySource(self._X).scan(lambda: census, "counting the cells")
         return colour(cells, self._rule.max_count)
 
+    def cut_at(self, rule: Rule) -> Array:
+        """Take over another radius, and return the training outliers, worst first."""
+        self._rule = rule
+        scores = rule.snap(self.training_scores)
+        return np.argsort(-scores, kind="stable")[: (scores > rule.radius).sum()]
+
     def scores(self, X: Array) -> Array:
         index = self._index_outside_red if self._red_shares else self._index
         scores = np.empty(len(X))
@@ -81,7 +86,9 @@ class Scorer:
             for chosen, k in (is_new, self._k - 1), (~is_new, self._k):
                 if len(which := np.flatnonzero(chosen)):
                     parts[block][which] = column_offsets(
-                        cast(Locations, index),
+                        index.space,
+                        index.search.rows,
+                        index.counts,
                         points[which],
                         lists.take(which),
                         k,

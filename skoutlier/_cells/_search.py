@@ -4,6 +4,7 @@ import numpy as np
 
 from skoutlier._neighbors import Neighbors, Search, Space, exact_search
 from skoutlier._neighbors._tree_search import SQUARED, TreeSearch
+from skoutlier._parallel import kernel
 from skoutlier._types import Array
 
 # Points stay below 2**460, and squares resolve differences down to about 2**-500.
@@ -19,12 +20,10 @@ class NearestRows:
         self, rows: Array, k: int, n_jobs: int | None, queries: Array | None = None
     ) -> None:
         """Build it at a scale that suits the rows, and the ``queries`` if known."""
-        sizes = [np.abs(values) for values in (rows, queries) if values is not None]
-        largest = max(float(size.max()) for size in sizes)
-        finest = min(float(size.min(where=size > 0, initial=np.inf)) for size in sizes)
-        del sizes
+        ranges = [_magnitudes(np.ravel(x)) for x in (rows, queries) if x is not None]
+        finest, largest = min(low for low, _ in ranges), max(high for _, high in ranges)
         self.space = Space(np.array([[largest]]), "euclidean", {})
-        points, k = self.space.points(rows), min(k, len(rows))
+        points, k = self.space.points(rows, in_range=True), min(k, len(rows))
         self.search = exact_search(points, SQUARED, k, n_jobs=n_jobs)
         self._fine: Search | None = None
         if finest * self.space.scale < _FINEST:
@@ -49,6 +48,16 @@ class NearestRows:
             short = np.sqrt(keys) / _MAGNIFICATION / self.space.scale
             table = np.where(np.isfinite(short), short, table)
         return table
+
+
+@kernel
+def _magnitudes(values: Array) -> tuple[float, float]:
+    """The least magnitude above zero, and the greatest."""
+    finest, largest = np.inf, 0.0
+    for value in values:
+        finest = min(finest, abs(value) if value else np.inf)
+        largest = max(largest, abs(value))
+    return finest, largest
 
 
 def _magnified(points: Array) -> Array:

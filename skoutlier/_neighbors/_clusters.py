@@ -1,7 +1,7 @@
 """Candidate neighbours from the few k-means clusters that lie nearest to a query.
 
 The share of the rows that a query must see falls as the rows grow in number, so the
-time grows about as their power 1.4, where that of an exact search grows as the square.
+time grows about as their power 1.2, where that of an exact search grows as the square.
 """
 
 import numpy as np

@@ -11,7 +11,7 @@ from skoutlier._any_detector import (
     detector_and_rows,
     outlier_scores,
     score_cut,
-    take_rows,
+    select_rows,
     transformed_names,
 )
 from skoutlier._types import Array, Table
@@ -121,7 +121,7 @@ class ExplanationDisplay(Display):
         check_number(row, "row", max_val=n_rows - 1)
         row %= n_rows
 
-        chosen = take_rows(rows, np.array([row]))
+        chosen = select_rows(rows, np.array([row]))
         shares = _first_row(detector.explain(chosen)).astype(float)
         # An FPReducer may hold a Pipeline of its own, whose columns it then explains.
         inner = getattr(detector, "estimator_", detector)
@@ -134,7 +134,7 @@ class ExplanationDisplay(Display):
         display = cls(
             shares=shares,
             feature_names=explained,
-            values=_first_row(take_rows(shown, np.array([row])))
+            values=_first_row(select_rows(shown, np.array([row])))
             if has_values
             else None,
             medians=_medians(shown) if has_values and n_rows > 2 else None,
@@ -208,7 +208,7 @@ def _medians(X: Table) -> list[float | None]:
 
     n_rows, n_columns = np.shape(X)
     step = 1 + n_rows * n_columns // _MEDIAN_VALUES
-    rows, names = numeric_columns(take_rows(X, np.arange(0, n_rows, step)))
+    rows, names = numeric_columns(select_rows(X, np.arange(0, n_rows, step)))
     medians = pd.DataFrame(rows.toarray() if sparse.issparse(rows) else rows).median()
     by_name = dict(zip(names, medians, strict=True))
     return [by_name.get(name) for name in column_names(X)]

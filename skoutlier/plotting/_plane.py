@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skoutlier._any_detector import column_names, take_rows
+from skoutlier._any_detector import column_names, select_rows
 from skoutlier._types import Array, Rows, Table
 from skoutlier._validation import is_frame, name_columns
 
@@ -83,7 +83,7 @@ def _principal_components(rows: Rows, highlights: Array) -> tuple[Array, list[An
     n_rows, n_columns = rows.shape
     size = min(n_rows, max(200, _SAMPLE_VALUES // n_columns))
     drawn = np.random.default_rng(0).choice(n_rows, size, replace=False)
-    sample = take_rows(rows, np.union1d(drawn, highlights[:size])).astype(float)
+    sample = select_rows(rows, np.union1d(drawn, highlights[:size])).astype(float)
     is_sparse = sparse.issparse(rows)
     scaler = StandardScaler(with_mean=not is_sparse).fit(sample)
     names = ["Principal component 1", "Principal component 2"]
