@@ -76,9 +76,9 @@ def _fastest_search(X, kth_distances):
     for name, estimate in estimates.items():
         if estimate <= 2.5 * min(estimates.values()):
             times[name], distances = timed(lambda name=name: peers[name](X)(X), 1)
-            np.testing.assert_allclose(
-                distances[:, -1], kth_distances, rtol=0.01, atol=0.01
-            )
+            # A peer may miss a neighbour and stay in the race, but none may find one
+            # that we missed. The margin is for those that work in float32.
+            assert (kth_distances <= 1.01 * distances[:, -1] + 0.01).all(), name
     return min(times.items(), key=lambda item: item[1])
 
 

@@ -4,7 +4,10 @@ The results are checked in the other benchmarks and in the tests; this one looks
 the slowest corner.
 """
 
+import contextlib
 import pickle
+import signal
+import time
 import warnings
 from functools import partial
 
@@ -17,7 +20,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.utils import get_tags
 
 import skoutlier
-from benchmarks._harness import gaussian, main, report, timed
+from benchmarks._harness import gaussian, in_new_process, main, report, timed
 
 
 def _rng():
@@ -218,6 +221,60 @@ def grid_search():
     report("suite_grid_search", rows)
 
 
+def interrupt():
+    """The longest wait for Ctrl-C: the longest gap between runs of a signal handler."""
+    rows = []
+    tables = {
+        "5,000,000 × 3": _blobs(5_000_000, 3),
+        "30,000 × 512": gaussian(30_000, 512),
+    }
+    for name in sorted(skoutlier.__all__):
+        row = {"detector": name}
+        for shape, X in tables.items():
+            detector = getattr(skoutlier, name)().fit(X[:3000])
+            beats = [time.perf_counter()]
+
+            def beat(*_, beats=beats):
+                beats.append(time.perf_counter())
+                if beats[-1] - beats[0] > 8:
+                    signal.setitimer(signal.ITIMER_REAL, 0)
+                    raise KeyboardInterrupt
+
+            signal.signal(signal.SIGALRM, beat)
+            signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
+            with contextlib.suppress(KeyboardInterrupt):
+                detector.fit(X)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            row[f"{shape} (s)"] = np.diff([*beats, time.perf_counter()]).max()
+        rows.append(row)
+    report("suite_interrupt", rows)
+
+
+def _fit_blobs(name, n_rows):
+    X, detector = _blobs(n_rows, 5), getattr(skoutlier, name)()
+    detector.fit(X[:5000])
+    return timed(lambda: detector.fit(X), 0.5)[0]
+
+
+def growth():
+    rows = []
+    for name in sorted(skoutlier.__all__):
+        (small_memory, small), (memory, large) = (
+            in_new_process(_fit_blobs, name, n) for n in (200_000, 2_000_000)
+        )
+        rows.append(
+            {
+                "detector": name,
+                "200,000 × 5 (s)": small,
+                "2,000,000 × 5 (s)": large,
+                "growth": large / small,
+                "peak memory, small (GB)": small_memory,
+                "peak memory, large (GB)": memory,
+            }
+        )
+    report("suite_growth", rows)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # The peers warn of repeated rows.
-    main(shapes, grid_search)
+    main(shapes, grid_search, interrupt, growth)

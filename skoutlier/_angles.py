@@ -8,11 +8,14 @@ summed in groups, each as ``Spread``, and no step takes a difference of large su
   are summed one by one;
 * the other pairs come from moments about the mean u, in O(k d^2), or from a table of
   squared distances, in O(k^2), whichever is quicker.
+
+The table serves by the law of cosines, 2 <b_i, b_j> = |b_i|^2 + |b_j|^2 - |b_i - b_j|^2.
+It pays only for the training rows together. For few, very wide ones it gives all pairs.
 """
 
 import numpy as np
 
-from skoutlier._neighbors import squared_distance
+from skoutlier._neighbors import distance_table, squared_distance
 from skoutlier._parallel import inlined, kernel, map_chunks, serial_blas
 from skoutlier._simd import (
     LANES,
@@ -51,17 +54,19 @@ def angle_scores(
     A point's neighbours are its rows in ``nearest``, nearest first. If a size is
     larger, they are followed by all other rows but ``own``.
     """
-    costs = _costs(rows, sizes[-1], nearest.shape[1])
-    if len(sizes) > 1:  # Only pair by pair can the sizes share their work.
-        singly = sum(min(_costs(rows, k, nearest.shape[1]).values()) for k in sizes)
-        if singly < costs["pairs"]:
+    may_tabulate = own[0] >= 0 and len(rows) <= _LARGEST_TABLE
+    *others, costs = (_costs(rows, k, nearest.shape[1], may_tabulate) for k in sizes)
+    way = min(costs, key=costs.__getitem__)
+    if others:  # Only pair by pair can the sizes share their work.
+        singly = costs[way] + sum(min(other.values()) for other in others)
+        way = min(costs.keys() & {"pairs", "pairs from table"}, key=costs.__getitem__)
+        if singly < costs[way]:
             given = points, own, rows, nearest
             return np.vstack(
                 [angle_scores(*given, k, weighted, n_jobs) for k in sizes[:, None]]
             )
-    way = "pairs" if len(sizes) > 1 else min(costs, key=costs.__getitem__)
-    n_direct = sizes[-1] if way == "pairs" else N_NEAREST
-    table = _distance_table(rows, n_jobs) if way == "table" else np.empty((0, 0))
+    n_direct = sizes[-1] if way.startswith("pairs") else N_NEAREST
+    table = distance_table(rows, n_jobs) if way.endswith("table") else np.empty((0, 0))
 
     scores = np.empty((len(points), len(sizes)))
     fixed = rows, table, sizes, weighted, n_direct
@@ -77,30 +82,18 @@ def angle_scores(
     return scores.T
 
 
-def _costs(rows: Array, k: int, n_listed: int) -> dict[str, float]:
-    """Rough nanoseconds for one point, by each way to sum the farther pairs."""
+def _costs(rows: Array, k: int, n_listed: int, may_tabulate: bool) -> dict[str, float]:
+    """Rough nanoseconds for one point, by each way to sum its pairs."""
     n_rows, n_columns = rows.shape
-    costs = {"pairs": k * k * (0.2 + 0.02 * n_columns)}
+    offsets, table = 500 + k * n_columns, 0.05 * n_rows * n_columns
+    costs = {"pairs": offsets + k * k * (0.2 + 0.02 * n_columns)}
+    if may_tabulate and n_columns > 1000:
+        costs["pairs from table"] = table + k * k
     if n_listed >= N_NEAREST and k > 4 * N_NEAREST:
-        costs["moments"] = k * n_columns * (1 + 0.02 * n_columns)
-        if k > n_listed and n_rows <= _LARGEST_TABLE:
-            costs["table"] = k * k * 0.15 + k * n_columns * 0.5
-    return {way: 500 + k * n_columns + cost for way, cost in costs.items()}
-
-
-def _distance_table(rows: Array, n_jobs: int | None) -> Array:
-    table = np.zeros((len(rows), len(rows) + LANES))
-    map_chunks(
-        lambda a, b: _fill_table(rows, a, b, table), len(rows), 1e7 / rows.size, n_jobs
-    )
-    return table
-
-
-@kernel
-def _fill_table(rows: Array, start: int, stop: int, table: Array) -> None:
-    for i in range(start, stop):
-        for j in range(i + 1, len(rows)):
-            table[i, j] = squared_distance(rows, i, rows, j)
+        costs["moments"] = offsets + k * n_columns * (1 + 0.02 * n_columns)
+        if may_tabulate and k > n_listed:
+            costs["rest from table"] = offsets + table + k * k * 0.15
+    return costs
 
 
 @kernel
@@ -123,17 +116,24 @@ def _score(
     second_weights, products = np.zeros(k + LANES), np.zeros(n_direct * k + LANES)
     for point in range(len(points)):
         _list_neighbors(nearest[point], own[point], is_listed, ids)
-        for i in range(k):
-            squares[i] = squared_distance(points, point, rows, ids[i])
+        for i, row in enumerate(ids):
+            if len(table):
+                squares[i] = table[min(own[point], row), max(own[point], row)]
+            else:
+                squares[i] = squared_distance(points, point, rows, row)
         # Lengths are in units of the second nearest distance, so nothing overflows.
         unit = np.sqrt(squares[min(1, k - 1)])
         for i in range(k):
             weights[i] = unit / np.sqrt(squares[i]) if weighted else 1.0
-            factor, row = unit / squares[i], ids[i]
-            for column in range(rows.shape[1]):
-                offset = np.float64(rows[row, column]) - points[point, column]
-                units[i, column] = offset * factor
-        np.dot(units[:n_direct], units.T, products[: n_direct * k].reshape(n_direct, k))
+        if len(table) and n_direct == k:
+            _table_products(table, ids, squares, unit, products)
+        else:
+            for i, row in enumerate(ids):
+                factor = unit / squares[i]
+                for column in range(rows.shape[1]):
+                    offset = np.float64(rows[row, column]) - points[point, column]
+                    units[i, column] = offset * factor
+            np.dot(units[:n_direct], units.T, products[: n_direct * k].reshape(-1, k))
 
         spread, done = (0.0, 0.0, 0.0), np.int64(0)
         for place, size in enumerate(sizes):
@@ -236,10 +236,21 @@ def _moment_pairs(units: Array, weights: Array, mean: Array) -> Spread:
 
 
 @inlined
+def _table_products(
+    table: Array, ids: Array, squares: Array, unit: float, products: Array
+) -> None:
+    for i, a in enumerate(ids):
+        for j in range(i + 1, len(ids)):
+            twice = squares[i] + squares[j] - table[min(a, ids[j]), max(a, ids[j])]
+            products[i * len(ids) + j] = (
+                twice * (unit / squares[i]) * (unit / squares[j]) / 2
+            )
+
+
+@inlined
 def _table_pairs(
     table: Array, ids: Array, squares: Array, weights: Array, unit: float, mean: Array
 ) -> Spread:
-    """By the law of cosines, 2 <b_i, b_j> = |b_i|^2 + |b_j|^2 - |b_i - b_j|^2."""
     width = table.shape[1]
     square_of, inverse_of, weight_of = np.zeros(width), np.zeros(width), np.zeros(width)
     for i, row in enumerate(ids):

@@ -69,6 +69,15 @@ def test_no_cancellation(n_columns, k, weighted, twist):
     )
 
 
+@pytest.mark.parametrize("k", [20, None])
+def test_few_very_wide_rows(k):
+    X = cloud(3000, 40)
+    X[0], X[1] = X[2] + 1e-6 * X[0], 1e4 * X[1]
+    assert_allclose(
+        ABODDetector(k).fit(X).outlier_scores_, reference.abod(X, k or 40), atol=1e-6
+    )
+
+
 def test_a_share_of_the_rows():
     X = cloud(4, 200)
     detector = ABODDetector(0.1).fit(X)

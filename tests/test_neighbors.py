@@ -113,6 +113,14 @@ def test_the_choice_follows_the_data_and_not_the_columns():
     assert isinstance(exact_search(flat, SQUARED, 20), TreeSearch)
 
 
+def test_dense_rows_of_mostly_zeros_are_searched_as_sparse():
+    X = sparse.random(600, 900, density=0.004, random_state=0).toarray().round()
+    search = exact_search(X, SQUARED, 5)
+    assert isinstance(search, SparseSearch)
+    lists = search.query(X[:99] * 2, np.full(99, -1), 5, 2)
+    assert_exact(lists, cdist(X[:99] * 2, X, "sqeuclidean"), 5)
+
+
 def test_heavy_tails_keep_the_tree_shallow():
     X = np.exp(np.random.default_rng(0).uniform(-300, 300, (20_000, 1)))
     assert TreeSearch(X, SQUARED, 5, 1).tree.depth < 40

@@ -14,7 +14,12 @@ from skoutlier._neighbors._lists import MOST_TIES, Neighbors
 from skoutlier._neighbors._precomputed import PrecomputedSearch
 from skoutlier._neighbors._projected import Truth, projected_search
 from skoutlier._neighbors._projection import PROJECTIONS
-from skoutlier._neighbors._rerank import Csr, csr_parts, squared_distance
+from skoutlier._neighbors._rerank import (
+    Csr,
+    csr_parts,
+    distance_table,
+    squared_distance,
+)
 from skoutlier._neighbors._search import Search, spread_sample
 from skoutlier._neighbors._space import Space, effective_metric
 from skoutlier._neighbors._ties import first_k, insert_by_value
@@ -34,6 +39,7 @@ __all__ = [
     "Truth",
     "choose_search",
     "csr_parts",
+    "distance_table",
     "effective_metric",
     "exact_search",
     "first_k",

@@ -2,16 +2,17 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from scipy import sparse
 
 from skoutlier._neighbors._approximate import ApproximateSearch
 from skoutlier._neighbors._nndescent import DescentSearch
-from skoutlier._neighbors._search import Search
+from skoutlier._neighbors._search import Search, spread_sample
 from skoutlier._neighbors._space import Space
 from skoutlier._neighbors._sparse import SparseSearch
 from skoutlier._neighbors._tiles import TileSearch, tile_cost
 from skoutlier._neighbors._tree_search import SQUARED, TreeSearch
-from skoutlier._types import Rows
+from skoutlier._types import Array, Rows
 
 ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute", "nndescent")
 
@@ -54,9 +55,18 @@ def exact_search(
     if norm != SQUARED or algorithm in ("kd_tree", "ball_tree"):
         return TreeSearch(points, norm, k, n_jobs)
     n_rows, n_columns = points.shape
+    tiles = tile_cost(n_rows, n_columns, k) + _TILE_START_UP / n_rows
+    if n_columns >= 64 and points.size > 1e5 and _is_mostly_zeros(points):
+        thin = SparseSearch(points, k)
+        if thin.cost < tiles / 2:
+            return thin
     # So few wide rows are compared in less time than a tree takes to build and probe.
     if algorithm == "brute" or (n_rows < 1500 and n_columns > 32 and points.size > 2e4):
         return TileSearch(points, k)
-    tiles = tile_cost(n_rows, n_columns, k) + _TILE_START_UP / n_rows
     tree = TreeSearch(points, norm, k, n_jobs, rival_cost=tiles)
     return tree if tree.cost <= tiles else TileSearch(tree.rows, k, tree.order)
+
+
+def _is_mostly_zeros(points: Array) -> bool:
+    sample = points[spread_sample(len(points), 16)]
+    return bool(np.count_nonzero(sample) < 0.03 * sample.size)

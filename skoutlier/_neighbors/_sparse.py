@@ -1,6 +1,7 @@
 """Exact Euclidean neighbours of sparse rows, through the rows that share a column."""
 
 import numpy as np
+from scipy import sparse
 
 from skoutlier._neighbors._lists import (
     FAR,
@@ -38,22 +39,24 @@ _ERROR = 2e-10
 
 
 class SparseSearch(Search):
+    """It also takes dense rows that are mostly zeros."""
+
     def __init__(self, rows: Rows, k: int) -> None:
         n_rows = rows.shape[0]
-        self.rows = rows
-        self._columns = csr_parts(rows.tocsc())
+        self.rows, rows = rows, _as_csr(rows)
+        self._rows, self._columns = csr_parts(rows), csr_parts(rows.tocsc())
         self._norms = np.full(whole_vectors(n_rows), np.inf)
         self._norms[:n_rows] = rows.multiply(rows).sum(axis=1)
         n_products = (np.diff(self._columns[0]).astype(float) ** 2).sum()
         self.cost = 0.7 * n_products / n_rows + 0.2 * n_rows + k * (100 + k)
 
     def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:
-        width = list_width(k, self.rows.shape[0])
+        queries, width = _as_csr(queries), list_width(k, self.rows.shape[0])
 
         def query_chunk(start: int, stop: int) -> Neighbors:
             out = room_for_lists(stop - start, width)
             _search(
-                csr_parts(self.rows),
+                self._rows,
                 self._columns,
                 self._norms,
                 csr_parts(queries, start, stop),
@@ -67,6 +70,15 @@ class SparseSearch(Search):
         return in_chunks(
             query_chunk, len(own), chunk_size(len(own), k, self.cost), n_jobs
         )
+
+
+def _as_csr(rows: Rows) -> Rows:
+    if sparse.issparse(rows):
+        return rows
+    at = np.flatnonzero(rows != 0)  # Several times as quick as SciPy's conversion.
+    starts = at.searchsorted(np.arange(len(rows) + 1) * rows.shape[1])
+    values = rows.ravel()[at].astype(np.float64)
+    return sparse.csr_array((values, at % rows.shape[1], starts), shape=rows.shape)
 
 
 @kernel
