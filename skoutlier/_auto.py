@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skoutlier._encoding import encode_table
+from skoutlier._encoding import Encoding, encode_table
 from skoutlier._gaps import GapFiller
 from skoutlier._members import (
     MahalanobisDetector,
@@ -97,6 +97,7 @@ class AutoDetector(SampledDetector):
     """
 
     _fence_reach = 3.0
+    _encoding: Encoding
 
     def member_scores(self, X: Table) -> Table:
         """Return what each member says of each row. The highest is the row's score.
@@ -149,7 +150,6 @@ class AutoDetector(SampledDetector):
         self._knn, self._tail = SampledKNNDetector(), TailDetector()
         for member in self._mahalanobis, self._residual, self._knn, self._tail:
             member._learn(sample)
-        self._usual_distance = self._knn._reaches.mean()
         scores = self._evened_scores(sample.rows)
         self._means, self._spreads = _means_and_spreads(scores)
 
@@ -160,7 +160,7 @@ class AutoDetector(SampledDetector):
             [
                 self._mahalanobis._scores(rows),
                 self._residual._scores(rows),
-                np.log(distances + self._usual_distance / 2 + 1e-6),
+                np.log(distances + self._knn._usual_reach / 3 + 1e-6),
                 np.log(np.maximum(ratios, 0.8)),
                 np.sqrt(self._tail._scores(rows)),
             ]

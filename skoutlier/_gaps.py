@@ -13,7 +13,7 @@ from skoutlier._parallel import kernel
 from skoutlier._types import Array
 
 _N_DONORS = 256
-# Correlations and donors count a standardised value as this much at most.
+# Correlations and moves count a standardised value as this much at most.
 _CLIP = 4.0
 
 
@@ -27,24 +27,33 @@ class GapFiller:
         clipped = np.clip(rows, -_CLIP, _CLIP)
         if self._movable.any():
             self._precision = _inverse(_pairwise_covariance(clipped))
-        # The donors' own gaps are filled from the centre, and are never passed on.
-        self._set_donors(np.zeros((1, rows.shape[1])))
-        candidates = rows[: 2 * _N_DONORS]
-        filled = self(candidates)
-        weighted = filled @ self._precision if self._movable.any() else filled
-        oddness = np.einsum("ij,ij->i", weighted, filled)
-        usual = oddness <= np.quantile(oddness, 0.95)
-        self._set_donors(candidates[usual][:_N_DONORS], filled[usual][:_N_DONORS])
-
-    def _set_donors(self, rows: Array, filled: Array | None = None) -> None:
-        self._donors = (rows if filled is None else filled).T.copy()
-        self._penalties = np.isnan(rows).T.copy() * np.float32(1e20)
+        donors = self._complete(rows[: 2 * _N_DONORS])
+        weighted = donors @ self._precision if self._movable.any() else donors
+        oddness = np.einsum("ij,ij->i", weighted, donors)
+        self._donors = donors[oddness <= np.quantile(oddness, 0.95)][
+            :_N_DONORS
+        ].T.copy()
 
     def __call__(self, rows: Array) -> Array:
-        if not np.isnan(rows).any():
-            return rows
+        return self._fill_from(self._donors, rows) if np.isnan(rows).any() else rows
+
+    def _fill_from(self, donors: Array, rows: Array) -> Array:
         rows = rows.copy()
-        _fill(rows, self._donors, self._penalties, self._precision, self._movable)
+        _fill(rows, donors, self._precision, self._movable)
+        return rows
+
+    def _complete(self, rows: Array) -> Array:
+        """Fill the future donors: first from the centre, then from each other."""
+        gaps = np.isnan(rows)
+        if not gaps.any():
+            return rows
+        rows = self._fill_from(np.zeros((rows.shape[1], 1)), rows)
+        # Columns with the same gaps, such as a category's flags, share their donors.
+        patterns, of_column = np.unique(gaps.T, axis=0, return_inverse=True)
+        for number, lacking in enumerate(patterns[:MOST_COLUMNS]):
+            if lacking.any() and not lacking.all():
+                blanked = np.where(of_column.ravel() == number, np.nan, rows[lacking])
+                rows[lacking] = self._fill_from(rows[~lacking].T.copy(), blanked)
         return rows
 
 
@@ -68,10 +77,8 @@ def _inverse(covariance: Array) -> Array:
 
 
 @kernel
-def _fill(
-    rows: Array, donors: Array, penalties: Array, precision: Array, movable: Array
-) -> None:
-    """``donors`` and ``penalties`` have a column for each donor, so loops vectorise."""
+def _fill(rows: Array, donors: Array, precision: Array, movable: Array) -> None:
+    """``donors`` has a column for each donor, so that the loops over them vectorise."""
     n_columns, n_donors = donors.shape
     distances, offsets = np.empty(n_donors), np.empty(n_columns)
     moving = np.empty(n_columns, np.intp)
@@ -86,10 +93,7 @@ def _fill(
             distances[d] = 0
         for j in range(n_columns):
             value = row[j]
-            if np.isnan(value):
-                for d in range(n_donors):
-                    distances[d] += penalties[j, d]
-            else:
+            if not np.isnan(value):
                 for d in range(n_donors):
                     distances[d] += (value - donors[j, d]) ** 2
         donor = n_moving = 0

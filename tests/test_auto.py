@@ -42,7 +42,7 @@ def test_clustered_outliers(rng, n_outliers):
 def test_local_outliers_beside_a_dense_cluster(rng, n_columns):
     dense, sparse = rng.normal(size=(2, 600, n_columns))
     usual = np.vstack([0.05 * dense, 1.5 * sparse + 10])
-    assert_found(on_a_sphere(rng, 5, n_columns), usual, by="local")
+    assert_found(on_a_sphere(rng, 8, n_columns), usual, by="local")
 
 
 @pytest.mark.parametrize("n_columns", [2, 20])

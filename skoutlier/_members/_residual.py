@@ -8,7 +8,7 @@ from skoutlier._members._sample import Sample
 from skoutlier._members._whitening import Whitening, beyond_usual, costs
 from skoutlier._types import Array
 
-_N_REFERENCES, _N_NEIGHBORS = 768, 5
+_N_REFERENCES, _N_NEIGHBORS = 1024, 5
 # The share of rows, worst first, that shows where this table's outliers deviate.
 _SUSPECTS = 0.1
 
@@ -48,13 +48,14 @@ class ResidualDetector(SampledDetector):
         self._weights = _emphasis(self._whitening(residuals, np.matmul))
 
     def _residuals(self, rows: Array) -> Array:
-        references = self._references
-        offsets = references.mean_offsets(rows, references.nearest(rows), False)
-        return offsets * references.span
+        return (
+            self._references.mean_offsets(rows, squared=False) * self._references.span
+        )
 
     def _costs_and_weights(self, rows: Array) -> tuple[Array, Array]:
         whitened = self._whitening(self._residuals(rows))
-        return costs(whitened), np.where(whitened < 0, *self._weights)
+        downwards, upwards = self._weights
+        return costs(whitened), np.where(whitened < 0, downwards, upwards)
 
     def _scores(self, rows: Array) -> Array:
         return np.sum(np.multiply(*self._costs_and_weights(rows)), axis=1)

@@ -72,7 +72,7 @@ class Sample:
         squares = self._squared_distances
         n_references = squares.shape[1]
         wide = _mean_distance(squares[:n_references], n_references // 4)
-        squares = squares[:, _lowest(wide, 0.88)]
+        squares = squares.compress(_lowest(wide, 0.88), axis=1)
         return _lowest(_mean_distance(squares, n_references // 8), _CORE)
 
     @cached_property
@@ -87,7 +87,7 @@ class Sample:
     def typical(self) -> Array:
         """Mark the rows that fit the core's covariance and lie near central rows."""
         squares = self._squared_distances
-        near = _mean_distance(squares[:, self._central[:N_REFERENCES]], 3)
+        near = _mean_distance(squares.compress(self._central[:N_REFERENCES], axis=1), 3)
         both = np.maximum(_z_scores(self._core_costs), _z_scores(near))
         return _lowest(both, _TYPICAL)
 

@@ -6,13 +6,13 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from skoutlier._members._base import SampledDetector
-from skoutlier._members._references import References, list_means
+from skoutlier._members._references import References
 from skoutlier._members._sample import N_REFERENCES, Sample
 from skoutlier._members._scaling import SAME
 from skoutlier._types import Array
 
 # A distance averages this many neighbours. A ratio of two is noisier, and takes more.
-_FOR_DISTANCE, _FOR_RATIO = 3, 7
+_FOR_DISTANCE, _FOR_RATIO = 3, 15
 
 
 class SampledKNNDetector(SampledDetector):
@@ -76,20 +76,20 @@ class SampledKNNDetector(SampledDetector):
         others = self._references
         if not distinct.all():
             others = References(rows[distinct], scaling, _FOR_RATIO)
-        lists = others.nearest(self._references.points * scaling.span)
-        self._reaches = list_means(lists.starts, lists.distances, _FOR_RATIO)
-        self._least_reach = max(0.02 * self._reaches.mean(), SAME)
+        reaches = others.nearest(rows)[1].mean(axis=1)
+        self._usual_reach = reaches.mean()
+        self._least_reach = max(0.02 * self._usual_reach, SAME)
+        self._densities = 1 / (reaches + self._least_reach)
 
     def _distances_and_ratios(self, rows: Array) -> tuple[Array, Array]:
-        starts, ids, distances = self._references.nearest(rows)
-        own = list_means(starts, distances, _FOR_RATIO)
-        usual = list_means(starts, self._reaches[ids[: starts[-1]]], len(ids))
-        ratios = (own + self._least_reach) / (usual + self._least_reach)
-        return list_means(starts, distances, _FOR_DISTANCE), ratios
+        ids, distances = self._references.nearest(rows)
+        reaches = distances.mean(axis=1) + self._least_reach
+        ratios = reaches * self._densities[ids].mean(axis=1)
+        return distances[:, :_FOR_DISTANCE].mean(axis=1), ratios
 
     def _scores(self, rows: Array) -> Array:
         distances, ratios = self._distances_and_ratios(rows)
         return ratios if self.relative else distances
 
     def _parts(self, rows: Array) -> Array:
-        return self._references.mean_offsets(rows, self._references.nearest(rows), True)
+        return self._references.mean_offsets(rows, squared=True)
