@@ -90,7 +90,7 @@ def auc():
         rows.append(
             {
                 "forest": library,
-                "mean ROC AUC": np.mean(by_seed),
+                "mean ROC AUC": f"{np.mean(by_seed):.4f}",
                 "standard deviation over seeds": np.std(by_seed, ddof=1),
             }
         )

@@ -25,6 +25,9 @@ _HANDICAPS = {
     "local": 1.5,
     "tail": 2.5,
 }
+# Where most rows tie, a member's scores hardly spread. The tail's has a unit of its own,
+# and its floor is the spread that it has on many normal columns.
+_LEAST_SPREADS = 0.02, 0.02, 0.02, 0.02, 0.2
 # The automatic cut stays in this range. A group of a share p of the rows scores about
 # sqrt((1 - p) / p) at most, so one of more than a seventh counts as usual.
 _LOWEST_CUT, _HIGHEST_CUT = 2.5, 3.0
@@ -197,4 +200,4 @@ def _means_and_spreads(scores: Array) -> tuple[Array, Array]:
     ordered = np.sort(scores, axis=0)
     median, high = ordered[len(scores) // 2], ordered[-1 - max(1, len(scores) // 100)]
     tamed = np.minimum(scores, np.maximum(2 * high - median, median))
-    return tamed.mean(axis=0), np.maximum(tamed.std(axis=0), 0.02)
+    return tamed.mean(axis=0), np.maximum(tamed.std(axis=0), _LEAST_SPREADS)

@@ -123,3 +123,14 @@ def test_the_raw_kdd_cup_table(fetch_or_skip):
     detector = AutoDetector(random_state=0).fit(X)
     assert detector.column_kinds_[:5] == ["number", *["category"] * 3, "number"]
     assert roc_auc_score(kdd.target[::5] != b"normal.", detector.outlier_scores_) > 0.85
+
+
+def test_a_flag_does_not_make_a_long_tail_outrank_a_broken_correlation(rng):
+    X = np.c_[
+        rng.uniform(size=(3000, 2)),
+        rng.lognormal(0, 0.3, 3000),
+        np.arange(3000) % 10 == 1,
+    ]
+    X[:, 1] = X[:, 0] + 0.05 * X[:, 1]
+    X[0, :2] = 0.9, 0.1
+    assert AutoDetector(random_state=0).fit(X).outlier_scores_.argmax() == 0

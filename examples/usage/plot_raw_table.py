@@ -78,13 +78,15 @@ print(f"{np.sum(detector.labels_ == -1)} of {n} rows lie above the automatic cut
 import matplotlib.pyplot as plt
 
 fig, (left, right) = plt.subplots(
-    1, 2, figsize=(9, 4), sharey=True, width_ratios=[1, 2], layout="constrained"
+    1, 2, figsize=(10, 4), sharey=True, width_ratios=[3, 5], layout="constrained"
 )
 places = range(len(worst))
 left.barh(places, scores, color="#0072B2")
 left.axvline(-detector.offset_, color="black", linestyle="--", label="automatic cut")
 left.set_yticks(places, worst["order"] + ": " + summary["mistake"])
-left.set(xlabel="outlier score", title="The eight worst orders")
+left.set(xscale="log", xlim=(1, None), xlabel="outlier score (log scale)")
+left.set_title("The eight worst orders")
+left.xaxis.set_major_formatter("{x:g}")
 left.legend(loc="lower right")
 
 right.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
@@ -103,6 +105,5 @@ plt.show()
 # has no unusual value at all: ``items`` and ``kg`` share the blame, because they do not
 # fit each other. The order numbers and the gaps raise no alarm.
 #
-# The automatic cut also passes on a few clean rows that happen to be unusual. The scores
-# drop sharply after the fifth row, so here a higher ``threshold`` would leave only the
-# mistakes.
+# The automatic cut also passes on some clean rows, about 2%, that are unusual. They score
+# below every mistake, so here a higher ``threshold`` would leave only the mistakes.
