@@ -177,8 +177,14 @@ def start_up():
 
     with tempfile.TemporaryDirectory() as cache:
         first = new_process("skoutlier", 0, NUMBA_CACHE_DIR=cache)
-        later = new_process("skoutlier", 5, NUMBA_CACHE_DIR=cache)
-    theirs = new_process("sklearn.neighbors", 4)
+        turns = [
+            [
+                new_process(module, 0, NUMBA_CACHE_DIR=cache)
+                for module in ("skoutlier", "sklearn.neighbors")
+            ]
+            for _ in range(7)
+        ]
+    later, theirs = np.min(turns, axis=0)
     report(
         "lof_start_up",
         [

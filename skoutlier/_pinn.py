@@ -1,19 +1,27 @@
 """The local outlier factor on projection-indexed nearest neighbours."""
 
+import math
+from collections.abc import Iterable
 from typing import Any
+
+import numpy as np
 
 from skoutlier._lof import LocalOutlierFactor
 from skoutlier._neighbors import (
     PROJECTIONS,
     SQUARED,
+    ApproximateSearch,
     Neighbors,
     Search,
     Space,
     Truth,
     projected_search,
 )
-from skoutlier._types import Rows
+from skoutlier._types import Array, Rows
 from skoutlier._validation import check_choice, check_count
+
+#: The shares of the rows, highest factors first, whose lists are improved in turn.
+_SECOND_LOOKS = 0.03, 0.015
 
 
 class PINNLOF(LocalOutlierFactor):
@@ -120,6 +128,18 @@ class PINNLOF(LocalOutlierFactor):
             self.recall_ = truth.recall(neighbors.take(truth.sample))
         del self._truth
         return neighbors
+
+    def _score_locations(self, neighbors: Neighbors, ks: list[int]) -> Iterable[Array]:
+        search, k = self._locations.search, ks[-1]
+        if isinstance(search, ApproximateSearch) and self.n_components == "auto":
+            # A missed neighbour raises a factor, so the errors gather at the top.
+            for share in _SECOND_LOOKS:
+                (factors,) = super()._score_locations(neighbors, [k])
+                top = np.sort(factors.argsort()[-math.ceil(share * len(factors)) :])
+                better = search.look_again(neighbors, top, k, self.n_jobs)
+                self._locations.space.to_distances(better.distances)
+                neighbors = neighbors.replace(top, better)
+        return super()._score_locations(neighbors, ks)
 
     def _build_search(self, points: Rows, space: Space, k: int) -> Search:
         if space.norm != SQUARED:

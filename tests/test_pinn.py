@@ -77,6 +77,14 @@ def test_defaults_project_many_rows_and_keep_the_recall(many_rows):
     assert detector.outlier_scores_.argmax() == 0
 
 
+def test_the_worst_rows_are_those_of_exact_lof():
+    X = embeddings(30_000, 256, rank=16).astype(np.float32)
+    ours, exact = PINNLOF(random_state=0).fit(X), LocalOutlierFactor().fit(X)
+    assert ours.recall_ < 1
+    tops = (m.outlier_scores_.argsort()[-300:] for m in (ours, exact))
+    assert np.isin(*tops).mean() >= 0.9
+
+
 def test_a_projected_search_keeps_the_contract(many_rows):
     X, detector = many_rows
     new = embeddings(20, 256, rank=10, seed=2)

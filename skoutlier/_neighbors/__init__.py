@@ -4,6 +4,7 @@
 it, ``_space`` maps a metric onto them, and ``_lists`` holds what they return.
 """
 
+from skoutlier._neighbors._approximate import ApproximateSearch
 from skoutlier._neighbors._choice import (
     ALGORITHMS,
     SearchOptions,
@@ -30,6 +31,7 @@ __all__ = [
     "MOST_TIES",
     "PROJECTIONS",
     "SQUARED",
+    "ApproximateSearch",
     "Csr",
     "Neighbors",
     "PrecomputedSearch",

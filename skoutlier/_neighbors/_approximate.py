@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from skoutlier._neighbors._lists import Neighbors
+from skoutlier._neighbors._lists import Neighbors, from_pairs
 from skoutlier._neighbors._rerank import rerank
 from skoutlier._neighbors._search import Search
 from skoutlier._neighbors._sparse import SparseSearch
@@ -43,6 +43,18 @@ class ApproximateSearch(Search):
     def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
         found = self.candidates.query_rows(self._n_candidates(k), n_jobs)
         return self._finish(self.rows, found, np.arange(self.rows.shape[0]), k, n_jobs)
+
+    def look_again(
+        self, lists: Neighbors, which: Array, k: int, n_jobs: int | None
+    ) -> Neighbors:
+        """Return better lists for some rows, from the neighbours of their neighbours."""
+        near = lists.take(which)
+        next_near = lists.take(near.ids)
+        owners = near.owners()
+        owners = np.concatenate([owners, owners[next_near.owners()]])
+        ids = np.concatenate([near.ids, next_near.ids])
+        candidates = from_pairs(owners, ids, None, len(which))
+        return rerank(self.rows[which], self.rows, candidates, which, k, n_jobs)
 
     def _n_candidates(self, k: int) -> int:
         return min(round(self.surplus * k), self.rows.shape[0])

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from skoutlier._neighbors._approximate import ApproximateSearch
+from skoutlier._neighbors._direct import DirectSearch, direct_cost
 from skoutlier._neighbors._nndescent import DescentSearch
 from skoutlier._neighbors._search import Search, spread_sample
 from skoutlier._neighbors._space import Space
@@ -56,12 +57,13 @@ def exact_search(
         return TreeSearch(points, norm, k, n_jobs)
     n_rows, n_columns = points.shape
     tiles = tile_cost(n_rows, n_columns, k) + _TILE_START_UP / n_rows
+    if n_columns > 24 and direct_cost(n_rows, n_columns, k) < tiles and n_rows <= 512:
+        return DirectSearch(points, k)
     if n_columns >= 64 and points.size > 1e5 and _is_mostly_zeros(points):
         thin = SparseSearch(points, k)
         if thin.cost < tiles / 2:
             return thin
-    # So few wide rows are compared in less time than a tree takes to build and probe.
-    if algorithm == "brute" or (n_rows < 1500 and n_columns > 32 and points.size > 2e4):
+    if algorithm == "brute" or _is_hopeless_for_a_tree(points, k, n_jobs):
         return TileSearch(points, k)
     tree = TreeSearch(points, norm, k, n_jobs, rival_cost=tiles)
     return tree if tree.cost <= tiles else TileSearch(tree.rows, k, tree.order)
@@ -70,3 +72,16 @@ def exact_search(
 def _is_mostly_zeros(points: Array) -> bool:
     sample = points[spread_sample(len(points), 16)]
     return bool(np.count_nonzero(sample) < 0.03 * sample.size)
+
+
+def _is_hopeless_for_a_tree(points: Array, k: int, n_jobs: int | None) -> bool:
+    """Spare wide rows the building of a tree, which copies them twice, only to probe it."""
+    n_rows, n_columns = points.shape
+    if n_rows < 1500:
+        return n_columns > 32
+    if n_columns < 64 or n_rows < 16 * 500:
+        return False
+    # A tree over sixteen times the rows reads about a fifth of this one's share.
+    sample = points[spread_sample(n_rows, n_rows // 16)]
+    small = TreeSearch(sample, SQUARED, min(k, 20), n_jobs, rival_cost=0)
+    return small.share_read > 0.6

@@ -202,6 +202,16 @@ def from_table(ids: Array, distances: Array) -> Neighbors:
     )
 
 
+def from_pairs(
+    owners: Array, ids: Array, distances: Array | None, n_queries: int
+) -> Neighbors:
+    """Return lists in the order of their ids, from pairs that may repeat."""
+    _, once = np.unique(owners.astype(np.int64) << 32 | ids, return_index=True)
+    starts = owners[once].searchsorted(np.arange(n_queries + 1))
+    known = np.empty(0) if distances is None else distances[once].astype(np.float64)
+    return Neighbors(starts, ids[once].astype(np.int32), known)
+
+
 def concatenate(parts: list[Neighbors], n_jobs: int | None) -> Neighbors:
     """Join the lists of consecutive chunks of queries."""
     if len(parts) == 1:

@@ -4,7 +4,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_non_negative
 
-from skoutlier._neighbors._lists import Neighbors, from_table, in_chunks, select_nearest
+from skoutlier._neighbors._lists import (
+    Neighbors,
+    from_pairs,
+    from_table,
+    in_chunks,
+    select_nearest,
+)
 from skoutlier._neighbors._search import Search
 from skoutlier._types import Array, Rows
 
@@ -29,7 +35,7 @@ class PrecomputedSearch(Search):
     def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:
         self._check(queries, k)
         if sparse.issparse(queries):
-            return self._from_edges(*self._edges(queries), own, k)
+            return select_nearest(from_pairs(*self._edges(queries), len(own)), own, k)
 
         def query_chunk(start: int, stop: int) -> Neighbors:
             distances = queries[start:stop].take(self._members, axis=1)
@@ -44,7 +50,8 @@ class PrecomputedSearch(Search):
         # A much repeated row lists only its copies, so each edge serves both its ends.
         owners, ids, distances = self._edges(self.rows)
         both = np.r_[owners, ids], np.r_[ids, owners], np.r_[distances, distances]
-        return self._from_edges(*both, np.arange(len(self._members)), k)
+        own = np.arange(len(self._members))
+        return select_nearest(from_pairs(*both, len(own)), own, k)
 
     def _check(self, X: Rows, k: int) -> None:
         check_non_negative(X, "a precomputed distance matrix")
@@ -57,14 +64,3 @@ class PrecomputedSearch(Search):
     def _edges(self, graph: Rows) -> tuple[Array, Array, Array]:
         edges = graph.tocoo()
         return edges.row, self._stand_ins[edges.col], edges.data
-
-    def _from_edges(
-        self, owners: Array, ids: Array, distances: Array, own: Array, k: int
-    ) -> Neighbors:
-        pairs = owners.astype(np.int64) * len(self._members) + ids
-        _, once = np.unique(pairs, return_index=True)
-        starts = np.searchsorted(owners[once], np.arange(len(own) + 1))
-        edges = Neighbors(
-            starts, ids[once].astype(np.int32), distances[once].astype(float)
-        )
-        return select_nearest(edges, own, k)

@@ -57,7 +57,7 @@ def distance_table(rows: Array, n_jobs: int | None) -> Array:
     """Return the squared distances ``[i, j]`` for i < j, padded by a vector of zeros."""
     n_rows = len(rows)
     table = np.zeros((n_rows, n_rows + LANES))
-    size = max(1e7 / rows.size, min(16, 1e9 / rows.size))
+    size = max(2e7 / rows.size, min(16, 1e9 / rows.size))
     map_chunks(lambda a, b: _fill_table(rows, a, b, table), n_rows, size, n_jobs)
     return table
 
@@ -127,9 +127,10 @@ def _measure_dense(queries: Array, rows: Array, lists: Neighbors) -> None:
 def _fill_table(rows: Array, start: int, stop: int, table: Array) -> None:
     for first in range(0, rows.shape[1], _SLAB):
         last = min(first + _SLAB, rows.shape[1])
-        for j in range(start + 1, len(rows)):
-            for i in range(start, min(stop, j)):
-                table[i, j] += _sum_of_squares(rows, i, rows, j, first, last)
+        for group in range(start, stop, 8):  # Few enough to stay in the nearest cache.
+            for j in range(group + 1, len(rows)):
+                for i in range(group, min(group + 8, stop, j)):
+                    table[i, j] += _sum_of_squares(rows, i, rows, j, first, last)
 
 
 @kernel

@@ -53,22 +53,22 @@ class TreeSearch(Search):
         self.tree, self.order = build_tree(rows, n_jobs)
         self.rows = take_rows(rows, self.order, n_jobs)
         self.norm = norm
-        self.cost = self._cost_of(len(self.tree.blocks), k)
+        self._count_cost(len(self.tree.blocks), k)
         if len(rows) > 256:
             # A probe of a tree that cannot prune is slow, so the first one is small.
-            self.cost = self._probe(3, k)
-        if len(rows) > 1200 and self.cost < 5 * rival_cost:
-            self.cost = self._probe(min(64, len(rows) // 300), k)
+            self._probe(5, k)
+        if len(rows) > 1800 and self.cost < 5 * rival_cost:
+            self._probe(min(64, len(rows) // 300), k)
 
-    def _cost_of(self, n_blocks: float, k: int) -> float:
-        n_insertions = k * (1 + math.log(max(1, BLOCK * n_blocks / k)))
-        return n_blocks * (8 + self.rows.shape[1]) + n_insertions * (6 + k / 8)
-
-    def _probe(self, n_queries: int, k: int) -> float:
-        """Estimate the cost from the blocks that a few queries read."""
+    def _probe(self, n_queries: int, k: int) -> None:
         own = spread_sample(len(self.rows), n_queries)
-        _, n_read = self._query_chunk(self.rows[own], own, k)
-        return self._cost_of(n_read / len(own), k)
+        self._count_cost(self._query_chunk(self.rows[own], own, k)[1] / len(own), k)
+
+    def _count_cost(self, n_blocks: float, k: int) -> None:
+        """Estimate the cost from the blocks that a query reads."""
+        self.share_read = n_blocks / len(self.tree.blocks)
+        n_insertions = k * (1 + math.log(max(1, BLOCK * n_blocks / k)))
+        self.cost = n_blocks * (8 + self.rows.shape[1]) + n_insertions * (6 + k / 8)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "rows"}
