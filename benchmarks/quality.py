@@ -153,12 +153,18 @@ def explain():
         rng.choice([-1, 1], ranks.shape) * rng.uniform(5, 9, ranks.shape)
     )[planted]
     rows = []
-    for name in sorted(set(skoutlier.__all__) - NEED_SCALING - {"FPReducer"}):
-        detector = getattr(skoutlier, name)(contamination=0.02, random_state=0).fit(X)
+    new = (
+        X + 0.01 * gaussian(20_001, 20)[1:]
+    )  # Training rows' scores are only looked up.
+    for name in sorted(skoutlier.__all__):
+        detector = getattr(skoutlier, name)()
+        wanted = {"contamination": 0.02, "random_state": 0, "novelty": True}
+        own = detector.get_params(deep=False)
+        detector.set_params(**{key: wanted[key] for key in wanted if key in own}).fit(X)
         flagged = np.flatnonzero(detector.labels_[:300] == -1)
         first = detector.explain(X[flagged]).argmax(axis=1)
-        scoring, _ = timed(partial(detector.score_samples, X), budget=0.2)
-        explaining, _ = timed(partial(detector.explain, X), budget=0.2)
+        scoring, _ = timed(partial(detector.score_samples, new), budget=0.2)
+        explaining, _ = timed(partial(detector.explain, new), budget=0.2)
         rows.append(
             {
                 "detector": name,
@@ -167,7 +173,7 @@ def explain():
                 "time to explain / time to score": explaining / scoring,
             }
         )
-    report("explain_sampled", rows)
+    report("explain", rows)
 
 
 if __name__ == "__main__":

@@ -9,26 +9,38 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that a program pays only for what it calls.
 _DETECTOR_MODULES = {
-    "AutoDetector": "_auto",
-    "MahalanobisDetector": "_members",
-    "ResidualDetector": "_members",
-    "SampledKNNDetector": "_members",
-    "TailDetector": "_members",
-    "PINNLOF": "_pinn",
     "ABODDetector": "_abod",
-    "SODDetector": "_sod",
+    "AutoDetector": "_auto",
     "CellDBOutlier": "_cell_db",
     "FPReducer": "_fp_reducer",
     "IsolationForest": "_iforest",
     "KNNDetector": "_knn",
     "LocalOutlierFactor": "_lof",
+    "MahalanobisDetector": "_members",
+    "PINNLOF": "_pinn",
+    "ResidualDetector": "_members",
+    "SODDetector": "_sod",
+    "SampledKNNDetector": "_members",
+    "TailDetector": "_members",
 }
 _SUBMODULES = ("datasets", "external", "metrics", "model_selection", "plotting")
 
 __all__ = list(_DETECTOR_MODULES)
 
 if TYPE_CHECKING:
-    pass
+    from skoutlier._abod import ABODDetector as ABODDetector
+    from skoutlier._auto import AutoDetector as AutoDetector
+    from skoutlier._cell_db import CellDBOutlier as CellDBOutlier
+    from skoutlier._fp_reducer import FPReducer as FPReducer
+    from skoutlier._iforest import IsolationForest as IsolationForest
+    from skoutlier._knn import KNNDetector as KNNDetector
+    from skoutlier._lof import LocalOutlierFactor as LocalOutlierFactor
+    from skoutlier._members import MahalanobisDetector as MahalanobisDetector
+    from skoutlier._members import ResidualDetector as ResidualDetector
+    from skoutlier._members import SampledKNNDetector as SampledKNNDetector
+    from skoutlier._members import TailDetector as TailDetector
+    from skoutlier._pinn import PINNLOF as PINNLOF
+    from skoutlier._sod import SODDetector as SODDetector
 
 
 def _import(module: str) -> Any:

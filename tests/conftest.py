@@ -1,5 +1,8 @@
-from urllib.error import URLError
+import hashlib
+import os
+from pathlib import Path
 
+import numba
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -14,6 +17,21 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def _use_a_cache_that_follows_shared_kernels():
+    """numba's own misses edits in other files, and a switch to bounds checks."""
+    root = Path(__file__).parents[1]
+    sources = [path.read_bytes() for path in sorted(root.glob("skoutlier/**/*.py"))]
+    marks = b"@inlined", b"import numba", b"from numba"
+    shared = b"".join(text for text in sources if any(mark in text for mark in marks))
+    digest = hashlib.sha256(shared + str(numba.config.BOUNDSCHECK).encode()).hexdigest()
+    # The variable is for the tests' child processes.
+    os.environ["NUMBA_CACHE_DIR"] = str(root / "build" / "kernels" / digest[:12])
+    numba.config.reload_config()
+
+
+_use_a_cache_that_follows_shared_kernels()
+
+
 @pytest.fixture
 def fetch_or_skip():
     """Call a data set's fetcher; skip the test if it needs a network and has none."""
@@ -21,7 +39,7 @@ def fetch_or_skip():
     def fetch(fetcher, *args, **kwargs):
         try:
             return fetcher(*args, **kwargs)
-        except (URLError, TimeoutError, ConnectionError) as error:
+        except ConnectionError as error:
             pytest.skip(f"The data set is not cached and cannot be downloaded: {error}")
 
     return fetch

@@ -21,7 +21,7 @@ from skoutlier._types import TIE, Array, Rows
 
 #: The share of the true neighbours to aim for, which leaves room above 95% for the
 #: error of a sample; and the share that the projection alone must keep.
-_RECALL, _PROJECTION_RECALL = 0.97, 0.98
+_RECALL, _PROJECTION_RECALL = 0.965, 0.98
 _SAMPLE_SIZE = 256
 #: With fewer rows, clustering them costs more than it saves.
 _FEWEST_ROWS_TO_CLUSTER = 20_000
@@ -82,10 +82,12 @@ def projected_search(
 
     truth = Truth.of(exact, k, n_jobs)
     sample, surplus = truth.sample, n_candidates / k
+    kept = _PROJECTION_RECALL
     for width in widths:
+        if kept < 0.9 and width & (width - 1):  # So far off, it takes twice the width.
+            continue
         project = Projection(exact.rows, kind, width, rng)
         images = project(exact.rows, n_jobs)
-        kept = _PROJECTION_RECALL
         if n_components is None:
             trial = ApproximateSearch(
                 exact, TileSearch(images, k), n_jobs, surplus, project

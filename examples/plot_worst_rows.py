@@ -1,0 +1,53 @@
+"""
+The worst rows of a real table
+==============================
+
+Which of 569 breast tumours are least like the others, and why? The table ships with
+scikit-learn (Wolberg, Street and Mangasarian, Wisconsin Diagnostic Breast Cancer). The
+detector never sees the diagnosis.
+"""
+
+# %%
+# The rows, and the columns that made them so
+# -------------------------------------------
+from sklearn.datasets import load_breast_cancer
+
+from skoutlier import AutoDetector
+
+tumours = load_breast_cancer(as_frame=True)
+X, diagnoses = tumours.data, tumours.target_names[tumours.target]
+
+detector = AutoDetector(random_state=0).fit(X)
+flagged = detector.labels_ == -1
+print(f"{flagged.sum()} of {len(X)} rows are outliers. The worst:")
+
+worst = detector.outlier_scores_.argsort()[::-1][:8]
+for row, shares in detector.explain(X.iloc[worst]).iterrows():
+    reasons = [
+        f"{column} = {X.at[row, column]:g} (median {X[column].median():g}; {share:.0%})"
+        for column, share in shares.nlargest(2).items()
+    ]
+    print(f"\nrow {row}, score {detector.outlier_scores_[row]:.1f}, {diagnoses[row]}")
+    print("    " + "\n    ".join(reasons))
+
+# %%
+# The picture
+# -----------
+import matplotlib.pyplot as plt
+
+from skoutlier.plotting import ExplanationDisplay, OutlierScatterDisplay
+
+figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.6), layout="constrained")
+OutlierScatterDisplay.from_estimator(
+    detector, X, features=["mean radius", "radius error"], max_circles=40, ax=left
+)
+ExplanationDisplay.from_estimator(detector, X, row=worst[0], max_features=6, ax=right)
+figure.savefig("outliers.png", dpi=100)
+print("Saved outliers.png")
+
+# %%
+# What it shows
+# -------------
+# With no scaling and no parameters, each alarm comes with the columns behind it and
+# their shares of the score. An outlier is a rare row, which need not be a malignant one:
+# the list holds both kinds.
