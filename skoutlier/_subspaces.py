@@ -40,7 +40,12 @@ def fit_shared(
     stages = np.searchsorted(ks, np.arange(min(ks[-1], nearest.shape[1])), side="right")
     starts = np.zeros(len(rows) * len(ks) + 2, np.int64)
     listers = np.empty(len(rows) * len(stages), np.int32)
-    _reverse(nearest, stages, len(ks), starts, listers)
+    for count_only in (True, False):
+        for first in range(0, len(rows), 100_000):  # In pieces, for Ctrl-C.
+            some = nearest[first : first + 100_000]
+            _reverse(some, first, stages, len(ks), count_only, starts, listers)
+        if count_only:
+            starts.cumsum(out=starts)
     varies = (rows != rows[0]).any(axis=0)
     return SharedNeighbors(
         np.array(ks), int(n_reference), float(alpha), starts[:-1], listers, varies
@@ -82,17 +87,20 @@ def degrees(
 
 @kernel
 def _reverse(
-    nearest: Array, stages: Array, n_stages: int, starts: Array, listers: Array
+    nearest: Array,
+    first: int,
+    stages: Array,
+    n_stages: int,
+    count_only: bool,
+    starts: Array,
+    listers: Array,
 ) -> None:
-    for lister in range(len(nearest)):
+    """A counting sort. Counts go in two places late, so each start ends up in its own."""
+    for i in range(len(nearest)):
         for place, stage in enumerate(stages):
-            starts[nearest[lister, place] * n_stages + stage + 2] += 1
-    for i in range(2, len(starts)):
-        starts[i] += starts[i - 1]
-    for lister in range(len(nearest)):
-        for place, stage in enumerate(stages):
-            at = nearest[lister, place] * n_stages + stage + 1
-            listers[starts[at]] = lister
+            at = nearest[i, place] * n_stages + stage + 1 + count_only
+            if not count_only:
+                listers[starts[at]] = first + i
             starts[at] += 1
 
 

@@ -78,7 +78,7 @@ def test_defaults_project_many_rows_and_keep_the_recall(many_rows):
 
 
 def test_the_worst_rows_are_those_of_exact_lof():
-    X = embeddings(30_000, 256, rank=24).astype(np.float32)
+    X = (cloud(512, 30_000) / np.arange(1, 513)).astype(np.float32)
     ours, exact = PINNLOF(random_state=0).fit(X), LocalOutlierFactor().fit(X)
     assert ours.recall_ < 1
     tops = (m.outlier_scores_.argsort()[-300:] for m in (ours, exact))

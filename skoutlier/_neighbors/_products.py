@@ -60,8 +60,11 @@ class Centred(NamedTuple):
         )
         return cls(values, floors)
 
-    def part(self, which: slice | Array) -> "Centred":
+    def part(self, which: slice) -> "Centred":
         return Centred(self.values[which], self.floors[which])
+
+    def take(self, ids: Array) -> "Centred":
+        return Centred(self.values.take(ids, axis=0), self.floors.take(ids))
 
     def times(self, other: "Centred") -> "Tile":
         a, b = self.values, other.values

@@ -9,7 +9,6 @@ bound does not rule it out.
 
 import threading
 from contextlib import nullcontext
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -59,16 +58,18 @@ class TileSearch(Search):
         self.rows, self.order = rows, order
         self.cost = tile_cost(len(rows), rows.shape[1], k)
         self._frame = Frame.around(rows)
+        self._all_centred: Centred | None = None
 
-    @cached_property
-    def _centred(self) -> Centred:
-        return Centred.of(self.rows, self._frame)
+    def _centred(self, n_jobs: int | None) -> Centred:
+        if self._all_centred is None:
+            self._all_centred = Centred.of(self.rows, self._frame, n_jobs)
+        return self._all_centred
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_centred"}
+        return vars(self) | {"_all_centred": None}
 
     def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
-        centred = self._centred = Centred.of(self.rows, self._frame, n_jobs)
+        centred = self._centred(n_jobs)
         ids = np.arange(len(centred.floors))
         lists = _shortlists(len(ids), k)
         fewest_tiles = 4 if len(ids) * self.cost > 1e6 else 1
@@ -95,7 +96,7 @@ class TileSearch(Search):
     def query(
         self, queries: Array, own: Array, k: int, n_jobs: int | None
     ) -> Neighbors:
-        centred = self._centred
+        centred = self._centred(n_jobs)
 
         def query_chunk(start: int, stop: int) -> Neighbors:
             ids = np.arange(stop - start)
@@ -170,7 +171,7 @@ class TileSearch(Search):
             right = (
                 Centred.of(self.rows[some], frame)
                 if is_better
-                else self._centred.part(some)
+                else self._centred(1).part(some)
             )
             given = frame.scale**2, queries, self.rows[some], first, k + 1
             _measure_hits(left.times(right), *given, keys, ids)
