@@ -5,9 +5,10 @@ after a fork and inside other threads, where numba's ``parallel=True`` aborts.
 """
 
 import os
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -122,13 +123,29 @@ def take_rows(X: Rows, order: Array, n_jobs: int | None) -> Rows:
     return taken
 
 
-def serial_blas() -> AbstractContextManager[Any]:
+_BLAS_LOCK = threading.Lock()
+if hasattr(os, "register_at_fork"):  # A child must not inherit it locked.
+    os.register_at_fork(
+        before=_BLAS_LOCK.acquire,
+        after_in_parent=_BLAS_LOCK.release,
+        after_in_child=_BLAS_LOCK.release,
+    )
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
     """Hold BLAS at one thread, for matrix products that run on threads of ours.
 
     The limit is per process in some libraries and per thread in others. A thread that
     finds it set leaves it alone, so none can restore a limit of one by mistake.
     """
     blas = _thread_pools("blas")
-    if all(library.num_threads == 1 for library in blas.lib_controllers):
-        return nullcontext()
-    return blas.limit(limits=1)
+    with _BLAS_LOCK:
+        is_serial = all(library.num_threads == 1 for library in blas.lib_controllers)
+        limit = None if is_serial else blas.limit(limits=1)
+    try:
+        yield
+    finally:
+        if limit is not None:
+            with _BLAS_LOCK:
+                limit.restore_original_limits()
