@@ -131,7 +131,7 @@ def statistics():
         "local Mahalanobis distance (default)": squared_distances,
         "mean z², a tenth of the overall variance added": mean_square,
         "mean z², a hundredth added": lambda a: (widened_z_scores(a) ** 2).sum(axis=1),
-        "largest |z|, a hundredth added": lambda a: abs(widened_z_scores(a)).max(
+        "largest absolute z, a hundredth added": lambda a: abs(widened_z_scores(a)).max(
             axis=1
         ),
         "distance to the neighbours' mean": lambda a: (a.deviations**2).sum(axis=1),

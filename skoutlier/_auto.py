@@ -73,7 +73,7 @@ class AutoDetector(SampledDetector):
         the ignored kinds, ``"id"`` and ``"empty"``.
     n_features_in_ : int
         The number of columns seen in :meth:`fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if all are strings.
 
     Examples

@@ -232,8 +232,9 @@ class FPReducer(BaseDetector):
         estimator = self.estimator
         if estimator is None:
             return
-        if not (
-            hasattr(estimator, "__sklearn_tags__") and is_outlier_detector(estimator)
+        has_tags = hasattr(estimator, "__sklearn_tags__")
+        if isinstance(estimator, type) or not (
+            has_tags and is_outlier_detector(estimator)
         ):
             raise TypeError(
                 "estimator must be an outlier detector with scikit-learn's API, or a "

@@ -71,7 +71,7 @@ class IsolationForest(ThresholdDetector):
         The number of rows drawn for each tree.
     n_features_in_ : int
         The number of columns seen in :meth:`fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if all are strings.
 
     References

@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -139,13 +139,12 @@ def serial_blas() -> Iterator[None]:
     The limit is per process in some libraries and per thread in others. A thread that
     finds it set leaves it alone, so none can restore a limit of one by mistake.
     """
-    blas = _thread_pools("blas")
-    with _BLAS_LOCK:
-        is_serial = all(library.num_threads == 1 for library in blas.lib_controllers)
-        limit = None if is_serial else blas.limit(limits=1)
+    blas, limit = _thread_pools("blas"), ExitStack()
     try:
+        with _BLAS_LOCK:
+            if any(library.num_threads != 1 for library in blas.lib_controllers):
+                limit.enter_context(blas.limit(limits=1))
         yield
     finally:
-        if limit is not None:
-            with _BLAS_LOCK:
-                limit.restore_original_limits()
+        with _BLAS_LOCK:
+            limit.close()

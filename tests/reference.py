@@ -73,7 +73,7 @@ def _for_rows(X, k, new, score):
     if new is not None:
         return np.array([score(point, locations) for point in new])
     scores = np.array([score(point, locations) for point in locations])
-    return np.where(counts > min(k, 20), scores.min(), scores)[of_row]
+    return np.where(counts > min(k, 20), scores.min(), scores)[of_row.ravel()]
 
 
 def abod(X, k, weighted=True, new=None):

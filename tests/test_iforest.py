@@ -93,7 +93,9 @@ def test_sparse_and_dense_tables_give_the_same_valid_scores(X, bootstrap):
 
 
 def test_a_very_wide_sparse_table_stays_sparse(rng):
-    X = sparse.random_array((2000, 1_000_000), density=1e-5, rng=rng, format="csr")
+    X = sparse.random_array(
+        (2000, 1_000_000), density=1e-5, random_state=rng, format="csr"
+    )
     busy = sparse.csr_array(X.sum(axis=0)[None] * 2)
     forest = IsolationForest(n_estimators=20, random_state=0).fit(X)
     assert forest.predict(busy) == -1

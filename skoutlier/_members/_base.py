@@ -39,7 +39,7 @@ max_samples : int, default=5000
         Minus the cut.
     n_features_in_ : int
         The number of columns seen in :meth:`fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if all are strings."""
 
 
