@@ -20,7 +20,9 @@ _MOSTLY = 0.9
 _ID_NAME = re.compile(r"(^|[\W_])(id|Id|ID)$|[a-z](Id|ID)$|^(id|Id|ID)[\W_]")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 #: The days that every year has, so that none can fail to parse.
-_DAY = r"^(\d{4}-(?:(?!02-29|02-3|0[469]-31|11-31)(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])))"
+_SAFE_DATE = (
+    r"^(\d{4}-(?!02-29|02-3|0[469]-31|11-31)(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01]))"
+)
 
 
 class Ignored:
@@ -233,9 +235,9 @@ def _as_seconds(values: pd.Series) -> Array:
     moments = pd.to_datetime(values, utc=True, format="ISO8601", errors="coerce")
     moments = moments.dt.tz_localize(None).to_numpy().astype("datetime64[us]")
     # pandas 2 reads only the years 1677 to 2262, yet 9999-12-31 is just what to find.
-    unread = np.flatnonzero(np.isnat(moments) & values.notna().to_numpy())
-    days = values.iloc[unread].astype(str).str.extract(_DAY, expand=False)
-    moments[unread] = days.fillna("NaT").to_numpy().astype("datetime64[D]")
+    if len(unread := np.flatnonzero(np.isnat(moments) & values.notna().to_numpy())):
+        days = values.iloc[unread].astype(str).str.extract(_SAFE_DATE, expand=False)
+        moments[unread] = days.fillna("NaT").to_numpy().astype("datetime64[D]")
     return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
