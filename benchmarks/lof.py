@@ -61,24 +61,34 @@ def _intelex(X):
     return lambda queries: model.kneighbors(queries)[0]
 
 
+def _try_search(build, X):
+    query, trial = build(X), X[: 128 if build is _ckdtree else 1024]
+    return timed(lambda: query(trial), 0.1)[0] / len(trial)
+
+
+def _time_search(build, X):
+    build(X[:1000])(X[:1000])
+    return timed(lambda: build(X)(X)[:, -1], 4)
+
+
 def _fastest_search(X, kth_distances):
-    """Time in full each peer that a trial on a few queries leaves in the running."""
+    """Time in full each peer that a trial on a few queries leaves in the running.
+
+    Each has a process to itself, since their thread pools slow each other down.
+    """
     peers = {"cKDTree": _ckdtree, "faiss": _faiss}
     if X.shape[1] < 128:  # pykdtree's limit.
         peers["pykdtree"] = _pykdtree
     if find_spec("sklearnex"):  # It exists for x86 only.
         peers["scikit-learn-intelex"] = _intelex
-    estimates = {}
-    for name, build in peers.items():
-        query, trial = build(X), X[: 128 if name == "cKDTree" else 1024]
-        estimates[name] = timed(lambda q=query, t=trial: q(t), 0.1)[0] / len(trial)
+    estimates = {name: in_new_process(_try_search, peers[name], X)[1] for name in peers}
     times = {}
     for name, estimate in estimates.items():
         if estimate <= 2.5 * min(estimates.values()):
-            times[name], distances = timed(lambda name=name: peers[name](X)(X), 1)
+            times[name], distances = in_new_process(_time_search, peers[name], X)[1]
             # A peer may miss a neighbour and stay in the race, but none may find one
             # that we missed. The margin is for those that work in float32.
-            assert (kth_distances <= 1.01 * distances[:, -1] + 0.01).all(), name
+            assert (kth_distances <= 1.01 * distances + 0.01).all(), name
     return min(times.items(), key=lambda item: item[1])
 
 
@@ -106,7 +116,7 @@ def headline():
         ours, theirs = LocalOutlierFactor(), neighbors.LocalOutlierFactor(n_jobs=-1)
         ours.fit(X)
         our_time, _ = timed(lambda m=ours, X=X: m.fit_predict(X), 3)
-        their_time, _ = timed(lambda m=theirs, X=X: m.fit_predict(X))
+        their_time, _ = timed(lambda m=theirs, X=X: m.fit_predict(X), 4)
         compared, kth_distances = _check_against_scikit_learn(ours, theirs)
         peer, peer_time = _fastest_search(X, kth_distances)
         rows.append(

@@ -1,4 +1,4 @@
-"""Every detector through every interface beside its fastest peer, on untuned shapes.
+"""Every detector through every interface beside its fastest peer, on awkward shapes.
 
 The results are checked in the other benchmarks and in the tests; this one looks for
 the slowest corner.
