@@ -16,10 +16,12 @@ from skoutlier._neighbors import (
 from skoutlier._parallel import map_chunks, take_rows
 from skoutlier._types import Array, Rows
 
-# Two rows are copies if they lie within rounding of each other, and also far closer
-# than neighbours usually are. The second test keeps data with a huge offset apart. It
+# Two rows are copies if each column differs by rounding alone, and they lie far closer
+# than neighbours usually do. The second test keeps data with a huge offset apart. It
 # stands alone, and is stricter, under a metric whose rounding is unknown.
 _COPY_GAP, _BLIND_COPY_GAP = 1e-4, 1e-7
+# A value that should be zero rounds to about this share of the neighbours' distance.
+_NOISE = 1e-13
 
 
 class Locations:
@@ -73,13 +75,11 @@ class Locations:
             merged = self._merge_copies(neighbors)
             if merged is None:
                 return neighbors
-            _, firsts, renumbered = np.unique(
-                merged[self.of_row[members]], return_index=True, return_inverse=True
-            )
-            members, groups = (
-                members[np.sort(firsts)],
-                firsts.argsort().argsort()[renumbered][groups],
-            )
+            # Of each group of copies, the first in the order of the values stays.
+            labels = merged[self.of_row[members]]
+            firsts = np.unique(labels, return_index=True)[1]
+            kept, renumbered = np.unique(firsts[labels], return_inverse=True)
+            members, groups = members[kept], renumbered[groups]
 
     def nearest_others(self, k: int, n_jobs: int | None) -> Neighbors:
         """List each location's k nearest others, or all if there are fewer."""
@@ -106,8 +106,8 @@ class Locations:
         copies = np.flatnonzero(nearest <= self._copy_gap)
         locations = np.full(len(nearest), -1)
         if len(copies):
-            copies = copies[nearest[copies] <= self._tolerance(points[copies])]
-            locations[copies] = neighbors.ids[neighbors.starts[copies]]
+            ids = neighbors.ids[neighbors.starts[copies]]
+            locations[copies] = np.where(self._alike(points[copies], ids), ids, -1)
         return locations
 
     def _in_distances(self, lists: Neighbors, n_jobs: int | None) -> Neighbors:
@@ -142,10 +142,12 @@ class Locations:
             reaches = reaches[real] if real.any() else reaches
         return gap * np.sort(reaches)[len(reaches) * 9 // 10]
 
-    def _tolerance(self, points: Rows) -> Array:
+    def _alike(self, points: Rows, ids: Array) -> Array:
+        """Whether points, which lie near these locations, differ by rounding alone."""
         if self.space.norm is None:
-            return np.full(points.shape[0], self._copy_gap)
-        return np.minimum(self.space.rounding(points), self._copy_gap)
+            return np.ones(len(ids), bool)
+        left = self.space.beyond_rounding(points, self.search.rows[ids])
+        return left <= _NOISE / _COPY_GAP * self._copy_gap
 
     def _merge_copies(self, neighbors: Neighbors) -> Array | None:
         """Give copies of each other the same number; None if there are none."""
@@ -155,8 +157,10 @@ class Locations:
         from scipy.sparse.csgraph import connected_components
 
         lists = neighbors.take(owners)
-        of_entry = lists.owners()
-        close = lists.distances <= self._tolerance(self.search.rows[owners])[of_entry]
-        pairs = owners[of_entry[close]], lists.ids[close]
-        graph = sparse.coo_matrix((close[close], pairs), shape=(len(self), len(self)))
+        near = np.flatnonzero(lists.distances <= self._copy_gap)
+        owners, ids = owners[lists.owners()[near]], lists.ids[near]
+        alike = self._alike(self.search.rows[owners], ids)
+        graph = sparse.coo_matrix(
+            (alike[alike], (owners[alike], ids[alike])), shape=(len(self), len(self))
+        )
         return connected_components(graph, directed=False)[1]

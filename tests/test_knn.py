@@ -52,6 +52,25 @@ def test_a_huge_offset_does_not_make_copies():
         )
 
 
+def test_a_timestamps_rounding_does_not_blur_other_columns():
+    times = 1.7e12 + 1e4 * (np.arange(600) // 2)
+    X = np.column_stack([times, 0.01 * cloud(1, 600)])
+    assert_allclose(
+        KNNDetector(1).fit(X).outlier_scores_, reference.knn(X, 1, "largest")
+    )
+    assert_allclose(
+        KNNDetector(3, method="mean").fit(X).outlier_scores_,
+        reference.knn(X, 3, "mean"),
+        rtol=1e-12,
+    )
+
+
+def test_noise_around_zero_is_rounding():
+    X = np.vstack([cloud(), [[1, 2, 0]] * 30])
+    noisy = X + np.vstack([0 * cloud(), 1e-17 * cloud(3, 30)])
+    assert (KNNDetector().fit(noisy).outlier_scores_[-30:] == 0).all()
+
+
 def test_explain_splits_the_squared_distances():
     X = np.array([[0, 0], [3, 4], [3, 4], [90, 90]])
     assert_allclose(KNNDetector(2).fit(X).explain(X[:1]), [[9 / 25, 16 / 25]])

@@ -95,7 +95,6 @@ def test_parameters_are_scikit_learns_in_its_order():
         (2, {"metric": "mahalanobis", "metric_params": {"VI": np.diag([1.0, 5.0])}}),
         (2, {"metric": lambda a, b: np.abs(a - b).sum(), "n_neighbors": 5}),
     ],
-    ids=str,
 )
 def test_equals_scikit_learn_without_ties(n_columns, params):
     X, new = cloud(n_columns, 300) / 2, cloud(n_columns, 30, seed=1) / 2

@@ -97,10 +97,17 @@ class Space:
 
     def rounding(self, points: Rows) -> Array:
         """Return the distance by which rounding alone may have moved each point."""
-        shifts = abs(points).astype(np.float64) * self._rounding
-        if self.norm == SQUARED:
-            return self.to_distances((shifts * shifts).sum(axis=1))
-        return self.to_distances(shifts.sum(axis=1))
+        return self._lengths(abs(points).astype(np.float64) * self._rounding)
+
+    def beyond_rounding(self, a: Rows, b: Rows) -> Array:
+        """Return the distance between paired points that no column's rounding explains."""
+        a = a.astype(np.float64)
+        excess = abs(a - b) - abs(a) * self._rounding
+        return self._lengths(excess * (excess > 0))
+
+    def _lengths(self, offsets: Rows) -> Array:
+        keys = offsets * offsets if self.norm == SQUARED else offsets
+        return self.to_distances(keys.sum(axis=1))
 
 
 def _largest_value(X: Rows) -> float:
