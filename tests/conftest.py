@@ -1,6 +1,7 @@
 import hashlib
 import os
 from pathlib import Path
+from urllib.error import URLError
 
 import numba
 import pytest
@@ -39,7 +40,7 @@ def fetch_or_skip():
     def fetch(fetcher, *args, **kwargs):
         try:
             return fetcher(*args, **kwargs)
-        except ConnectionError as error:
+        except (ConnectionError, TimeoutError, URLError) as error:
             pytest.skip(f"The data set is not cached and cannot be downloaded: {error}")
 
     return fetch
