@@ -6,7 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
-from skoutlier._angles import LEAST_VARIANCE, N_NEAREST, angle_scores
+from skoutlier._angles import LEAST_VARIANCE, angle_scores
 from skoutlier._neighbor_base import NeighborDetector, lower_dense
 from skoutlier._neighbors import Neighbors, Search, Space, first_k
 from skoutlier._types import Array, Rows
@@ -113,7 +113,7 @@ class ABODDetector(NeighborDetector):
 
     def _list_length(self, k: int) -> int:
         # All rows need no list, except of those that are summed apart and that explain.
-        return min(k, max(20, N_NEAREST)) if self._takes_all(k) else k
+        return min(k, 20) if self._takes_all(k) else k
 
     def _build_search(self, points: Rows, space: Space, k: int) -> Search:
         n_rows = len(points)

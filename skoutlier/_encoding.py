@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
+from skoutlier._parallel import read_only
 from skoutlier._types import Array, Table
 from skoutlier._validation import check_column_order, is_frame
 
@@ -45,12 +46,11 @@ def encode_table(
     is_plain = not is_frame(X) and X.dtype.kind in "biuf"
     if is_plain and (encoding is None or encoding.readers is None):
         dtype = np.float32 if X.dtype == np.float32 else np.float64
-        features = np.ascontiguousarray(X, dtype).view()
+        features = np.ascontiguousarray(X, dtype)
         encoding = encoding or Encoding(["number"] * X.shape[1], None)
     else:
         features, encoding = _encode_columns(X, encoding)
-    features.flags.writeable = False
-    return features, encoding
+    return read_only(features), encoding
 
 
 def _as_array(detector: Any, X: Table) -> Array:

@@ -18,7 +18,7 @@ from skoutlier._isolation_trees import (
     varying_columns,
     walk_trees,
 )
-from skoutlier._parallel import map_chunks
+from skoutlier._parallel import map_chunks, read_only
 from skoutlier._types import Array, Rows
 from skoutlier._validation import check_count, check_number
 
@@ -231,8 +231,7 @@ class IsolationForest(ThresholdDetector):
         def on_block(start: int, stop: int) -> Any:
             block = X[start:stop]
             if sparse.issparse(block):
-                block = block.toarray()
-                block.flags.writeable = False  # As dense input is: one compilation.
+                block = read_only(block.toarray())
             return work(block, nodes)
 
         return map_chunks(on_block, X.shape[0], size, self.n_jobs)

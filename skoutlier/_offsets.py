@@ -22,7 +22,7 @@ def column_offsets(
     Offsets are squared, which makes them the terms of a Euclidean distance; under the
     Manhattan distance they are not. A gap in a column adds nothing.
     """
-    squared = space.metric not in ("manhattan", "l1", "cityblock")
+    squared = not space.is_manhattan
     n_points = neighbors.n_queries
     weights = np.empty(len(neighbors.ids))
     _weigh(neighbors, counts, k, weights)

@@ -41,6 +41,16 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(forceinline=True, **options)(function)
 
 
+def read_only(array: Array) -> Array:
+    """Return a view that no kernel can write to, and that all callers compile alike.
+
+    numba compiles a kernel once for writable arrays and once more for others.
+    """
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 @cache
 def _thread_pools(api: str) -> ThreadpoolController:
     return ThreadpoolController().select(user_api=api)

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils import check_scalar, get_tags
 from sklearn.utils.validation import validate_data
 
+from skoutlier._parallel import read_only
 from skoutlier._types import Array, Rows, Table
 
 
@@ -74,8 +75,7 @@ def check_rows(detector: Any, X: Table, *, reset: bool) -> Rows:
         rows = sparse.csr_array(rows, copy=True)
         rows.sum_duplicates()
     else:
-        rows = np.asarray(rows).view()
-        rows.flags.writeable = False
+        rows = read_only(np.asarray(rows))
     _refuse_gaps(detector, X, rows, allow_nan=accepts.allow_nan)
     return rows
 

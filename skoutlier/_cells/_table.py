@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skoutlier._parallel import kernel, map_chunks
+from skoutlier._parallel import kernel, map_chunks, read_only
 from skoutlier._types import Array
 
 #: Within this many steps of the origin, rounding moves a row by under 1e-3 of a cell.
@@ -59,7 +59,7 @@ class CellTable:
 
     def find(self, rows: Array, n_jobs: int | None) -> Array:
         """Return the number of each row's cell, or -1 where the table lacks it."""
-        rows, cells = _read_only(rows), np.empty(len(rows), np.int32)
+        rows, cells = read_only(rows), np.empty(len(rows), np.int32)
         map_chunks(
             lambda start, stop: _find(
                 self._arrays, rows[start:stop], self.side, cells[start:stop]
@@ -102,16 +102,9 @@ class CellTable:
         cells = np.empty(len(rows), np.int32)
         most = _MOST_STEPS if self.side else np.inf
         self.n_cells = _insert(
-            self._arrays, self.n_cells, _read_only(rows), side, most, cells
+            self._arrays, self.n_cells, read_only(rows), side, most, cells
         )
         return cells
-
-
-def _read_only(rows: Array) -> Array:
-    """numba compiles a kernel once for writable arrays and once more for others."""
-    rows = rows.view()
-    rows.flags.writeable = False
-    return rows
 
 
 def _allocate(capacity: int, n_columns: int) -> _Arrays:

@@ -61,6 +61,11 @@ class Space:
         # float32 rounds once or twice on its way here; float64 has often been computed.
         self._rounding = 2.0**-22 if X.dtype == np.float32 else 2.0**-44
 
+    @property
+    def is_manhattan(self) -> bool:
+        """Also where scikit-learn does the search, and ``norm`` is None."""
+        return isinstance(self.metric, str) and _NORMS.get(self.metric) == MANHATTAN
+
     def points(self, X: Rows, *, in_range: bool = False) -> Rows:
         """Return rows as the searches take them. This may be ``X`` itself.
 
