@@ -1,5 +1,6 @@
 import io
 import tracemalloc
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -183,6 +184,113 @@ def test_parquet_number_types(X, tmp_path):
     assert_as_in_memory(found, np.column_stack([whole, whole[:, 0] > 0]), radius=50)
 
 
+def test_decimals_become_the_nearest_floats():
+    texts = [f"{value:.3f}" for value in np.random.default_rng(0).uniform(0, 999, 900)]
+    found = find_db_outliers(pa.table({"a": list(map(Decimal, texts))}), radius=1e-6)
+    assert list(found.sort_index()["a"]) == list(map(float, texts))
+
+
+@pytest.mark.parametrize("kind", ["range", "shuffled", "two levels"])
+@pytest.mark.parametrize("form", ["parquet", "pandas"])
+def test_any_pandas_index_may_be_the_key(X, tmp_path, monkeypatch, kind, form):
+    monkeypatch.setattr("skoutlier.external._parquet.chunk_length", lambda _: 3000)
+    ids = pd.RangeIndex(5, 5 + 2 * len(X), 2, name="id")
+    ids = (
+        ids
+        if kind == "range"
+        else pd.Index(np.random.default_rng(0).permutation(ids), name="id")
+    )
+    source = pd.DataFrame(X, ids, list("abc"))
+    if kind == "two levels":
+        source = source.assign(site="north").set_index("site", append=True)
+    if form == "parquet":
+        source.to_parquet(source := tmp_path / "rows.parquet")
+    found = find_db_outliers(source, key="id", radius=0.5)
+    assert_as_in_memory(found.set_axis(ids.get_indexer(found.index)), X, radius=0.5)
+    assert list(find_db_outliers(source, radius=0.5)) == list(found)
+    assert list(find_db_outliers(source, columns=["id"]))[0] == "id"
+
+
+def test_the_index_that_arrow_keeps_is_no_coordinate(X):
+    shuffled = pd.DataFrame(X, columns=list("abc")).sample(frac=1, random_state=0)
+    table = pa.Table.from_pandas(shuffled)
+    for source in table, lambda: table.to_batches(3000):
+        assert_as_in_memory(find_db_outliers(source), shuffled.to_numpy())
+
+
+@pytest.mark.parametrize("days", [(1, 2), (0.25, 0.5), (2**40, 2**40 + 1)])
+@pytest.mark.parametrize("also_stored", [False, True])
+def test_values_in_folder_names(X, tmp_path, days, also_stored):
+    frame = pd.DataFrame(X, columns=list("abc")).assign(day=np.repeat(days, 10_000))
+    root = tmp_path / "run=first"  # Only the folders below the source count.
+    for day, part in frame.groupby("day"):
+        (folder := root / f"day={day}").mkdir(parents=True)
+        part.iloc[:, : 3 + also_stored].to_parquet(folder / "rows.parquet")
+    found = find_db_outliers(root, radius=0.5)
+    assert_as_in_memory(found, frame.to_numpy(), radius=0.5)
+    assert found["day"].dtype == frame["day"].dtype
+    alone = find_db_outliers(folder / "rows.parquet", radius=0.5)
+    assert list(alone)[:-1] == list(frame)[: 3 + also_stored]
+    assert find_db_outliers(root, columns=["day"], radius=9).attrs["n_rows"] == len(X)
+
+
+def test_text_and_nulls_in_folder_names(frame, tmp_path):
+    sites = np.where(frame["a"] > 0, "a/b = c%", None)
+    frame.assign(name=sites).to_parquet(tmp_path, partition_cols=["name"])
+    found = find_db_outliers(tmp_path, key="name", radius=0.5)
+    assert_array_equal(found.index.isna(), found["a"] <= 0)
+    assert set(found.index.dropna()) == {"a/b = c%"}
+
+
+@pytest.mark.parametrize("poorer", ["1.parquet", "3.parquet"])
+def test_files_with_differing_schemas(X, tmp_path, poorer):
+    X = (X * 100).round()
+    frame = pd.DataFrame(X, columns=list("abc"))
+    pd.DataFrame().to_parquet(tmp_path / "0.parquet")
+    first, second = frame[:9000].astype("int16")[list("cab")], frame[9000:]
+    first, second = (first, second) if poorer < "2" else (second, first)
+    first.to_parquet(tmp_path / poorer)
+    second.assign(d=1).to_parquet(tmp_path / "2.parquet")
+    pq.write_metadata(pa.Schema.from_pandas(frame), tmp_path / "_metadata")
+    with pytest.raises(ValueError, match=f"{poorer}' has no column 'd'"):
+        find_db_outliers(tmp_path)
+    found = find_db_outliers(tmp_path, columns=list("abc"), radius=50)
+    assert_as_in_memory(found, X, radius=50)
+
+
+def test_a_null_key_does_not_round_the_others(X):
+    worst = CellDBOutlier(0.5).fit(X).outlier_indices_
+    keys = [None if row == worst[0] else 2**60 + row for row in range(len(X))]
+    table = pa.table([*X.T, keys], names=[*"abc", "id"])
+    found = find_db_outliers(lambda: table.to_batches(500), key="id", radius=0.5)
+    assert list(found.index) == [keys[row] for row in worst]
+
+
+@pytest.mark.parametrize("kind", ["dictionary", "view"])
+def test_arrow_encodings(X, frame, kind):
+    if kind == "view" and pa.cpp_version_info.major < 18:
+        pytest.skip("This pyarrow cannot convert views.")
+    a, names = pa.array(X[:, 0]), pa.array(list(frame["name"]), pa.string_view())
+    if kind == "dictionary":
+        a, names = (
+            a.dictionary_encode(),
+            pa.array(list(frame["name"])).dictionary_encode(),
+        )
+    table = pa.table([a, *X.T[1:], names], names=[*"abc", "name"])
+    found = find_db_outliers(table, key="name", radius=0.5)
+    positions = [int(name.split()[1]) for name in found.index]
+    assert_as_in_memory(found.set_axis(positions), X, radius=0.5)
+
+
+def test_a_mapped_file_of_big_endian_records(X, tmp_path):
+    fields = [*((name, ">f8") for name in "abc"), ("id", ">i4"), ("image", ">f4", 4)]
+    records = np.memmap(tmp_path / "rows", fields, "w+", shape=len(X))
+    records["a"], records["b"], records["c"], records["id"] = *X.T, range(len(X))
+    found = find_db_outliers(records, columns=list("abc"), key="id", radius=0.5)
+    assert_as_in_memory(found, X, radius=0.5)
+    assert all(kind.isnative for kind in [*found.dtypes, found.index.dtype])
+
+
 def test_no_outliers_gives_an_empty_frame(frame):
     found = find_db_outliers(frame, key="name", radius=50)
     assert (len(found), found.index.name) == (0, "name")
@@ -260,6 +368,9 @@ def test_missing_and_broken_files(tmp_path):
     (tmp_path / "rows.csv").write_text("a,b\n1,2\n3,4\n")
     with pytest.raises(ValueError, match=r"rows\.csv"):
         find_db_outliers(tmp_path / "rows.csv")
+    pd.DataFrame({"a": [1, 2]}).to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(ValueError, match=r"rows\.csv"):
+        find_db_outliers(tmp_path)
 
 
 @pytest.mark.parametrize("change", ["append", "edit", "run dry"])

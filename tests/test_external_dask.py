@@ -65,6 +65,33 @@ def test_frame_with_empty_partitions(on_cluster, key):
     assert_frame_equal(found, expected, check_index_type=False)
 
 
+@pytest.mark.parametrize("scheduler", ["sync", "threads", "processes"])
+def test_unknown_chunk_sizes_on_local_schedulers(scheduler):
+    lazy = da.from_array(X, chunks=(20_000, 2))
+    with dask.config.set(scheduler=scheduler, num_workers=1 + (scheduler == "threads")):
+        found = find_db_outliers(lazy[lazy[:, 0] > 0], radius=0.5)
+    assert_frame_equal(found, find_db_outliers(X[X[:, 0] > 0], radius=0.5))
+
+
+def test_an_empty_partition_may_lack_the_columns():
+    frame = pd.DataFrame(X, columns=list("abc"))
+    lazy = dd.from_pandas(frame, npartitions=2).map_partitions(
+        lambda part: pd.DataFrame() if part.index[0] else part, meta=frame[:0]
+    )
+    assert_frame_equal(
+        find_db_outliers(lazy, radius=0.5), find_db_outliers(frame[:30_000], radius=0.5)
+    )
+
+
+def test_collections_that_are_no_table():
+    lazy = da.from_array(X)
+    for source in lazy[:, 0], dd.from_pandas(pd.Series(X[:, 0]), npartitions=2):
+        with pytest.raises(ValueError, match="DataFrame or a 2-D array"):
+            find_db_outliers(source)
+    with pytest.raises(ValueError, match="number of columns is unknown"):
+        find_db_outliers(lazy[:, lazy[0] > 0])
+
+
 def test_errors_reach_the_caller(on_cluster):
     frame = pd.DataFrame(X, columns=list("abc")).assign(id=range(len(X)))
     frame.loc[45_678, "b"] = np.nan

@@ -1,7 +1,9 @@
 import os
+import traceback
 import uuid
 
 import numpy as np
+import pandas as pd
 import pytest
 import sqlalchemy as sa
 from numpy.testing import assert_allclose, assert_array_equal
@@ -120,7 +122,8 @@ def test_the_database_is_only_read(engine):
     sent = []
     sa.event.listen(engine, "before_cursor_execute", lambda *args: sent.append(args[2]))
     find_db_outliers(engine, table="readings", key="id", radius=80)
-    assert {statement.split()[0] for statement in sent} <= {"SELECT", "PRAGMA"}
+    verbs = {statement.split()[0] for statement in sent}
+    assert verbs <= {"SELECT", "PRAGMA", "SAVEPOINT", "RELEASE"}
     assert sum("FROM readings" in statement for statement in sent) == 2
 
 
@@ -154,25 +157,109 @@ def test_missing_table_column_and_rows(engine):
         find_db_outliers(engine, table="readings")
 
 
-def test_an_update_between_passes_is_refused(engine):
+@pytest.mark.parametrize("options", [{}, {"isolation_level": "AUTOCOMMIT"}])
+def test_all_passes_see_one_state_of_a_table_that_is_being_written(engine, options):
     fill(engine)
-    writer, n_reads = sa.create_engine(engine.url), 0
+    if engine.name == "sqlite":  # In its other modes, a writer waits for the readers.
+        execute(engine, "PRAGMA journal_mode = WAL")
+    reader, n_reads = sa.create_engine(engine.url, **options), 0
 
-    @sa.event.listens_for(engine, "before_cursor_execute")
-    def update_before_second_pass(connection, cursor, statement, *_):
+    @sa.event.listens_for(reader, "before_cursor_execute")
+    def delete_before_second_pass(connection, cursor, statement, *_):
         nonlocal n_reads
         n_reads += "FROM readings" in statement
         if n_reads == 2:
-            execute(writer, "UPDATE readings SET a = a + 1 WHERE id = 1234")
+            execute(engine, "DELETE FROM readings WHERE id < 2000")
 
+    assert_found(find_db_outliers(reader, table="readings", key="id", radius=80), 1000)
+    assert find_db_outliers(reader, table="readings").attrs["n_rows"] == 2000
+
+    with reader.connect() as connection:  # It goes back to the pool as it came.
+        connection.execute(sa.text("DELETE FROM readings"))
+    with engine.connect() as connection:
+        n_left = connection.scalar(sa.text("SELECT count(*) FROM readings"))
+    assert n_left == (0 if options else 2000)
+    reader.dispose()
+
+
+def test_a_view_that_differs_each_time_is_refused(engine):
+    fill(engine)
+    execute(engine, "CREATE VIEW noisy AS SELECT a, random() AS b FROM readings")
     with pytest.raises(RuntimeError, match="changed between passes"):
-        find_db_outliers(engine, table="readings", key="id", radius=80)
-    writer.dispose()
+        find_db_outliers(engine, table="noisy")
+
+
+def test_postgresql_streams_and_lets_no_view_write(engine):
+    if engine.name != "postgresql":
+        pytest.skip("SQLite has neither cursors on a server nor views that write.")
+    fill(engine)
+    execute(engine, "CREATE SEQUENCE counter")
+    execute(engine, "CREATE VIEW counted AS SELECT a, nextval('counter') FROM readings")
+    cursors = []
+    sa.event.listen(
+        engine, "before_cursor_execute", lambda *args: cursors.append(args[1])
+    )
+    with pytest.raises(sa.exc.DBAPIError, match="read-only transaction"):
+        find_db_outliers(engine, table="counted")
+    assert cursors[-1].name
+
+
+def test_the_index_that_pandas_writes_is_no_coordinate(engine):
+    pd.DataFrame(X, columns=list("abc")).to_sql("readings", engine)
+    assert_found(find_db_outliers(engine, table="readings", radius=80), 0)
+    assert_found(find_db_outliers(engine, table="readings", key="index", radius=80), 0)
+
+
+@pytest.mark.parametrize("kind", ["TEXT", "NUMERIC(10)"])
+def test_a_primary_key_of_any_exact_type_is_no_coordinate(engine, kind):
+    frame = pd.DataFrame(X, columns=list("abc")).assign(id=range(1000, 4000))
+    columns = f"id {kind} PRIMARY KEY, a FLOAT, b FLOAT, c FLOAT"
+    execute(engine, f"CREATE TABLE readings ({columns})")
+    frame.to_sql("readings", engine, if_exists="append", index=False)
+    assert_found(find_db_outliers(engine, table="readings", radius=80), 0)
+
+
+def test_without_a_primary_key_rows_count_as_stored_despite_an_index(engine):
+    frame = pd.DataFrame(X, columns=list("abc")).assign(note="long " * 200)
+    frame.to_sql("readings", engine, index=False)
+    execute(engine, "CREATE INDEX covering ON readings (a, b, c)")
+    execute(engine.execution_options(isolation_level="AUTOCOMMIT"), "VACUUM")
+    execute(engine, "CREATE VIEW seen AS SELECT a, b, c, note FROM readings")
+    options = {"columns": list("abc"), "radius": 80}
+    assert_found(find_db_outliers(engine, table="readings", **options), 0)
+    assert find_db_outliers(engine, table="seen", **options).attrs["n_rows"] == len(X)
+
+
+def test_keys_come_as_they_are_stored(engine):
+    fill(engine)
+    worst = DETECTOR.fit(X).outlier_indices_
+    # SQLite's dates are often whole numbers.
+    kind = "DATETIME" if engine.name == "sqlite" else "BIGINT"
+    execute(engine, f"ALTER TABLE readings ADD COLUMN stamp {kind}")
+    execute(
+        engine,
+        f"UPDATE readings SET stamp = {2**60} + id WHERE id != {1000 + worst[0]}",
+    )
+    found = find_db_outliers(engine, table="readings", key="stamp", radius=80)
+    assert list(found.index) == [None, *(2**60 + 1000 + worst[1:])]
+
+
+@pytest.mark.parametrize("login", ["me:a@hush@", "me:a@b:hush@", "me:hush", ":me hush"])
+def test_a_malformed_url_does_not_show_its_password(login, monkeypatch):
+    monkeypatch.delattr(sa, "create_engine")
+    url = f"postgresql+psycopg://{login}127.0.0.1/database"
+    with pytest.raises(ValueError, match="must be a database URL") as caught:
+        find_db_outliers(url, table="readings")
+    assert "hush" not in "".join(traceback.format_exception(caught.value))
 
 
 def test_a_missing_sqlite_file_is_not_created(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"absent\.db"):
         find_db_outliers(f"sqlite:///{tmp_path}/absent.db", table="readings")
+    with pytest.raises(FileNotFoundError, match=r"absent\.db"):
+        find_db_outliers(
+            f"sqlite:///file:{tmp_path}/absent.db?uri=true", table="readings"
+        )
     with pytest.raises(ValueError, match="must be a database URL"):
         find_db_outliers(str(tmp_path / "absent.db"), table="readings")
     assert list(tmp_path.iterdir()) == []

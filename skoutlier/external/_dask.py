@@ -1,5 +1,6 @@
 """A Dask DataFrame or array as a source: a task for each partition, then a tree."""
 
+import math
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -24,14 +25,19 @@ class DaskSource(ExternalSource):
     """
 
     def __init__(self, collection: Any, request: Request, n_jobs: int | None) -> None:
+        if getattr(collection, "ndim", None) != 2:
+            raise ValueError("A Dask source must be a DataFrame or a 2-D array.")
         if hasattr(collection, "columns"):
-            sample = collection._meta
+            sample = collection._meta  # Dask documents it, despite the underscore.
             layout = request.resolve(*names_of(sample))
             collection = collection[[name for name in layout.needed if name in sample]]
             self._partitions = collection.to_delayed()
         else:
-            if getattr(collection, "ndim", None) != 2:
-                raise ValueError("A Dask source must be a DataFrame or a 2-D array.")
+            if math.isnan(collection.shape[1]):
+                raise ValueError(
+                    "The Dask array's number of columns is unknown: call its "
+                    "compute_chunk_sizes() first."
+                )
             if collection.numblocks[1] > 1:
                 collection = collection.rechunk({1: -1})
             layout = request.resolve(range(collection.shape[1]))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from skoutlier._cells._passes import Outliers, Passes, Settings
 from skoutlier._validation import check_number, is_frame
-from skoutlier.external._layout import SCORE, Layout, Request, empty_records
+from skoutlier.external._layout import SCORE, Layout, Request, join_records
 from skoutlier.external._stream import ExternalSource, function_source, table_source
 
 
@@ -40,14 +40,14 @@ def find_db_outliers(
     ----------
     source : path, URL, engine, Dask collection, memory map or function
         A Parquet file or folder; a SQLAlchemy URL or engine, with ``table``; a Dask
-        DataFrame or array; a memory map or any other table; or a function without
+        DataFrame or array; a memory map, array or DataFrame; or a function without
         arguments that yields the rows afresh at each call, in DataFrames, Arrow tables
         or 2-D arrays.
     table : str, default=None
         The name of a database's table or view.
     columns : list, default=None
         The columns to measure distances in: names, or positions for an array. By
-        default all but the key, a table's integer primary key and a pandas index.
+        default all but the key, a one-column primary key and a pandas index.
     key : str or int, default=None
         The column that names a row, of any type.
     schema : str, default=None
@@ -161,7 +161,7 @@ def _opened(
 
 
 def _as_frame(found: Outliers, layout: Layout) -> pd.DataFrame:
-    frame = pd.concat(found.records or [empty_records(layout)]).take(found.places)
+    frame = join_records(found.records, found.places, layout)
     if layout.key is None:
         frame.index = pd.Index(found.positions)
     return frame.assign(**{SCORE: found.scores})

@@ -1,5 +1,6 @@
 """Turning the pieces of a user's table into chunks of checked rows."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from numbers import Real
@@ -46,7 +47,7 @@ class Request(NamedTuple):
             layout = Layout([name for name in names if name != self.key], self.key)
         else:
             layout = Layout(list(self.columns), self.key)
-        _require(layout.needed, names + ids)
+        require(layout.needed, names + ids)
         if not layout.columns:
             raise ValueError("There is no column to measure distances in.")
         if len(set(layout.columns)) < len(layout.columns):
@@ -59,13 +60,17 @@ class Request(NamedTuple):
         return layout
 
 
-def _require(needed: list[Hashable], names: list[Hashable]) -> None:
-    if missing := [name for name in needed if name not in names]:
+def require(
+    needed: list[Hashable], names: list[Hashable], owner: str = "The source"
+) -> None:
+    """Refuse a source, or a part of one, that lacks a needed column or repeats it."""
+    counts = Counter(names)
+    if missing := [name for name in needed if not counts[name]]:
         raise ValueError(
-            f"The source has no {name_columns(missing)}. It has {name_columns(names)}."
+            f"{owner} has no {name_columns(missing)}. It has {name_columns(names)}."
         )
-    if repeated := [name for name in needed if names.count(name) > 1]:
-        raise ValueError(f"The source has more than one {name_columns(repeated)}.")
+    if repeated := [name for name in needed if counts[name] > 1]:
+        raise ValueError(f"{owner} has more than one {name_columns(repeated)}.")
 
 
 def as_piece(piece: Any) -> Any:
@@ -86,19 +91,28 @@ def as_piece(piece: Any) -> Any:
 
 
 def names_of(piece: Any) -> tuple[list[Hashable], list[Hashable]]:
-    """Return the names of a piece's columns, and that of its index if it has one."""
+    """Return the names of a piece's columns, and those of its pandas index."""
     if _is_arrow(piece):
-        return piece.schema.names, []
+        ids = stored_index(piece.schema)
+        return [name for name in piece.schema.names if name not in ids], [*ids]
     if isinstance(piece, pd.DataFrame):
-        name = piece.index.name
-        return list(piece), [] if name is None or name in piece else [name]
+        levels = [name for name in piece.index.names if name is not None]
+        return list(piece), [name for name in levels if name not in piece]
     return list(piece.dtype.names or range(piece.shape[1])), []
+
+
+def stored_index(schema: Any) -> list[str]:
+    """Return the columns of an Arrow schema that were a pandas index."""
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    return [name for name in index if name in schema.names]
 
 
 def chunks_of(piece: Any, layout: Layout, first_row: int = 0) -> Iterator[Chunk]:
     """Cut a piece of any size into chunks, refusing whatever is no finite number."""
+    if not len(piece):  # An empty piece often lacks the columns too.
+        return
     names, ids = names_of(piece)
-    _require(layout.needed, names + ids)
+    require(layout.needed, names + ids)
     length = chunk_length(len(layout.columns))
     for start in range(0, len(piece), length):
         yield _chunk(
@@ -106,9 +120,17 @@ def chunks_of(piece: Any, layout: Layout, first_row: int = 0) -> Iterator[Chunk]
         )
 
 
-def empty_records(layout: Layout) -> pd.DataFrame:
-    """Return what ``Chunk.records`` would give for no rows."""
-    return _records(pd.DataFrame(columns=layout.needed, dtype=float), layout)
+def join_records(records: list[Any], places: Array, layout: Layout) -> pd.DataFrame:
+    """Return the rows at some places among those that ``Chunk.records`` gave."""
+    if not records:
+        return _records(pd.DataFrame(columns=layout.needed, dtype=float), layout)
+    frame = pd.concat(records).take(places)
+    if any(part.index.dtype == object for part in records):
+        # pandas would turn integers beside a null into floats, and round large ones.
+        keys = np.concatenate([part.index.to_numpy(object) for part in records])
+        index = pd.Index(keys[places], dtype=object, name=layout.key)
+        frame.index = index if pd.isna(keys[places]).any() else index.infer_objects()
+    return frame
 
 
 def _is_arrow(piece: Any) -> bool:
@@ -116,35 +138,47 @@ def _is_arrow(piece: Any) -> bool:
 
 
 def _slice(piece: Any, rows: slice | Array) -> Any:
-    if _is_arrow(piece) and not isinstance(rows, slice):
-        return piece.take(rows)
-    return getattr(piece, "iloc", piece)[rows]
+    if not _is_arrow(piece) or isinstance(rows, slice):
+        return getattr(piece, "iloc", piece)[rows]
+    import pyarrow as pa
+
+    # pyarrow cannot take rows from these views.
+    whole = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    fields = [
+        field.with_type(whole.get(field.type, field.type)) for field in piece.schema
+    ]
+    return piece.cast(pa.schema(fields)).take(rows)
 
 
-def _as_frame(piece: Any) -> pd.DataFrame:
-    if _is_arrow(piece):
-        return piece.to_pandas(ignore_metadata=True)
-    return pd.DataFrame(piece)
+def _as_frame(piece: Any, layout: Layout) -> pd.DataFrame:
+    """Return the measured columns, indexed by the key if there is one."""
+    if _is_arrow(piece):  # As floats, large keys beside a null would be rounded.
+        frame = piece.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    elif isinstance(piece, pd.DataFrame):
+        levels = [name for name in layout.needed if name not in piece]
+        frame = piece.reset_index(levels) if levels else piece
+    else:  # pandas needs the machine's own byte order, and one value in each field.
+        piece = piece.astype(piece.dtype.newbyteorder("="), copy=False)
+        frame = pd.DataFrame(piece[layout.needed] if piece.dtype.names else piece)
+    if layout.key is None:
+        return frame[layout.columns].reset_index(drop=True)
+    keys = frame[layout.key]
+    return frame[layout.columns].set_axis(pd.Index(keys, keys.dtype, name=layout.key))
 
 
 def _chunk(piece: Any, layout: Layout, first_row: int) -> Chunk:
+    if _is_arrow(piece):
+        piece = piece.select(layout.needed)
     rows = _plain_numbers(piece, layout.columns)
     if rows is None or not np.isfinite(rows).all():
-        rows = _checked_numbers(_keyed(_as_frame(piece), layout), layout, first_row)
-    return Chunk(rows, lambda seen: _records(_as_frame(_slice(piece, seen)), layout))
+        rows = _checked_numbers(_as_frame(piece, layout), layout, first_row)
+    return Chunk(rows, lambda seen: _records(_slice(piece, seen), layout))
 
 
 def _plain_numbers(piece: Any, columns: list[Any]) -> Array | None:
     """Convert at once where all columns are of plain number types."""
     if _is_arrow(piece):
-        import pyarrow as pa
-
-        piece = piece.select(columns)
-        plain = (pa.types.is_floating, pa.types.is_integer)
-        if not all(any(test(kind) for test in plain) for kind in piece.schema.types):
-            return None
-        by_column = [column.to_numpy(zero_copy_only=False) for column in piece.columns]
-        return np.stack(by_column, axis=1, dtype=np.float64)
+        return _arrow_numbers(piece.select(columns))
     if isinstance(piece, pd.DataFrame) or piece.dtype.kind not in "biuf":
         return None
     if columns != list(range(piece.shape[1])):
@@ -152,10 +186,19 @@ def _plain_numbers(piece: Any, columns: list[Any]) -> Array | None:
     return np.ascontiguousarray(piece, np.float64)
 
 
-def _keyed(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    if layout.key is None or layout.key not in frame:
-        return frame
-    return frame.set_axis(pd.Index(frame[layout.key], name=layout.key))
+def _arrow_numbers(piece: Any) -> Array | None:
+    import pyarrow as pa
+
+    by_column = []
+    for column in piece.columns:
+        if pa.types.is_decimal(column.type):  # A direct cast misses the nearest float.
+            column = column.cast(pa.string()).cast(pa.float64())
+        elif pa.types.is_boolean(column.type):
+            column = column.cast(pa.int8())
+        if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
+            return None
+        by_column.append(column.to_numpy(zero_copy_only=False))
+    return np.stack(by_column, axis=1, dtype=np.float64)
 
 
 def _checked_numbers(frame: pd.DataFrame, layout: Layout, first_row: int) -> Array:
@@ -169,8 +212,13 @@ def _checked_numbers(frame: pd.DataFrame, layout: Layout, first_row: int) -> Arr
             f"The {name_columns([column])} holds {what} in {where}. {advice}"
         )
 
-    rows = np.empty((len(frame), len(layout.columns)))
-    for position, name in enumerate(layout.columns):
+    rows = np.empty(frame.shape)
+    is_plain = np.array(
+        [isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes]
+    )
+    rows[:, is_plain] = frame.iloc[:, is_plain].to_numpy(np.float64)
+    for position in np.flatnonzero(~is_plain).tolist():
+        name = layout.columns[position]
         column = frame[name]
         if (bad := _non_numbers(column)).any():
             advice = "Distances need numbers: choose the columns that hold them with"
@@ -200,7 +248,7 @@ def _non_numbers(column: pd.Series) -> Array:
     return ~is_number & column.notna().to_numpy()
 
 
-def _records(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    frame = _keyed(frame, layout)[layout.columns]
+def _records(piece: Any, layout: Layout) -> pd.DataFrame:
+    frame = _as_frame(piece, layout)
     boxed = [name for name, kind in frame.dtypes.items() if kind.kind == "O"]
     return frame.astype(dict.fromkeys(boxed, float)) if boxed else frame

@@ -1,47 +1,120 @@
 """A Parquet file or folder as a source."""
 
 from collections.abc import Generator, Iterator
-from typing import Any
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from skoutlier._cells._source import chunk_length
-from skoutlier.external._layout import Layout, Request
+from skoutlier.external._layout import Layout, Request, require, stored_index
 from skoutlier.external._stream import StreamSource
 
 
+class _File(NamedTuple):
+    path: str
+    n_rows: int
+    #: The columns that it stores, and those of them that are a pandas index.
+    names: list[str]
+    ids: list[str]
+    #: Columns that it does not store: a range for a pandas index, or else one value.
+    implied: dict[str, Any]
+
+
 def parquet_source(path: str, request: Request, n_jobs: int | None) -> StreamSource:
-    """Read the files in the order of their paths."""
-    dataset = ds.dataset(path, format="parquet", partitioning="hive")
-    if not dataset.files:
+    """Read the files in the order of their paths. Each must have every needed column."""
+    root = Path(path).expanduser().resolve()
+    paths = ds.dataset(root, format="parquet").files
+    if not paths:
         raise FileNotFoundError(f"The folder {path!r} holds no Parquet file.")
-    index = (dataset.schema.pandas_metadata or {}).get("index_columns", [])
+    files = [
+        file for file in map(_describe, paths, _partitions(root, paths)) if file.n_rows
+    ]
+    if not files:
+        raise ValueError("The source has no rows.")
     layout = request.resolve(
-        dataset.schema.names, [name for name in index if isinstance(name, str)]
+        dict.fromkeys(name for file in files for name in (*file.names, *file.implied)),
+        dict.fromkeys(name for file in files for name in file.ids),
     )
+    for file in files:
+        require(layout.needed, [*file.names, *file.implied], f"The file {file.path!r}")
 
     def read() -> Generator[Any, None, None]:
-        for file in dataset.get_fragments():
+        for file in files:
             yield from _batches(file, layout)
 
-    return StreamSource(read, layout, dataset.count_rows(), n_jobs)
+    return StreamSource(read, layout, sum(file.n_rows for file in files), n_jobs)
 
 
-def _batches(file: Any, layout: Layout) -> Iterator[Any]:
+def _partitions(root: Path, paths: list[str]) -> list[dict[str, Any]]:
+    """Return the values that folders such as ``day=3`` give to each file.
+
+    pyarrow's own parser takes 0.5 for text, reads the folders above a single file, and
+    fails where the files store the column too.
+    """
+    found: list[dict[str, Any]] = []
+    for path in paths:
+        folders = Path(path).relative_to(root).parent.parts
+        pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
+        found.append({unquote(name): unquote(text) for name, text in pairs})
+    for name in {name for values in found for name in values}:
+        holders = [values for values in found if name in values]
+        column = _typed([values[name] for values in holders])
+        for values, value in zip(holders, column, strict=True):
+            values[name] = value
+    return found
+
+
+def _typed(texts: list[str]) -> Any:
+    column = pa.array([None if t == "__HIVE_DEFAULT_PARTITION__" else t for t in texts])
+    for kind in pa.int64(), pa.float64():
+        with suppress(pa.ArrowInvalid):
+            return column.cast(kind)
+    return column
+
+
+def _describe(path: str, partition: dict[str, Any]) -> _File:
+    try:
+        with pq.ParquetFile(path) as parquet:
+            schema, n_rows = parquet.schema_arrow, parquet.metadata.num_rows
+    except pa.ArrowInvalid as error:
+        raise ValueError(f"Cannot read {path!r} as Parquet: {error}") from error
+    ids, implied = stored_index(schema), dict(partition)
+    for index in (schema.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(index, dict) and index["name"] not in (None, *schema.names):
+            values = range(index["start"], index["stop"], index["step"])
+            if len(values) == n_rows:  # A part of a frame keeps the range of the whole.
+                ids.append(index["name"])
+                implied[index["name"]] = values
+    implied = {name: v for name, v in implied.items() if name not in schema.names}
+    return _File(path, n_rows, schema.names, ids, implied)
+
+
+def _batches(file: _File, layout: Layout) -> Iterator[Any]:
     """Read through a buffer, which bounds the memory however large a row group is.
 
     The dataset's own scanner reads ahead of a slow consumer, by hundreds of megabytes.
     """
-    from_path = ds.get_partition_keys(file.partition_expression)
+    stored = [name for name in layout.needed if name not in file.implied]
+    start = 0
     with pq.ParquetFile(file.path, buffer_size=2**20, pre_buffer=False) as parquet:
         for batch in parquet.iter_batches(
-            chunk_length(len(layout.columns)),
-            columns=[name for name in layout.needed if name not in from_path],
+            chunk_length(len(layout.columns)), columns=stored
         ):
-            for name in from_path.keys() & layout.needed:
+            for name in file.implied.keys() & layout.needed:
                 batch = batch.append_column(
-                    name, pa.repeat(from_path[name], len(batch))
+                    name, _spelled_out(file.implied[name], start, len(batch))
                 )
+            start += len(batch)
             yield batch
+
+
+def _spelled_out(implied: Any, start: int, length: int) -> Any:
+    if isinstance(implied, range):
+        return pa.array(implied[start] + implied.step * np.arange(length))
+    return pa.repeat(implied, length)
