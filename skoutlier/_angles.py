@@ -15,7 +15,7 @@ It pays only for the training rows together. For few, very wide ones it gives al
 
 import numpy as np
 
-from skoutlier._neighbors import distance_table, squared_distance
+from skoutlier._neighbors import Blocks, squared_distance
 from skoutlier._parallel import inlined, kernel, map_chunks, serial_blas
 from skoutlier._simd import (
     LANES,
@@ -66,7 +66,10 @@ def angle_scores(
                 [angle_scores(*given, k, weighted, n_jobs) for k in sizes[:, None]]
             )
     n_direct = sizes[-1] if way.startswith("pairs") else N_NEAREST
-    table = distance_table(rows, n_jobs) if way.endswith("table") else np.empty((0, 0))
+    table = np.empty((0, 0))
+    if way.endswith("table"):
+        table = Blocks(rows).own_distances(n_jobs)
+        table[:, len(rows) :] = 0  # Whole vectors are read, and the rest weighs zero.
 
     scores = np.empty((len(points), len(sizes)))
     fixed = rows, table, sizes, weighted, n_direct
@@ -85,7 +88,7 @@ def angle_scores(
 def _costs(rows: Array, k: int, n_listed: int, may_tabulate: bool) -> dict[str, float]:
     """Rough nanoseconds for one point, by each way to sum its pairs."""
     n_rows, n_columns = rows.shape
-    offsets, table = 500 + k * n_columns, 0.05 * n_rows * n_columns
+    offsets, table = 500 + k * n_columns, 0.015 * n_rows * n_columns
     costs = {"pairs": offsets + k * k * (0.2 + 0.02 * n_columns)}
     if may_tabulate and n_columns > 1000:
         costs["pairs from table"] = table + k * k
@@ -118,7 +121,7 @@ def _score(
         _list_neighbors(nearest[point], own[point], is_listed, ids)
         for i, row in enumerate(ids):
             if len(table):
-                squares[i] = table[min(own[point], row), max(own[point], row)]
+                squares[i] = table[own[point], row]
             else:
                 squares[i] = squared_distance(points, point, rows, row)
         # Lengths are in units of the second nearest distance, so nothing overflows.
@@ -241,7 +244,7 @@ def _table_products(
 ) -> None:
     for i, a in enumerate(ids):
         for j in range(i + 1, len(ids)):
-            twice = squares[i] + squares[j] - table[min(a, ids[j]), max(a, ids[j])]
+            twice = squares[i] + squares[j] - table[a, ids[j]]
             products[i * len(ids) + j] = (
                 twice * (unit / squares[i]) * (unit / squares[j]) / 2
             )
@@ -252,7 +255,8 @@ def _table_pairs(
     table: Array, ids: Array, squares: Array, weights: Array, unit: float, mean: Array
 ) -> Spread:
     width = table.shape[1]
-    square_of, inverse_of, weight_of = np.zeros(width), np.zeros(width), np.zeros(width)
+    by_row = np.zeros((3, width + LANES))
+    square_of, inverse_of, weight_of = by_row[0], by_row[1], by_row[2]
     for i, row in enumerate(ids):
         square_of[row], inverse_of[row] = squares[i], unit / squares[i]
         weight_of[row] = weights[i]

@@ -4,14 +4,13 @@ import copy
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from skoutlier._base import BaseDetector
 from skoutlier._types import Array, Table
-from skoutlier._validation import is_frame
+from skoutlier._validation import is_frame, select_rows
 
 
 def unwrap(estimator: Any) -> tuple[list[Any], Any]:
@@ -62,7 +61,7 @@ def as_numbers(detector: Any, rows: Table) -> Table:
     if not hasattr(detector, "column_kinds_"):
         return rows
     features = detector._check_rows(rows, reset=False)
-    return detector._map_rows(detector._standardise, features)
+    return detector._map_rows(lambda rows: rows, features)
 
 
 def names_of_numbers(detector: Any, names: list[Any]) -> list[Any]:
@@ -151,12 +150,3 @@ def _is_lof_on_its_training_rows(detector: Any, rows: Table) -> bool:
     sample = np.linspace(0, n_rows - 1, min(n_rows, 50), dtype=int)
     distances, ids = detector.kneighbors(select_rows(rows, sample))
     return bool(np.all((ids == sample[:, None]).any(axis=1) | (distances[:, -1] == 0)))
-
-
-def select_rows(X: Table, positions: Array) -> Table:
-    """Return some rows of any table, as a table of the same kind."""
-    if sparse.issparse(X):
-        return X.tocsr()[positions]
-    if is_frame(X):
-        return X.iloc[positions] if hasattr(X, "iloc") else X[positions]
-    return np.asanyarray(X).take(positions, axis=0)

@@ -6,6 +6,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skoutlier._encoding import Encoding, encode_table
 from skoutlier._gaps import GapFiller
+from skoutlier._magnitude import largest_size
 from skoutlier._members import (
     MahalanobisDetector,
     ResidualDetector,
@@ -119,10 +120,7 @@ class AutoDetector(SampledDetector):
         import pandas as pd
 
         check_is_fitted(self)
-        scores = self._map_rows(
-            lambda block: self._member_scores(self._standardise(block)),
-            self._check_rows(X, reset=False),
-        )
+        scores = self._map_rows(self._member_scores, self._check_rows(X, reset=False))
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(scores, index=index, columns=list(_HANDICAPS))
 
@@ -142,36 +140,46 @@ class AutoDetector(SampledDetector):
     def _sample(self, X: Array) -> Sample:
         sample = super()._sample(X)
         self._fill_gaps = GapFiller(sample.rows, sample.scaling)
-        return Sample(self._fill_gaps(sample.rows), sample.scaling)
+        if np.isnan(largest_size(sample.rows)):
+            sample.rows = sample.map(self._fill_gaps)
+        return sample
 
     def _standardise(self, X: Array) -> Array:
         return self._fill_gaps(super()._standardise(X))
 
-    def _learn(self, sample: Sample) -> None:
+    def _learn(self, sample: Sample) -> Array:
         self._mahalanobis = MahalanobisDetector(damped=True)
         self._residual = ResidualDetector()
         self._knn, self._tail = SampledKNNDetector(), TailDetector()
-        for member in self._mahalanobis, self._residual, self._knn, self._tail:
-            member._learn(sample)
-        scores = self._evened_scores(sample.rows)
-        self._means, self._spreads = _means_and_spreads(scores)
-
-    def _evened_scores(self, rows: Array) -> Array:
-        """Return the members' scores, bent to have about equally long tails."""
-        distances, ratios = self._knn._distances_and_ratios(rows)
-        return np.column_stack(
-            [
-                self._mahalanobis._scores(rows),
-                self._residual._scores(rows),
-                np.log(distances + self._knn._usual_reach / 3 + 1e-6),
-                np.log(np.maximum(ratios, 0.8)),
-                np.sqrt(self._tail._scores(rows)),
-            ]
+        scores = self._evened(
+            self._mahalanobis._learn(sample),
+            self._residual._learn(sample),
+            self._knn._learn_both(sample),
+            self._tail._learn(sample),
         )
+        self._means, self._spreads = _means_and_spreads(scores)
+        return self._on_one_scale(scores).max(axis=1)
+
+    def _evened(
+        self, mahalanobis: Array, residual: Array, knn: Array, tail: Array
+    ) -> Array:
+        """Bend the members' scores to have about equally long tails."""
+        distance = np.log(knn[:, 0] + self._knn._usual_reach / 3 + 1e-6)
+        local = np.log(np.maximum(knn[:, 1], 0.8))
+        return np.column_stack([mahalanobis, residual, distance, local, np.sqrt(tail)])
+
+    def _on_one_scale(self, evened: Array) -> Array:
+        return (evened - self._means) / self._spreads - list(_HANDICAPS.values())
 
     def _member_scores(self, rows: Array) -> Array:
-        z_scores = (self._evened_scores(rows) - self._means) / self._spreads
-        return z_scores - list(_HANDICAPS.values())
+        return self._on_one_scale(
+            self._evened(
+                self._mahalanobis._scores(rows),
+                self._residual._scores(rows),
+                self._knn._both(rows),
+                self._tail._scores(rows),
+            )
+        )
 
     def _scores(self, rows: Array) -> Array:
         return self._member_scores(rows).max(axis=1)

@@ -183,7 +183,8 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
 
     def _outlier_scores(self, X: Table) -> Array:
         """Validate and score ``X``. Unlike ``score_samples``, LOF always has it."""
-        check_is_fitted(self)
+        if not hasattr(self, "offset_"):  # The check takes as long as a forest's walk.
+            check_is_fitted(self)
         return self._score_rows(self._check_rows(X, reset=False))
 
     def _label(self, outlier_scores: Array) -> Array:

@@ -16,7 +16,6 @@ from skoutlier._any_detector import (
     names_of_numbers,
     outlier_scores,
     score_cut,
-    select_rows,
     training_scores,
     transformed_names,
     unwrap,
@@ -34,6 +33,7 @@ from skoutlier._validation import (
     check_count,
     check_number,
     is_frame,
+    select_rows,
 )
 
 # A sample of this size fixes the p-values well enough, and keeps their guarantee. It

@@ -24,8 +24,8 @@ class GapFiller:
         # A flag or a category keeps its donor's value, as no other would be valid.
         self._movable = (scaling.ties < 0.25) & (rows.shape[1] <= MOST_COLUMNS)
         self._precision = np.empty((0, 0))
-        clipped = np.clip(rows, -_CLIP, _CLIP)
         if self._movable.any():
+            clipped = np.clip(rows, -_CLIP, _CLIP)
             self._precision = _inverse(_pairwise_covariance(clipped))
         donors = self._complete(rows[: 2 * _N_DONORS])
         weighted = donors @ self._precision if self._movable.any() else donors
@@ -59,9 +59,11 @@ class GapFiller:
 
 def _pairwise_covariance(rows: Array) -> Array:
     """Take each correlation from the rows that have both of its columns."""
-    known = ~np.isnan(rows) * 1.0
-    values = np.nan_to_num(rows)
-    counts = np.maximum(known.T @ known, 1)
+    gaps = np.isnan(rows)
+    values = np.where(gaps, 0, rows)
+    # Without gaps, one column of ones stands for all.
+    known = ~(gaps if gaps.any() else gaps[:, :1]) * 1.0
+    counts = np.broadcast_to(np.maximum(known.T @ known, 1), (rows.shape[1],) * 2)
     means = values.T @ known / counts
     spreads = np.sqrt(np.maximum((values**2).T @ known / counts - means**2, 0) + 1e-3)
     correlations = (values.T @ values / counts - means * means.T) / spreads / spreads.T

@@ -6,11 +6,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy import sparse
 
-from skoutlier._any_detector import select_rows
 from skoutlier._fingerprints import RowLookup
 from skoutlier._neighbors import Space, exact_search
 from skoutlier._parallel import map_chunks, serial_blas
 from skoutlier._types import TIE, Array, Rows
+from skoutlier._validation import select_rows
 
 Summary = TypeVar("Summary")
 

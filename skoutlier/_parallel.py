@@ -119,6 +119,18 @@ def map_chunks(
     )
 
 
+def map_rows(
+    work: Callable[[Array], Array], X: Array, n_jobs: int | None, n_made: int = 0
+) -> Array:
+    """Stack ``work(block)`` for blocks of rows that stay in the cache.
+
+    ``n_made`` counts the values that the work makes for a row, if more than it gets.
+    """
+    size = min(1024, max(32, 65_536 / max(X.shape[1], n_made)))
+    blocks = map_chunks(lambda a, b: work(X[a:b]), len(X), size, n_jobs)
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+
 def take_rows(X: Rows, order: Array, n_jobs: int | None) -> Rows:
     """Return ``X[order]``. Fresh memory is slow to touch, so threads share that."""
     if not isinstance(X, np.ndarray):

@@ -7,11 +7,10 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from skoutlier._any_detector import select_rows
 from skoutlier._fingerprints import RowLookup
 from skoutlier._normal_rows import NormalRows, Surroundings
 from skoutlier._types import TIE, Array, Rows, Table
-from skoutlier._validation import check_rows
+from skoutlier._validation import check_rows, select_rows
 from skoutlier._z_scores import columns_beyond, squared_distances, widened_z_scores
 
 #: With fewer normal rows, one that is left out may not have two neighbours.

@@ -97,7 +97,21 @@ def _store(typing_context: Any, array: Any, at: Any, lanes: Any) -> Any:
     return (types.none(array, types.int64, _lanes), build) if fits else None
 
 
-load, store = intrinsic(_load), intrinsic(_store)
+def _prefetch(typing_context: Any, array: Any, at: Any) -> Any:
+    """Ask for an item to be brought near. A position past the end does no harm."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        pointer = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[_INT32] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [pointer, _INT32(0), _INT32(2), _INT32(1)])  # To level 2.
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), build
+
+
+load, store, prefetch = intrinsic(_load), intrinsic(_store), intrinsic(_prefetch)
 
 
 @_operation(_lanes(types.float64))

@@ -1,5 +1,6 @@
 """Checking users' tables and parameters, with errors that name the cause."""
 
+import math
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -9,6 +10,7 @@ from scipy import sparse
 from sklearn.utils import check_scalar, get_tags
 from sklearn.utils.validation import validate_data
 
+from skoutlier._magnitude import largest_size
 from skoutlier._parallel import read_only
 from skoutlier._types import Array, Rows, Table
 
@@ -39,7 +41,16 @@ def check_n_jobs(n_jobs: Any) -> None:
 
 def is_frame(X: Table) -> bool:
     """Whether ``X`` is a pandas or polars DataFrame."""
-    return hasattr(X, "columns") and hasattr(X, "dtypes")
+    return hasattr(type(X), "dtypes") and hasattr(X, "columns")
+
+
+def select_rows(X: Table, positions: Array) -> Table:
+    """Return some rows of any table, as a table of the same kind."""
+    if sparse.issparse(X):
+        return X.tocsr()[positions]
+    if is_frame(X):
+        return X.iloc[positions] if hasattr(X, "iloc") else X[positions]
+    return np.asanyarray(X).take(positions, axis=0)
 
 
 def name_columns(columns: Iterable[Any]) -> str:
@@ -55,35 +66,42 @@ def check_rows(detector: Any, X: Table, *, reset: bool) -> Rows:
     The detector's tags say whether sparse input and NaN are accepted. The result may
     share memory with ``X``: a detector copies what it keeps.
     """
-    accepts = get_tags(detector).input_tags
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(float), np.nan)
-    if is_frame(X):
-        _refuse_non_numbers(detector, X)
-    check_column_order(detector, X, reset=reset)
-    rows = validate_data(
-        detector,
-        X,
-        reset=reset,
-        skip_check_array=_is_ready(X),
-        accept_sparse="csr" if accepts.sparse else False,
-        dtype=[np.float64, np.float32],
-        order="C",
-        ensure_all_finite=False,
-    )
-    if sparse.issparse(rows):
-        rows = sparse.csr_array(rows, copy=True)
-        rows.sum_duplicates()
+    if (rows := plain_numbers(X)) is not None:
+        check_columns(detector, X, reset=reset)
     else:
-        rows = read_only(np.asarray(rows))
-    _refuse_gaps(detector, X, rows, allow_nan=accepts.allow_nan)
+        rows = _convert(detector, X, reset=reset)
+    if not math.isfinite(largest_size(rows)):
+        _refuse_gaps(detector, X, rows)
     return rows
 
 
-def _is_ready(X: Table) -> bool:
-    """Whether ``check_array``, which takes as long as scoring a row, has nothing to do."""
-    is_table = type(X) is np.ndarray and X.ndim == 2 and X.size > 0
-    return is_table and X.dtype in (np.float64, np.float32) and X.flags.c_contiguous
+def plain_numbers(X: Table) -> Array | None:
+    """Return an array or a pandas DataFrame of NumPy's numbers as rows; else None.
+
+    ``check_array`` would take longer to find them in order than it takes to score a row.
+    """
+    if type(X) is np.ndarray:
+        dtype = X.dtype
+    elif is_frame(X) and hasattr(X, "iloc") and not X.empty:
+        dtypes = set(X.dtypes.to_numpy())
+        if not all(isinstance(d, np.dtype) and d.kind in "biuf" for d in dtypes):
+            return None
+        dtype = np.result_type(*dtypes)
+        X = X.to_numpy(dtype)
+    else:
+        return None
+    if dtype.kind not in "biuf" or X.ndim != 2 or X.size == 0:
+        return None
+    return read_only(np.ascontiguousarray(X, "f4" if dtype.char == "f" else "f8"))
+
+
+def check_columns(detector: Any, X: Table, *, reset: bool) -> None:
+    """Note the training columns, or require them. ``X`` must have two axes."""
+    if reset or not (
+        X.shape[1] == detector.n_features_in_ and _labels(X) == detector._column_labels
+    ):
+        check_column_order(detector, X, reset=reset)
+        validate_data(detector, X, reset=reset, skip_check_array=True)
 
 
 def check_column_order(detector: Any, X: Table, *, reset: bool) -> None:
@@ -91,7 +109,7 @@ def check_column_order(detector: Any, X: Table, *, reset: bool) -> None:
 
     scikit-learn does not say which columns moved, and checks only text labels.
     """
-    labels = list(X.columns) if is_frame(X) else None
+    labels = _labels(X)
     if reset:
         detector._column_labels = labels
         return
@@ -103,6 +121,34 @@ def check_column_order(detector: Any, X: Table, *, reset: bool) -> None:
             "Feature names must be in the same order as they were in fit.\n"
             f"Out of place: {name_columns(moved)}."
         )
+
+
+def _labels(X: Table) -> list[Any] | None:
+    if not is_frame(X):
+        return None
+    return X.columns.tolist() if hasattr(X, "iloc") else list(X.columns)
+
+
+def _convert(detector: Any, X: Table, *, reset: bool) -> Rows:
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(float), np.nan)
+    if is_frame(X):
+        _refuse_non_numbers(detector, X)
+    check_column_order(detector, X, reset=reset)
+    rows = validate_data(
+        detector,
+        X,
+        reset=reset,
+        accept_sparse="csr" if get_tags(detector).input_tags.sparse else False,
+        dtype=[np.float64, np.float32],
+        order="C",
+        ensure_all_finite=False,
+    )
+    if not sparse.issparse(rows):
+        return read_only(np.asarray(rows))
+    rows = sparse.csr_array(rows, copy=True)
+    rows.sum_duplicates()
+    return rows
 
 
 def _refuse_non_numbers(detector: Any, frame: Table) -> None:
@@ -130,10 +176,8 @@ def _holds_numbers(column: Any) -> bool:
     return values.dtype.kind not in "mM"
 
 
-def _refuse_gaps(detector: Any, X: Table, rows: Rows, *, allow_nan: bool) -> None:
+def _refuse_gaps(detector: Any, X: Table, rows: Rows) -> None:
     values = rows.data if sparse.issparse(rows) else rows
-    if np.isfinite(values).all():
-        return
 
     def columns_with(bad: Array) -> str:
         found = np.unique(
@@ -144,7 +188,7 @@ def _refuse_gaps(detector: Any, X: Table, rows: Rows, *, allow_nan: bool) -> Non
         )
 
     name = type(detector).__name__
-    if not allow_nan and np.isnan(values).any():
+    if not get_tags(detector).input_tags.allow_nan and np.isnan(values).any():
         raise ValueError(
             f"Input X contains NaN in {columns_with(np.isnan(values))}. {name} does "
             "not accept missing values: impute them, or use IsolationForest or "

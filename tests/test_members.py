@@ -19,8 +19,7 @@ from skoutlier import (
     TailDetector,
 )
 from skoutlier._members._references import References
-from skoutlier._members._sample import Sample, draw_rows
-from skoutlier._members._scaling import fit_scaling
+from skoutlier._members._sample import draw_sample
 from tests.common import cloud, small_integers
 
 each_member = pytest.mark.parametrize(
@@ -41,7 +40,7 @@ def scores(Detector, rows, **parameters):
 
 
 def sample_of(rows):
-    return Sample(*draw_rows(rows, 5000, 0))
+    return draw_sample(rows, 5000, 0, 1)
 
 
 def whitened(rows, typical, shrinkage=0):
@@ -191,10 +190,10 @@ def test_a_bad_parameter_is_named(detector):
 
 @given(small_integers(), st.integers(1, 15), st.integers(1, 40))
 def test_references_are_the_nearest_but_for_one_copy(queries, k, n_references):
-    scaling = fit_scaling(queries)
-    rows = scaling.standardise(queries)
+    sample = sample_of(queries)
+    rows, scaling = sample.rows, sample.scaling
     references = np.resize(rows[::2], (n_references, rows.shape[1]))
-    ids, distances = References(references, scaling, k).nearest(rows)
+    ids, distances = References(references, sample, k).nearest(rows)
     exact = cdist(rows / scaling.span, references / scaling.span)
     assert_allclose(np.take_along_axis(exact, ids, axis=1), distances, rtol=1e-6)
     for found, row in zip(distances, np.sort(exact), strict=True):

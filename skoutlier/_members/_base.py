@@ -8,13 +8,10 @@ import numpy as np
 
 from skoutlier._base import ThresholdDetector
 from skoutlier._cut import fence_cut
-from skoutlier._members._sample import Sample, draw_rows
-from skoutlier._parallel import map_chunks, serial_blas
+from skoutlier._members._sample import Sample, draw_sample
+from skoutlier._parallel import map_rows, serial_blas, take_rows
 from skoutlier._types import Array
 from skoutlier._validation import check_count
-
-# A thread scores this much at a time, which keeps its work in the cache.
-_CHUNK_ROWS, _CHUNK_CELLS = 4096, 200_000
 
 _PARAMETERS = """\
 max_samples : int, default=5000
@@ -78,8 +75,8 @@ class SampledDetector(ThresholdDetector):
         self.random_state = random_state
 
     @abstractmethod
-    def _learn(self, sample: Sample) -> None:
-        """Learn what is usual."""
+    def _learn(self, sample: Sample) -> Array:
+        """Learn what is usual, and return the scores of the sample's rows."""
 
     @abstractmethod
     def _scores(self, rows: Array) -> Array:
@@ -94,28 +91,35 @@ class SampledDetector(ThresholdDetector):
         check_count(self.max_samples, "max_samples", minimum=2)
 
     def _sample(self, X: Array) -> Sample:
-        rows, self._scaling = draw_rows(X, self.max_samples, self.random_state)
-        return Sample(rows, self._scaling)
+        sample = draw_sample(X, self.max_samples, self.random_state, self.n_jobs)
+        self._scaling = sample.scaling
+        return sample
 
     def _standardise(self, X: Array) -> Array:
         return self._scaling.standardise(X)
 
     def _fit_scores(self, X: Array) -> Array:
         with serial_blas():  # Threads would round differently on each machine.
-            self._learn(self._sample(X))
-        return self._score_rows(X)
+            sample = self._sample(X)
+            known = self._learn(sample)
+        if len(X) > 10 * len(known):  # Not worth a copy of the other rows.
+            return self._score_rows(X)
+        scores = np.full(len(X), np.nan)
+        scores[sample.positions] = known
+        if len(rest := np.flatnonzero(np.isnan(scores))):
+            scores[rest] = self._score_rows(take_rows(X, rest, self.n_jobs))
+        return scores
 
     def _automatic_cut(self) -> float:
         scores, copies = np.unique(self.outlier_scores_, return_counts=True)
         return fence_cut(scores, self._fence_reach, copies)
 
     def _score_rows(self, X: Array) -> Array:
-        return self._map_rows(lambda block: self._scores(self._standardise(block)), X)
+        return self._map_rows(self._scores, X)
 
     def _explain_rows(self, X: Array) -> Array:
-        return self._map_rows(lambda block: self._parts(self._standardise(block)), X)
+        return self._map_rows(self._parts, X)
 
     def _map_rows(self, work: Callable[[Array], Array], X: Array) -> Array:
-        size = min(_CHUNK_ROWS, _CHUNK_CELLS / X.shape[1])
-        blocks = map_chunks(lambda a, b: work(X[a:b]), len(X), size, self.n_jobs)
-        return np.concatenate(blocks)
+        """Stack ``work(block)`` for blocks of standardised rows."""
+        return map_rows(lambda block: work(self._standardise(block)), X, self.n_jobs)

@@ -62,8 +62,9 @@ class MahalanobisDetector(SampledDetector):
         super()._check_parameters()
         check_scalar(self.damped, "damped", (bool, np.bool_))
 
-    def _learn(self, sample: Sample) -> None:
-        self._whitening = Whitening(sample.rows[sample.typical], sample.scaling)
+    def _learn(self, sample: Sample) -> Array:
+        self._whitening = Whitening(sample.take(sample.typical), sample.scaling)
+        return sample.map(self._scores)
 
     def _costs(self, rows: Array) -> Array:
         whitened = self._whitening(rows)

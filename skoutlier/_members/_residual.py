@@ -4,11 +4,12 @@ import numpy as np
 
 from skoutlier._members._base import SampledDetector
 from skoutlier._members._references import References
-from skoutlier._members._sample import Sample
+from skoutlier._members._sample import N_REFERENCES, Sample
 from skoutlier._members._whitening import Whitening, beyond_usual, costs
+from skoutlier._parallel import kernel, map_rows
 from skoutlier._types import Array
 
-_N_REFERENCES, _N_NEIGHBORS = 1024, 5
+_N_NEIGHBORS = 5
 # The share of rows, worst first, that shows where this table's outliers deviate.
 _SUSPECTS = 0.1
 
@@ -39,40 +40,51 @@ class ResidualDetector(SampledDetector):
 
     _fence_reach = 2.25
 
-    def _learn(self, sample: Sample) -> None:
-        references = sample.rows[sample.typical][:_N_REFERENCES]
-        self._references = References(references, sample.scaling, _N_NEIGHBORS)
-        residuals = self._residuals(sample.rows)
+    def _learn(self, sample: Sample) -> Array:
+        references = sample.rows[np.flatnonzero(sample.typical)[:N_REFERENCES]]
+        self._references = References(references, sample, _N_NEIGHBORS)
+        residuals = sample.map(self._residuals)
         # Residuals are noisier than rows, so their correlations are shrunk.
         self._whitening = Whitening(residuals[sample.typical], sample.scaling, 0.2)
-        self._weights = _emphasis(self._whitening(residuals, np.matmul))
+        whitened = map_rows(self._whitening, residuals, sample.n_jobs)
+        self._weights = _emphasis(whitened, sample.n_jobs)
+        return map_rows(self._total_costs, whitened, sample.n_jobs)
 
     def _residuals(self, rows: Array) -> Array:
-        return (
-            self._references.mean_offsets(rows, squared=False) * self._references.span
-        )
+        residuals = self._references.mean_offsets(rows, squared=False)
+        residuals *= self._references.span
+        return residuals
 
-    def _costs_and_weights(self, rows: Array) -> tuple[Array, Array]:
-        whitened = self._whitening(self._residuals(rows))
-        downwards, upwards = self._weights
-        return costs(whitened), np.where(whitened < 0, downwards, upwards)
+    def _weigh(self, whitened: Array, parts: Array) -> Array:
+        return _weigh(np.ascontiguousarray(whitened), self._weights, parts)
+
+    def _total_costs(self, whitened: Array) -> Array:
+        return self._weigh(whitened, costs(whitened)).sum(axis=1)
 
     def _scores(self, rows: Array) -> Array:
-        return np.sum(np.multiply(*self._costs_and_weights(rows)), axis=1)
+        return self._total_costs(self._whitening(self._residuals(rows)))
 
     def _parts(self, rows: Array) -> Array:
-        unweighted, weights = self._costs_and_weights(rows)
-        return beyond_usual(unweighted) * weights
+        whitened = self._whitening(self._residuals(rows))
+        return self._weigh(whitened, beyond_usual(costs(whitened)))
 
 
-def _emphasis(whitened: Array) -> Array:
+def _emphasis(whitened: Array, n_jobs: int | None) -> Array:
     """Weigh each column, downwards and upwards, by how the worst rows deviate in it.
 
     A table's outliers tend to have causes in common. The root and the floor keep every
     column in play.
     """
-    cost = costs(whitened)
-    totals = cost.sum(axis=1)
-    worst = totals >= np.quantile(totals, 1 - _SUSPECTS)
-    sides = whitened[worst] < 0, whitened[worst] > 0
-    return np.sqrt([(cost[worst] * side).mean(axis=0) + 0.25 for side in sides])
+    totals = map_rows(lambda block: costs(block).sum(axis=1), whitened, n_jobs)
+    worst = whitened[totals >= np.quantile(totals, 1 - _SUSPECTS)]
+    cost, sides = costs(worst), (worst < 0, worst > 0)
+    return np.sqrt([(cost * side).mean(axis=0) + 0.25 for side in sides])
+
+
+@kernel
+def _weigh(whitened: Array, weights: Array, parts: Array) -> Array:
+    for i in range(len(parts)):
+        for j in range(parts.shape[1]):
+            downwards, upwards = weights[0, j], weights[1, j]
+            parts[i, j] *= downwards if whitened[i, j] < 0 else upwards
+    return parts

@@ -1,16 +1,17 @@
 """The rows that the members learn from, and which of them are typical."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from functools import cached_property
-from itertools import count
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
+from skoutlier._fingerprints import fingerprints
 from skoutlier._members._scaling import SAME, Scaling, fit_scaling
 from skoutlier._members._whitening import Whitening, costs
+from skoutlier._neighbors import Blocks
+from skoutlier._parallel import map_rows, take_rows
 from skoutlier._types import Array
 
 #: The rows that a neighbour search looks among.
@@ -19,18 +20,33 @@ N_REFERENCES = 1024
 _CORE, _TYPICAL = 0.7, 0.65
 
 
-def draw_rows(X: Array, most: int, random_state: Any) -> tuple[Array, Scaling]:
-    """Return up to ``most`` standardised rows in random order, and their scaling."""
+def draw_sample(X: Array, most: int, random_state: Any, n_jobs: int | None) -> "Sample":
+    """Return up to ``most`` rows of a table."""
     if len(X) < 2:
         raise ValueError("A single row has no others to differ from: n_samples = 1.")
     rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
+    positions = np.arange(len(X))
     if len(X) > most:
-        X = X[rng.choice(len(X), most, replace=False)]
-    scaling = fit_scaling(X)
-    rows = scaling.standardise(X)
-    # Sorted first, so that the order in which a small table comes does not matter.
-    order = np.lexsort(rows[:, scaling.spread > 0].T) if scaling.spread.any() else None
-    return rng.permutation(rows if order is None else rows[order]), scaling
+        positions = rng.choice(len(X), most, replace=False)
+        X = take_rows(X, positions, n_jobs)
+    scaling = fit_scaling(X, n_jobs)
+    rows = scaling.standardise(X, n_jobs)
+    order = rng.permutation(_order_by_value(rows, scaling.spread > 0, n_jobs))
+    return Sample(take_rows(rows, order, n_jobs), scaling, positions[order], n_jobs)
+
+
+def _order_by_value(rows: Array, varies: Array, n_jobs: int | None) -> Array:
+    """Sort by a mix of the columns, so that the order of a small table does not matter.
+
+    Unlike a fingerprint, the mix stays as it is when the columns' units change.
+    """
+    weights = np.zeros(len(varies))
+    weights[varies] = np.random.default_rng(0).uniform(1, 2, varies.sum())
+
+    def mix(block: Array) -> Array:
+        return np.einsum("ij,j->i", np.where(np.isnan(block), np.e, block), weights)
+
+    return map_rows(mix, rows, n_jobs).argsort()
 
 
 class Sample:
@@ -40,27 +56,47 @@ class Sample:
     rows. Finding those takes two views, each of which mends the other's blind spot.
     """
 
-    def __init__(self, rows: Array, scaling: Scaling) -> None:
-        self.rows, self.scaling = rows, scaling
+    def __init__(
+        self, rows: Array, scaling: Scaling, positions: Array, n_jobs: int | None
+    ) -> None:
+        self.rows, self.scaling, self.n_jobs = rows, scaling, n_jobs
+        #: Where each row stands in the table.
+        self.positions = positions
+
+    def map(self, work: Callable[[Array], Array], n_made: int = 0) -> Array:
+        """Stack ``work(block)`` for blocks of the rows."""
+        return map_rows(work, self.rows, self.n_jobs, n_made)
+
+    def take(self, chosen: Array) -> Array:
+        """Return a copy of the marked rows."""
+        return take_rows(self.rows, np.flatnonzero(chosen), self.n_jobs)
 
     @cached_property
     def earlier_copies(self) -> Array:
         """Count the rows before each that equal it."""
-        seen: dict[bytes, Iterator[int]] = defaultdict(count)
-        cells = np.rint(self.rows / self.scaling.span / SAME).astype(np.int64)
-        return np.array([next(seen[cell.tobytes()]) for cell in cells])
+        steps = 1 / (self.scaling.span * SAME)
+        prints = self.map(lambda block: fingerprints(np.rint(block * steps), 1))
+        order = prints.argsort(kind="stable")
+        ordered, counts = prints[order], np.empty(len(order), int)
+        counts[order] = np.arange(len(order)) - ordered.searchsorted(ordered)
+        return counts
 
     @cached_property
     def _squared_distances(self) -> Array:
         """From each row to each reference row but itself, with ranges as the units."""
-        points = self.rows / self.scaling.span
-        norms = np.einsum("ij,ij->i", points, points)
-        squares = points @ (-2 * points[:N_REFERENCES].T)
-        squares += norms[:, None]
-        squares += norms[:N_REFERENCES]
-        squares = np.maximum(squares, 0, out=squares).astype(np.float32)
+        references = Blocks(self.rows[:N_REFERENCES] / self.scaling.span)
+        references.get(self.n_jobs)
+        squares = self.map(
+            lambda block: references.distances(block / self.scaling.span).astype("f4"),
+            len(references.rows) // 4,
+        )
         np.fill_diagonal(squares, np.inf)
         return squares
+
+    def _mean_distances(self, n_rows: int, among: Array, k: int) -> Array:
+        """From each of the first rows to its k nearest among the marked references."""
+        mean = partial(_mean_distance, np.flatnonzero(among), k)
+        return map_rows(mean, self._squared_distances[:n_rows], self.n_jobs)
 
     @cached_property
     def _central(self) -> Array:
@@ -69,36 +105,42 @@ class Sample:
         The first, wider look takes away a clump of outliers, or its rows would be each
         other's neighbours in the second, which is close enough to follow clusters.
         """
-        squares = self._squared_distances
-        n_references = squares.shape[1]
-        wide = _mean_distance(squares[:n_references], n_references // 4)
-        squares = squares.compress(_lowest(wide, 0.88), axis=1)
-        return _lowest(_mean_distance(squares, n_references // 8), _CORE)
+        n_rows, n_references = self._squared_distances.shape
+        among = np.ones(n_references, bool)
+        among = _lowest(
+            self._mean_distances(n_references, among, n_references // 4), 0.88
+        )
+        return _lowest(self._mean_distances(n_rows, among, n_references // 8), _CORE)
 
     @cached_property
     def _core_costs(self) -> Array:
         """Each row's cost against the core, which three steps of refitting settle."""
-        totals = self._costs_against(self._central)
+        core = self._central
+        totals = self._costs_against(core)
         for _ in range(3):
-            totals = self._costs_against(_lowest(totals, _CORE))
+            core, before = _lowest(totals, _CORE), core
+            if (core == before).all():
+                break
+            totals = self._costs_against(core)
         return totals
 
     @cached_property
     def typical(self) -> Array:
         """Mark the rows that fit the core's covariance and lie near central rows."""
-        squares = self._squared_distances
-        near = _mean_distance(squares.compress(self._central[:N_REFERENCES], axis=1), 3)
+        near = self._mean_distances(len(self.rows), self._central[:N_REFERENCES], 3)
         both = np.maximum(_z_scores(self._core_costs), _z_scores(near))
         return _lowest(both, _TYPICAL)
 
     def _costs_against(self, chosen: Array) -> Array:
-        whitening = Whitening(self.rows[chosen], self.scaling)
-        return costs(whitening(self.rows, np.matmul)).sum(axis=1)
+        whitening = Whitening(self.take(chosen), self.scaling)
+        return self.map(lambda block: costs(whitening(block)).sum(axis=1))
 
 
-def _mean_distance(squares: Array, k: int) -> Array:
-    k = max(1, min(k, squares.shape[1] - 1))
-    return np.sqrt(np.partition(squares, k - 1)[:, :k]).mean(axis=1, dtype=float)
+def _mean_distance(among: Array, k: int, squares: Array) -> Array:
+    k = max(1, min(k, len(among) - 1))
+    squares = squares.take(among, axis=1)
+    squares.partition(k - 1)
+    return np.sqrt(squares[:, :k]).mean(axis=1, dtype=float)
 
 
 def _lowest(scores: Array, share: float) -> Array:

@@ -9,6 +9,7 @@ from skoutlier._members._base import SampledDetector
 from skoutlier._members._references import References
 from skoutlier._members._sample import N_REFERENCES, Sample
 from skoutlier._members._scaling import SAME
+from skoutlier._parallel import map_rows
 from skoutlier._types import Array
 
 # A distance averages this many neighbours. A ratio of two is noisier, and takes more.
@@ -68,28 +69,36 @@ class SampledKNNDetector(SampledDetector):
         super()._check_parameters()
         check_scalar(self.relative, "relative", (bool, np.bool_))
 
-    def _learn(self, sample: Sample) -> None:
-        rows, scaling = sample.rows[:N_REFERENCES], sample.scaling
-        self._references = References(rows, scaling, _FOR_RATIO)
+    def _learn(self, sample: Sample) -> Array:
+        return self._learn_both(sample)[:, int(self.relative)]
+
+    def _learn_both(self, sample: Sample) -> Array:
+        rows = sample.rows[:N_REFERENCES]
+        self._references = References(rows, sample, _FOR_RATIO)
+        lists = sample.map(lambda block: np.stack(self._references.nearest(block), 1))
+        reaches = lists[:N_REFERENCES, 1].mean(axis=1)
         # Copies would give a reference no reach at all, and its neighbours huge ratios.
-        distinct = sample.earlier_copies[:N_REFERENCES] == 0
-        others = self._references
-        if not distinct.all():
-            others = References(rows[distinct], scaling, _FOR_RATIO)
-        reaches = others.nearest(rows)[1].mean(axis=1)
+        if not (distinct := sample.earlier_copies[:N_REFERENCES] == 0).all():
+            others = References(rows[distinct], sample, _FOR_RATIO)
+            reaches = map_rows(
+                lambda block: others.nearest(block)[1].mean(axis=1), rows, sample.n_jobs
+            )
         self._usual_reach = reaches.mean()
         self._least_reach = max(0.02 * self._usual_reach, SAME)
         self._densities = 1 / (reaches + self._least_reach)
+        return self._from_lists(lists[:, 0].astype(int), lists[:, 1])
 
-    def _distances_and_ratios(self, rows: Array) -> tuple[Array, Array]:
-        ids, distances = self._references.nearest(rows)
+    def _both(self, rows: Array) -> Array:
+        """Return a column of distances, and one of ratios."""
+        return self._from_lists(*self._references.nearest(rows))
+
+    def _from_lists(self, ids: Array, distances: Array) -> Array:
         reaches = distances.mean(axis=1) + self._least_reach
         ratios = reaches * self._densities[ids].mean(axis=1)
-        return distances[:, :_FOR_DISTANCE].mean(axis=1), ratios
+        return np.column_stack([distances[:, :_FOR_DISTANCE].mean(axis=1), ratios])
 
     def _scores(self, rows: Array) -> Array:
-        distances, ratios = self._distances_and_ratios(rows)
-        return ratios if self.relative else distances
+        return self._both(rows)[:, int(self.relative)]
 
     def _parts(self, rows: Array) -> Array:
         return self._references.mean_offsets(rows, squared=True)

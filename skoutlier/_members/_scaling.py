@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skoutlier._parallel import kernel
+from skoutlier._parallel import kernel, map_chunks, map_rows, read_only
 from skoutlier._types import Array
 
 # Standardised values stop here, so that no square or sum overflows.
@@ -29,21 +29,30 @@ class Scaling(NamedTuple):
     #: 0.5 or more for a flag.
     ties: Array
 
-    def standardise(self, X: Array) -> Array:
+    def standardise(self, X: Array, n_jobs: int | None = 1) -> Array:
         """Return rows in standard deviations from the centre. Gaps stay NaN."""
-        rows = np.empty(X.shape)
-        _standardise(X, self.center, self.spread, rows)
+        X, rows = read_only(X), np.empty(X.shape)
+        map_chunks(
+            lambda a, b: _standardise(X[a:b], self.center, self.spread, rows[a:b]),
+            len(X),
+            1e6 / X.shape[1],
+            n_jobs,
+        )
         return rows
 
 
-def fit_scaling(X: Array) -> Scaling:
+def fit_scaling(X: Array, n_jobs: int | None) -> Scaling:
     """Measure the columns of a sample, leaving out gaps and infinities."""
-    columns = np.array(X.T, np.float64, order="C")
-    columns[np.isinf(columns)] = np.nan
-    columns.sort()
-    facts = np.empty((4, len(columns)))
-    _measure(columns, facts)
-    return Scaling(*facts)
+
+    def measure(some: Array) -> Array:
+        columns = np.array(some, np.float64, order="C")
+        columns[np.isinf(columns)] = np.nan
+        columns.sort()
+        facts = np.empty((len(columns), 4))
+        _measure(columns, facts)
+        return facts
+
+    return Scaling(*map_rows(measure, X.T, n_jobs).T.copy())
 
 
 @kernel
@@ -58,19 +67,19 @@ def _measure(sorted_columns: Array, facts: Array) -> None:
             low, high = values[n // 100], values[n - 1 - n // 100]
             reach = 3 * (high - low) if high - low > _ROUNDING * abs(low) else np.inf
             low, high = max(low - reach, values[0]), min(high + reach, values[n - 1])
-            half_range, mean, variance = high / 2 - low / 2, 0.0, 0.0
+            half_range, variance = high / 2 - low / 2, 0.0
             for i in range(n):  # From 0 to 1, where squares are safe.
                 values[i] = (min(max(values[i], low), high) / 2 - low / 2) / half_range
-                mean += values[i] / n
+            mean = values[:n].sum() / n
             n_pairs = run = 0
             for i in range(n):
-                variance += (values[i] - mean) ** 2 / n
+                variance += (values[i] - mean) ** 2 * (1 / n)
                 run = run + 1 if i and values[i] - values[i - 1] < SAME / 10 else 0
                 n_pairs += run
             center = low * (1 - mean) + high * mean
             spread, span = 2 * np.sqrt(variance) * half_range, 1 / np.sqrt(variance)
             ties = 2 * n_pairs / (n * (n - 1))
-        facts[0, j], facts[1, j], facts[2, j], facts[3, j] = center, spread, span, ties
+        facts[j, 0], facts[j, 1], facts[j, 2], facts[j, 3] = center, spread, span, ties
 
 
 @kernel

@@ -1,10 +1,12 @@
 """How far into its own column's tail a value lies."""
 
+from typing import Any
+
 import numpy as np
 
 from skoutlier._members._base import SampledDetector
 from skoutlier._members._sample import Sample
-from skoutlier._parallel import kernel
+from skoutlier._parallel import kernel, map_rows
 from skoutlier._types import Array
 
 # The shares of rows beyond three quantiles, each a third of the last.
@@ -39,50 +41,64 @@ class TailDetector(SampledDetector):
 
     _fence_reach = 1.5
 
-    def _learn(self, sample: Sample) -> None:
-        # A much repeated row would bend the tails; but it is never part of one.
-        quantiles = _outward_quantiles(sample.rows[sample.earlier_copies < 20])
+    def _learn(self, sample: Sample) -> Array:
+        quantiles = _outward_quantiles(sample.rows, sample.n_jobs)
         start = quantiles[:, 2]
-        if sample.earlier_copies.max() >= 20:
-            start = np.maximum(start, _outward_quantiles(sample.rows)[:, 2])
+        # A much repeated row would bend the tails; but it is never part of one.
+        if not (few := sample.earlier_copies < 20).all():
+            quantiles = _outward_quantiles(sample.take(few), sample.n_jobs)
+            start = np.maximum(start, quantiles[:, 2])
         # Quantiles of a column with few values may coincide, and say nothing of a tail.
         steps = np.maximum(np.diff(quantiles, axis=1), 0.25 + sample.scaling.ties)
         shape = np.clip(np.log(steps[:, 1] / steps[:, 0]) / np.log(3), 1e-3, 1)
         scale = shape * steps[:, 1] / (1 - 3**-shape)
         # A constant column's own value must cause no surprise at all.
         start = np.where(sample.scaling.spread > 0, start, _TAIL_START * scale)
-        self._tails = np.array([start, scale, shape])
-
-    def _surprises(self, rows: Array) -> Array:
-        surprises = np.empty(rows.shape)
-        _surprises(rows, *self._tails, surprises)
-        return surprises
+        self._tails = np.array([start, 1 / scale, shape], order="C")
+        return sample.map(self._scores)
 
     def _scores(self, rows: Array) -> Array:
-        return self._surprises(rows).max(axis=1)
+        return _surprises(rows, self._tails, None)
 
     def _parts(self, rows: Array) -> Array:
-        return np.maximum(self._surprises(rows) - _TAIL_START, 0)
+        parts = np.zeros(rows.shape)
+        _surprises(rows, self._tails, parts)
+        return parts
 
 
-def _outward_quantiles(rows: Array) -> Array:
+def _outward_quantiles(rows: Array, n_jobs: int | None) -> Array:
     """Return the three quantiles of each side, negated for the lower one."""
-    ordered = np.sort(rows.T)
     places = np.maximum(_BEYOND * len(rows), 1).astype(int)
-    return np.array([-ordered[:, places].T, ordered[:, -1 - places].T])
+
+    def of_columns(columns: Array) -> Array:
+        columns = columns.copy()
+        columns.sort()
+        return np.stack([-columns[:, places], columns[:, -1 - places]], axis=1)
+
+    return map_rows(of_columns, rows.T, n_jobs).transpose(1, 2, 0)
 
 
 @kernel
-def _surprises(
-    rows: Array, start: Array, scale: Array, shape: Array, surprises: Array
-) -> None:
-    """The tails have a row for each side. Before its start, a tail is exponential."""
+def _surprises(rows: Array, tails: Array, parts: Any) -> Array:
+    """Return each row's greatest; unless None, ``parts`` gets those within the tails.
+
+    The tails have a row for each side. Before its start, a tail is exponential.
+    """
+    start, rate, shape = tails[0], tails[1], tails[2]
+    greatest, excesses = np.empty(len(rows)), np.empty(rows.shape[1])
     for i in range(len(rows)):
-        for j in range(rows.shape[1]):
-            below = (-rows[i, j] - start[0, j]) / scale[0, j]
-            above = (rows[i, j] - start[1, j]) / scale[1, j]
-            excess = max(below, above)
-            if excess > 0:
-                bend = shape[int(above > below), j]
-                excess = np.log1p(bend * excess) / bend
-            surprises[i, j] = max(_TAIL_START + excess, 0.0)
+        for j in range(len(excesses)):
+            below = (-rows[i, j] - start[0, j]) * rate[0, j]
+            excesses[j] = max(below, (rows[i, j] - start[1, j]) * rate[1, j])
+        most = -_TAIL_START
+        for j, excess in enumerate(excesses):
+            # Bending only lessens an excess, so few need their logarithm.
+            if excess > (most if parts is None else min(most, 0.0)):
+                if excess > 0:
+                    bend = shape[int(rows[i, j] > start[1, j]), j]
+                    excess = np.log1p(bend * excess) / bend
+                    if parts is not None:
+                        parts[i, j] = excess
+                most = max(most, excess)
+        greatest[i] = _TAIL_START + most
+    return greatest

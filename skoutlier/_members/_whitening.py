@@ -1,11 +1,9 @@
 """Measuring deviations against the covariance of typical ones."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from skoutlier._members._scaling import Scaling
-from skoutlier._parallel import kernel
+from skoutlier._neighbors import Blocks
 from skoutlier._types import Array
 
 #: Wider tables get their leading principal directions in place of a full covariance.
@@ -15,30 +13,19 @@ _DIRECTIONS = 80
 _SATURATION = 4.0
 
 
-@kernel
-def _row_products(A: Array, B: Array) -> Array:
-    """Return ``A @ B``. Unlike BLAS, it rounds a row alike in every batch."""
-    products = np.zeros((len(A), B.shape[1]))
-    for i in range(len(A)):
-        for k in range(len(B)):
-            factor = A[i, k]
-            for j in range(B.shape[1]):
-                products[i, j] += factor * B[k, j]
-    return products
-
-
 class Whitening:
     """Undoes the correlations of some rows, keeping each column closest to itself.
 
     This is the inverse square root of the correlation matrix (ZCA). Since no rotation
     follows, a whitened value still speaks of its own column. ``shrinkage`` pulls the
-    correlations towards 0, on top of what the number of rows calls for.
+    correlations towards 0, on top of what the number of rows calls for. It overwrites
+    the rows that it learns from.
     """
 
     def __init__(self, rows: Array, scaling: Scaling, shrinkage: float = 0.0) -> None:
         n_rows, n_columns = rows.shape
         self._center = rows.mean(axis=0)
-        rows = rows - self._center
+        rows -= self._center
         # Typical rows may all agree in a column of few values. The floor keeps the
         # column's other usual values from looking impossible.
         floor = 1e-3 + 0.5 * scaling.ties**1.5
@@ -54,27 +41,43 @@ class Whitening:
         self._directions = None
         if n_columns <= MOST_COLUMNS:
             variances, axes = np.linalg.eigh(rows.T @ rows + np.diag(floor))
-            self._matrix = axes * inverse_root(variances) @ axes.T
+            self._matrix = Blocks(axes * inverse_root(variances) @ axes.T)
             return
         axes = _leading_axes(rows)
-        variances = ((rows @ axes) ** 2).sum(axis=0) + floor @ axes**2
-        rest = inverse_root((n_columns - variances.sum()) / (n_columns - len(axes.T)))
+        along = rows @ axes.T
+        variances = np.einsum("ij,ij->j", along, along) + axes**2 @ floor
+        rest = inverse_root((n_columns - variances.sum()) / (n_columns - len(axes)))
         self._scale *= rest
-        self._directions = np.ascontiguousarray(axes)
-        self._matrix = (axes * (inverse_root(variances) / rest - 1)).T.copy()
+        self._directions = Blocks(axes)
+        self._matrix = Blocks(
+            np.multiply(axes.T, inverse_root(variances) / rest - 1, order="C")
+        )
 
-    def __call__(self, rows: Array, times: Callable = _row_products) -> Array:
-        rows = (rows - self._center) * self._scale
+    def __call__(self, rows: Array) -> Array:
+        rows = rows - self._center
+        rows *= self._scale
         if self._directions is None:
-            return times(rows, self._matrix)
-        return rows + times(times(rows, self._directions), self._matrix)
+            return self._matrix.products(rows)
+        rows += self._matrix.products(self._directions.products(rows).copy())
+        return rows
 
 
 def _leading_axes(rows: Array) -> Array:
-    from sklearn.utils.extmath import randomized_svd
+    """Return the principal directions, from a random sketch of the rows' span.
 
+    scikit-learn's ``randomized_svd`` takes four times as long, in factorising tall arrays.
+    """
     rank = min(_DIRECTIONS, max(1, len(rows) // 4))
-    return randomized_svd(rows, rank, n_iter=1, random_state=0)[2].T
+    mix = np.random.default_rng(0).uniform(-1, 1, (rank + 10, len(rows)))
+    basis = _main_directions(mix @ rows @ rows.T, rank + 10)
+    return _main_directions(basis @ rows, rank)
+
+
+def _main_directions(vectors: Array, count: int) -> Array:
+    """Return orthonormal rows that span the most of some others, and zeros past that."""
+    squares, mixes = np.linalg.eigh(vectors @ vectors.T)
+    lengths = np.sqrt(np.where(squares > 1e-10 * squares[-1] + 1e-30, squares, np.inf))
+    return (mixes / lengths)[:, -count:].T @ vectors
 
 
 def costs(whitened: Array) -> Array:
@@ -83,7 +86,11 @@ def costs(whitened: Array) -> Array:
     Several odd values then count for more than a single wild one, which in real
     tables is often just a long tail.
     """
-    return _SATURATION * np.log1p(whitened * whitened / _SATURATION)
+    terms = whitened * whitened
+    terms /= _SATURATION
+    np.log1p(terms, out=terms)
+    terms *= _SATURATION
+    return terms
 
 
 def beyond_usual(costs: Array) -> Array:

@@ -11,14 +11,15 @@ from skoutlier._neighbors._choice import (
     choose_search,
     exact_search,
 )
+from skoutlier._neighbors._direct import DirectSearch
 from skoutlier._neighbors._lists import MOST_TIES, Neighbors
+from skoutlier._neighbors._pairs import Blocks
 from skoutlier._neighbors._precomputed import PrecomputedSearch
 from skoutlier._neighbors._projected import Truth, projected_search
 from skoutlier._neighbors._projection import PROJECTIONS
 from skoutlier._neighbors._rerank import (
     Csr,
     csr_parts,
-    distance_table,
     squared_distance,
 )
 from skoutlier._neighbors._search import Search, spread_sample
@@ -32,7 +33,9 @@ __all__ = [
     "PROJECTIONS",
     "SQUARED",
     "ApproximateSearch",
+    "Blocks",
     "Csr",
+    "DirectSearch",
     "Neighbors",
     "PrecomputedSearch",
     "Search",
@@ -41,7 +44,6 @@ __all__ = [
     "Truth",
     "choose_search",
     "csr_parts",
-    "distance_table",
     "effective_metric",
     "exact_search",
     "first_k",

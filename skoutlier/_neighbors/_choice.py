@@ -56,17 +56,17 @@ def exact_search(
     if norm != SQUARED or algorithm in ("kd_tree", "ball_tree"):
         return TreeSearch(points, norm, k, n_jobs)
     n_rows, n_columns = points.shape
+    direct = direct_cost(n_rows, n_columns, k)
     tiles = tile_cost(n_rows, n_columns, k) + _TILE_START_UP / n_rows
-    if n_columns > 24 and direct_cost(n_rows, n_columns, k) < tiles and n_rows <= 512:
-        return DirectSearch(points, k)
+    brute, cost = (DirectSearch, direct) if direct < tiles else (TileSearch, tiles)
     if n_columns >= 64 and points.size > 1e5 and _is_mostly_zeros(points):
         thin = SparseSearch(points, k)
-        if thin.cost < tiles / 2:
+        if thin.cost < cost / 2:
             return thin
     if algorithm == "brute" or _is_hopeless_for_a_tree(points, k, n_jobs):
-        return TileSearch(points, k)
-    tree = TreeSearch(points, norm, k, n_jobs, rival_cost=tiles)
-    return tree if tree.cost <= tiles else TileSearch(tree.rows, k, tree.order)
+        return brute(points, k)
+    tree = TreeSearch(points, norm, k, n_jobs, rival_cost=cost)
+    return tree if tree.cost <= cost else brute(tree.rows, k, tree.order)
 
 
 def _is_mostly_zeros(points: Array) -> bool:
@@ -75,10 +75,10 @@ def _is_mostly_zeros(points: Array) -> bool:
 
 
 def _is_hopeless_for_a_tree(points: Array, k: int, n_jobs: int | None) -> bool:
-    """Spare wide rows the building of a tree, which copies them twice, only to probe it."""
+    """Spare few or wide rows the building of a tree, only to probe it."""
     n_rows, n_columns = points.shape
     if n_rows < 1500:
-        return n_columns > 32
+        return n_rows < 700 or n_columns > 5
     if n_columns < 64 or n_rows < 16 * 500:
         return False
     # A tree over sixteen times the rows reads about a fifth of this one's share.

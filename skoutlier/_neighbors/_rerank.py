@@ -5,7 +5,7 @@ from scipy import sparse
 
 from skoutlier._neighbors._lists import Neighbors, in_chunks, select_nearest
 from skoutlier._neighbors._search import chunk_size
-from skoutlier._parallel import inlined, kernel, map_chunks
+from skoutlier._parallel import inlined, kernel
 from skoutlier._simd import LANES, add, add_product, lane_sum, load, splat, subtract
 from skoutlier._types import Array, Rows
 
@@ -51,15 +51,6 @@ def rerank(
         min(len(own) / 2, rows.shape[1] / 100, 1e8 / cost),
     )
     return in_chunks(rerank_chunk, len(own), size, n_jobs)
-
-
-def distance_table(rows: Array, n_jobs: int | None) -> Array:
-    """Return the squared distances ``[i, j]`` for i < j, padded by a vector of zeros."""
-    n_rows = len(rows)
-    table = np.zeros((n_rows, n_rows + LANES))
-    size = max(2e7 / rows.size, min(16, 1e9 / rows.size))
-    map_chunks(lambda a, b: _fill_table(rows, a, b, table), n_rows, size, n_jobs)
-    return table
 
 
 def rerank_cost(rows: Rows, n_candidates: float) -> float:
@@ -121,16 +112,6 @@ def _measure_dense(queries: Array, rows: Array, lists: Neighbors) -> None:
                 distances[at] += _sum_of_squares(
                     queries, query, rows, ids[at], first, last
                 )
-
-
-@kernel
-def _fill_table(rows: Array, start: int, stop: int, table: Array) -> None:
-    for first in range(0, rows.shape[1], _SLAB):
-        last = min(first + _SLAB, rows.shape[1])
-        for group in range(start, stop, 8):  # Few enough to stay in the nearest cache.
-            for j in range(group + 1, len(rows)):
-                for i in range(group, min(group + 8, stop, j)):
-                    table[i, j] += _sum_of_squares(rows, i, rows, j, first, last)
 
 
 @kernel

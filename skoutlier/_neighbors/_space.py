@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from skoutlier._magnitude import largest_size
 from skoutlier._neighbors._tree_search import CHEBYSHEV, MANHATTAN, SQUARED
 from skoutlier._types import Array, Rows
 
@@ -55,7 +56,7 @@ class Space:
         #: A power of two, by which points are larger than rows.
         self.scale = 1.0
         if self.norm is not None and metric != "cosine":
-            largest = _largest_value(X)
+            largest = largest_size(X)
             if largest > _LARGEST or 0 < largest < 1e-30:
                 self.scale = 2.0 ** min(460 - int(np.frexp(largest)[1]), 1000)
         # float32 rounds once or twice on its way here; float64 has often been computed.
@@ -81,7 +82,7 @@ class Space:
             return X
         if self.metric == "cosine":
             return _unit_rows(X)
-        if self.scale != 1 or not (in_range or _largest_value(X) <= _LARGEST):
+        if self.scale != 1 or not (in_range or largest_size(X) <= _LARGEST):
             X = X.astype(np.float64)
             values = X.data if self.is_sparse else X
             limit = 2.0**480 / self.scale if self.scale >= 1 else np.inf
@@ -113,11 +114,6 @@ class Space:
     def _lengths(self, offsets: Rows) -> Array:
         keys = offsets * offsets if self.norm == SQUARED else offsets
         return self.to_distances(keys.sum(axis=1))
-
-
-def _largest_value(X: Rows) -> float:
-    values = X.data if sparse.issparse(X) else X
-    return float(max(values.max(initial=0), -values.min(initial=0)))
 
 
 def _unit_rows(X: Rows) -> Rows:

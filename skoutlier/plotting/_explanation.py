@@ -11,11 +11,10 @@ from skoutlier._any_detector import (
     detector_and_rows,
     outlier_scores,
     score_cut,
-    select_rows,
     transformed_names,
 )
 from skoutlier._types import Array, Table
-from skoutlier._validation import check_count, check_number, is_frame
+from skoutlier._validation import check_count, check_number, is_frame, select_rows
 from skoutlier.plotting._plane import numeric_columns
 from skoutlier.plotting._style import (
     LITERAL,

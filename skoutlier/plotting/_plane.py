@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skoutlier._any_detector import column_names, select_rows
+from skoutlier._any_detector import column_names
 from skoutlier._types import Array, Rows, Table
-from skoutlier._validation import is_frame, name_columns
+from skoutlier._validation import is_frame, name_columns, select_rows
 
 # The principal components are those of a sample with about this many values.
 _SAMPLE_VALUES = 4_000_000
