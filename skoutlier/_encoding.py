@@ -19,6 +19,13 @@ class Encoding(NamedTuple):
     #: An object of ``_column_kinds`` for each column; None if all are plain numbers.
     readers: list[Any] | None
 
+    def feature_names(self, names: list[Any]) -> list[Any]:
+        """Repeat each column's name for each of its features."""
+        if self.readers is None:
+            return names
+        readers = zip(names, self.readers, strict=True)
+        return [name for name, reader in readers for _ in range(reader.width)]
+
     def by_column(self, parts: Array, features: Array) -> Array:
         """Add up the parts of each column's features."""
         # Where nothing stands out, the values that counted share alike.

@@ -66,6 +66,12 @@ def test_each_column_is_recognised(detector):
     assert np.mean(detector.labels_ == -1) < 0.03
 
 
+def test_each_feature_is_named_after_its_column():
+    model = fitted(orders()[["reference", "price", "country"]])
+    assert model._encoding.feature_names(["a", "b", "c"]) == ["b", *"cccc"]
+    assert fitted(np.eye(9, 2))._encoding.feature_names(["a", "b"]) == ["a", "b"]
+
+
 @pytest.mark.parametrize(
     ("column", "value"),
     [
