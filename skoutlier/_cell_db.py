@@ -8,15 +8,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from skoutlier._base import BaseDetector
 from skoutlier._cells._colours import CellGrid
-from skoutlier._cells._passes import (
-    AUTO_SAMPLE,
-    Passes,
-    Settings,
-    auto_max_count,
-    auto_radius,
-)
+from skoutlier._cells._passes import Passes
 from skoutlier._cells._rule import Rule
 from skoutlier._cells._scorer import Scorer
+from skoutlier._cells._settings import AUTO_SAMPLE, Settings
 from skoutlier._cells._sieve import sieve_bytes
 from skoutlier._cells._source import ArraySource
 from skoutlier._types import Array, Rows, Table
@@ -146,23 +141,19 @@ class CellDBOutlier(BaseDetector):
         self._settings().check()
 
     def _fit(self, X: Rows, y: Any) -> None:
-        X = X.copy()
-        if self.radius == "auto" and self.method == "exact" and len(X) <= AUTO_SAMPLE:
-            # The radius is chosen from every row's score, which leaves nothing to count.
-            rule = Rule(np.inf, auto_max_count(self._settings(), len(X)))
+        X, settings = X.copy(), self._settings()
+        if _is_quicker_to_score_all(settings, *X.shape):
+            rule = Rule(np.inf, settings.count_for(len(X)))
             self._scorer = Scorer(X, rule, None, self.n_jobs)
-            rule = rule._replace(
-                radius=auto_radius(
-                    self._scorer.training_scores, np.ones(len(X)), len(X)
-                )
-            )
+            if settings.is_auto:
+                rule = rule._replace(radius=self._scorer.auto_radius(settings.seed()))
+            else:
+                rule = rule._replace(radius=float(self.radius))
             positions = self._scorer.cut_at(rule)
         else:
             # With room for all rows in its pool, the sieve never writes a file.
             memory = max(2**30, (len(X) + 1) * sieve_bytes(X.shape[1]))
-            found = Passes(
-                ArraySource(X), self._settings(), memory, refuse_most=False
-            ).run()
+            found = Passes(ArraySource(X), settings, memory, frugal=False).run()
             rule, positions = found.rule, found.positions
             self._scorer = Scorer(X, rule, found.red_shares, self.n_jobs)
         self.radius_, self.max_count_ = rule
@@ -188,3 +179,9 @@ class CellDBOutlier(BaseDetector):
 
     def _explain_rows(self, X: Rows) -> Rows:
         return self._fitted_scorer().offsets(X)
+
+
+def _is_quicker_to_score_all(settings: Settings, n_rows: int, n_columns: int) -> bool:
+    """Whether the rows are few beside the sample of "auto", or too wide for cells."""
+    most = 4 * AUTO_SAMPLE if n_columns >= 256 else AUTO_SAMPLE * settings.is_auto
+    return settings.method == "exact" and n_rows <= most

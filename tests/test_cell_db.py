@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist
 from sklearn.utils import estimator_html_repr
 
 from skoutlier import CellDBOutlier, KNNDetector
+from skoutlier._cells._sorting import pays_to_sort
 
 SIX_ROWS = [[0, 0], [1, 0.1], [0, 2], [3, 1.2], [2, 4], [9, 1]]
 
@@ -150,6 +151,43 @@ def test_counts_that_leave_no_choice():
     assert detector.predict([[1, 1]]) == 1
 
 
+def test_a_count_far_above_the_rows_takes_no_memory():
+    X = table("gaussian", 300, 2)
+    with pytest.warns(UserWarning, match="every row is an outlier"):
+        detector = CellDBOutlier(1, max_count=10**12).fit(X)
+    assert (detector.labels_ == -1).all() and np.isinf(detector.outlier_scores_).all()
+    assert (detector.predict(table("gaussian", 3000, 2, seed=1)) == -1).all()
+    assert_allclose(detector.explain(X[:5]).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "integers", "clusters"])
+@pytest.mark.parametrize("n_rows", [700, 2500])
+def test_a_large_count_agrees_with_brute_force(kind, n_rows, monkeypatch):
+    X, new = np.split(table(kind, n_rows + 20, 3), [n_rows])
+    assert pays_to_sort(n_rows, 3, 600)
+    detector = CellDBOutlier(max_count=600).fit(X)
+    assert_allclose(detector.outlier_scores_, np.sort(cdist(X, X))[:, 600])
+    radius = detector.radius_ * (1 + 1e-9)
+    assert_array_equal(detector.labels_, brute_labels(X, radius, 600))
+    if kind != "integers":  # There, new rows repeat training rows.
+        assert_allclose(-detector.score_samples(new), np.sort(cdist(new, X))[:, 599])
+    shares = detector.explain(new)
+    monkeypatch.setattr("skoutlier._cells._search.pays_to_sort", lambda *sizes: False)
+    assert_allclose(shares, CellDBOutlier(max_count=600).fit(X).explain(new))
+
+
+@pytest.mark.parametrize("radius", ["auto", 25])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_rows", [150, 2300])
+def test_wide_rows(radius, dtype, n_rows):
+    X = table("gaussian", n_rows, 300).astype(dtype)
+    X[:12] = X[12]
+    detector = CellDBOutlier(radius).fit(X)
+    assert_allclose(detector.outlier_scores_[:99], np.sort(cdist(X[:99], X))[:, 10])
+    assert_array_equal(-detector.score_samples(X), detector.outlier_scores_)
+    assert_array_equal(detector.predict(X), detector.labels_)
+
+
 @pytest.mark.parametrize("n_new", [50, 5000])
 def test_a_new_row_counts_itself(n_new):
     X, new = table("gaussian", 1000, 3), table("gaussian", n_new, 3, seed=1)
@@ -194,7 +232,8 @@ def test_fitting_and_showing_score_few_rows(monkeypatch):
     detector = CellDBOutlier(0.5).fit(table("gaussian", 20_000, 2))
     assert "CellDBOutlier" in estimator_html_repr(detector)
     assert 0 < max(scored) < 200
-    assert len(detector.outlier_scores_) == max(scored) == 20_000
+    assert "training_scores" not in vars(detector._scorer)
+    assert len(detector.outlier_scores_) == 20_000
 
 
 def test_refit_and_pickle_keep_the_late_attributes_right():

@@ -400,6 +400,23 @@ def test_a_tiny_radius_is_refused_before_rows_pile_up(X, monkeypatch):
     assert chunks.n_read < 210
 
 
+def test_a_count_that_cannot_work_is_refused(X):
+    for source in X, Chunks(X, 2):
+        with pytest.raises(ValueError, match="not less than the number of rows"):
+            find_db_outliers(source, radius=1, max_count=len(X))
+    assert np.isinf(find_db_outliers(X[:9], radius=1)["outlier_score"]).sum() == 9
+    chunks = Chunks(X, 100)
+    with pytest.raises(ValueError, match="needs working_memory=2304 or more"):
+        find_db_outliers(chunks, radius=1, max_count=10**6)
+    assert chunks.n_read == 1
+
+
+@pytest.mark.parametrize("shape", [(2047, 2), (2048, 2), (2049, 2), (2300, 256)])
+def test_the_same_radius_where_the_detector_scores_all_rows(shape):
+    X = np.random.default_rng(0).normal(size=shape)
+    assert_as_in_memory(find_db_outliers(X, random_state=1), X, random_state=1)
+
+
 def test_the_probabilistic_method_states_its_limit(X):
     with pytest.raises(ValueError, match="Use method='exact'"):
         find_db_outliers(X, radius=0.5, method="probabilistic", working_memory=0.1)

@@ -10,7 +10,9 @@ from skoutlier._cells._colours import CellGrid, Census, colour
 from skoutlier._cells._estimate import RedShares
 from skoutlier._cells._rule import Rule
 from skoutlier._cells._search import NearestRows
+from skoutlier._cells._settings import AUTO_SAMPLE, auto_radius
 from skoutlier._cells._source import ArraySource, blocks_of
+from skoutlier._cells._survey import Survey
 from skoutlier._neighbors._within import WithinCounter, query_blocks
 from skoutlier._offsets import column_offsets
 from skoutlier._types import Array
@@ -26,7 +28,7 @@ class Scorer:
         self, X: Array, rule: Rule, red_shares: RedShares | None, n_jobs: int | None
     ) -> None:
         self._X, self._rule, self._red_shares = X, rule, red_shares
-        self._k = rule.max_count + 1
+        self._k = min(rule.max_count, len(X) + 1) + 1  # Any larger M scores the same.
         self.n_jobs = n_jobs
 
     def __getstate__(self) -> dict[str, Any]:
@@ -35,11 +37,16 @@ class Scorer:
 
     @cached_property
     def training_scores(self) -> Array:
-        if self._red_shares or self._index.search.order is None:
+        if self._red_shares:
             return self.scores(self._X)
-        order = self._index.search.order  # Near rows in a row read the same leaves.
-        scores = np.empty(len(order))
-        scores[order] = self.scores(self._X.take(order, axis=0))
+        index, max_count = self._index, self._rule.max_count
+        order = index.search.order  # Near rows in a row read the same leaves.
+        if index.can_list_own(max_count):
+            scores = self._rule.snap(index.own_distances(max_count, self.n_jobs))
+        else:
+            scores = self.scores(self._X if order is None else self._X.take(order, 0))
+        if order is not None:
+            scores[order] = scores.copy()
         return scores
 
     @cached_property
@@ -47,6 +54,13 @@ class Scorer:
         census = Census(self._rule.radius, self._X.shape[1], np.inf, self.n_jobs)
         cells = ArraySource(self._X).scan(lambda: census, "counting the cells")
         return colour(cells, self._rule.max_count)
+
+    def auto_radius(self, seed: int) -> float:
+        """Return the radius that the passes would choose, from the same sample."""
+        survey = Survey(AUTO_SAMPLE, seed, 1, self.n_jobs)
+        survey.draw(self._X, self.training_scores[:, np.newaxis])
+        sample = survey.finish()
+        return auto_radius(sample.rows[:, 0], sample.weights, len(self._X))
 
     def cut_at(self, rule: Rule) -> Array:
         """Take over another radius, and return the training outliers, worst first."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skoutlier._neighbors import Neighbors, Search, Space, exact_search
-from skoutlier._neighbors._tree_search import SQUARED, TreeSearch
+from skoutlier._cells._sorting import SortingSearch, pays_to_sort
+from skoutlier._neighbors import SQUARED, Neighbors, Search, Space, exact_search
 from skoutlier._parallel import kernel
 from skoutlier._types import Array
 
@@ -24,10 +24,10 @@ class NearestRows:
         finest, largest = min(low for low, _ in ranges), max(high for _, high in ranges)
         self.space = Space(np.array([[largest]]), "euclidean", {})
         points, k = self.space.points(rows, in_range=True), min(k, len(rows))
-        self.search = exact_search(points, SQUARED, k, n_jobs=n_jobs)
+        self.search = _search_for(points, k, "auto", n_jobs)
         self._fine: Search | None = None
         if finest * self.space.scale < _FINEST:
-            self._fine = TreeSearch(_magnified(points), SQUARED, k, n_jobs)
+            self._fine = _search_for(_magnified(points), k, "kd_tree", n_jobs)
 
     @property
     def counts(self) -> Array:
@@ -49,15 +49,39 @@ class NearestRows:
             table = np.where(np.isfinite(short), short, table)
         return table
 
+    def can_list_own(self, k: int) -> bool:
+        """Whether ``own_distances`` applies, and its lists take little memory."""
+        n_rows = len(self.search.rows)
+        return self._fine is None and 0 < k < n_rows and n_rows * k <= 2**19
+
+    def own_distances(self, k: int, n_jobs: int | None) -> Array:
+        """Return each row's distance to its k-th nearest other, in the search's order.
+
+        Unlike queries, this can measure each pair once for both of its rows.
+        """
+        keys = self.search.query_rows(k, n_jobs).distance_at(k - 1)
+        return self.space.to_distances(keys)
+
+
+def _search_for(points: Array, k: int, algorithm: str, n_jobs: int | None) -> Search:
+    if pays_to_sort(len(points), points.shape[1], k):
+        return SortingSearch(points, k)
+    return exact_search(points, SQUARED, k, algorithm, n_jobs)
+
 
 @kernel
 def _magnitudes(values: Array) -> tuple[float, float]:
-    """The least magnitude above zero, and the greatest."""
-    finest, largest = np.inf, 0.0
-    for value in values:
-        finest = min(finest, abs(value) if value else np.inf)
-        largest = max(largest, abs(value))
-    return finest, largest
+    """The least size above zero, and the greatest. As bits, sizes vectorise."""
+    infinity, one = np.float64(np.inf).view(np.uint64), np.uint64(1)
+    below_finest, largest = infinity - one, np.uint64(0)
+    for i in range(len(values)):
+        bits = np.float64(abs(values[i])).view(np.uint64)
+        below_finest = min(below_finest, bits - one)  # Zero wraps around to the top.
+        largest = max(largest, bits)
+    return (
+        np.uint64(below_finest + one).view(np.float64),
+        np.uint64(largest).view(np.float64),
+    )
 
 
 def _magnified(points: Array) -> Array:

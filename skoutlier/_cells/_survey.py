@@ -37,13 +37,17 @@ class Survey:
         )
 
     def add(self, chunk: Chunk) -> None:
-        tickets = fingerprints(chunk.rows, self._n_jobs) * self._multiplier
+        self.draw(chunk.rows, chunk.rows)
+
+    def draw(self, rows: Array, kept: Array) -> None:
+        """Draw by the values of ``rows``, and keep the same rows of ``kept``."""
+        tickets = fingerprints(rows, self._n_jobs) * self._multiplier
         drawn = np.arange(len(tickets))
         if self._sample.share < 1:
             drawn = np.flatnonzero(tickets <= self._sample.tickets[-1])
         if len(drawn):
-            rows = chunk.rows.take(drawn, axis=0)
-            self.absorb(Sample(rows, np.ones(len(drawn)), tickets[drawn], 1.0))
+            kept = kept.take(drawn, axis=0)
+            self.absorb(Sample(kept, np.ones(len(drawn)), tickets[drawn], 1.0))
 
     def absorb(self, part: Sample) -> None:
         rows, copies, tickets = map(

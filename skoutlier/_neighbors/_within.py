@@ -26,6 +26,9 @@ from skoutlier._simd import (
 )
 from skoutlier._types import Array
 
+#: A tree is asked for no longer lists: their time grows with the square of the length.
+_LONGEST_LIST = 512
+
 
 class WithinCounter:
     """Tells which points have more than ``count`` of its rows within ``radius``.
@@ -43,9 +46,8 @@ class WithinCounter:
         self._scale = 2.0 ** min(-exponent, 1000) if abs(exponent) > 400 else 1.0
         self._limit = math.nextafter((radius * self._scale) ** 2, math.inf)
         self._count = count
-        self._search = TreeSearch(
-            self._scaled(rows), SQUARED, min(count + 1, len(rows)), n_jobs
-        )
+        k = min(count + 1, len(rows), _LONGEST_LIST)
+        self._search = TreeSearch(self._scaled(rows), SQUARED, k, n_jobs)
 
     def uncrowded_rows(self, n_jobs: int | None) -> Array:
         """Return the positions of its own rows that it cannot clear, in tree order."""
@@ -67,7 +69,8 @@ class WithinCounter:
         """
         k = self._count + 1
         keys = np.full(len(points), np.inf)
-        if len(points) * self._search.cost > 300 * len(self._search.rows):
+        is_slow = len(points) * self._search.cost > 300 * len(self._search.rows)
+        if is_slow or k > _LONGEST_LIST:
             return keys
         for block in query_blocks(len(points), k):
             queries = self._scaled(points[block])
@@ -83,6 +86,8 @@ class WithinCounter:
             return rows if self._scale == 1 else rows * self._scale
 
     def _answer(self, points: Array, homes: Array, n_jobs: int | None) -> Array:
+        if self._count >= len(self._search.rows):
+            return np.zeros(len(points), np.bool_)
         tree = self._search.tree
         effort = max(
             2048 // points.shape[1], 4 + self._count // 4, len(tree.blocks) // 12
@@ -102,7 +107,7 @@ class WithinCounter:
 
 def query_blocks(n_queries: int, k: int) -> Iterator[slice]:
     """Cut queries into ranges whose lists of k take a few megabytes."""
-    length = max(64, 2**18 // k)
+    length = max(8, 2**18 // k)
     return (slice(start, start + length) for start in range(0, n_queries, length))
 
 
@@ -138,7 +143,7 @@ def _count_past(
             block = homes[i] ^ step
             if block < len(blocks):
                 n_found += _count_block(blocks, block, points, i, limit)
-            if n_found > count:
+            if n_found > count or n_found < 2 * (step - 8):  # Enough, or far too slow.
                 break
         if n_found <= count:
             n_found = n_read = depth = path[0] = 0
@@ -209,6 +214,19 @@ def _largest_by_child(children: Array, by_block: Array) -> Array:
     return largest
 
 
+@inlined
+def _enter(children: Array, node: int, near: int, waiting: Array, height: int) -> tuple:
+    """Go to the child at the lowest bit of ``near``, and stack it if it is a node.
+
+    Returns the other bits, the height of the stack, and the blocks if it is a leaf.
+    """
+    child = lowest_bit(near)
+    start, stop = children[node, child, 0], children[node, child, 1]
+    if stop < 0:
+        waiting[height] = start
+    return near & near - 1, height + (stop < 0), range(start, stop)
+
+
 @kernel
 def _cover(
     tree: Tree,
@@ -230,13 +248,8 @@ def _cover(
             keys = box_keys(SQUARED, boxes, node, points, i)
             near = bits_below(load(by_child, node * LANES), keys) ^ 0xFF
             while near:
-                child = lowest_bit(near)
-                near &= near - 1
-                start, stop = children[node, child, 0], children[node, child, 1]
-                if stop < 0:
-                    waiting[n_waiting] = start
-                    n_waiting += 1
-                for block in range(start, stop):
+                near, n_waiting, leaf = _enter(children, node, near, waiting, n_waiting)
+                for block in leaf:
                     first, second = block_keys(SQUARED, blocks, block, points, i)
                     outside = bits_below(load(by_block, block * BLOCK), first)
                     outside &= bits_below(load(by_block, block * BLOCK + LANES), second)
@@ -259,13 +272,8 @@ def list_within(tree: Tree, points: Array, i: int, radius: float, out: Array) ->
         node = waiting[n_waiting]
         near = bits_below(box_keys(SQUARED, boxes, node, points, i), limit)
         while near:
-            child = lowest_bit(near)
-            near &= near - 1
-            start, stop = children[node, child, 0], children[node, child, 1]
-            if stop < 0:
-                waiting[n_waiting] = start
-                n_waiting += 1
-            for block in range(start, stop):
+            near, n_waiting, leaf = _enter(children, node, near, waiting, n_waiting)
+            for block in leaf:
                 first, second = block_keys(SQUARED, blocks, block, points, i)
                 hits = bits_below(first, limit) | bits_below(second, limit) << LANES
                 while hits:

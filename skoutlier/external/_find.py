@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skoutlier._cells._passes import Outliers, Passes, Settings
+from skoutlier._cells._passes import Outliers, Passes
+from skoutlier._cells._settings import Settings
 from skoutlier._validation import check_number, is_frame
 from skoutlier.external._layout import SCORE, Layout, Request, join_records
 from skoutlier.external._stream import ExternalSource, function_source, table_source
@@ -71,8 +72,8 @@ def find_db_outliers(
     Raises
     ------
     ValueError
-        If a table or column is missing, a value is no finite number, or the radius is
-        so small that most rows, and over 1,000, are outliers.
+        If a table or column is missing, a value is no finite number, most rows (and
+        over 1,000) are outliers, or M is too large for ``working_memory``.
     FileNotFoundError
         If a Parquet or SQLite file is missing.
     RuntimeError
@@ -103,7 +104,7 @@ def find_db_outliers(
         raise ValueError("schema= belongs to a database's table: give table= as well.")
 
     with _opened(source, table, schema, Request(columns, key), n_jobs) as rows:
-        found = Passes(rows, settings, working_memory * 1e6, refuse_most=True).run()
+        found = Passes(rows, settings, working_memory * 1e6, frugal=True).run()
     outliers = _as_frame(found, rows.layout)
     outliers.attrs = {
         **found.rule._asdict(),
