@@ -1,3 +1,4 @@
+import multiprocessing
 import subprocess
 import sys
 import types
@@ -5,9 +6,10 @@ import types
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from skoutlier import PINNLOF
+from skoutlier import PINNLOF, KNNDetector
 from skoutlier._neighbors import _projected
 from tests.common import each_detector, embeddings, for_new_rows, make, takes
 
@@ -23,6 +25,10 @@ def patchy_graphs(monkeypatch):
 
     def descend(data, n_neighbors, **options):
         shapes.append(data.shape)
+        assert data.dtype == np.float32
+        if sparse.issparse(data):
+            assert data.indices.dtype == data.indptr.dtype == np.int32
+            data = data.toarray()
         ids = cdist(data, data).argsort(axis=1)[:, :n_neighbors]
         ids[::3, 5:] = ids[1] = -1
         return types.SimpleNamespace(neighbor_graph=(ids, None))
@@ -38,6 +44,40 @@ def test_rows_with_too_few_neighbors_are_searched_exactly(name, patchy_graphs):
     scores = make(name, algorithm="nndescent").fit(X).outlier_scores_
     assert patchy_graphs == [X.shape]
     assert_allclose(scores, make(name).fit(X).outlier_scores_)
+
+
+@pytest.mark.parametrize("hazard", ["offset", "sentinel"])
+def test_sparse_rows_keep_their_digits_in_float32(hazard, patchy_graphs):
+    rng = np.random.default_rng(0)
+    rows = rng.random((500, 100)) * (rng.random((500, 100)) < 0.1)
+    if hazard == "offset":
+        rows[:, 0] = 1.7e9 + rng.normal(0, 9, 500)
+    else:
+        rows[7, 0] = 1e60
+    rows = sparse.csr_array(rows)
+    rows.indices, rows.indptr = rows.indices.astype(int), rows.indptr.astype(int)
+    scores = KNNDetector(algorithm="nndescent").fit(rows).outlier_scores_
+    assert patchy_graphs == [rows.shape]
+    assert_allclose(scores, KNNDetector().fit(rows).outlier_scores_)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks safely.")
+@pytest.mark.parametrize(("layer", "n_graphs"), [("omp", 0), ("workqueue", 1)])
+def test_a_fork_keeps_out_of_its_parents_openmp(
+    layer, n_graphs, patchy_graphs, monkeypatch
+):
+    monkeypatch.setattr("numba.threading_layer", lambda: layer)
+    expected = KNNDetector().fit(X).outlier_scores_
+
+    def fit():
+        scores = KNNDetector(algorithm="nndescent").fit(X).outlier_scores_
+        assert_allclose(scores, expected)
+        assert len(patchy_graphs) == n_graphs
+
+    child = multiprocessing.get_context("fork").Process(target=fit)
+    child.start()
+    child.join()
+    assert child.exitcode == 0
 
 
 def test_pinn_chooses_it_only_where_it_pays(patchy_graphs, monkeypatch):

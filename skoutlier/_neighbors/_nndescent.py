@@ -1,9 +1,12 @@
 """Candidate neighbours from pynndescent's graph."""
 
+import os
 import threading
 import warnings
+from contextlib import suppress
 from typing import Any
 
+import numba
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
@@ -15,6 +18,21 @@ from skoutlier._types import Array, Rows
 
 # pynndescent runs on numba's own thread pool, which may abort if two threads enter it.
 _ONE_AT_A_TIME = threading.Lock()
+#: Up to this, squared distances stay in the range of float32.
+_LARGEST = 1e14
+_pool_is_lost = False
+
+
+def _after_fork() -> None:
+    """numba kills a child that enters the OpenMP pool which its parent has started."""
+    global _pool_is_lost
+    _pool_is_lost = _ONE_AT_A_TIME.locked()
+    with suppress(ValueError):  # No pool has started.
+        _pool_is_lost |= numba.threading_layer() == "omp"
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def descent_cost(n_rows: int, n_columns: int, k: int) -> float:
@@ -26,7 +44,8 @@ class DescentSearch(Search):
     """Lists only the rows' own neighbours, maybe too few, with no keys: rerank them.
 
     New rows are left to ``exact``. pynndescent's answer to one would depend on the
-    queries before it, and its index would triple the size of a pickle.
+    queries before it, and its index would triple the size of a pickle. So are all rows
+    in a forked process that cannot run it.
     """
 
     def __init__(self, exact: Search, k: int, random_state: Any) -> None:
@@ -40,7 +59,7 @@ class DescentSearch(Search):
     def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
         n_rows = self.rows.shape[0]
         length = max(k + 1, 30)  # Shorter lists give the descent too little to go on.
-        if n_rows <= 2 * length:
+        if n_rows <= 2 * length or _pool_is_lost:
             return self._exact.query_rows(k, n_jobs)
         from pynndescent import NNDescent
 
@@ -59,6 +78,15 @@ class DescentSearch(Search):
 
 def _in_float32(rows: Rows) -> Rows:
     """pynndescent works in float32, where an offset or a scale must not eat the digits."""
-    if sparse.issparse(rows):
-        return sparse.csr_matrix(rows / abs(rows.data).max(), dtype=np.float32)
-    return Centred.of(rows, Frame.around(rows)).values[: len(rows)]
+    if not sparse.issparse(rows):
+        return Centred.of(rows, Frame.around(rows)).values[: len(rows)]
+    # Only a column without zeros can be moved and stay sparse.
+    origin = np.zeros(rows.shape[1])
+    full = np.flatnonzero(np.bincount(rows.indices) == rows.shape[0])
+    origin[full] = np.median(rows[:, full].toarray(), axis=0)
+    values = rows.data - origin[rows.indices]
+    usual = np.median(abs(values[values != 0]))
+    values = values.clip(-_LARGEST * usual, _LARGEST * usual) / usual
+    # Its kernels are compiled for 32-bit indices, which this constructor picks.
+    parts = values.astype(np.float32), rows.indices.copy(), rows.indptr.copy()
+    return sparse.csr_matrix(parts, rows.shape)
