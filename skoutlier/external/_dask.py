@@ -11,7 +11,8 @@ import distributed
 from tqdm.dask import TqdmCallback
 
 from skoutlier._cells._source import Part, Tally
-from skoutlier.external._layout import Layout, Request, as_piece, chunks_of, names_of
+from skoutlier.external._layout import Layout, Request
+from skoutlier.external._pieces import as_piece, chunks_of, names_of
 from skoutlier.external._stream import Audited, Contents, ExternalSource
 
 #: The number of parts that one task merges.

@@ -11,7 +11,8 @@ import pandas as pd
 from skoutlier._cells._passes import Outliers, Passes
 from skoutlier._cells._settings import Settings
 from skoutlier._validation import check_number, is_frame
-from skoutlier.external._layout import SCORE, Layout, Request, join_records
+from skoutlier.external._layout import SCORE, Layout, Request
+from skoutlier.external._pieces import join_records
 from skoutlier.external._stream import ExternalSource, function_source, table_source
 
 

@@ -10,7 +10,8 @@ from tqdm import tqdm
 
 from skoutlier._cells._source import Chunk, Part, Tally
 from skoutlier._fingerprints import fingerprints
-from skoutlier.external._layout import Layout, Request, as_piece, chunks_of, names_of
+from skoutlier.external._layout import Layout, Request
+from skoutlier.external._pieces import as_piece, chunks_of, names_of
 
 
 class Contents(NamedTuple):
