@@ -111,8 +111,9 @@ class Scorer:
         return parts
 
     def _blocks(self, X: Array) -> Iterator[tuple[slice, Array]]:
+        dtype = np.float64 if self._red_shares else X.dtype  # Only cells need float64.
         for block in query_blocks(len(X), self._k):
-            yield block, X[block].astype(np.float64)
+            yield block, X[block].astype(dtype)
 
     @cached_property
     def _index(self) -> NearestRows:
