@@ -6,7 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
-from skoutlier._angles import LEAST_VARIANCE, angle_scores
+from skoutlier._angles import LEAST_VARIANCE, angle_scores, core_hours
 from skoutlier._neighbor_base import NeighborDetector, lower_dense
 from skoutlier._neighbors import Neighbors, Search, Space, first_k
 from skoutlier._types import Array, Rows
@@ -15,6 +15,7 @@ from skoutlier._validation import check_choice, check_count, check_number
 _MOST_ROWS_FOR_ALL_PAIRS = 50_000
 #: Lists longer than 1,000 may hold this many entries in all (2.4 GB).
 _MOST_ENTRIES = 200_000_000
+_MOST_HOURS = 1
 
 
 class ABODDetector(NeighborDetector):
@@ -64,7 +65,8 @@ class ABODDetector(NeighborDetector):
     [0.00892, 0.04499, 0.01119, 0.00468, 0.00078, 1e-05]
     """
 
-    _fence_reach = 1.5
+    _fence_reach, _lattice_spread = 1.5, 1.0
+    _is_swayed_by_a_twin = True
 
     def __init__(
         self,
@@ -127,14 +129,19 @@ class ABODDetector(NeighborDetector):
                 f"{k:,} neighbours for each of {n_rows:,} distinct rows are more than the "
                 f"limit of {_MOST_ENTRIES:,} in all. Set n_neighbors to 1,000 or less."
             )
+        hours = core_hours(points.shape, self.n_neighbors_, k)
+        if self.n_neighbors_ > 1000 and hours > _MOST_HOURS:
+            raise ValueError(
+                f"ABOD with {self.n_neighbors_:,} neighbours in {points.shape[1]:,} "
+                f"columns would keep a core busy for about {hours:.2g} hours, and the "
+                f"limit is {_MOST_HOURS}. Set n_neighbors to 1,000 or less."
+            )
         return super()._build_search(points, space, k)
 
     def _score_locations(self, neighbors: Neighbors, ks: list[int]) -> Iterable[Array]:
         rows, counts = self._locations.search.rows, self._locations.counts
         if len(rows) == 1:
-            return [np.array([-700.0])] * len(
-                ks
-            )  # The largest factor that floats hold.
+            return [np.array([-700.0])] * len(ks)  # The largest factor in floats.
         scores = self._angle_scores(rows, np.arange(len(rows)), neighbors, ks)
         # Two locations make no angle, and both have the score of the least variance.
         lowest = scores.min(axis=1) + (np.log(LEAST_VARIANCE) if len(rows) == 2 else 0)

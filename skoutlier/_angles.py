@@ -55,7 +55,9 @@ def angle_scores(
     larger, they are followed by all other rows but ``own``.
     """
     may_tabulate = own[0] >= 0 and len(rows) <= _LARGEST_TABLE
-    *others, costs = (_costs(rows, k, nearest.shape[1], may_tabulate) for k in sizes)
+    *others, costs = (
+        _costs(rows.shape, k, nearest.shape[1], may_tabulate) for k in sizes
+    )
     way = min(costs, key=costs.__getitem__)
     if others:  # Only pair by pair can the sizes share their work.
         singly = costs[way] + sum(min(other.values()) for other in others)
@@ -85,9 +87,17 @@ def angle_scores(
     return scores.T
 
 
-def _costs(rows: Array, k: int, n_listed: int, may_tabulate: bool) -> dict[str, float]:
+def core_hours(shape: tuple[int, ...], k: int, n_listed: int) -> float:
+    """Estimate, by counting, the work of scoring the training rows."""
+    costs = _costs(shape, min(k, shape[0]), n_listed, shape[0] <= _LARGEST_TABLE)
+    return shape[0] * min(costs.values()) / 3.6e12
+
+
+def _costs(
+    shape: tuple[int, ...], k: int, n_listed: int, may_tabulate: bool
+) -> dict[str, float]:
     """Rough nanoseconds for one point, by each way to sum its pairs."""
-    n_rows, n_columns = rows.shape
+    n_rows, n_columns = shape
     offsets, table = 500 + k * n_columns, 0.015 * n_rows * n_columns
     costs = {"pairs": offsets + k * k * (0.2 + 0.02 * n_columns)}
     if may_tabulate and n_columns > 1000:

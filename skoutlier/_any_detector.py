@@ -58,18 +58,13 @@ def transformed_names(estimator: Any, names: list[Any], n_out: int) -> list[Any]
 
 def as_numbers(detector: Any, rows: Table) -> Table:
     """Return the numbers that a detector judges: AutoDetector makes its own."""
-    if not hasattr(detector, "column_kinds_"):
-        return rows
-    features = detector._check_rows(rows, reset=False)
-    return detector._map_rows(lambda rows: rows, features)
+    return detector._as_numbers(rows) if isinstance(detector, BaseDetector) else rows
 
 
 def names_of_numbers(detector: Any, names: list[Any]) -> list[Any]:
     """Return for each column of ``as_numbers`` the name of the one it comes from."""
-    if not hasattr(detector, "column_kinds_") or detector._encoding.readers is None:
-        return names
-    readers = zip(names, detector._encoding.readers, strict=True)
-    return [name for name, reader in readers for _ in range(reader.width)]
+    is_ours = isinstance(detector, BaseDetector)
+    return detector._names_of_numbers(names) if is_ours else names
 
 
 def outlier_scores(estimator: Any, X: Table) -> Array:

@@ -1,5 +1,7 @@
 """The detector for a table that one knows nothing about."""
 
+from typing import Any
+
 import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -136,6 +138,12 @@ class AutoDetector(SampledDetector):
         if reset:
             self._encoding, self.column_kinds_ = encoding, encoding.kinds
         return rows
+
+    def _as_numbers(self, X: Table) -> Array:
+        return self._map_rows(lambda rows: rows, self._check_rows(X, reset=False))
+
+    def _names_of_numbers(self, names: list[Any]) -> list[Any]:
+        return self._encoding.feature_names(names)
 
     def _sample(self, X: Array) -> Sample:
         sample = super()._sample(X)

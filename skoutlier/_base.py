@@ -44,6 +44,14 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
     def _check_rows(self, X: Table, *, reset: bool) -> Rows:
         return check_rows(self, X, reset=reset)
 
+    def _as_numbers(self, X: Table) -> Table:
+        """Return the numbers that this detector judges, if it makes its own."""
+        return X
+
+    def _names_of_numbers(self, names: list[Any]) -> list[Any]:
+        """Return for each of those numbers the name of the column that it comes from."""
+        return names
+
     def fit(self, X: Table, y: Any = None) -> Self:
         """Score and label the training rows. A fit that fails changes nothing.
 
@@ -237,19 +245,18 @@ class ThresholdDetector(BaseDetector):
 
 
 def as_shares(parts: Rows) -> Rows:
-    """Scale each row to sum to 1. Where no column stands out, all share alike."""
+    """Scale each row to sum to 1, in place. Where no column stands out, all share alike."""
     totals = np.asarray(parts.sum(axis=1)).reshape(-1, 1)
     blank = totals == 0
-    if blank.any():
-        even = blank * 1.0
-        if sparse.issparse(parts):
-            even = sparse.csr_array(even) @ sparse.csr_array(
-                np.ones((1, parts.shape[1]))
-            )
-        parts = parts + even
-        totals[blank] = parts.shape[1]
+    totals[blank] = parts.shape[1]
     if not sparse.issparse(parts):
-        return parts / totals
+        parts[blank[:, 0]] = 1
+        parts /= totals
+        return np.ascontiguousarray(parts)
     shares = sparse.csr_array(parts)
-    shares.data = shares.data / np.repeat(totals.ravel(), np.diff(shares.indptr))
+    if blank.any():
+        shares += sparse.csr_array(blank) @ sparse.csr_array(
+            np.ones((1, parts.shape[1]))
+        )
+    shares.data /= np.repeat(totals.ravel(), np.diff(shares.indptr))
     return shares

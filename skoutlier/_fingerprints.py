@@ -23,6 +23,17 @@ def fingerprints(X: Rows, n_jobs: int | None) -> Array:
     return out
 
 
+def count_copies(prints: Array) -> tuple[Array, Array]:
+    """Count for each row the equal ones before it, and all equal ones, itself included."""
+    order = prints.argsort(kind="stable")
+    ordered = prints[order]
+    firsts = ordered.searchsorted(ordered)
+    earlier, total = np.empty((2, len(order)), int)
+    earlier[order] = np.arange(len(order)) - firsts
+    total[order] = np.bincount(firsts)[firsts]
+    return earlier, total
+
+
 class RowLookup:
     """Finds the training row that a row equals.
 

@@ -25,7 +25,7 @@ from skoutlier._fingerprints import RowLookup
 from skoutlier._labels import read_labels
 from skoutlier._lof import LocalOutlierFactor
 from skoutlier._neighbors import spread_sample
-from skoutlier._review import FEWEST_NORMAL_ROWS, Review
+from skoutlier._review import FEWEST_NORMAL_ROWS, Evidence, Rule
 from skoutlier._types import Array, Rows, Table
 from skoutlier._validation import (
     check_choice,
@@ -143,7 +143,9 @@ class FPReducer(BaseDetector):
         """
         check_is_fitted(self)
         rows = self._views(self._check_rows(X, reset=False))[2]
-        return self._review.p_values(rows) if self._has_rows else np.ones(rows.shape[0])
+        return (
+            self._evidence.p_values(rows) if self._has_rows else np.ones(rows.shape[0])
+        )
 
     def review(self, X: Table) -> Any:
         """List the detector's alarms in ``X``, and why each is kept or withdrawn.
@@ -168,16 +170,19 @@ class FPReducer(BaseDetector):
         detector, seen, rows = self._views(self._check_rows(X, reset=False))
         scores, _ = self._detector_scores(detector, seen, rows)
         flagged = np.flatnonzero(scores > -self.offset_)
-        names = names_of_numbers(detector, self._reviewed_names(X))
+        evidence: dict[str, Any] = dict.fromkeys(Evidence.COLUMNS, np.nan)
+        if self._has_rows and len(flagged):
+            names = names_of_numbers(detector, self._reviewed_names(X))
+            evidence = self._evidence.table(rows[flagged], names)
         alarms = pd.DataFrame(
-            {
-                "detector_score": scores[flagged],
-                "kept": self._keeps(rows[flagged]),
-                **self._evidence(rows[flagged], names),
-            },
+            {"detector_score": scores[flagged], "kept": self._keeps(rows[flagged])}
+            | evidence,
             index=X.index[flagged] if hasattr(X, "iloc") else flagged,
-        )
-        alarms.insert(2, "reason", [self._reason(a) for a in alarms.itertuples()])
+        ).astype({"column": object})
+        reasons = ["kept: too few rows are known to be normal"] * len(alarms)
+        if self._can_withdraw:
+            reasons = [self._rule.reason(alarm) for alarm in alarms.itertuples()]
+        alarms.insert(2, "reason", np.array(reasons, object))
         return alarms
 
     def explain(self, X: Table) -> Table:
@@ -249,9 +254,8 @@ class FPReducer(BaseDetector):
     def _check_rows(self, X: Table, *, reset: bool) -> Table:
         """Check ``X`` and leave it as it is: a Pipeline may pick columns by name."""
         transformers, detector = unwrap(self._given())
-        is_plain = isinstance(detector, OutlierMixin) and type(detector) is not type(
-            self
-        )
+        is_nested = isinstance(detector, FPReducer)
+        is_plain = isinstance(detector, OutlierMixin) and not is_nested
         if is_plain and not (transformers or get_tags(detector).input_tags.string):
             super()._check_rows(X, reset=reset)
             return X
@@ -261,7 +265,8 @@ class FPReducer(BaseDetector):
     def _fit(self, X: Table, y: Any) -> None:
         is_normal = None if y is None else read_labels(y, _length(X)).normal
         self.estimator_ = clone(self._given()).fit(X, y)
-        self._review = Review(self.n_neighbors, self.n_jobs)
+        self._evidence = Evidence(self.n_neighbors, self.n_jobs)
+        self._rule = Rule(self.rule, self.alpha, self.ratio)
         _, _, rows = self._views(X, reset=True)
         cut = score_cut(self.estimator_)
         self.offset_ = -cut
@@ -278,7 +283,7 @@ class FPReducer(BaseDetector):
             calibrating = np.flatnonzero(is_normal)
         self._has_rows = is_normal.sum() >= FEWEST_NORMAL_ROWS
         if self._has_rows:
-            self._review.fit(rows, is_normal, self._sample(calibrating, places))
+            self._evidence.fit(rows, is_normal, self._sample(calibrating, places))
         # Without y, a training row is itself one of the calibrating rows.
         self._can_withdraw = self._has_enough(is_normal, len(calibrating) - (y is None))
         self.withdrawn_ = self._withdrawn(rows, scores > cut)
@@ -295,18 +300,14 @@ class FPReducer(BaseDetector):
 
     def _has_enough(self, is_normal: Array, n_calibrating: int) -> bool:
         """Whether there are enough normal rows for a verdict; warn if they are few."""
-        shortage = None
-        if not self._has_rows:
-            shortage = f"a review needs {FEWEST_NORMAL_ROWS}"
-        elif self.rule == "calibrated" and 1 / (n_calibrating + 1) > self.alpha:
-            shortage = f"alpha={self.alpha:g} needs about {1 / self.alpha:.0f}"
+        shortage = self._rule.shortage(is_normal.sum(), n_calibrating)
         if shortage:
             warnings.warn(
                 f"Too few rows are known to be normal: there are {is_normal.sum()}, "
                 f"and {shortage}. Every alarm is kept.",
                 stacklevel=4,
             )
-        elif (used := self._review.normal_.n_neighbors) < self.n_neighbors:
+        elif (used := self._evidence.normal_.n_neighbors) < self.n_neighbors:
             warnings.warn(
                 f"n_neighbors ({self.n_neighbors}) is too many for {is_normal.sum()} "
                 f"normal rows, and is set to {used}.",
@@ -326,16 +327,16 @@ class FPReducer(BaseDetector):
         detector, seen, rows = self._views(X)
         if hasattr(detector, "explain"):
             shares = detector.explain(seen)
-            return shares if sparse.issparse(shares) else np.asarray(shares)
+            return shares if sparse.issparse(shares) else np.array(shares, float)
         if not self._has_rows:
             raise ValueError(f"explain needs {FEWEST_NORMAL_ROWS} known-normal rows.")
-        return self._review.z_scores(rows) ** 2
+        return self._evidence.z_scores(rows) ** 2
 
     def _views(self, X: Table, *, reset: bool = False) -> tuple[Any, Table, Rows]:
         """Return the final detector, and ``X`` as that and as the review sees it."""
         detector, seen = detector_and_rows(self.estimator_, X)
         numbers = as_numbers(detector, seen)
-        return detector, seen, self._review.check(numbers, reset=reset)
+        return detector, seen, self._evidence.check(numbers, reset=reset)
 
     def _detector_scores(
         self, detector: Any, seen: Table, rows: Rows
@@ -354,44 +355,16 @@ class FPReducer(BaseDetector):
         return withdrawn
 
     def _keeps(self, alarms: Rows) -> Array:
-        if not (self._can_withdraw and alarms.shape[0]):
+        if not self._can_withdraw:
             return np.ones(alarms.shape[0], bool)
-        if self.rule == "calibrated":
-            return self._review.p_values(alarms) <= self.alpha
-        beyond_2, beyond_3 = self._review.columns_beyond(alarms).T
-        return self.ratio * beyond_3 >= beyond_2
+        return self._rule.keeps(self._evidence, alarms)
 
     def _reviewed_names(self, X: Table) -> list[Any]:
         _, detector = unwrap(self.estimator_)
         n_columns: Any = getattr(
-            detector, "n_features_in_", self._review.n_features_in_
+            detector, "n_features_in_", self._evidence.n_features_in_
         )
         return transformed_names(self.estimator_, column_names(X), n_columns)
-
-    def _evidence(self, alarms: Rows, names: list[Any]) -> dict[str, Any]:
-        keys = "p_value", "beyond_2_sigma", "beyond_3_sigma", "column", "z_score"
-        if not (self._has_rows and alarms.shape[0]):
-            return dict.fromkeys(keys, np.nan)
-        shares = self._review.columns_beyond(alarms) / alarms.shape[1]
-        z = self._review.z_scores(alarms)
-        worst = abs(z).argmax(axis=1)
-        columns = [names[column] for column in worst]
-        p_values = self._review.p_values(alarms)
-        values = p_values, *shares.T, columns, z[np.arange(len(worst)), worst]
-        return dict(zip(keys, values, strict=True))
-
-    def _reason(self, alarm: Any) -> str:
-        if not self._can_withdraw:
-            return "kept: too few rows are known to be normal"
-        verdict, than = ("kept", "at most") if alarm.kept else ("withdrawn", "above")
-        if self.rule == "calibrated":
-            return (
-                f"{verdict}: p = {alarm.p_value:.3g} is {than} alpha = {self.alpha:g}"
-            )
-        return (
-            f"{verdict}: {100 * alarm.beyond_2_sigma:.3g}% beyond 2 sigma is {than} "
-            f"{self.ratio:g} times the {100 * alarm.beyond_3_sigma:.3g}% beyond 3"
-        )
 
 
 def _length(X: Table) -> int:

@@ -1,5 +1,6 @@
 """The isolation forest."""
 
+import math
 import warnings
 from collections.abc import Callable
 from numbers import Integral
@@ -15,10 +16,11 @@ from skoutlier._isolation_trees import (
     empty_nodes,
     grow_trees,
     mean_path_lengths,
-    varying_columns,
     walk_trees,
 )
+from skoutlier._magnitude import largest_size, varying_columns
 from skoutlier._parallel import map_chunks, read_only
+from skoutlier._sparse_rows import as_csr
 from skoutlier._types import Array, Rows
 from skoutlier._validation import check_count, check_number
 
@@ -190,51 +192,57 @@ class IsolationForest(ThresholdDetector):
         return _join(map_chunks(grow, self.n_estimators, size, self.n_jobs))
 
     def _score_rows(self, X: Rows) -> Array:
-        def total_lengths(block: Array, nodes: Nodes) -> Array:
-            return self._walk(block, nodes, None)
+        scores = np.empty(X.shape[0])
+        usual = len(self._roots) * self._usual_length
 
-        totals = np.concatenate(self._map_blocks(total_lengths, X))
-        if self._usual_length == 0:  # Trees of one row tell nothing.
-            return np.full(len(totals), 0.5)
-        return np.exp2(totals / -(len(self._roots) * self._usual_length))
+        def score(block: Array, nodes: Nodes, start: int, stop: int) -> None:
+            fixed = nodes, self._roots, self._depth, usual
+            walk_trees(block, *fixed, _gaps(block), None, scores[start:stop])
+
+        self._map_blocks(score, X)
+        return scores
 
     def _explain_rows(self, X: Rows) -> Rows:
-        def surprises(block: Array, nodes: Nodes) -> Rows:
-            parts = np.zeros(block.shape)
-            self._walk(block, nodes, parts)
-            return sparse.csr_array(parts) if sparse.issparse(X) else parts
+        is_sparse = sparse.issparse(X)
+        whole = None if is_sparse else np.zeros(X.shape)
+
+        def surprises(block: Array, nodes: Nodes, start: int, stop: int) -> Rows:
+            parts = np.zeros(block.shape) if whole is None else whole[start:stop]
+            fixed = nodes, self._roots, self._depth, 1.0
+            walk_trees(block, *fixed, _gaps(block), parts, np.empty(len(block)))
+            return as_csr(parts) if is_sparse else None
 
         blocks = self._map_blocks(surprises, X)
-        if not sparse.issparse(X):
-            return np.concatenate(blocks)
+        if not is_sparse:
+            return whole
         parts = sparse.vstack(blocks, format="csr")
         columns = np.unique(self._nodes.column)[parts.indices]
         return sparse.csr_array((parts.data, columns, parts.indptr), shape=X.shape)
 
-    def _walk(self, block: Array, nodes: Nodes, parts: Array | None) -> Array:
-        gaps = True if np.isnan(block).any() else None
-        return walk_trees(block, nodes, self._roots, self._depth, gaps, parts)
-
-    def _map_blocks(self, work: Callable[[Array, Nodes], Any], X: Rows) -> list[Any]:
-        """Call ``work`` on dense blocks of rows.
+    def _map_blocks(self, work: Callable[..., Any], X: Rows) -> list[Any]:
+        """Call ``work(block, nodes, start, stop)`` on dense blocks of rows.
 
         Blocks of a sparse table hold only the columns that the trees split on.
         """
-        nodes = self._nodes
-        size = _STEPS_PER_CHUNK / (len(self._roots) * self._depth)
-        if sparse.issparse(X):
+        nodes, is_dense = self._nodes, isinstance(X, np.ndarray)
+        if is_dense and len(X) == 1:
+            return [work(X, nodes, 0, 1)]
+        if not is_dense:
             used, renumbered = np.unique(nodes.column, return_inverse=True)
             nodes = nodes._replace(column=renumbered.astype(np.uint32))
             X = X[:, used]
+        size = _STEPS_PER_CHUNK / (len(self._roots) * self._depth)
         size = min(size, _CELLS_PER_CHUNK / X.shape[1])
 
         def on_block(start: int, stop: int) -> Any:
-            block = X[start:stop]
-            if sparse.issparse(block):
-                block = read_only(block.toarray())
-            return work(block, nodes)
+            block = X[start:stop] if is_dense else read_only(X[start:stop].toarray())
+            return work(block, nodes, start, stop)
 
         return map_chunks(on_block, X.shape[0], size, self.n_jobs)
+
+
+def _gaps(block: Array) -> bool | None:
+    return math.isnan(largest_size(block)) or None
 
 
 def _check_count_or_share(value: Any, name: str) -> None:

@@ -4,11 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skoutlier._magnitude import ROUNDING, differ
 from skoutlier._parallel import inlined, kernel
 from skoutlier._types import Array
 
-# Values this close, relative to their size, differ by rounding alone.
-_ROUNDING = 4 * 2.0**-52
 # Rows walk a tree side by side, as many as stay in the first-level cache with it.
 _BLOCK_BYTES = 24_000
 # What halving a node takes off c(n).
@@ -112,29 +111,6 @@ def _mark_nonzero(
 
 
 @inlined
-def _differ(low: float, high: float) -> bool:
-    return high - low > _ROUNDING * max(abs(low), abs(high))
-
-
-@kernel
-def varying_columns(X: Array) -> Array:
-    """Mark the columns of a dense table that hold two different values."""
-    low, high = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
-    varies = np.zeros(X.shape[1], np.bool_)
-    for row in range(len(X)):
-        for column in range(X.shape[1]):
-            value = X[row, column]
-            low[column] = value if value < low[column] else low[column]
-            high[column] = value if value > high[column] else high[column]
-        if row % 256 == 255 or row == len(X) - 1:
-            for column in range(X.shape[1]):
-                varies[column] = low[column] < high[column]
-            if varies.all():
-                break
-    return varies
-
-
-@inlined
 def _choose_column(
     table: Any, rows: Array, columns: Array, values: Array, state: Array
 ) -> tuple[int, float, float]:
@@ -143,7 +119,7 @@ def _choose_column(
     for _draws in range(min(len(columns), _MOST_DRAWS)):
         column = columns[int(_uniform(state) * len(columns))]
         low, high = _read_column(data, indices, indptr, rows, column, values)
-        if _differ(low, high):
+        if low < high and differ(low, high):
             return column, low, high
     return _search_columns(table, rows, columns, values, state)
 
@@ -165,7 +141,7 @@ def _search_columns(
         position = int(_uniform(state) * (last + 1))
         column, untried[position] = untried[position], untried[last]
         low, high = _read_column(data, indices, indptr, rows, column, values)
-        if _differ(low, high):
+        if low < high and differ(low, high):
             return column, low, high
     return -1, 0.0, 0.0
 
@@ -209,7 +185,7 @@ def _fence_copies(
     nodes: Nodes, node: int, free: int, column: int, value: float, above: bool
 ) -> int:
     """Split a leaf of equal rows just above or below them; return their new leaf."""
-    margin = _ROUNDING * abs(value)
+    margin = ROUNDING * abs(value)
     split = value + margin if above else np.nextafter(value - margin, -np.inf)
     _set_split(nodes, node, column, split, free, not above)
     for leaf in range(free, free + 2):
@@ -316,16 +292,24 @@ def grow_trees(
 
 @kernel
 def walk_trees(
-    X: Array, nodes: Nodes, roots: Array, n_steps: int, gaps: Any, parts: Any
-) -> Array:
-    """Return each row's path lengths, summed over the trees.
+    X: Array,
+    nodes: Nodes,
+    roots: Array,
+    n_steps: int,
+    usual_total: float,
+    gaps: Any,
+    parts: Any,
+    scores: Array,
+) -> None:
+    """Score each row by its path lengths, summed over the trees.
 
     ``gaps`` is None if ``X`` has no NaN. Unless ``parts`` is None, each split's
     surprise is added to it, at the row and the split's column. numba compiles a loop
     for each case. Unsigned indices spare it the test for negative ones.
     """
     column, split, left, gap_right, length, surprise = nodes
-    totals = np.zeros(len(X))
+    totals = scores
+    totals[:] = 0
     n_side_by_side = min(max(_BLOCK_BYTES // X[0].nbytes, 24), 64)
     reached = np.empty(n_side_by_side, np.uint32)
     for start in range(0, len(X), n_side_by_side):
@@ -346,4 +330,10 @@ def walk_trees(
                         parts[np.uintp(start + i), column[node]] += gain
             for i in range(len(block)):
                 totals[np.uintp(start + i)] += length[reached[i]]
-    return totals
+    for i in range(len(X)):
+        # Trees of one row tell nothing.
+        scores[i] = np.exp2(-totals[i] / usual_total) if usual_total else 0.5
+        # A row that met no surprise is put down to the first splits, not to all columns.
+        if parts is not None:
+            for root in roots[: 0 if parts[i].any() else len(roots)]:
+                parts[i, column[root]] += 1

@@ -72,7 +72,7 @@ class Locations:
             self._number_as_searched(members, groups)
             neighbors = self.nearest_others(k, n_jobs)
             self._copy_gap = self._find_copy_gap(neighbors)
-            merged = self._merge_copies(neighbors)
+            merged = self._merge_copies(neighbors, n_jobs)
             if merged is None:
                 return neighbors
             # Of each group of copies, the first in the order of the values stays.
@@ -100,15 +100,28 @@ class Locations:
         rows = self._lookup.find(X, n_jobs)
         return np.where(rows >= 0, self.of_row[rows], -1)
 
-    def find_copies(self, points: Rows, neighbors: Neighbors) -> Array:
+    def find_copies(
+        self, points: Rows, neighbors: Neighbors, n_jobs: int | None
+    ) -> Array:
         """Return the location of which each point is a copy, else -1."""
         nearest = neighbors.distance_at(0)
         copies = np.flatnonzero(nearest <= self._copy_gap)
         locations = np.full(len(nearest), -1)
         if len(copies):
             ids = neighbors.ids[neighbors.starts[copies]]
-            locations[copies] = np.where(self._alike(points[copies], ids), ids, -1)
+            locations[copies] = np.where(
+                self._alike(points, copies, ids, n_jobs), ids, -1
+            )
         return locations
+
+    def find_twins(self, neighbors: Neighbors) -> Array:
+        """Return the location that each point all but equals, else -1."""
+        twins = np.full(neighbors.n_queries, -1)
+        near = np.flatnonzero(neighbors.distance_at(0) <= self._copy_gap)
+        first, last = neighbors.starts[near], neighbors.starts[near + 1] - 1
+        is_twin = neighbors.distances[first] <= _COPY_GAP * neighbors.distances[last]
+        twins[near[is_twin]] = neighbors.ids[first[is_twin]]
+        return twins
 
     def _in_distances(self, lists: Neighbors, n_jobs: int | None) -> Neighbors:
         keys = lists.distances
@@ -135,23 +148,39 @@ class Locations:
         reaches = neighbors.distances[neighbors.starts[sample + 1] - 1]
         if len(reaches) == 0:
             return 0.0
-        gap = _BLIND_COPY_GAP if self.space.norm is None else _COPY_GAP
-        if self.space.norm is not None and reaches.min() < gap * reaches.max():
-            # Lists that hold nothing but copies do not tell what is usual.
-            real = reaches > self.space.rounding(self.search.rows[sample])
-            reaches = reaches[real] if real.any() else reaches
-        return gap * np.sort(reaches)[len(reaches) * 9 // 10]
+        if self.space.norm is None:
+            return _BLIND_COPY_GAP * _high(reaches)
+        rows = self.search.rows
+        if reaches.min() > self.space.rounding(rows[sample[[reaches.argmin()]]])[0]:
+            return _COPY_GAP * _high(reaches)
+        # Lists that hold nothing but copies do not tell what is usual.
+        roundings = self.space.rounding(rows[sample])
+        if (real := reaches > roundings).any():
+            return _COPY_GAP * _high(reaches[real])
+        # All do. Chance pairs tell, but overstate it: so allow only the last few bits.
+        apart = self.space.between(rows[sample], rows[sample[::-1]])
+        return min(_COPY_GAP * _high(apart), _high(roundings) * self.space.last_bits)
 
-    def _alike(self, points: Rows, ids: Array) -> Array:
-        """Whether points, which lie near these locations, differ by rounding alone."""
+    def _alike(
+        self, points: Rows, which: Array, ids: Array, n_jobs: int | None
+    ) -> Array:
+        """Whether some points, which lie near these locations, differ by rounding alone."""
         if self.space.norm is None:
             return np.ones(len(ids), bool)
-        left = self.space.beyond_rounding(points, self.search.rows[ids])
-        return left <= _NOISE / _COPY_GAP * self._copy_gap
+        rows = self.search.rows
+        left = map_chunks(
+            lambda a, b: self.space.beyond_rounding(points[which[a:b]], rows[ids[a:b]]),
+            len(ids),
+            1e5 * rows.shape[0] / max(rows.size, 1),
+            n_jobs,
+        )
+        return np.concatenate(left) <= _NOISE / _COPY_GAP * self._copy_gap
 
-    def _merge_copies(self, neighbors: Neighbors) -> Array | None:
+    def _merge_copies(self, neighbors: Neighbors, n_jobs: int | None) -> Array | None:
         """Give copies of each other the same number; None if there are none."""
-        owners = np.flatnonzero(self.find_copies(self.search.rows, neighbors) >= 0)
+        owners = np.flatnonzero(
+            self.find_copies(self.search.rows, neighbors, n_jobs) >= 0
+        )
         if len(owners) == 0:
             return None
         from scipy.sparse.csgraph import connected_components
@@ -159,8 +188,12 @@ class Locations:
         lists = neighbors.take(owners)
         near = np.flatnonzero(lists.distances <= self._copy_gap)
         owners, ids = owners[lists.owners()[near]], lists.ids[near]
-        alike = self._alike(self.search.rows[owners], ids)
+        alike = self._alike(self.search.rows, owners, ids, n_jobs)
         graph = sparse.coo_matrix(
             (alike[alike], (owners[alike], ids[alike])), shape=(len(self), len(self))
         )
         return connected_components(graph, directed=False)[1]
+
+
+def _high(values: Array) -> float:
+    return float(np.sort(values)[len(values) * 9 // 10])

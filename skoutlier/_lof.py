@@ -154,7 +154,7 @@ class LocalOutlierFactor(KNeighborsDetector):
         """
         if X is None:
             check_is_fitted(self)
-            return self.labels_.copy()
+            return self._label(self.outlier_scores_)
         return super().predict(X)
 
     def _check_parameters(self) -> None:

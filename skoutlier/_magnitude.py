@@ -1,9 +1,12 @@
-"""The largest size among a table's values, in one pass and with no copy."""
+"""How large a table's values are and which differ, in one pass and with no copy."""
 
 import numpy as np
 
-from skoutlier._parallel import kernel, read_only
+from skoutlier._parallel import inlined, kernel, read_only
 from skoutlier._types import Array, Rows
+
+#: Values this close, relative to their size, differ by rounding alone.
+ROUNDING = 4 * 2.0**-52
 
 
 def largest_size(X: Rows) -> float:
@@ -16,7 +19,27 @@ def largest_size(X: Rows) -> float:
 @kernel
 def _largest_size(values: Array) -> float:
     """Sizes, with NaN above all, order as their bits do; and integers vectorise."""
-    largest = 0
+    largest = np.int64(0)
     for i in range(len(values)):
         largest = max(largest, np.float64(abs(values[i])).view(np.int64))
     return np.int64(largest).view(np.float64)
+
+
+@inlined
+def differ(a: float, b: float) -> bool:
+    """Whether two values differ by more than rounding. A gap differs from nothing."""
+    return abs(a - b) > ROUNDING * max(abs(a), abs(b))
+
+
+@kernel
+def varying_columns(X: Array) -> Array:
+    """Mark the columns of a dense table that hold two values which differ."""
+    firsts, varies = np.full(X.shape[1], np.nan), np.zeros(X.shape[1], np.bool_)
+    for row in range(len(X)):
+        for column in range(X.shape[1]):
+            value, first = X[row, column], firsts[column]
+            varies[column] |= differ(value, first)
+            firsts[column] = value if np.isnan(first) else first
+        if row % 16 == 2 and varies.all():
+            break
+    return varies

@@ -32,6 +32,11 @@ class NeighborDetector(ThresholdDetector):
     n_neighbors: Any
     #: The automatic cut lies this many interquartile ranges above the third quartile.
     _fence_reach = 3.0
+    #: The least such range on a lattice, for scores that have no unit.
+    _lattice_spread = 0.0
+    #: Whether one very near neighbour rules the score. Then a training row that has been
+    #: rounded on its way back must be recognised, or it would vouch for itself.
+    _is_swayed_by_a_twin = False
 
     @abstractmethod
     def _score_locations(self, neighbors: Neighbors, ks: list[int]) -> Iterable[Array]:
@@ -58,7 +63,9 @@ class NeighborDetector(ThresholdDetector):
         if n_neighbors >= n_rows:
             warnings.warn(
                 f"n_neighbors ({n_neighbors}) is not less than the number of samples "
-                f"({n_rows}). n_neighbors will be set to (n_samples - 1) for estimation.",
+                f"({n_rows}). n_neighbors will be set to (n_samples - 1) for estimation. "
+                "A far row is then every row's neighbour, and may not stand out: choose "
+                "at most half the rows.",
                 stacklevel=2,
             )
         return int(min(n_neighbors, n_rows - 1))
@@ -95,6 +102,13 @@ class NeighborDetector(ThresholdDetector):
         ks = [self._resolve_k(value, X.shape[0]) for value in values]
         self.n_samples_fit_, self.n_neighbors_ = X.shape[0], max(ks)
         neighbors = self._fit_locations(X, max(ks, key=self._list_length))
+        counts = self._locations.counts
+        if len(counts) > max(ks) and counts.min() > max(ks):
+            warnings.warn(
+                f"Every row has at least n_neighbors ({max(ks)}) copies, so none can stand "
+                "out. Drop the duplicates, or raise n_neighbors.",
+                stacklevel=2,
+            )
         rising = sorted(set(ks))
         scores = dict(
             zip(rising, self._score_locations(neighbors, rising), strict=True)
@@ -106,7 +120,8 @@ class NeighborDetector(ThresholdDetector):
 
     def _automatic_cut(self) -> float:
         scores = self.outlier_scores_[self._locations.members]
-        return fence_cut(scores, self._fence_reach, self._locations.counts)
+        counts = self._locations.counts
+        return fence_cut(scores, self._fence_reach, counts, self._lattice_spread)
 
     def _nearest(self, points: Rows, own: Array | None = None) -> Neighbors:
         length = self._list_length(self.n_neighbors_)
@@ -133,9 +148,15 @@ class NeighborDetector(ThresholdDetector):
         neighbors = self._nearest(points)
         scores = _finite(self._score_points(points, neighbors))
         if match_copies:
-            found = self._locations.find_copies(points, neighbors)
+            found = self._find_copies(points, neighbors)
             scores = np.where(found < 0, scores, self._training_scores_at(found))
         return scores[places]
+
+    def _find_copies(self, points: Rows, neighbors: Neighbors) -> Array:
+        found = self._locations.find_copies(points, neighbors, self.n_jobs)
+        if self._is_swayed_by_a_twin:
+            return np.maximum(found, self._locations.find_twins(neighbors))
+        return found
 
     def _training_scores_at(self, locations: Array) -> Array:
         return self.outlier_scores_[self._locations.members[locations]].astype(float)
@@ -153,8 +174,8 @@ class NeighborDetector(ThresholdDetector):
         own = locations.find(X, self.n_jobs)
         points = locations.space.points(X.copy())
         neighbors = self._nearest(points, own)
-        copies = locations.find_copies(points, neighbors)
-        if len(late := np.flatnonzero(copies >= 0)):
+        copies = self._find_copies(points, neighbors)
+        if len(late := np.flatnonzero((copies >= 0) & (own < 0))):
             own[late] = copies[late]
             neighbors = neighbors.replace(late, self._nearest(points[late], own[late]))
         parts = self._explain_points(points, neighbors, own)

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from skoutlier._neighbors import Csr, Neighbors, Space, csr_parts
+from skoutlier._neighbors import Neighbors, Space
 from skoutlier._parallel import kernel, map_chunks
+from skoutlier._sparse_rows import Csr, csr_parts
 from skoutlier._types import TIE, Array, Rows
 
 

@@ -7,7 +7,6 @@ after a fork and inside other threads, where numba's ``parallel=True`` aborts.
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -46,6 +45,8 @@ def read_only(array: Array) -> Array:
 
     numba compiles a kernel once for writable arrays and once more for others.
     """
+    if not array.flags.writeable:
+        return array
     view = array.view()
     view.flags.writeable = False
     return view
@@ -78,7 +79,8 @@ def map_threads(
 
     An error or Ctrl-C takes effect once the items under way are done, so each should
     take well under a second. joblib's own pool is not used: it polls for results
-    every 10 ms, which is longer than a whole fit of a few thousand rows.
+    every 10 ms, which is longer than a whole fit of a few thousand rows. Python's own
+    refuses work once the main thread has ended.
     """
     n_threads = min(thread_count(n_jobs), len(items)) if len(items) > 1 else 1
     if n_threads == 1:
@@ -86,21 +88,26 @@ def map_threads(
 
     results: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
+    errors: list[BaseException] = []
 
     def take_items() -> None:
         try:
             with serial_blas():
                 for position in waiting:
                     results[position] = work(items[position])
-        finally:  # After a failure, leave nothing for the other threads.
-            for _ in waiting:
+        except BaseException as error:
+            errors.append(error)
+            for _ in waiting:  # Leave nothing for the other threads.
                 pass
 
-    with serial_blas(), ThreadPoolExecutor(n_threads - 1) as pool:
-        others = [pool.submit(take_items) for _ in range(n_threads - 1)]
+    with serial_blas(), ExitStack() as running:
+        for _ in range(n_threads - 1):
+            thread = threading.Thread(target=take_items)
+            thread.start()
+            running.callback(thread.join)
         take_items()
-    for other in others:
-        other.result()
+    if errors:
+        raise errors[0]
     return results
 
 

@@ -93,7 +93,7 @@ def _store(typing_context: Any, array: Any, at: Any, lanes: Any) -> Any:
         builder.store(args[2], _address(context, builder, array, *args[:2])[0], align=8)
         return context.get_dummy_value()
 
-    fits = array.layout == "C" and array.dtype == types.float64
+    fits = array.mutable and array.layout == "C" and array.dtype == types.float64
     return (types.none(array, types.int64, _lanes), build) if fits else None
 
 

@@ -65,6 +65,8 @@ class SODDetector(NeighborDetector):
     array([ True, False])
     """
 
+    _is_swayed_by_a_twin = True
+
     def __init__(
         self,
         n_neighbors: int = 20,

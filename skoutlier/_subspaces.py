@@ -4,9 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skoutlier._neighbors import insert_by_value, squared_distance
-from skoutlier._parallel import inlined, kernel, map_chunks
+from skoutlier._magnitude import differ, varying_columns
+from skoutlier._neighbors import insert_by_value, spread_sample, squared_distance
+from skoutlier._parallel import inlined, kernel, map_chunks, read_only
 from skoutlier._types import TIE, Array
+
+# Beside the other columns, a spread of this share of theirs is none.
+_NEGLIGIBLE = 1e-10
 
 
 class SharedNeighbors(NamedTuple):
@@ -23,6 +27,8 @@ class SharedNeighbors(NamedTuple):
     listers: Array
     #: Whether a column varies over the training rows.
     varies: Array
+    #: Whether nearly all of them agree in it, as in a rare flag.
+    is_flat: Array
 
 
 class Degrees(NamedTuple):
@@ -46,9 +52,11 @@ def fit_shared(
             _reverse(some, first, stages, len(ks), count_only, starts, listers)
         if count_only:
             starts.cumsum(out=starts)
-    varies = (rows != rows[0]).any(axis=0)
+    sample = np.sort(rows[spread_sample(len(rows), 100)].T).astype(np.float64)
+    spans = sample[:, -1 - sample.shape[1] // 20] - sample[:, sample.shape[1] // 20]
+    columns = varying_columns(read_only(rows)), spans <= _NEGLIGIBLE * spans.max()
     return SharedNeighbors(
-        np.array(ks), int(n_reference), float(alpha), starts[:-1], listers, varies
+        np.array(ks), int(n_reference), float(alpha), starts[:-1], listers, *columns
     )
 
 
@@ -223,26 +231,32 @@ def _deviate(
     variances: Array,
     out: Degrees,
 ) -> float:
-    """Write the point's subspace, and return its degree."""
-    n_columns, subspaces = len(means), out.subspaces
-    n_usable, total = 0, 0.0
+    """Write the point's subspace, and return its degree. This overwrites ``means``."""
+    n_columns, usable, total = len(means), out.subspaces[point], 0.0
     for column in range(n_columns):
-        usable = model.varies[column] | (points[point, column] != rows[first, column])
-        subspaces[point, column] = usable
-        n_usable += usable
+        value = points[point, column]
+        usable[column] = model.varies[column] | differ(value, rows[first, column])
+        means[column] = np.float64(value) - rows[first, column] - means[column]
         total += variances[column]
-    limit = model.alpha * total / n_usable * (1 - TIE)
-    n_narrow = 0
-    for column in range(n_columns):
-        n_narrow += subspaces[point, column] & (variances[column] < limit)
+    offsets, nothing = means, _NEGLIGIBLE**2 * total
+    for _ in range(2):
+        limit = model.alpha * total / usable.sum() * (1 - TIE)
+        n_narrow = n_idle = 0
+        for column in range(n_columns):
+            is_narrow = usable[column] & (variances[column] < limit)
+            is_idle = variances[column] + offsets[column] ** 2 <= nothing
+            n_narrow += is_narrow
+            n_idle += is_narrow & is_idle & model.is_flat[column]
+        if not 0 < n_idle == n_narrow < usable.sum():
+            break
+        # Flat columns alone would hide the row, as constant ones would.
+        for column in range(n_columns):
+            usable[column] &= variances[column] >= limit
 
     size, squares = 0, 0.0
     for column in range(n_columns):
-        inside = subspaces[point, column] & (
-            (variances[column] < limit) | (n_narrow == 0)
-        )
-        offset = np.float64(points[point, column]) - rows[first, column] - means[column]
-        subspaces[point, column] = inside
+        inside = usable[column] & ((variances[column] < limit) | (n_narrow == 0))
+        usable[column], offset = inside, offsets[column]
         size += inside
         squares += inside * offset * offset
         if len(out.deviations):

@@ -41,7 +41,11 @@ def check_n_jobs(n_jobs: Any) -> None:
 
 def is_frame(X: Table) -> bool:
     """Whether ``X`` is a pandas or polars DataFrame."""
-    return hasattr(type(X), "dtypes") and hasattr(X, "columns")
+    return hasattr(type(X), "dtypes") and not _is_lazy(X) and hasattr(X, "columns")
+
+
+def _is_lazy(X: Table) -> bool:
+    return hasattr(type(X), "collect") or hasattr(type(X), "compute")
 
 
 def select_rows(X: Table, positions: Array) -> Table:
@@ -109,13 +113,22 @@ def check_column_order(detector: Any, X: Table, *, reset: bool) -> None:
 
     scikit-learn does not say which columns moved, and checks only text labels.
     """
+    if hasattr(type(X), "dtypes") and _is_lazy(X):
+        raise TypeError(
+            f"X is a lazy table ({type(X).__name__}). Load it with its collect() or "
+            "compute(), or pass a Dask one to skoutlier.external.find_db_outliers."
+        )
     labels = _labels(X)
     if reset:
         detector._column_labels = labels
         return
     expected = detector._column_labels
-    if labels and expected and labels != expected and set(labels) == set(expected):
-        moved = [old for old, new in zip(expected, labels, strict=False) if old != new]
+    if not (labels and expected and len(labels) == len(expected)) or labels == expected:
+        return
+    given = set(labels)
+    pairs = zip(expected, labels, strict=True)
+    moved = [old for old, new in pairs if old != new and old in given]
+    if moved and (given == set(expected) or not isinstance(moved[0], str)):
         raise ValueError(
             "The feature names should match those that were passed during fit.\n"
             "Feature names must be in the same order as they were in fit.\n"

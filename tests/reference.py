@@ -96,18 +96,28 @@ def abod(X, k, weighted=True, new=None):
 def sod(X, k, n_reference, alpha, new=None):
     distinct = np.unique(X, axis=0)
     lists = [set(nearest_first(point, distinct)[:k]) for point in distinct]
+    ordered, outer = np.sort(distinct, axis=0), len(distinct) // 20
+    is_flat = ordered[outer] == ordered[-1 - outer]
 
     def score(point, locations):
         others = nearest_first(point, locations)
         own_list = set(others[:k])
         others.sort(key=lambda other: -len(own_list & lists[other]))
         usable = (np.ptp(X, axis=0) > 0) | (point != X[0])
-        references = locations[others[:n_reference]][:, usable]
+        references = locations[others[:n_reference]]
         variances = references.var(axis=0)
-        subspace = variances < alpha * variances.mean() * (1 - TIE)
+
+        def narrow(usable):
+            return usable & (variances < alpha * variances[usable].mean() * (1 - TIE))
+
+        subspace = narrow(usable)
+        is_idle = is_flat & (references == point).all(axis=0)
+        if is_idle[subspace].all() and (usable & ~subspace).any():
+            usable &= ~subspace
+            subspace = narrow(usable)
         if not subspace.any():
-            subspace[:] = True
-        offsets = point[usable] - references.mean(axis=0)
+            subspace = usable
+        offsets = point - references.mean(axis=0)
         return np.linalg.norm(offsets[subspace]) / subspace.sum()
 
     return _for_rows(X, k, new, score)

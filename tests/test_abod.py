@@ -104,3 +104,8 @@ def test_unweighted_equals_pyod():
     X = cloud(5, 40)
     expected = -pyod.ABOD(method="default").fit(X).decision_scores_
     assert_allclose(ABODDetector(None, weighted=False).fit(X).abof_, np.ravel(expected))
+
+
+def test_all_pairs_in_many_columns_are_refused():
+    with pytest.raises(ValueError, match="hours, and the limit is 1"):
+        ABODDetector(None).fit(np.random.default_rng(0).random((20_000, 800), "f4"))

@@ -27,6 +27,18 @@ NEW = 2 * cloud(n_rows=50, seed=1)
 
 numbers_only = each_detector(lambda name: name != "AutoDetector")
 with_a_metric = each_detector(lambda name: takes(name, "metric"))
+by_distance = each_detector(
+    lambda name: takes(name, "n_neighbors") and name != "FPReducer"
+)
+
+
+def peak_memory(detector, rows):
+    detector.fit(rows)  # Compiling takes memory too.
+    tracemalloc.start()
+    detector.fit(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def assert_planted_on_top(detector):
@@ -87,6 +99,80 @@ def test_proportional_rows_are_copies_under_cosine(name, container):
         for f in (np.ones_like(factors), factors)
     )
     assert_allclose(proportional.outlier_scores_, exact.outlier_scores_, rtol=1e-6)
+
+
+@with_a_metric
+def test_a_table_of_nothing_but_proportional_rows(name):
+    rng = np.random.default_rng(0)
+    recipes = rng.random((50, 8))[rng.integers(50, size=3000)]
+    batches = recipes * rng.uniform(0.1, 10, (3000, 1))
+    with pytest.warns(UserWarning, match="none can stand out"):
+        assert (make(name, metric="cosine").fit_predict(batches) == 1).all()
+
+
+@by_distance
+def test_values_at_the_limit_of_their_precision_are_not_copies(name):
+    steps = np.random.default_rng(0).integers(1, 5, 20_000)
+    steps[-1] = 1000
+    nanoseconds = 1.7e18 + 256.0 * steps.cumsum()[:, None]
+    assert make(name).fit(nanoseconds).outlier_scores_.argmax() == 19_999
+
+
+def test_wide_copies_that_differ_in_the_last_bit_take_little_memory():
+    copies = np.tile(cloud(100, 1), (4000, 1))
+    towards = copies + np.random.default_rng(0).integers(-1, 2, copies.shape)
+    rows = np.vstack([cloud(100, 200, seed=1), np.nextafter(copies, towards)])
+    assert peak_memory(make("LocalOutlierFactor", n_jobs=2), rows) < 20 * rows.nbytes
+
+
+@by_distance
+@pytest.mark.parametrize("no_data", [1e300, -np.finfo(float).max])
+def test_a_huge_stand_in_for_no_data_hides_no_other_outlier(name, no_data):
+    rows = X.copy()
+    rows[500, 0] = no_data
+    detector = make(name).fit(rows)
+    assert detector.outlier_scores_.argmax() == 500
+    assert (detector.labels_[:5] == -1).all()
+    assert (detector.labels_ == -1).mean() < 0.05
+
+
+@by_distance
+def test_one_usual_value_among_tiny_ones(name):
+    rows = X * 1e-170
+    rows[700, 0] = 1
+    labels = make(name).fit_predict(rows)
+    assert (labels[[0, 1, 2, 3, 4, 700]] == -1).all()
+
+
+@each_detector(lambda name: name != "IsolationForest")  # It takes 90% for the rule.
+def test_mostly_idle_rows_hide_no_outlier(name):
+    rows = np.vstack([cloud_and_planted(5) + 20, np.zeros((9000, 5))])
+    labels = make(name).fit_predict(rows)
+    assert (labels[:5] == -1).all() and (labels[1005:] == 1).all()
+    assert (labels[5:1005] == -1).mean() < 0.11
+
+
+@each_detector(lambda name: name != "IsolationForest")  # Its cut is a fixed one.
+@pytest.mark.filterwarnings("ignore:Every row has at least")
+@pytest.mark.parametrize("shape", [(2000, 1), (2500, 3), (2000, 5)], ids=str)
+def test_clean_ratings_are_mostly_passed(name, shape):
+    rows = np.random.default_rng(0).integers(1, 6, shape)
+    assert (make(name).fit_predict(rows) == -1).mean() <= 0.06
+
+
+@each_detector()
+@pytest.mark.parametrize(
+    "column",
+    [np.arange(1005) == 500, np.where(np.arange(1005) % 90 == 7, 0.1 + 0.2, 0.3)],
+    ids=["rare flag", "last bit"],
+)
+def test_an_all_but_constant_column_hides_nothing(name, column):
+    assert (make(name).fit_predict(np.c_[cloud_and_planted(2), column])[:5] == -1).all()
+
+
+@each_detector(lambda name: not takes(name, "novelty"))
+def test_a_rounded_outlier_does_not_vouch_for_itself(name):
+    assert (make(name).fit(X).predict(X[:5].round(6)) == -1).all()
 
 
 @each_detector()
@@ -188,6 +274,19 @@ def test_columns_in_another_order_are_named(name, columns):
         detector.predict(frame.iloc[:, [0, 2, 1]])
 
 
+@each_detector()
+def test_numbered_columns_that_have_shifted_are_named(name):
+    detector = for_new_rows(name).fit(pd.DataFrame(X, columns=[1, 2, 3]))
+    with pytest.raises(ValueError, match="columns 2, 3"):
+        detector.predict(pd.DataFrame(X, columns=[2, 3, 4]))
+
+
+@each_detector()
+def test_a_lazy_table_is_told_apart(name):
+    with pytest.raises(TypeError, match="LazyFrame.*collect"):
+        make(name).fit(pl.LazyFrame(X))
+
+
 @each_detector(lambda name: accepts(name).sparse)
 @pytest.mark.parametrize(
     "container", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array]
@@ -207,13 +306,7 @@ def test_sparse_input_scores_like_dense(name, container):
 
 @with_a_metric
 def test_memory_under_cosine_is_not_quadratic(name):
-    rows = cloud(20, 8000)
-    make(name, metric="cosine").fit(rows[:3000])  # Compiling takes memory too.
-    tracemalloc.start()
-    make(name, metric="cosine", n_jobs=2).fit(rows)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 40e6
+    assert peak_memory(make(name, metric="cosine", n_jobs=2), cloud(20, 8000)) < 40e6
 
 
 @each_detector(lambda name: not accepts(name).allow_nan)

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from sklearn.utils import estimator_html_repr
 
 from skoutlier import CellDBOutlier, KNNDetector
-from skoutlier._cells._sorting import pays_to_sort
+from skoutlier._neighbors._sorting import pays_to_sort
 
 SIX_ROWS = [[0, 0], [1, 0.1], [0, 2], [3, 1.2], [2, 4], [9, 1]]
 

@@ -143,6 +143,18 @@ def test_default_threads_follow_openmp_limits(monkeypatch):
     assert thread_count(-1) == joblib.cpu_count()
 
 
+def test_a_thread_that_outlives_the_main_one():
+    program = """
+import threading
+from skoutlier._parallel import map_threads
+def late():
+    threading.main_thread().join()
+    print(map_threads(abs, [-1, -2], 2))
+threading.Thread(target=late).start()
+"""
+    assert run(program).stdout.strip() == "[1, 2]"
+
+
 def test_an_interrupt_stops_all_threads():
     done, interrupted = [], threading.Event()
 

@@ -207,7 +207,7 @@ def test_a_sample_calibrates_large_tables_whatever_their_order(monkeypatch):
 
 def test_batches_do_not_matter(monkeypatch):
     expected = eager().fit(X).p_values(NEW)
-    monkeypatch.setattr("skoutlier._normal_rows._BATCH_ENTRIES", 500)
+    monkeypatch.setattr("skoutlier._review._normal_rows._BATCH_ENTRIES", 500)
     assert_array_equal(eager().fit(X).p_values(NEW), expected)
 
 
@@ -425,3 +425,8 @@ def test_with_just_enough_rows_the_worst_alarm_is_kept(n_rows, y):
 def test_bad_parameters_are_named(params, message):
     with pytest.raises((TypeError, ValueError), match=message):
         FPReducer(**params).fit(X)
+
+
+def test_a_review_without_alarms_still_has_columns_of_text():
+    alarms = FPReducer(LocalOutlierFactor(threshold=99)).fit(X).review(X)
+    assert len(alarms["reason"].str.upper()) == len(alarms["column"].str.upper()) == 0

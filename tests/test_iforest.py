@@ -181,3 +181,11 @@ def test_too_many_samples_shrink_with_a_warning(rng):
 def test_a_bad_parameter_is_named(rng, name, value):
     with pytest.raises((TypeError, ValueError), match=name):
         IsolationForest(**{name: value}).fit(rng.normal(size=(30, 2)))
+
+
+def test_a_row_that_meets_no_surprise_is_not_spread_over_all_columns():
+    words = sparse.eye_array(300, 2**20)
+    X = sparse.vstack([words, sparse.csr_array((100, 2**20))])
+    shares = IsolationForest(random_state=0).fit(X).explain(X)
+    assert_allclose(shares.sum(axis=1), 1)
+    assert np.diff(shares.indptr).max() <= 800

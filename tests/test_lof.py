@@ -233,3 +233,17 @@ def test_an_undefined_distance_is_named():
     X = np.vstack([np.ones(4), cloud(4, 30)])
     with pytest.raises(ValueError, match="'correlation' is not finite"):
         LocalOutlierFactor(metric="correlation").fit(X)
+
+
+@pytest.mark.filterwarnings("error")
+def test_booleans_under_a_boolean_metric_draw_no_warning():
+    rows = np.random.default_rng(0).random((200, 40)) < 0.4
+    ours = LocalOutlierFactor(metric="jaccard").fit(rows)
+    nearest = np.sort(cdist(rows, rows, "jaccard"))[:, 1:21]
+    assert_allclose(ours.kneighbors()[0], nearest)
+
+
+def test_a_changed_offset_relabels_the_training_rows():
+    detector = LocalOutlierFactor(novelty=True).fit(cloud())
+    detector.offset_ = -1.1
+    assert_array_equal(detector.predict() == -1, detector.outlier_scores_ > 1.1)

@@ -199,3 +199,8 @@ def test_references_are_the_nearest_but_for_one_copy(queries, k, n_references):
     for found, row in zip(distances, np.sort(exact), strict=True):
         others = row[int(row[0] == 0 and n_references > 1) :]
         assert_allclose(found, others[: max(1, min(k, n_references - 1))], rtol=1e-6)
+
+
+def test_too_large_a_sample_is_refused():
+    with pytest.raises(ValueError, match="max_samples.*limit of 200,000"):
+        AutoDetector(max_samples=10**6).fit(np.zeros((300_000, 1)))

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 
 from skoutlier._neighbors import MOST_TIES, SQUARED, exact_search
 from skoutlier._neighbors._direct import DirectSearch
+from skoutlier._neighbors._sorting import SortingSearch
 from skoutlier._neighbors._sparse import SparseSearch
 from skoutlier._neighbors._tiles import TileSearch
 from skoutlier._neighbors._tree_search import CHEBYSHEV, MANHATTAN, TreeSearch
@@ -21,6 +22,7 @@ SEARCHES = {
     "manhattan": (lambda X, k: TreeSearch(X, MANHATTAN, k, 2), "cityblock"),
     "chebyshev": (lambda X, k: TreeSearch(X, CHEBYSHEV, k, 2), "chebyshev"),
     "direct": (DirectSearch, "sqeuclidean"),
+    "sorting": (SortingSearch, "sqeuclidean"),
     "tiles": (TileSearch, "sqeuclidean"),
     "sparse": (
         lambda X, k: SparseSearch(sparse.csr_array(X, dtype=float), k),
@@ -78,7 +80,7 @@ def test_hard_data(kind, data, n_columns, k):
     check_search(kind, X[:601], X[590:], k)
 
 
-@pytest.mark.parametrize("kind", ["tree", "direct", "tiles", "sparse"])
+@pytest.mark.parametrize("kind", ["tree", "direct", "sorting", "tiles", "sparse"])
 @pytest.mark.parametrize(
     ("n_rows", "n_columns", "k"),
     [(2, 1, 1), (9, 3, 8), (1700, 5, 1), (900, 4, 300), (70, 5000, 10)],

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from skoutlier._cells._sorting import SortingSearch, pays_to_sort
 from skoutlier._neighbors import SQUARED, Neighbors, Search, Space, exact_search
 from skoutlier._parallel import kernel
 from skoutlier._types import Array
@@ -24,10 +23,10 @@ class NearestRows:
         finest, largest = min(low for low, _ in ranges), max(high for _, high in ranges)
         self.space = Space(np.array([[largest]]), "euclidean", {})
         points, k = self.space.points(rows, in_range=True), min(k, len(rows))
-        self.search = _search_for(points, k, "auto", n_jobs)
+        self.search = exact_search(points, SQUARED, k, "auto", n_jobs)
         self._fine: Search | None = None
         if finest * self.space.scale < _FINEST:
-            self._fine = _search_for(_magnified(points), k, "kd_tree", n_jobs)
+            self._fine = exact_search(_magnified(points), SQUARED, k, "kd_tree", n_jobs)
 
     @property
     def counts(self) -> Array:
@@ -61,12 +60,6 @@ class NearestRows:
         """
         keys = self.search.query_rows(k, n_jobs).distance_at(k - 1)
         return self.space.to_distances(keys)
-
-
-def _search_for(points: Array, k: int, algorithm: str, n_jobs: int | None) -> Search:
-    if pays_to_sort(len(points), points.shape[1], k):
-        return SortingSearch(points, k)
-    return exact_search(points, SQUARED, k, algorithm, n_jobs)
 
 
 @kernel

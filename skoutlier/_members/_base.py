@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from skoutlier._base import ThresholdDetector
-from skoutlier._cut import fence_cut
+from skoutlier._cut import MOST_COPIES, fence_cut
+from skoutlier._fingerprints import RowLookup
 from skoutlier._members._sample import Sample, draw_sample
 from skoutlier._parallel import map_rows, serial_blas, take_rows
 from skoutlier._types import Array
@@ -103,16 +104,24 @@ class SampledDetector(ThresholdDetector):
             sample = self._sample(X)
             known = self._learn(sample)
         if len(X) > 10 * len(known):  # Not worth a copy of the other rows.
-            return self._score_rows(X)
-        scores = np.full(len(X), np.nan)
-        scores[sample.positions] = known
-        if len(rest := np.flatnonzero(np.isnan(scores))):
-            scores[rest] = self._score_rows(take_rows(X, rest, self.n_jobs))
+            scores = self._score_rows(X)
+        else:
+            scores = np.full(len(X), np.nan)
+            scores[sample.positions] = known
+            if len(rest := np.flatnonzero(np.isnan(scores))):
+                scores[rest] = self._score_rows(take_rows(X, rest, self.n_jobs))
+        self._fence = self._find_fence(X, scores)
         return scores
 
+    def _find_fence(self, X: Array, scores: Array) -> float:
+        ordered = np.sort(scores)
+        if not (ordered[MOST_COPIES:] == ordered[:-MOST_COPIES]).any():
+            return fence_cut(ordered, self._fence_reach)  # No row is much repeated.
+        lookup, places = RowLookup.of(X, self.n_jobs)
+        return fence_cut(scores[lookup.rows], self._fence_reach, np.bincount(places))
+
     def _automatic_cut(self) -> float:
-        scores, copies = np.unique(self.outlier_scores_, return_counts=True)
-        return fence_cut(scores, self._fence_reach, copies)
+        return self._fence
 
     def _score_rows(self, X: Array) -> Array:
         return self._map_rows(self._scores, X)

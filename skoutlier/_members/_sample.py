@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from skoutlier._fingerprints import fingerprints
+from skoutlier._cut import MOST_COPIES
+from skoutlier._fingerprints import count_copies, fingerprints
 from skoutlier._members._scaling import SAME, Scaling, fit_scaling
 from skoutlier._members._whitening import Whitening, costs
 from skoutlier._neighbors import Blocks
-from skoutlier._parallel import map_rows, take_rows
+from skoutlier._parallel import map_rows, read_only, take_rows
 from skoutlier._types import Array
 
 #: The rows that a neighbour search looks among.
 N_REFERENCES = 1024
+# Each row of a sample keeps its distance to each reference, in 4 kB.
+_LARGEST_SAMPLE = 200_000
 # The shares of rows that count as the core, and as typical.
 _CORE, _TYPICAL = 0.7, 0.65
 
@@ -24,15 +27,33 @@ def draw_sample(X: Array, most: int, random_state: Any, n_jobs: int | None) -> "
     """Return up to ``most`` rows of a table."""
     if len(X) < 2:
         raise ValueError("A single row has no others to differ from: n_samples = 1.")
+    if min(len(X), most) > _LARGEST_SAMPLE:
+        raise ValueError(
+            f"max_samples ({most:,}) is more than the limit of {_LARGEST_SAMPLE:,}. "
+            "A smaller sample learns as much, and every row is still scored."
+        )
     rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
     positions = np.arange(len(X))
     if len(X) > most:
         positions = rng.choice(len(X), most, replace=False)
         X = take_rows(X, positions, n_jobs)
+    if len(kept := _without_surplus_copies(X, n_jobs)) < len(X):
+        X, positions = X[kept], positions[kept]
     scaling = fit_scaling(X, n_jobs)
     rows = scaling.standardise(X, n_jobs)
     order = rng.permutation(_order_by_value(rows, scaling.spread > 0, n_jobs))
     return Sample(take_rows(rows, order, n_jobs), scaling, positions[order], n_jobs)
+
+
+def _without_surplus_copies(X: Array, n_jobs: int | None) -> Array:
+    """Keep a machine's idle reading from crowding out the rows of its work.
+
+    Where few rows differ from the repeated ones, they are the outliers, and all stay.
+    """
+    earlier, total = count_copies(fingerprints(read_only(X), n_jobs))
+    n_varied = np.count_nonzero(total <= MOST_COPIES)
+    most = n_varied // 2 if n_varied >= max(100, len(X) / 20) else len(X)
+    return np.flatnonzero(earlier < most)
 
 
 def _order_by_value(rows: Array, varies: Array, n_jobs: int | None) -> Array:
@@ -76,10 +97,7 @@ class Sample:
         """Count the rows before each that equal it."""
         steps = 1 / (self.scaling.span * SAME)
         prints = self.map(lambda block: fingerprints(np.rint(block * steps), 1))
-        order = prints.argsort(kind="stable")
-        ordered, counts = prints[order], np.empty(len(order), int)
-        counts[order] = np.arange(len(order)) - ordered.searchsorted(ordered)
-        return counts
+        return count_copies(prints)[0]
 
     @cached_property
     def _squared_distances(self) -> Array:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skoutlier._magnitude import ROUNDING
 from skoutlier._parallel import kernel, map_chunks, map_rows, read_only
 from skoutlier._types import Array
 
@@ -11,8 +12,6 @@ from skoutlier._types import Array
 _LIMIT = 1e6
 # Another value in a constant column stands out like one row in a thousand would.
 _ODD_ONE_OUT = 32.0
-# Values this close, relative to their size, differ by rounding alone.
-_ROUNDING = 1e-15
 # Standardised values this close are equal, also after a trip through float32.
 SAME = 1e-6
 
@@ -62,10 +61,10 @@ def _measure(sorted_columns: Array, facts: Array) -> None:
         while n < len(values) and not np.isnan(values[n]):
             n += 1
         center, spread, span, ties = values[0] if n else 0.0, 0.0, _ODD_ONE_OUT, 1.0
-        if n and values[n - 1] - values[0] > _ROUNDING * abs(values[0]):
+        if n and values[n - 1] - values[0] > ROUNDING * abs(values[0]):
             # A gross value, such as 999999 for "unknown", would flatten all the others.
             low, high = values[n // 100], values[n - 1 - n // 100]
-            reach = 3 * (high - low) if high - low > _ROUNDING * abs(low) else np.inf
+            reach = 3 * (high - low) if high - low > ROUNDING * abs(low) else np.inf
             low, high = max(low - reach, values[0]), min(high + reach, values[n - 1])
             half_range, variance = high / 2 - low / 2, 0.0
             for i in range(n):  # From 0 to 1, where squares are safe.
@@ -87,6 +86,6 @@ def _standardise(X: Array, center: Array, spread: Array, rows: Array) -> None:
     for i in range(len(X)):
         for j in range(X.shape[1]):
             offset = X[i, j] - center[j]
-            z = 0.0 if abs(offset) <= _ROUNDING * abs(center[j]) else offset / spread[j]
+            z = 0.0 if abs(offset) <= ROUNDING * abs(center[j]) else offset / spread[j]
             limit = _LIMIT if spread[j] > 0 else _ODD_ONE_OUT
             rows[i, j] = limit if z > limit else -limit if z < -limit else z

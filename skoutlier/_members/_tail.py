@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from skoutlier._cut import MOST_COPIES
 from skoutlier._members._base import SampledDetector
 from skoutlier._members._sample import Sample
 from skoutlier._parallel import kernel, map_rows
@@ -45,7 +46,7 @@ class TailDetector(SampledDetector):
         quantiles = _outward_quantiles(sample.rows, sample.n_jobs)
         start = quantiles[:, 2]
         # A much repeated row would bend the tails; but it is never part of one.
-        if not (few := sample.earlier_copies < 20).all():
+        if not (few := sample.earlier_copies < MOST_COPIES).all():
             quantiles = _outward_quantiles(sample.take(few), sample.n_jobs)
             start = np.maximum(start, quantiles[:, 2])
         # Quantiles of a column with few values may coincide, and say nothing of a tail.

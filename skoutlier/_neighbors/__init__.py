@@ -17,11 +17,7 @@ from skoutlier._neighbors._pairs import Blocks
 from skoutlier._neighbors._precomputed import PrecomputedSearch
 from skoutlier._neighbors._projected import Truth, projected_search
 from skoutlier._neighbors._projection import PROJECTIONS
-from skoutlier._neighbors._rerank import (
-    Csr,
-    csr_parts,
-    squared_distance,
-)
+from skoutlier._neighbors._rerank import squared_distance
 from skoutlier._neighbors._search import Search, spread_sample
 from skoutlier._neighbors._space import Space, effective_metric
 from skoutlier._neighbors._ties import first_k, insert_by_value
@@ -34,7 +30,6 @@ __all__ = [
     "SQUARED",
     "ApproximateSearch",
     "Blocks",
-    "Csr",
     "DirectSearch",
     "Neighbors",
     "PrecomputedSearch",
@@ -43,7 +38,6 @@ __all__ = [
     "Space",
     "Truth",
     "choose_search",
-    "csr_parts",
     "effective_metric",
     "exact_search",
     "first_k",

@@ -9,6 +9,7 @@ from skoutlier._neighbors._approximate import ApproximateSearch
 from skoutlier._neighbors._direct import DirectSearch, direct_cost
 from skoutlier._neighbors._nndescent import DescentSearch
 from skoutlier._neighbors._search import Search, spread_sample
+from skoutlier._neighbors._sorting import SortingSearch, pays_to_sort
 from skoutlier._neighbors._space import Space
 from skoutlier._neighbors._sparse import SparseSearch
 from skoutlier._neighbors._tiles import TileSearch, tile_cost
@@ -53,6 +54,8 @@ def exact_search(
     """Return the quickest exact search, by probing how well a tree prunes."""
     if sparse.issparse(points):
         return SparseSearch(points, k)
+    if norm == SQUARED and pays_to_sort(len(points), points.shape[1], k):
+        return SortingSearch(points, k)
     if norm != SQUARED or algorithm in ("kd_tree", "ball_tree"):
         return TreeSearch(points, norm, k, n_jobs)
     n_rows, n_columns = points.shape
@@ -66,7 +69,8 @@ def exact_search(
     if algorithm == "brute" or _is_hopeless_for_a_tree(points, k, n_jobs):
         return brute(points, k)
     tree = TreeSearch(points, norm, k, n_jobs, rival_cost=cost)
-    return tree if tree.cost <= cost else brute(tree.rows, k, tree.order)
+    # A close call goes to the tree, as new rows cannot share products as tiles do.
+    return tree if tree.cost <= 1.2 * cost else brute(tree.rows, k, tree.order)
 
 
 def _is_mostly_zeros(points: Array) -> bool:

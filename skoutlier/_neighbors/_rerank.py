@@ -7,22 +7,12 @@ from skoutlier._neighbors._lists import Neighbors, in_chunks, select_nearest
 from skoutlier._neighbors._search import chunk_size
 from skoutlier._parallel import inlined, kernel
 from skoutlier._simd import LANES, add, add_product, lane_sum, load, splat, subtract
+from skoutlier._sparse_rows import Csr, csr_parts
 from skoutlier._types import Array, Rows
 
 #: Wide rows are measured this many columns at a time, which several queries then find
 #: in the cache.
 _SLAB = 512
-
-#: A CSR array as kernels take it: ``indptr``, ``indices``, ``data``.
-Csr = tuple[Array, Array, Array]
-
-
-def csr_parts(matrix: Rows, start: int = 0, stop: int | None = None) -> Csr:
-    return (
-        matrix.indptr[start : None if stop is None else stop + 1],
-        matrix.indices,
-        matrix.data,
-    )
 
 
 def rerank(

@@ -54,13 +54,13 @@ class Space:
             if self.is_sparse and self.norm != SQUARED:
                 self.norm = None
         #: A power of two, by which points are larger than rows.
-        self.scale = 1.0
-        if self.norm is not None and metric != "cosine":
-            largest = largest_size(X)
-            if largest > _LARGEST or 0 < largest < 1e-30:
-                self.scale = 2.0 ** min(460 - int(np.frexp(largest)[1]), 1000)
+        self.scale, self._clips = 1.0, False
+        if self.norm is not None and metric != "cosine" and _needs_scaling(X):
+            self.scale, self._clips = _scale_for(X), True
         # float32 rounds once or twice on its way here; float64 has often been computed.
         self._rounding = 2.0**-22 if X.dtype == np.float32 else 2.0**-44
+        #: The share of that rounding which changes only a value's last bits.
+        self.last_bits = 1.0 if X.dtype == np.float32 else 2.0**-5
 
     @property
     def is_manhattan(self) -> bool:
@@ -70,7 +70,8 @@ class Space:
     def points(self, X: Rows, *, in_range: bool = False) -> Rows:
         """Return rows as the searches take them. This may be ``X`` itself.
 
-        Training rows are ``in_range``; new ones may be too large, and are clipped.
+        Values that are too large are clipped. Training rows are known to be ``in_range``
+        unless they are scaled.
         """
         if self.metric == "precomputed":
             return X
@@ -82,10 +83,10 @@ class Space:
             return X
         if self.metric == "cosine":
             return _unit_rows(X)
-        if self.scale != 1 or not (in_range or largest_size(X) <= _LARGEST):
+        if self._clips or not (in_range or largest_size(X) <= _LARGEST):
             X = X.astype(np.float64)
             values = X.data if self.is_sparse else X
-            limit = 2.0**480 / self.scale if self.scale >= 1 else np.inf
+            limit = min(2.0**480 / self.scale, np.finfo(float).max)
             values[:] = values.clip(-limit, limit) * self.scale
         return X
 
@@ -111,9 +112,29 @@ class Space:
         excess = abs(a - b) - abs(a) * self._rounding
         return self._lengths(excess * (excess > 0))
 
+    def between(self, a: Rows, b: Rows) -> Array:
+        """Return the distance between paired points."""
+        return self._lengths(abs(a.astype(np.float64) - b))
+
     def _lengths(self, offsets: Rows) -> Array:
         keys = offsets * offsets if self.norm == SQUARED else offsets
         return self.to_distances(keys.sum(axis=1))
+
+
+def _needs_scaling(X: Rows) -> bool:
+    if not (largest := largest_size(X)):
+        return False
+    few = X.data[:: 1 + X.nnz // 4] if sparse.issparse(X) else X[len(X) // 2]
+    return not 1e-30 <= largest <= _LARGEST or 0 < largest_size(few) < 1e-100
+
+
+def _scale_for(X: Rows) -> float:
+    """Fit the largest value in, unless a "no data" of 1e308 would flatten the usual row."""
+    sizes = abs(X).max(axis=1)
+    sizes = sizes.data if sparse.issparse(sizes) else sizes
+    sizes = np.sort(sizes[sizes > 0])
+    usual, largest = (int(e) for e in np.frexp(sizes[[(len(sizes) - 1) // 2, -1]])[1])
+    return 2.0 ** min(max(460 - largest, -380 - usual), 1000)
 
 
 def _unit_rows(X: Rows) -> Rows:

@@ -1,7 +1,6 @@
 """Exact Euclidean neighbours of sparse rows, through the rows that share a column."""
 
 import numpy as np
-from scipy import sparse
 
 from skoutlier._neighbors._lists import (
     FAR,
@@ -16,7 +15,7 @@ from skoutlier._neighbors._lists import (
     room_for_lists,
     whole_vectors,
 )
-from skoutlier._neighbors._rerank import Csr, csr_parts, sparse_squared_distance
+from skoutlier._neighbors._rerank import sparse_squared_distance
 from skoutlier._neighbors._search import Search, chunk_size
 from skoutlier._parallel import kernel
 from skoutlier._simd import (
@@ -29,6 +28,7 @@ from skoutlier._simd import (
     splat,
     store,
 )
+from skoutlier._sparse_rows import Csr, as_csr, csr_parts
 from skoutlier._types import Array, Rows
 
 #: A squared distance from norms and a product is kept if it is at least this share of
@@ -43,7 +43,7 @@ class SparseSearch(Search):
 
     def __init__(self, rows: Rows, k: int) -> None:
         n_rows = rows.shape[0]
-        self.rows, rows = rows, _as_csr(rows)
+        self.rows, rows = rows, as_csr(rows)
         self._rows, self._columns = csr_parts(rows), csr_parts(rows.tocsc())
         self._norms = np.full(whole_vectors(n_rows), np.inf)
         self._norms[:n_rows] = rows.multiply(rows).sum(axis=1)
@@ -51,7 +51,7 @@ class SparseSearch(Search):
         self.cost = 0.7 * n_products / n_rows + 0.2 * n_rows + k * (100 + k)
 
     def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:
-        queries, width = _as_csr(queries), list_width(k, self.rows.shape[0])
+        queries, width = as_csr(queries), list_width(k, self.rows.shape[0])
 
         def query_chunk(start: int, stop: int) -> Neighbors:
             out = room_for_lists(stop - start, width)
@@ -70,15 +70,6 @@ class SparseSearch(Search):
         return in_chunks(
             query_chunk, len(own), chunk_size(len(own), k, self.cost), n_jobs
         )
-
-
-def _as_csr(rows: Rows) -> Rows:
-    if sparse.issparse(rows):
-        return rows
-    at = np.flatnonzero(rows != 0)  # Several times as quick as SciPy's conversion.
-    starts = at.searchsorted(np.arange(len(rows) + 1) * rows.shape[1])
-    values = rows.ravel()[at].astype(np.float64)
-    return sparse.csr_array((values, at % rows.shape[1], starts), shape=rows.shape)
 
 
 @kernel
