@@ -14,13 +14,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn import ensemble, neighbors
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.utils import get_tags
 
 import skoutlier
 from benchmarks._harness import gaussian, in_new_process, main, report, timed
+from benchmarks._peers import peers
 
 
 def _rng():
@@ -74,44 +74,15 @@ SHAPES = [
     ("10,000 × 25 heavy tails", lambda: _rng().standard_cauchy((10_000, 25)), {}),
     ("2,000,000 × 2", partial(_blobs, 2_000_000, 2), {}),
 ]
-#: PyOD's ABOD and SOD get no more rows than this, in place of hours.
-_PYOD_ROWS = 400
-
-
-class _Search(neighbors.NearestNeighbors):
-    """scikit-learn's bare search, which every peer's distance-based detector runs."""
-
-    def fit(self, X, y=None):
-        self.distances_ = super().fit(X).kneighbors()[0][:, -1]
-        return self
-
-    def score_samples(self, X):
-        return -self.kneighbors(X)[0][:, -1]
-
-
-class _Forest(ensemble.IsolationForest):
-    """scikit-learn's forest, made to label its training rows as our detectors do."""
-
-    def fit(self, X, y=None):
-        self.labels_ = super().fit(X).predict(X)
-        return self
-
-
-def _peer(name, params):
-    from pyod.models.abod import ABOD
-    from pyod.models.sod import SOD
-
-    search = {"n_neighbors": 20, **params}
-    k = max(search["n_neighbors"], 3)
-    return {
-        "LocalOutlierFactor": neighbors.LocalOutlierFactor(novelty=True, **search),
-        "PINNLOF": neighbors.LocalOutlierFactor(novelty=True, **search),
-        "FPReducer": neighbors.LocalOutlierFactor(novelty=True),
-        "KNNDetector": _Search(**search),
-        "CellDBOutlier": _Search(n_neighbors=10),
-        "ABODDetector": ABOD(n_neighbors=min(k, 20)),
-        "SODDetector": SOD(n_neighbors=k, ref_set=min(10, k - 1)),
-    }.get(name, _Forest())
+#: Some peers get no more rows than this, to fit and to score, in place of hours. Ours
+#: are then timed on the same rows.
+_MOST_ROWS = {
+    "ABODDetector": (400, 200),
+    "SODDetector": (400, 200),
+    "ResidualDetector": (100_000, 10_000),
+    "SampledKNNDetector": (100_000, 10_000),
+    "MahalanobisDetector": (100_000, 100_000),
+}
 
 
 def _ours(name, X, params):
@@ -138,98 +109,86 @@ def _new_rows(X, n_rows):
     return picked + _rng().normal(0, 0.3, picked.shape).astype(np.float32)
 
 
-def _times(model, X, many, budget):
-    score = getattr(model, "score_samples", None) or model.decision_function
+def _steady(call):
+    """Time a call: the least of three runs or more, unless it is slow."""
+    first = timed(call, 0)[0]
+    return first if first > 0.7 else min(first, timed(call, max(0.03, 1.5 * first))[0])
+
+
+def _times(model, X, many, scores_new_rows=True):
     one = getattr(many, "iloc", many)[:1]
-    calls = {
-        "fit": lambda: model.fit(X),
-        "one row": lambda: score(one),
-        "many rows": lambda: score(many),
-    }
-    if (
-        type(model).__name__ == "SOD"
-    ):  # PyOD's cannot score rows against the training set.
-        calls = {"fit": calls["fit"]}
-    times = {}
-    for call, run in calls.items():
-        if call == "one row":
-            run()  # CellDBOutlier builds its index for the first new row.
-        times[call] = timed(run, budget)[0]
-    stored = pickle.dumps(model)
-    return times | {"unpickling": timed(lambda: pickle.loads(stored), budget / 4)[0]}
+    time.sleep(0.1)  # The threads of the last library keep spinning for a while.
+    times = {"fit": _steady(lambda: model.fit(X))}
+    if scores_new_rows:
+        stored = pickle.dumps(model)
+        times["one row"] = _steady(lambda: model.score_samples(one))
+        times["many rows"] = _steady(lambda: model.score_samples(many))
+        # A model may put work off until it is used, so that is timed too.
+        times["unpickle and score"] = _steady(
+            lambda: pickle.loads(stored).score_samples(one)
+        )
+    return times
 
 
 def shapes():
     rows = []
     for shape, load, params in SHAPES:
-        X, peer_times = load(), {}
+        table, known = load(), {}
         for name in sorted(skoutlier.__all__):
-            if (ours := _ours(name, X, params)) is None:
+            if (ours := _ours(name, table, params)) is None:
                 continue
-            peer, some = _peer(name, params), X
-            n_new = min(X.shape[0] // 2, 100_000)
-            if type(peer).__module__.startswith("pyod"):
-                if X.shape[0] > 100_000:
-                    continue
-                some, n_new = np.asarray(X, float)[:_PYOD_ROWS], 20
-            many = _new_rows(some, n_new)
-            if X.shape[0] < 100_000:
-                _times(ours, some, many, 0)  # Compiles what this shape needs.
-            mine = _times(ours, some, many, 0.05)
-            if repr(peer) not in peer_times:
-                peer_times[repr(peer)] = _times(peer, some, many, 0.05)
-            ratios = {
-                call: t / mine[call] for call, t in peer_times[repr(peer)].items()
-            }
-            ours.explain(many[:2])
-            explain = timed(lambda m=ours, many=many: m.explain(many), 0.05)[0]
+            n_fit, n_new = _MOST_ROWS.get(name, (None, 100_000))
+            X = getattr(table, "iloc", table)[:n_fit]
+            many = _new_rows(X, min(n_new, 2 * 10**7 * X.shape[0] // X.size))
+            few = getattr(X, "iloc", X)[:6000]
+            warm = clone(ours).fit(few)  # Compiles what this shape needs.
+            for some in many[:1], many[:200]:
+                warm.score_samples(some), warm.explain(some)
+            mine = _times(ours, X, many)
+            explain = _steady(lambda m=ours, many=many: m.explain(many))
+
+            rivals = peers(name, X, params)
+            for label, peer in rivals.items():
+                if (label, X.shape) not in known:
+                    # PyOD's SOD cannot score rows against the training set.
+                    known[label, X.shape] = _times(peer, X, many, label != "PyOD SOD")
+            theirs = pd.DataFrame(known[label, X.shape] for label in rivals).min()
             rows.append(
-                {"data": shape, "detector": name, "fit (ms)": 1000 * mine["fit"]}
-                | {f"{call}: speed-up": ratio for call, ratio in ratios.items()}
-                | {
-                    "unpickling (ms)": 1000 * mine["unpickling"],
-                    "explain / scoring": explain / mine["many rows"],
-                }
+                {"data": shape, "detector": name, "peer": " or ".join(rivals)}
+                | {"fit (ms)": 1000 * mine["fit"], "rows scored": many.shape[0]}
+                | {f"{call}: speed-up": t / mine[call] for call, t in theirs.items()}
+                | {"explain / scoring": explain / mine["many rows"]}
             )
     report("suite", rows)
 
 
-def grid_search():
+def _search_time(model, X):
     """Four settings on three folds, with one scorer for all."""
 
     def scorer(model, X, y=None):
-        return (getattr(model, "score_samples", None) or model.decision_function)(
-            X
-        ).mean()
+        return model.score_samples(X).mean()
 
+    own = model.get_params(deep=False)
+    knobs = "n_neighbors", "max_count", "n_estimators", "random_state"
+    knob = next(name for name in knobs if name in own)
+    values = [70, 90, 110, 130] if knob == "n_estimators" else [12, 15, 20, 25]
+    search = GridSearchCV(
+        model, {knob: values}, scoring=scorer, cv=KFold(3), error_score="raise"
+    )
+    scorer(clone(model).fit(X), X[:50] + 0.1)
+    return _steady(lambda: search.fit(X))
+
+
+def grid_search():
     rows = []
     for name in sorted(skoutlier.__all__):
-        ours, peer = _ours(name, np.zeros((1, 1)), {}), _peer(name, {})
-        X = _blobs(
-            _PYOD_ROWS if type(peer).__module__.startswith("pyod") else 20_000, 7
-        )
-        times = []
-        for model in (ours, peer):
-            own = model.get_params(deep=False)
-            knob = next(
-                p
-                for p in ("n_neighbors", "max_count", "n_estimators", "random_state")
-                if p in own
-            )
-            values = [70, 90, 110, 130] if knob == "n_estimators" else [12, 15, 20, 25]
-            search = GridSearchCV(
-                model, {knob: values}, scoring=scorer, cv=KFold(3), error_score="raise"
-            )
-            scorer(clone(model).fit(X), X[:50] + 0.1)
-            times.append(timed(lambda s=search, X=X: s.fit(X), 0)[0])
-        rows.append(
-            {
-                "detector": name,
-                "rows": len(X),
-                "search (s)": times[0],
-                "speed-up": times[1] / times[0],
-            }
-        )
+        row = {"detector": name}
+        for n_rows, n_columns in (500, 30), (20_000, 7), (2000, 300):
+            X = _blobs(n_rows, n_columns)[: _MOST_ROWS.get(name, [None])[0]]
+            theirs = min(_search_time(peer, X) for peer in peers(name, X, {}).values())
+            ours = _search_time(_ours(name, X, {}), X)
+            row[f"{n_rows:,} × {n_columns}: speed-up"] = theirs / ours
+        rows.append(row)
     report("suite_grid_search", rows)
 
 

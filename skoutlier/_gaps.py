@@ -7,8 +7,8 @@ correlations by as much as the two rows differ elsewhere.
 
 import numpy as np
 
+from skoutlier._members._covariance import MOST_COLUMNS
 from skoutlier._members._scaling import Scaling
-from skoutlier._members._whitening import MOST_COLUMNS
 from skoutlier._parallel import kernel
 from skoutlier._types import Array
 

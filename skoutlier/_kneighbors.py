@@ -5,7 +5,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from skoutlier._neighbor_base import MetricDetector
-from skoutlier._neighbors import Neighbors
+from skoutlier._neighbors import Neighbors, as_queries
 from skoutlier._parallel import kernel
 from skoutlier._types import Array, Table
 from skoutlier._validation import check_choice, check_count
@@ -53,7 +53,7 @@ class KNeighborsDetector(MetricDetector):
             lists, own = locations.nearest_others(k, self.n_jobs), locations.of_row
         else:
             lists = locations.nearest(
-                locations.space.points(rows.copy()), k, self.n_jobs
+                locations.space.points(as_queries(rows)), k, self.n_jobs
             )
             own = np.full(n_queries, -1, np.int32)
 

@@ -18,10 +18,12 @@ from skoutlier._neighbors import (
     Search,
     SearchOptions,
     Space,
+    as_queries,
     choose_search,
     effective_metric,
 )
 from skoutlier._offsets import column_offsets
+from skoutlier._parallel import take_rows
 from skoutlier._types import Array, Rows
 from skoutlier._validation import check_choice, check_count, check_number
 
@@ -103,7 +105,7 @@ class NeighborDetector(ThresholdDetector):
         self.n_samples_fit_, self.n_neighbors_ = X.shape[0], max(ks)
         neighbors = self._fit_locations(X, max(ks, key=self._list_length))
         counts = self._locations.counts
-        if len(counts) > max(ks) and counts.min() > max(ks):
+        if len(counts) > 20 and counts.min() > max(ks):
             warnings.warn(
                 f"Every row has at least n_neighbors ({max(ks)}) copies, so none can stand "
                 "out. Drop the duplicates, or raise n_neighbors.",
@@ -136,15 +138,15 @@ class NeighborDetector(ThresholdDetector):
 
     def _score_as_new(self, X: Rows, which: Array, *, match_copies: bool) -> Array:
         """Score some rows of X. A copy of a training row can get that one's score."""
+        X = X if len(which) == X.shape[0] else take_rows(X, which, self.n_jobs)
         places: Array | slice = slice(None)
         # Logs repeat their rows, and each needs only one search. In a graph, though,
         # equal values do not make equal rows: a stored zero is an edge.
         if len(which) > 100 and self._locations.space.metric != "precomputed":
-            lookup, places = RowLookup.of(
-                X if len(which) == X.shape[0] else X[which], self.n_jobs
-            )
-            which = which[lookup.rows]
-        points = self._locations.space.points(X[which])
+            lookup, groups = RowLookup.of(X, self.n_jobs)
+            if len(lookup.rows) < 0.9 * len(which):
+                X, places = take_rows(X, lookup.rows, self.n_jobs), groups
+        points = self._locations.space.points(as_queries(X))
         neighbors = self._nearest(points)
         scores = _finite(self._score_points(points, neighbors))
         if match_copies:
@@ -172,7 +174,7 @@ class NeighborDetector(ThresholdDetector):
                 f"metric={locations.space.metric!r} has none to speak of."
             )
         own = locations.find(X, self.n_jobs)
-        points = locations.space.points(X.copy())
+        points = locations.space.points(as_queries(X))
         neighbors = self._nearest(points, own)
         copies = self._find_copies(points, neighbors)
         if len(late := np.flatnonzero((copies >= 0) & (own < 0))):

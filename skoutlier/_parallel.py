@@ -133,7 +133,7 @@ def map_rows(
 
     ``n_made`` counts the values that the work makes for a row, if more than it gets.
     """
-    size = min(1024, max(32, 65_536 / max(X.shape[1], n_made)))
+    size = min(max(1024, len(X) / 16), max(32, 65_536 / max(X.shape[1], n_made, 8)))
     blocks = map_chunks(lambda a, b: work(X[a:b]), len(X), size, n_jobs)
     return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 

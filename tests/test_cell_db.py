@@ -172,7 +172,9 @@ def test_a_large_count_agrees_with_brute_force(kind, n_rows, monkeypatch):
     if kind != "integers":  # There, new rows repeat training rows.
         assert_allclose(-detector.score_samples(new), np.sort(cdist(new, X))[:, 599])
     shares = detector.explain(new)
-    monkeypatch.setattr("skoutlier._cells._search.pays_to_sort", lambda *sizes: False)
+    monkeypatch.setattr(
+        "skoutlier._neighbors._choice.pays_to_sort", lambda *sizes: False
+    )
     assert_allclose(shares, CellDBOutlier(max_count=600).fit(X).explain(new))
 
 
@@ -243,7 +245,7 @@ def test_refit_and_pickle_keep_the_late_attributes_right():
     scores = detector.fit(X).outlier_scores_
     detector.predict(X)
     saved = pickle.dumps(detector)
-    assert len(saved) < 2.2 * X.nbytes
+    assert len(saved) < 3 * X.nbytes + 24 * len(X)
     assert_array_equal(-pickle.loads(saved).score_samples(X), scores)
     assert not hasattr(CellDBOutlier(), "outlier_scores_")
 

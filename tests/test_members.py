@@ -73,10 +73,11 @@ def test_mahalanobis_agrees_with_the_minimum_covariance_determinant():
     assert spearmanr(scores(MahalanobisDetector, rows), theirs)[0] > 0.95
 
 
-def test_a_broken_correlation_shows_among_many_columns():
+@pytest.mark.parametrize("n_rows", [200, 800])
+def test_a_broken_correlation_shows_among_many_columns(n_rows):
     rng = np.random.default_rng(0)
-    factor = rng.normal(size=(800, 1))
-    rows = factor + 0.2 * rng.normal(size=(800, 300))
+    factor = rng.normal(size=(n_rows, 1))
+    rows = factor + 0.2 * rng.normal(size=(n_rows, 300))
     rows[0] = 0.5 * rng.normal(size=300)
     assert scores(MahalanobisDetector, rows).argmax() == 0
 
@@ -188,17 +189,19 @@ def test_a_bad_parameter_is_named(detector):
         detector.fit(X)
 
 
-@given(small_integers(), st.integers(1, 15), st.integers(1, 40))
-def test_references_are_the_nearest_but_for_one_copy(queries, k, n_references):
+@given(small_integers(), st.integers(1, 15), st.integers(1, 8))
+def test_references_are_the_nearest_but_for_one_copy(queries, k, step):
     sample = sample_of(queries)
     rows, scaling = sample.rows, sample.scaling
-    references = np.resize(rows[::2], (n_references, rows.shape[1]))
-    ids, distances = References(references, sample, k).nearest(rows)
+    among = np.arange(len(rows)) % step == 0
+    references, search = rows[among], References(sample, among, k)
+    ids, distances = search.nearest(rows)
+    assert_array_equal(search.nearest_in(sample), (ids, distances))
     exact = cdist(rows / scaling.span, references / scaling.span)
     assert_allclose(np.take_along_axis(exact, ids, axis=1), distances, rtol=1e-6)
     for found, row in zip(distances, np.sort(exact), strict=True):
-        others = row[int(row[0] == 0 and n_references > 1) :]
-        assert_allclose(found, others[: max(1, min(k, n_references - 1))], rtol=1e-6)
+        others = row[int(row[0] == 0 and len(references) > 1) :]
+        assert_allclose(found, others[: max(1, min(k, len(references) - 1))], rtol=1e-6)
 
 
 def test_too_large_a_sample_is_refused():

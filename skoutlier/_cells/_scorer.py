@@ -13,6 +13,7 @@ from skoutlier._cells._search import NearestRows
 from skoutlier._cells._settings import AUTO_SAMPLE, auto_radius
 from skoutlier._cells._source import ArraySource, blocks_of
 from skoutlier._cells._survey import Survey
+from skoutlier._neighbors import as_queries
 from skoutlier._neighbors._within import WithinCounter, query_blocks
 from skoutlier._offsets import column_offsets
 from skoutlier._types import Array
@@ -22,7 +23,7 @@ _WORTH_COUNTING = 2000
 
 
 class Scorer:
-    """Builds each of its parts on first use. A pickle leaves the indexes out."""
+    """Builds each of its parts on first use. A pickle keeps only the main index."""
 
     def __init__(
         self, X: Array, rule: Rule, red_shares: RedShares | None, n_jobs: int | None
@@ -32,7 +33,7 @@ class Scorer:
         self.n_jobs = n_jobs
 
     def __getstate__(self) -> dict[str, Any]:
-        rebuilt = ("_index", "_index_outside_red", "_counter", "grid")
+        rebuilt = ("_index_outside_red", "_counter", "grid")
         return {name: part for name, part in vars(self).items() if name not in rebuilt}
 
     @cached_property
@@ -113,7 +114,7 @@ class Scorer:
     def _blocks(self, X: Array) -> Iterator[tuple[slice, Array]]:
         dtype = np.float64 if self._red_shares else X.dtype  # Only cells need float64.
         for block in query_blocks(len(X), self._k):
-            yield block, X[block].astype(dtype)
+            yield block, as_queries(X[block].astype(dtype, copy=False))
 
     @cached_property
     def _index(self) -> NearestRows:

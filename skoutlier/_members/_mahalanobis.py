@@ -7,7 +7,7 @@ from sklearn.utils import check_scalar
 
 from skoutlier._members._base import SampledDetector
 from skoutlier._members._sample import Sample
-from skoutlier._members._whitening import Whitening, beyond_usual, costs
+from skoutlier._members._whitening import Whitening, beyond_usual, costs, total_costs
 from skoutlier._types import Array
 
 
@@ -63,15 +63,19 @@ class MahalanobisDetector(SampledDetector):
         check_scalar(self.damped, "damped", (bool, np.bool_))
 
     def _learn(self, sample: Sample) -> Array:
-        self._whitening = Whitening(sample.take(sample.typical), sample.scaling)
+        self._whitening = Whitening(
+            sample.rows, sample.typical, sample.scaling, sample.n_jobs
+        )
         return sample.map(self._scores)
 
-    def _costs(self, rows: Array) -> Array:
-        whitened = self._whitening(rows)
-        return costs(whitened) if self.damped else whitened * whitened
-
     def _scores(self, rows: Array) -> Array:
-        return np.sum(self._costs(rows), axis=1)
+        whitened = self._whitening(rows)
+        return total_costs(whitened) if self.damped else _squared_lengths(whitened)
 
     def _parts(self, rows: Array) -> Array:
-        return beyond_usual(self._costs(rows))
+        whitened = self._whitening(rows)
+        return beyond_usual(costs(whitened) if self.damped else whitened * whitened)
+
+
+def _squared_lengths(rows: Array) -> Array:
+    return np.einsum("ij,ij->i", rows, rows)

@@ -4,23 +4,23 @@ import numpy as np
 
 from skoutlier._members._sample import Sample
 from skoutlier._members._scaling import SAME
-from skoutlier._neighbors import DirectSearch
+from skoutlier._neighbors import DirectSearch, first_k_in
 from skoutlier._parallel import kernel
 from skoutlier._types import Array
 
 
 class References:
-    """Finds the k nearest of some standardised rows, with ranges as the units.
+    """Finds the k nearest of those among a sample's first rows that ``among`` marks.
 
-    A long tail widens a column's range more than its standard deviation, so that such
-    a column does not choose the neighbours alone.
+    Ranges are the units. A long tail widens a column's range more than its standard
+    deviation, so that such a column does not choose the neighbours alone.
     """
 
-    def __init__(self, rows: Array, sample: Sample, k: int) -> None:
-        self.span = sample.scaling.span
-        self._k = max(1, min(k, len(rows) - 1))
-        self._search = DirectSearch(rows / self.span, k)
-        self._search.blocks.get(sample.n_jobs)
+    def __init__(self, sample: Sample, among: Array, k: int) -> None:
+        self.span, self._among = sample.scaling.span, among
+        rows = sample.rows[np.flatnonzero(among)]
+        rows /= self.span
+        self._search, self._length = DirectSearch(rows, k), min(k + 1, len(rows))
 
     def nearest(self, rows: Array) -> tuple[Array, Array]:
         """Return each row's k nearest references, and the distances to them.
@@ -28,26 +28,27 @@ class References:
         One reference that equals the row is left out, so that a row scores alike
         whether or not it was drawn. Of those that tie, the first come first.
         """
-        ids, squares = self._nearest(rows / self.span)
+        return _but_for_a_copy(*self._search.first_k(rows / self.span, self._length))
+
+    def nearest_in(self, sample: Sample) -> tuple[Array, Array]:
+        """Return the same for the sample's rows, whose distances it already knows."""
+        lists = sample.map_distances(
+            lambda squares, _: first_k_in(squares, self._length), self._among
+        )
+        places, squares = map(np.concatenate, zip(*lists, strict=True))
+        return _but_for_a_copy((self._among.cumsum() - 1)[places], squares)
+
+    def mean_offsets(self, rows: Array, ids: Array, squared: bool) -> Array:
+        """Average each row's offsets from some references, in units of ``span``."""
+        return _mean_offsets(rows / self.span, self._search.rows, ids.copy(), squared)
+
+
+def _but_for_a_copy(ids: Array, squares: Array) -> tuple[Array, Array]:
+    if ids.shape[1] == 1:
         return ids, np.sqrt(squares)
-
-    def mean_offsets(self, rows: Array, squared: bool) -> Array:
-        """Average each row's offsets from its neighbours, in units of ``span``."""
-        points = rows / self.span
-        ids, _ = self._nearest(points)
-        return _mean_offsets(points, self._search.rows, ids, squared)
-
-    def _nearest(self, points: Array) -> tuple[Array, Array]:
-        if len(self._search.rows) == 1:
-            return self._search.first_k(points, 1)
-        ids, squares = self._search.first_k(points, self._k + 1)
-        copies = np.flatnonzero(squares[:, 0] < SAME**2)
-        if len(copies):
-            ids[copies, :-1], squares[copies, :-1] = (
-                ids[copies, 1:],
-                squares[copies, 1:],
-            )
-        return ids[:, :-1], squares[:, :-1]
+    if len(copies := np.flatnonzero(squares[:, 0] < SAME**2)):
+        ids[copies, :-1], squares[copies, :-1] = ids[copies, 1:], squares[copies, 1:]
+    return ids[:, :-1], np.sqrt(squares[:, :-1])
 
 
 @kernel

@@ -5,7 +5,7 @@ import numpy as np
 from skoutlier._members._base import SampledDetector
 from skoutlier._members._references import References
 from skoutlier._members._sample import N_REFERENCES, Sample
-from skoutlier._members._whitening import Whitening, beyond_usual, costs
+from skoutlier._members._whitening import Whitening, beyond_usual, costs, total_costs
 from skoutlier._parallel import kernel, map_rows
 from skoutlier._types import Array
 
@@ -41,31 +41,37 @@ class ResidualDetector(SampledDetector):
     _fence_reach = 2.25
 
     def _learn(self, sample: Sample) -> Array:
-        references = sample.rows[np.flatnonzero(sample.typical)[:N_REFERENCES]]
-        self._references = References(references, sample, _N_NEIGHBORS)
-        residuals = sample.map(self._residuals)
+        among = sample.typical[:N_REFERENCES]
+        self._references = References(sample, among, _N_NEIGHBORS)
+        ids, _ = self._references.nearest_in(sample)
+        residuals = self._residuals(sample.rows, ids)
         # Residuals are noisier than rows, so their correlations are shrunk.
-        self._whitening = Whitening(residuals[sample.typical], sample.scaling, 0.2)
+        self._whitening = Whitening(
+            residuals, sample.typical, sample.scaling, sample.n_jobs, shrinkage=0.2
+        )
         whitened = map_rows(self._whitening, residuals, sample.n_jobs)
         self._weights = _emphasis(whitened, sample.n_jobs)
-        return map_rows(self._total_costs, whitened, sample.n_jobs)
+        return map_rows(self._weighted_totals, whitened, sample.n_jobs)
 
-    def _residuals(self, rows: Array) -> Array:
-        residuals = self._references.mean_offsets(rows, squared=False)
+    def _whitened(self, rows: Array) -> Array:
+        return self._whitening(self._residuals(rows, self._references.nearest(rows)[0]))
+
+    def _residuals(self, rows: Array, ids: Array) -> Array:
+        residuals = self._references.mean_offsets(rows, ids, squared=False)
         residuals *= self._references.span
         return residuals
 
     def _weigh(self, whitened: Array, parts: Array) -> Array:
         return _weigh(np.ascontiguousarray(whitened), self._weights, parts)
 
-    def _total_costs(self, whitened: Array) -> Array:
-        return self._weigh(whitened, costs(whitened)).sum(axis=1)
+    def _weighted_totals(self, whitened: Array) -> Array:
+        return np.einsum("ij->i", self._weigh(whitened, costs(whitened)))
 
     def _scores(self, rows: Array) -> Array:
-        return self._total_costs(self._whitening(self._residuals(rows)))
+        return self._weighted_totals(self._whitened(rows))
 
     def _parts(self, rows: Array) -> Array:
-        whitened = self._whitening(self._residuals(rows))
+        whitened = self._whitened(rows)
         return self._weigh(whitened, beyond_usual(costs(whitened)))
 
 
@@ -75,7 +81,7 @@ def _emphasis(whitened: Array, n_jobs: int | None) -> Array:
     A table's outliers tend to have causes in common. The root and the floor keep every
     column in play.
     """
-    totals = map_rows(lambda block: costs(block).sum(axis=1), whitened, n_jobs)
+    totals = map_rows(total_costs, whitened, n_jobs)
     worst = whitened[totals >= np.quantile(totals, 1 - _SUSPECTS)]
     cost, sides = costs(worst), (worst < 0, worst > 0)
     return np.sqrt([(cost * side).mean(axis=0) + 0.25 for side in sides])

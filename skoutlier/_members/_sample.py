@@ -1,7 +1,7 @@
 """The rows that the members learn from, and which of them are typical."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,9 @@ from sklearn.utils import check_random_state
 from skoutlier._cut import MOST_COPIES
 from skoutlier._fingerprints import count_copies, fingerprints
 from skoutlier._members._scaling import SAME, Scaling, fit_scaling
-from skoutlier._members._whitening import Whitening, costs
+from skoutlier._members._whitening import Whitening, total_costs
 from skoutlier._neighbors import Blocks
-from skoutlier._parallel import map_rows, read_only, take_rows
+from skoutlier._parallel import map_chunks, map_rows, read_only, take_rows
 from skoutlier._types import Array
 
 #: The rows that a neighbour search looks among.
@@ -101,20 +101,41 @@ class Sample:
 
     @cached_property
     def _squared_distances(self) -> Array:
-        """From each row to each reference row but itself, with ranges as the units."""
+        """From each row to each reference row, with ranges as the units."""
         references = Blocks(self.rows[:N_REFERENCES] / self.scaling.span)
         references.get(self.n_jobs)
-        squares = self.map(
+        return self.map(
             lambda block: references.distances(block / self.scaling.span).astype("f4"),
             len(references.rows) // 4,
         )
-        np.fill_diagonal(squares, np.inf)
-        return squares
 
-    def _mean_distances(self, n_rows: int, among: Array, k: int) -> Array:
-        """From each of the first rows to its k nearest among the marked references."""
-        mean = partial(_mean_distance, np.flatnonzero(among), k)
-        return map_rows(mean, self._squared_distances[:n_rows], self.n_jobs)
+    def map_distances(
+        self, work: Callable[[Array, int], Any], among: Array, n_rows: int | None = None
+    ) -> list[Any]:
+        """Call ``work(squares, first_row)`` on blocks of the rows' squared distances.
+
+        Those to the references that ``among`` does not mark are infinite.
+        """
+        squares = self._squared_distances[:n_rows]
+        unmarked = np.full(squares.shape[1], np.inf, np.float32)
+        unmarked[np.flatnonzero(among)] = 0
+        return map_chunks(
+            lambda a, b: work(squares[a:b] + unmarked, a),
+            len(squares),
+            200,
+            self.n_jobs,
+        )
+
+    def _mean_distances(self, among: Array, k: int, n_rows: int | None = None) -> Array:
+        """From each row to its k nearest others among the marked references."""
+        k = max(1, min(k, among.sum() - 1))
+
+        def mean_distance(squares: Array, first_row: int) -> Array:
+            np.fill_diagonal(squares[:, first_row:], np.inf)
+            squares.partition(k - 1)
+            return np.sqrt(squares[:, :k]).mean(axis=1, dtype=float)
+
+        return np.concatenate(self.map_distances(mean_distance, among, n_rows))
 
     @cached_property
     def _central(self) -> Array:
@@ -123,12 +144,9 @@ class Sample:
         The first, wider look takes away a clump of outliers, or its rows would be each
         other's neighbours in the second, which is close enough to follow clusters.
         """
-        n_rows, n_references = self._squared_distances.shape
-        among = np.ones(n_references, bool)
-        among = _lowest(
-            self._mean_distances(n_references, among, n_references // 4), 0.88
-        )
-        return _lowest(self._mean_distances(n_rows, among, n_references // 8), _CORE)
+        n = min(len(self.rows), N_REFERENCES)
+        among = _lowest(self._mean_distances(np.ones(n, bool), n // 4, n), 0.88)
+        return _lowest(self._mean_distances(among, n // 8), _CORE)
 
     @cached_property
     def _core_costs(self) -> Array:
@@ -145,20 +163,13 @@ class Sample:
     @cached_property
     def typical(self) -> Array:
         """Mark the rows that fit the core's covariance and lie near central rows."""
-        near = self._mean_distances(len(self.rows), self._central[:N_REFERENCES], 3)
+        near = self._mean_distances(self._central[:N_REFERENCES], 3)
         both = np.maximum(_z_scores(self._core_costs), _z_scores(near))
         return _lowest(both, _TYPICAL)
 
     def _costs_against(self, chosen: Array) -> Array:
-        whitening = Whitening(self.take(chosen), self.scaling)
-        return self.map(lambda block: costs(whitening(block)).sum(axis=1))
-
-
-def _mean_distance(among: Array, k: int, squares: Array) -> Array:
-    k = max(1, min(k, len(among) - 1))
-    squares = squares.take(among, axis=1)
-    squares.partition(k - 1)
-    return np.sqrt(squares[:, :k]).mean(axis=1, dtype=float)
+        whitening = Whitening(self.rows, chosen, self.scaling, self.n_jobs)
+        return self.map(lambda block: total_costs(whitening(block)))
 
 
 def _lowest(scores: Array, share: float) -> Array:

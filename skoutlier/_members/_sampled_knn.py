@@ -9,7 +9,6 @@ from skoutlier._members._base import SampledDetector
 from skoutlier._members._references import References
 from skoutlier._members._sample import N_REFERENCES, Sample
 from skoutlier._members._scaling import SAME
-from skoutlier._parallel import map_rows
 from skoutlier._types import Array
 
 # A distance averages this many neighbours. A ratio of two is noisier, and takes more.
@@ -73,20 +72,17 @@ class SampledKNNDetector(SampledDetector):
         return self._learn_both(sample)[:, int(self.relative)]
 
     def _learn_both(self, sample: Sample) -> Array:
-        rows = sample.rows[:N_REFERENCES]
-        self._references = References(rows, sample, _FOR_RATIO)
-        lists = sample.map(lambda block: np.stack(self._references.nearest(block), 1))
-        reaches = lists[:N_REFERENCES, 1].mean(axis=1)
+        distinct = sample.earlier_copies[:N_REFERENCES] == 0
+        self._references = References(sample, np.ones_like(distinct), _FOR_RATIO)
+        ids, distances = _, apart = self._references.nearest_in(sample)
         # Copies would give a reference no reach at all, and its neighbours huge ratios.
-        if not (distinct := sample.earlier_copies[:N_REFERENCES] == 0).all():
-            others = References(rows[distinct], sample, _FOR_RATIO)
-            reaches = map_rows(
-                lambda block: others.nearest(block)[1].mean(axis=1), rows, sample.n_jobs
-            )
+        if not distinct.all():
+            _, apart = References(sample, distinct, _FOR_RATIO).nearest_in(sample)
+        reaches = apart[:N_REFERENCES].mean(axis=1)
         self._usual_reach = reaches.mean()
         self._least_reach = max(0.02 * self._usual_reach, SAME)
         self._densities = 1 / (reaches + self._least_reach)
-        return self._from_lists(lists[:, 0].astype(int), lists[:, 1])
+        return self._from_lists(ids, distances)
 
     def _both(self, rows: Array) -> Array:
         """Return a column of distances, and one of ratios."""
@@ -101,4 +97,5 @@ class SampledKNNDetector(SampledDetector):
         return self._both(rows)[:, int(self.relative)]
 
     def _parts(self, rows: Array) -> Array:
-        return self._references.mean_offsets(rows, squared=True)
+        ids, _ = self._references.nearest(rows)
+        return self._references.mean_offsets(rows, ids, squared=True)

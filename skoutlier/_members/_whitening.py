@@ -2,35 +2,40 @@
 
 import numpy as np
 
+from skoutlier._members._covariance import MOST_COLUMNS, Covariance
 from skoutlier._members._scaling import Scaling
 from skoutlier._neighbors import Blocks
+from skoutlier._parallel import kernel
 from skoutlier._types import Array
 
-#: Wider tables get their leading principal directions in place of a full covariance.
-MOST_COLUMNS = 200
 _DIRECTIONS = 80
 # A deviation costs its square up to about this value, and a logarithm beyond it.
 _SATURATION = 4.0
 
 
 class Whitening:
-    """Undoes the correlations of some rows, keeping each column closest to itself.
+    """Undoes the correlations of the chosen rows, keeping each column closest to itself.
 
     This is the inverse square root of the correlation matrix (ZCA). Since no rotation
     follows, a whitened value still speaks of its own column. ``shrinkage`` pulls the
-    correlations towards 0, on top of what the number of rows calls for. It overwrites
-    the rows that it learns from.
+    correlations towards 0, on top of what the number of rows calls for.
     """
 
-    def __init__(self, rows: Array, scaling: Scaling, shrinkage: float = 0.0) -> None:
-        n_rows, n_columns = rows.shape
-        self._center = rows.mean(axis=0)
-        rows -= self._center
+    def __init__(
+        self,
+        rows: Array,
+        chosen: Array,
+        scaling: Scaling,
+        n_jobs: int | None,
+        shrinkage: float = 0.0,
+    ) -> None:
+        n_rows, n_columns = chosen.sum(), rows.shape[1]
+        self._center = (chosen / n_rows) @ rows
+        covariance = Covariance(rows, np.flatnonzero(chosen), self._center, n_jobs)
         # Typical rows may all agree in a column of few values. The floor keeps the
         # column's other usual values from looking impossible.
         floor = 1e-3 + 0.5 * scaling.ties**1.5
-        self._scale = 1 / np.sqrt(np.einsum("ij,ij->j", rows, rows) / n_rows + floor)
-        rows *= self._scale / np.sqrt(n_rows)
+        self._scale = 1 / np.sqrt(covariance.variances + floor)
         floor *= self._scale**2
         n_varying = np.count_nonzero(scaling.spread)
         kept = (1 - shrinkage) * (1 - (n_varying / (n_varying + n_rows)) ** 1.5)
@@ -40,12 +45,14 @@ class Whitening:
 
         self._directions = None
         if n_columns <= MOST_COLUMNS:
-            variances, axes = np.linalg.eigh(rows.T @ rows + np.diag(floor))
+            variances, axes = np.linalg.eigh(
+                covariance.scaled(self._scale) + np.diag(floor)
+            )
             self._matrix = Blocks(axes * inverse_root(variances) @ axes.T)
             return
-        axes = _leading_axes(rows)
-        along = rows @ axes.T
-        variances = np.einsum("ij,ij->j", along, along) + axes**2 @ floor
+        rank = min(_DIRECTIONS, max(1, n_rows // 4))
+        axes, variances = covariance.leading_axes(self._scale, rank)
+        variances += axes**2 @ floor
         rest = inverse_root((n_columns - variances.sum()) / (n_columns - len(axes)))
         self._scale *= rest
         self._directions = Blocks(axes)
@@ -54,30 +61,34 @@ class Whitening:
         )
 
     def __call__(self, rows: Array) -> Array:
-        rows = rows - self._center
-        rows *= self._scale
+        rows = _in_units(rows, self._center, self._scale)
         if self._directions is None:
             return self._matrix.products(rows)
         rows += self._matrix.products(self._directions.products(rows).copy())
         return rows
 
 
-def _leading_axes(rows: Array) -> Array:
-    """Return the principal directions, from a random sketch of the rows' span.
-
-    scikit-learn's ``randomized_svd`` takes four times as long, in factorising tall arrays.
-    """
-    rank = min(_DIRECTIONS, max(1, len(rows) // 4))
-    mix = np.random.default_rng(0).uniform(-1, 1, (rank + 10, len(rows)))
-    basis = _main_directions(mix @ rows @ rows.T, rank + 10)
-    return _main_directions(basis @ rows, rank)
+@kernel
+def _in_units(rows: Array, center: Array, scale: Array) -> Array:
+    scaled = np.empty(rows.shape)
+    for i in range(len(rows)):
+        for j in range(rows.shape[1]):
+            scaled[i, j] = (rows[i, j] - center[j]) * scale[j]
+    return scaled
 
 
-def _main_directions(vectors: Array, count: int) -> Array:
-    """Return orthonormal rows that span the most of some others, and zeros past that."""
-    squares, mixes = np.linalg.eigh(vectors @ vectors.T)
-    lengths = np.sqrt(np.where(squares > 1e-10 * squares[-1] + 1e-30, squares, np.inf))
-    return (mixes / lengths)[:, -count:].T @ vectors
+@kernel
+def total_costs(whitened: Array) -> Array:
+    """Return the rows' sums of ``costs``, with one logarithm for a product of many."""
+    totals = np.zeros(len(whitened))
+    for i in range(len(whitened)):
+        product = 1.0
+        for j in range(whitened.shape[1]):
+            product *= 1 + whitened[i, j] ** 2 / _SATURATION
+            if product > 1e200:
+                totals[i], product = totals[i] + np.log(product), 1.0
+        totals[i] = _SATURATION * (totals[i] + np.log(product))
+    return totals
 
 
 def costs(whitened: Array) -> Array:

@@ -102,6 +102,13 @@ class DirectSearch(Search):
         return out.trimmed()
 
 
+def first_k_in(table: Array, k: int) -> tuple[Array, Array]:
+    """Like ``DirectSearch.first_k``, from the keys to all places of its blocks."""
+    out = np.empty((len(table), k), np.intp), np.empty((len(table), k))
+    _list_first_k(table, *empty_lists(1, whole_vectors(k)), *out)
+    return out
+
+
 @inlined
 def _room_for_groups(k: int, table: Array) -> Array:
     return np.empty(min(-(-3 * k // 2 // BLOCK) * BLOCK, table.shape[1]))
@@ -147,7 +154,11 @@ def _select(
         while hits:
             hit = start + lowest_bit(hits)
             hits &= hits - 1
-            key = np.float64(np.float32(table[row, hit])) if coarse else table[row, hit]
+            key = (
+                np.float64(np.float32(table[row, hit]))
+                if coarse
+                else np.float64(table[row, hit])
+            )
             insert(keys, ids, 0, key, hit, FAR)
 
 
@@ -174,18 +185,23 @@ def _search(
 
 
 @kernel
+def _list_first_k(
+    table: Array, keys: Array, ids: Array, out_ids: Array, out_keys: Array
+) -> None:
+    k = out_ids.shape[1]
+    least = _room_for_groups(k, table)
+    for row in range(len(out_ids)):
+        _select(table, row, k, np.bool_(True), least, keys, ids)
+        for i in range(k):
+            out_ids[row, i], out_keys[row, i] = ids[0, i], keys[0, i]
+
+
+@kernel
 def _search_first_k(
     source: tuple, keys: Array, ids: Array, out_ids: Array, out_keys: Array
 ) -> None:
     queries, blocks, table = source
-    k = out_ids.shape[1]
-    least = _room_for_groups(k, table)
-    for query in range(len(queries)):
-        row = query % len(table)
-        if row == 0:
-            measure(
-                queries[query : query + len(table)], blocks, np.int64(0), table, None
-            )
-        _select(table, row, k, np.bool_(True), least, keys, ids)
-        for i in range(k):
-            out_ids[query, i], out_keys[query, i] = ids[0, i], keys[0, i]
+    for start in range(0, len(queries), len(table)):
+        some = slice(start, start + len(table))
+        measure(queries[some], blocks, np.int64(0), table, None)
+        _list_first_k(table, keys, ids, out_ids[some], out_keys[some])

@@ -46,8 +46,8 @@ class Blocks:
         return self._blocks
 
     def distances(self, points: Array) -> Array:
-        """Return the squared distance from each point to each row."""
-        return _pair_table(points, self.get(), None)[: len(points), : len(self.rows)]
+        """Return the squared distance from each point to each place."""
+        return _pair_table(points, self.get(), None)[: len(points)]
 
     def products(self, points: Array) -> Array:
         """Return ``points @ rows.T``."""
@@ -81,7 +81,7 @@ def _in_blocks(rows: Array, n_jobs: int | None) -> Array:
 
 def room_for_keys(blocks: Array) -> Array:
     """Return a table for ``measure``: for more points, if the blocks are slow to fetch."""
-    n_points = _TOGETHER if blocks.nbytes < 5e5 else 2 * BLOCK
+    n_points = 2 * _TOGETHER if blocks.nbytes < 5e5 else 2 * BLOCK
     return aligned((n_points, len(blocks) * BLOCK))
 
 

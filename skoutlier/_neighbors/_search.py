@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+from scipy import sparse
 
 from skoutlier._neighbors._lists import Neighbors
 from skoutlier._types import Array, Rows
@@ -29,6 +30,18 @@ class Search(ABC):
     def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
         """List each row's k nearest other rows."""
         return self.query(self.rows, np.arange(self.rows.shape[0]), k, n_jobs)
+
+
+def as_queries(X: Rows) -> Rows:
+    """Copy narrow rows that are read-only, or the kernels would be compiled again.
+
+    For wide ones, a copy at each call costs more than compiling once.
+    """
+    return (
+        X.copy()
+        if X.shape[1] < 256 and not sparse.issparse(X) and not X.flags.writeable
+        else X
+    )
 
 
 def chunk_size(n_queries: int, k: int, cost: float) -> float:

@@ -13,11 +13,11 @@ from skoutlier._types import Array
 
 
 def pays_to_sort(n_rows: int, n_columns: int, k: int) -> bool:
-    return k * k / 4 > _cost(n_rows, n_columns, k)
+    return k * k / 3 > _cost(n_rows, n_columns, k)
 
 
 def _cost(n_rows: int, n_columns: int, k: int) -> float:
-    return 2e4 + n_rows * (3 + n_columns / 40) + 20 * k
+    return 1e4 + n_rows * (3 + n_columns / 40) + 20 * k
 
 
 class SortingSearch(Search):

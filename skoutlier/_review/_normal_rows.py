@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from skoutlier._fingerprints import RowLookup
-from skoutlier._neighbors import Neighbors, Space, exact_search, first_k
+from skoutlier._neighbors import Neighbors, Space, as_queries, exact_search, first_k
 from skoutlier._parallel import kernel, map_chunks, serial_blas, take_rows
 from skoutlier._review._surroundings import Moments, Surroundings, surround
 from skoutlier._types import Array, Rows
@@ -75,7 +75,7 @@ class NormalRows:
         n_jobs: int | None,
         held_out: Array | None,
     ) -> list[Summary]:
-        points = self._space.points(rows)
+        points = self._space.points(as_queries(rows))
         ids, is_normal = self._neighbors(points, held_out, n_jobs)
 
         def compare_chunk(a: int, b: int) -> Summary:
