@@ -1,67 +1,119 @@
-"""Turning a raw table into numbers, and parts of those back into its columns."""
+"""Turning a raw table into numbers, and parts of those back into its columns.
 
-from typing import Any, NamedTuple
+The modules that read single columns import pandas, so they are loaded on demand.
+"""
+
+import warnings
+from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array
 
+from skoutlier._column_numbers import highest_integers, need_a_look
+from skoutlier._column_sources import as_series, numeric_block
 from skoutlier._parallel import read_only
 from skoutlier._types import Array, Table
-from skoutlier._validation import check_column_order, is_frame
+from skoutlier._validation import (
+    check_column_order,
+    check_columns,
+    is_frame,
+    name_columns,
+)
 
 
-class Encoding(NamedTuple):
-    """How each column of a table becomes features."""
+class Encoding:
+    """How each column of a table becomes features.
 
-    #: The name of each column's kind.
-    kinds: list[str]
-    #: An object of ``_column_kinds`` for each column; None if all are plain numbers.
-    readers: list[Any] | None
+    It is built from the objects of ``_column_kinds`` for the columns, by position, that
+    are more than plain numbers.
+    """
+
+    def __init__(self, n_columns: int, special: dict[int, Any]) -> None:
+        #: The name of each column's kind.
+        self.kinds = ["number"] * n_columns
+        self._special, self._widths = special, np.ones(n_columns, int)
+        for position, reader in special.items():
+            self.kinds[position], self._widths[position] = reader.kind, reader.width
+        self._starts = self._widths.cumsum() - self._widths
+        #: The highest training value of each plain column of integers in a DataFrame.
+        self._highest = np.full(n_columns, np.inf)
+
+    @property
+    def readers(self) -> list[Any] | None:
+        """An object of ``_column_kinds`` for each column; None if all are plain."""
+        if not self._special:
+            return None
+        from skoutlier._column_kinds import Number
+
+        return [self._special.get(j, Number()) for j in range(len(self.kinds))]
 
     def feature_names(self, names: list[Any]) -> list[Any]:
         """Repeat each column's name for each of its features."""
-        if self.readers is None:
-            return names
-        readers = zip(names, self.readers, strict=True)
-        return [name for name, reader in readers for _ in range(reader.width)]
+        widths = zip(names, self._widths.tolist(), strict=True)
+        return [name for name, width in widths for _ in range(width)]
 
     def by_column(self, parts: Array, features: Array) -> Array:
         """Add up the parts of each column's features."""
+        counted = ~np.isnan(features)
+        for position, reader in self._special.items():
+            if getattr(reader, "gaps_are_zero", False):
+                feature = self._starts[position]
+                counted[:, feature] = features[:, feature] != 0
+                parts[:, feature] *= counted[:, feature]
         # Where nothing stands out, the values that counted share alike.
         blank = ~parts.any(axis=1)
-        parts[blank] = ~np.isnan(features[blank])
-        if self.readers is None:
+        parts[blank] = counted[blank]
+        if not self._special:
             return parts
-        ends = np.cumsum([reader.width for reader in self.readers])
-        columns = np.split(parts, ends, axis=1)[:-1]
-        return np.column_stack([column.sum(axis=1) for column in columns])
+        sums, used = np.zeros((len(parts), len(self.kinds))), self._widths > 0
+        sums[:, used] = np.add.reduceat(parts, self._starts[used], axis=1)
+        return sums
+
+    def _join(self, positions: Array, numbers: Array, read: dict[int, Array]) -> Array:
+        """Lay out the features: those in ``read``, and the other columns' numbers."""
+        if not read:
+            return np.ascontiguousarray(numbers)
+        is_plain = np.ones(len(self.kinds), bool)
+        is_plain[list(read)] = False
+        sources = np.flatnonzero(is_plain[positions])
+        targets = self._starts[positions[sources]]
+        features = np.empty((len(numbers), self._widths.sum()))
+        step = 1 + 2**16 // features.shape[1]  # So many rows stay in the cache.
+        for first in range(0, len(features), step):
+            rows = slice(first, first + step)
+            features[rows, targets] = numbers[rows, sources]
+            for position, block in read.items():
+                start = self._starts[position]
+                features[rows, start : start + block.shape[1]] = block[rows]
+        return features
 
 
 def encode_table(
     detector: Any, X: Table, encoding: Encoding | None
 ) -> tuple[Array, Encoding]:
     """Validate ``X`` and return its features. Without an encoding, learn one."""
-    reset = encoding is None
-    check_column_order(detector, X, reset=reset)
     if not is_frame(X):
+        check_column_order(detector, X, reset=encoding is None)  # Refuses a lazy table.
         X = _as_array(detector, X)
     elif 0 in X.shape:
         raise ValueError(f"X needs at least a row and a column, got shape {X.shape}.")
-    validate_data(detector, X, reset=reset, skip_check_array=True)
-
-    is_plain = not is_frame(X) and X.dtype.kind in "biuf"
-    if is_plain and (encoding is None or encoding.readers is None):
-        dtype = np.float32 if X.dtype == np.float32 else np.float64
-        features = np.ascontiguousarray(X, dtype)
-        encoding = encoding or Encoding(["number"] * X.shape[1], None)
+    check_columns(detector, X, reset=encoding is None)
+    positions, numbers = numeric_block(X)
+    if encoding is None:
+        encoding, read = _learn(X, positions, numbers)
+        if is_frame(X):
+            encoding._highest[positions] = highest_integers(numbers)
+            encoding._highest[list(encoding._special)] = np.inf
     else:
-        features, encoding = _encode_columns(X, encoding)
-    return read_only(features), encoding
+        if is_frame(X) and len(numbers) >= 50:
+            _warn_of_rising(X, positions, numbers, encoding._highest[positions])
+        read = _read(X, positions, encoding._special)
+    return read_only(encoding._join(positions, numbers, read)), encoding
 
 
 def _as_array(detector: Any, X: Table) -> Array:
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f":
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
         return X
     if isinstance(X, np.ma.MaskedArray):
         X = np.where(
@@ -72,41 +124,61 @@ def _as_array(detector: Any, X: Table) -> Array:
     return check_array(X, dtype=None, ensure_all_finite=False, estimator=detector)
 
 
-def _encode_columns(X: Table, encoding: Encoding | None) -> tuple[Array, Encoding]:
-    from skoutlier._column_kinds import Number, read_column  # It imports pandas.
+def _learn(
+    X: Table, positions: Array, numbers: Array
+) -> tuple[Encoding, dict[int, Array]]:
+    """Return an encoding, and the features of the columns that were read one by one."""
+    # A column of an array, or one that stands alone, is there to be looked at.
+    may_be_code = is_frame(X) and X.shape[1] > 1
+    names = np.fromiter(X.columns, object)[positions] if may_be_code else None
+    is_plain = np.zeros(X.shape[1], bool)
+    is_plain[positions] = ~need_a_look(numbers, names)
+    if is_plain.all():
+        return Encoding(X.shape[1], {}), {}
 
-    columns = _as_series(X)
-    if encoding is None:
-        # A column of an array, or one that stands alone, is there to be looked at.
-        ids = is_frame(X) and len(columns) > 1
-        readers = [read_column(column, ids) for column in columns]
-        encoding = Encoding([reader.kind for reader in readers], readers)
-    readers = encoding.readers or [Number()] * len(columns)
-    width = sum(reader.width for reader in readers)
-    if width == 0:
+    from skoutlier._column_cells import Column
+    from skoutlier._column_choice import learn_column
+    from skoutlier._column_kinds import Number
+
+    special, read = {}, {}
+    for j in np.flatnonzero(~is_plain).tolist():
+        reader, read[j] = learn_column(Column(as_series(X, j)), may_be_code)
+        if type(reader) is not Number or reader.unread:
+            special[j] = reader
+    if not any(block.shape[1] for block in read.values()) and not is_plain.any():
         raise ValueError(
             "X has nothing to judge rows by: each column is empty, or holds ids (values "
             "that hardly repeat)."
         )
-    features, start = np.empty((X.shape[0], width)), 0
-    for reader, column in zip(readers, columns, strict=True):
-        features[:, start : start + reader.width] = reader(column)
-        start += reader.width
-    return features, encoding
+    return Encoding(X.shape[1], special), read
 
 
-def _as_series(X: Table) -> list[Any]:
-    """Return the columns of an array or of any DataFrame as pandas Series."""
-    import pandas as pd
+def _warn_of_rising(X: Table, positions: Array, numbers: Array, highest: Array) -> None:
+    """Name the integers that have all moved on, as only a new batch can show."""
+    rising = (numbers[:: len(numbers) // 50] > highest).mean(axis=0) > 0.8
+    if rising.any():
+        names = name_columns(X.columns[j] for j in positions[rising].tolist())
+        warnings.warn(
+            f"Nearly all rows are higher in {names} than any was in training, which can "
+            "make them outliers. Drop a column that holds ids or counts the time.",
+            stacklevel=2,
+        )
 
-    if isinstance(X, pd.DataFrame):
-        return [column for _, column in X.items()]
-    if not is_frame(X):
-        return [pd.Series(x, name=j, dtype=x.dtype) for j, x in enumerate(X.T)]
-    columns = []
-    for column in X.get_columns():
-        values = column.to_list() if column.dtype.is_nested() else column.to_numpy()
-        is_category = str(column.dtype).startswith(("Categorical", "Enum"))
-        dtype = "category" if is_category else getattr(values, "dtype", object)
-        columns.append(pd.Series(values, name=column.name, dtype=dtype))
-    return columns
+
+def _read(X: Table, positions: Array, special: dict[int, Any]) -> dict[int, Array]:
+    """Return the features of the columns that need more than a copy."""
+    if not special and len(positions) == X.shape[1]:
+        return {}
+
+    from skoutlier._column_cells import Column
+    from skoutlier._column_kinds import Number
+
+    is_other = np.ones(X.shape[1], bool)
+    is_other[positions] = False
+    readers = dict.fromkeys(np.flatnonzero(is_other).tolist(), Number()) | special
+    return {
+        j: np.empty((X.shape[0], 0))
+        if reader.kind == "id"
+        else reader(Column(as_series(X, j)))
+        for j, reader in readers.items()
+    }

@@ -4,10 +4,12 @@ import datetime
 import decimal
 import io
 import pickle
+import uuid
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -15,6 +17,9 @@ from scipy import sparse
 from skoutlier import AutoDetector
 
 N = 1200
+
+# A table that is read as it should be causes no warning.
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
 
 def orders():
@@ -96,7 +101,7 @@ def test_an_odd_value_is_flagged_and_named(detector, column, value):
 
 
 @pytest.mark.parametrize(
-    ("column", "value"), [("row", 10**12), ("reference", "?"), ("notes", "urgent")]
+    ("column", "value"), [("row", 10**12), ("reference", "new"), ("notes", "n/a")]
 )
 def test_ids_and_empty_columns_count_for_nothing(detector, column, value):
     frame = with_value(column, value)
@@ -107,14 +112,17 @@ def test_ids_and_empty_columns_count_for_nothing(detector, column, value):
 @pytest.mark.parametrize(
     "ids",
     [
-        {"n": np.r_[10**9, 1:N]},
+        {"id": np.r_[10**9, 1:N]},
         {"n": np.r_[np.nan, 1:N]},
         {"n": np.r_[1:N, 7]},
         {"customer_id": np.r_[10**15, np.arange(1, N) // 2 * 10**6]},
         {"userId": np.arange(N) ** 3},
         {"text": [f"free text {i // 3}" for i in range(N)]},
+        {"text": [f"A-{i + 1500}" if i % 3 else "?" for i in range(N)]},
+        {"ip": [f"10.{i % 7}.{i % 250}.{i // 250}" for i in range(N)]},
+        {"key": [uuid.UUID(int=i**11) for i in range(N)]},
+        {"phone": [f"555-123-{i:04}" for i in range(N)]},
     ],
-    ids=["one wild", "one gap", "one twice", "named", "camel case", "text"],
 )
 def test_an_id_column_changes_no_score(detector, ids):
     assert_array_equal(
@@ -239,3 +247,285 @@ def test_text_in_a_column_that_had_none_is_named(detector, column):
 def test_what_cannot_be_used_is_refused(table, message):
     with pytest.raises((TypeError, ValueError), match=message):
         fitted(table)
+
+
+def table_with(values, name="x", seed=0):
+    """Three columns of noise, usual in the first row, and one more."""
+    noise = np.random.default_rng(seed).normal(size=(len(values), 3))
+    noise[0] = 0
+    frame = pd.DataFrame(noise, columns=list("abc"))
+    if isinstance(values, pl.Series):
+        return pl.DataFrame(frame.to_dict("list")).with_columns(values.alias(name))
+    return frame.assign(**{name: values})
+
+
+def share_flagged(model, table):
+    return np.mean(model.predict(table) == -1)
+
+
+def assert_read_alike(values, clean):
+    """Either column gives the same scores: in training, later, and a row at a time."""
+    table, clean = table_with(values), table_with(clean)
+    model, expected = fitted(table), fitted(clean)
+    assert model.outlier_scores_.argmax() == 0
+    assert_allclose(model.outlier_scores_, expected.outlier_scores_, atol=1e-6)
+    assert_allclose(-model.score_samples(clean), expected.outlier_scores_, atol=1e-6)
+    alone = [-model.score_samples(table[i : i + 1])[0] for i in range(3)]
+    assert_array_equal(alone, model.outlier_scores_[:3])
+
+
+def columns_with_an_odd_first_value():
+    rng = np.random.default_rng(1)
+    seconds = np.r_[1.6e8, 1.6e9 + rng.integers(6e7, size=N - 1)].astype("i8")
+    columns = [
+        np.r_[5000, rng.normal(50, 5, N - 1).round(2)],
+        seconds.astype("datetime64[s]"),
+        np.r_[9000, rng.integers(600, 900, N - 1)].astype("timedelta64[s]"),
+        np.r_[["z"], rng.choice(["a", "b"], N - 1)].astype(object),
+    ]
+    return [pd.Series(column).mask(np.arange(N) % 4 == 1) for column in columns]
+
+
+PRICES, MOMENTS, DURATIONS, LABELS = columns_with_an_odd_first_value()
+DAYS = MOMENTS.dt.floor("D")
+
+
+def as_text(values, form="{}", gap=None):
+    return pd.Series([gap if pd.isna(v) else form.format(v) for v in values])
+
+
+@pytest.mark.parametrize("gap", ["", " ", "?", "-", "N/A", "nan", "NULL", "None"])
+@pytest.mark.parametrize("clean", [PRICES, MOMENTS, DURATIONS, LABELS], ids="pmdl")
+def test_the_words_for_a_gap_are_gaps(clean, gap):
+    assert_read_alike(as_text(clean, gap=gap), clean)
+    model = fitted(table_with(clean.dropna().to_numpy()))
+    assert model.predict(table_with([gap])) == 1
+
+
+@pytest.mark.parametrize(
+    ("form", "clean"),
+    [
+        ("{:%m/%d/%Y}", DAYS),
+        ("{:%d/%m/%Y}", DAYS),
+        ("{:%d %B %Y}", DAYS),
+        ("{:%Y%m%d}", DAYS),
+        (" {:%Y-%m-%d} ", DAYS),
+        ("{:%d.%m.%Y %H:%M:%S}", MOMENTS),
+        ("{:%Y-%m-%d %H:%M:%S} UTC", MOMENTS),
+    ],
+)
+def test_dates_are_read_as_people_write_them(form, clean):
+    assert_read_alike(as_text(clean, form), clean)
+
+
+@pytest.mark.parametrize("per_second", [1, 1000])
+def test_seconds_since_1970_are_dates(per_second):
+    assert_read_alike(
+        (MOMENTS - pd.Timestamp(0)).dt.total_seconds() * per_second, MOMENTS
+    )
+
+
+def test_large_measurements_are_not_taken_for_dates():
+    hertz = np.random.default_rng(0).normal(1.42e9, 1000, N)
+    assert fitted(table_with(hertz)).predict(table_with([1.421e9])) == -1
+
+
+@pytest.mark.parametrize(
+    "wrap", [pd.arrays.ArrowExtensionArray, pl.Series, pa.Array.to_pandas]
+)
+@pytest.mark.parametrize(
+    ("cells", "clean"),
+    [
+        (pa.array(PRICES).cast(pa.decimal128(9, 2)), PRICES),
+        (pa.array(PRICES).dictionary_encode(), PRICES),
+        (pa.array(DAYS).cast(pa.date32()), DAYS),
+        (pa.array(MOMENTS), MOMENTS),
+        (pa.array(MOMENTS.dt.tz_localize("UTC")), MOMENTS),
+        (pa.array(DURATIONS), DURATIONS),
+        (pa.array(DURATIONS + pd.Timestamp(0)).cast(pa.time64("us")), DURATIONS),
+        (pa.array(LABELS).cast(pa.binary()), LABELS),
+        (pa.array(LABELS).dictionary_encode(), LABELS),
+    ],
+    ids=lambda cells: str(getattr(cells, "type", "")),
+)
+def test_arrow_and_polars_dtypes(wrap, cells, clean):
+    assert_read_alike(wrap(cells), clean)
+
+
+@pytest.mark.parametrize("wrap", [pd.arrays.ArrowExtensionArray, pl.Series])
+def test_records_are_labels_and_nulls_are_empty(wrap):
+    records = pa.array([{"kind": label} for label in LABELS.fillna("a")])
+    assert fitted(table_with(wrap(records))).outlier_scores_.argmax() == 0
+    assert fitted(table_with(wrap(pa.nulls(N)))).column_kinds_[-1] == "empty"
+
+
+def test_an_array_of_days():
+    assert fitted(DAYS.to_numpy("datetime64[D]")[:, None]).outlier_scores_.argmax() == 0
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        (as_text(PRICES, "${}"), "numbers"),
+        (as_text(PRICES, "{} kg"), "numbers"),
+        (as_text(PRICES * 20, "{:,.2f}"), "numbers"),
+        (as_text(PRICES).str.replace(".", ","), "numbers"),
+        (as_text(PRICES, "{:.0f}%"), "numbers"),
+        (as_text(PRICES, "{:,.2f}"), "1 of its cells.*'5,000.00'"),
+        (as_text(DAYS, "{:%d.%m.%y}"), "dates"),
+        (as_text(DAYS, "{:01/%m/%Y}"), "dates without guessing"),
+        (as_text(MOMENTS, "{:%H:%M}"), "dates"),
+        ([[price, 1.5] for price in PRICES.fillna(1)], "lists"),
+        (np.r_[1.5, np.full(N - 1, np.nan)], "too few values"),
+    ],
+)
+def test_measurements_that_cannot_be_read_are_named(values, cause):
+    with pytest.warns(UserWarning, match=f"Column 'x' .*{cause}") as caught:
+        fitted(table_with(values))
+    assert len(caught) == 1
+
+
+def test_a_common_word_among_numbers_is_a_gap_and_is_named_once():
+    table = table_with(as_text(PRICES, gap="pending"))
+    with pytest.warns(UserWarning, match="'x' .* 300 of its cells .* 'pending'"):
+        model = fitted(table)
+    expected = fitted(table_with(PRICES)).outlier_scores_
+    assert_array_equal(-model.score_samples(table), expected)
+    with pytest.warns(UserWarning, match="'x' held numbers .* '5,000'"):
+        model.predict(table_with(["5,000"]))
+
+
+def test_values_in_a_column_that_was_empty_are_named(detector):
+    with pytest.warns(UserWarning, match="'notes' is ignored"):
+        scores = detector.score_samples(with_value("notes", 5.5))
+    assert_array_equal(scores, -detector.outlier_scores_)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("order_id", lambda i: i // 8),
+        ("batch_id", lambda i: i // 200),
+        ("InvoiceNo", lambda i: i // 8),
+        ("session", lambda i: [f"s{k}" for k in i // 8]),
+        ("session", lambda i: [f"s{k // 8}" if k % 5 else "guest" for k in i]),
+        ("comment", lambda i: [f"text {k}" if k % 3 == 0 else "fine" for k in i]),
+        ("x", lambda i: 1.7e9 + 60.5 * i),
+        ("x", lambda i: 1_700_000_000 + 60 * i),
+        ("x", lambda i: 7 * i + i % 3),
+        (
+            "x",
+            lambda i: as_text((18000 + i // 8).astype("M8[D]").tolist(), "{:%m/%d/%Y}"),
+        ),
+        (
+            "x",
+            lambda i: [int(f"{d:%Y%m%d}") for d in (i // 8).astype("M8[D]").tolist()],
+        ),
+    ],
+)
+def test_what_moves_on_raises_no_alarms(name, values):
+    table = table_with(values(np.arange(N)), name)
+    model = fitted(table)
+    later = table_with(values(np.arange(3 * N, 4 * N)), name, seed=1)
+    assert share_flagged(model, later) < 0.04
+    shuffled = fitted(table.sample(frac=1, random_state=0))
+    assert_allclose(
+        shuffled.score_samples(later), model.score_samples(later), atol=1e-6
+    )
+
+
+def test_a_batch_of_new_labels_is_named():
+    model = fitted(table_with([f"s{i // 100}" for i in range(N)]))
+    with pytest.warns(UserWarning, match="'x' has labels .* in 50 of 50 rows"):
+        assert share_flagged(model, table_with(["s99"] * 50)) == 1
+
+
+def test_a_batch_of_higher_integers_is_named():
+    model = fitted(table_with(np.arange(N) // 8))
+    with pytest.warns(UserWarning, match="higher in column 'x' .* ids"):
+        model.predict(table_with(np.arange(N, 2 * N) // 8))
+
+
+def test_an_id_is_known_by_any_level_of_its_name():
+    table = table_with(np.arange(N) // 8)
+    table.columns = pd.MultiIndex.from_product([["part", "order"], ["size", "id"]])
+    model = fitted(table)
+    assert model.column_kinds_ == ["number"] * 3 + ["id"]
+    assert model.explain(table).columns.equals(table.columns)
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd"),
+    [
+        (np.cumsum(np.random.default_rng(0).integers(1, 10, N)), 10**9),
+        (50_000 + 5 * np.arange(N), 5_000),
+        (1_700_000_000 + 60 * np.arange(N), 0),
+    ],
+)
+def test_an_error_in_a_rising_number_is_found(usual, odd):
+    table = table_with(np.r_[odd, usual[1:]])
+    assert fitted(table).outlier_scores_.argmax() == 0
+    assert fitted(table_with(usual)).predict(table[:1]) == -1
+
+
+def test_a_date_ahead_of_its_time_is_flagged_and_the_days_before_it_are_not():
+    days = pd.Series(pd.date_range("2020", periods=N, freq="6h"))
+    model = fitted(table_with(days.mask(days.index == 0, pd.Timestamp("2024-06-01"))))
+    assert model.labels_[0] == -1
+    assert share_flagged(model, table_with(days + pd.Timedelta(weeks=100))) < 0.04
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
+def test_summer_time_raises_no_alarms(convert):
+    def office_hours(start):
+        days = pd.date_range(start, periods=N // 10).repeat(10)
+        local = days + pd.to_timedelta(9 + np.arange(N) % 2, "h")
+        return table_with(local.tz_localize("Europe/Berlin"))
+
+    model = fitted(convert(office_hours("2020-11-01")))
+    summer = office_hours("2021-05-01")
+    assert share_flagged(model, convert(summer)) < 0.04
+    with pytest.warns(UserWarning, match="'x' was in the time zone Europe/Berlin"):
+        model.predict(summer.assign(x=summer["x"].dt.tz_localize(None)))
+
+
+@pytest.mark.parametrize(
+    "cells", [["007", "12", "A1"], [True, False, None], [True, 1, "yes"], [0.5, "?", 2]]
+)
+def test_a_row_scores_the_same_after_a_csv_file_of_its_own(cells):
+    table = table_with(cells * (N // 3)).round(6)
+    model = fitted(table)
+    alone = [-model.score_samples(through_csv(table[i : i + 1]))[0] for i in range(3)]
+    assert_allclose(alone, model.outlier_scores_[:3])
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, np.array])
+@pytest.mark.parametrize(("n_rows", "n_known"), [(300, 15), (2000, 100), (20_000, 12)])
+def test_a_nearly_empty_column_flags_its_odd_values_only(convert, n_rows, n_known):
+    rng = np.random.default_rng(0)
+    values = np.r_[1000, -20, rng.normal(size=n_known), [np.nan] * (n_rows - n_known)]
+    table = convert(table_with(values))
+    model = fitted(table)
+    assert (model.labels_[:2] == -1).all()
+    assert share_flagged(model, convert(table_with(rng.normal(size=N), seed=1))) < 0.05
+    shares = np.asarray(model.explain(table))[:, -1]
+    assert shares[0] > 0.5 and not shares[np.isnan(values)].any()
+
+
+@pytest.mark.parametrize("values", [MOMENTS, LABELS], ids=["dates", "labels"])
+def test_other_nearly_empty_columns_raise_no_alarms(values):
+    model = fitted(table_with(values.mask(values.index > 40)))
+    assert model.labels_[0] == -1
+    assert share_flagged(model, table_with(values, seed=1)) < 0.04
+
+
+@pytest.mark.parametrize(
+    "convert", [pd.DataFrame, pl.from_pandas, pd.DataFrame.convert_dtypes]
+)
+def test_a_table_of_numbers_scores_as_its_array(convert):
+    rng = np.random.default_rng(0)
+    table = table_with(PRICES).assign(n=rng.poisson(3, N), on=rng.random(N) < 0.3)
+    expected = fitted(table.to_numpy(float)).outlier_scores_
+    assert_array_equal(fitted(convert(table)).outlier_scores_, expected)
+    table.insert(2, "id", range(N))
+    assert_array_equal(fitted(convert(table)).outlier_scores_, expected)
