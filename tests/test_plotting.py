@@ -1,3 +1,5 @@
+import datetime
+import decimal
 import io
 
 import matplotlib.pyplot as plt
@@ -148,6 +150,55 @@ def test_text_columns_are_left_out_of_the_plane():
         OutlierScatterDisplay.from_scores(frame, X[:, 2], cut=2, features=("u", "day"))
 
 
+@pytest.mark.parametrize("n_columns", [1, 2, 3])
+@pytest.mark.parametrize("wild", [np.inf, -np.inf, 1e300, -np.finfo(float).max])
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_wild_value_is_drawn_farthest_out(n_columns, wild):
+    rows = cloud(n_columns, 200)
+    rows[7, 0], rows[8, -1] = wild, np.nan
+    detector = AutoDetector(random_state=0).fit(rows)
+    scatter = OutlierScatterDisplay.from_estimator(detector, rows)
+    assert np.isfinite(scatter.points).all() and "flagged" in rendered(scatter)
+    assert 7 in abs(scatter.points - np.median(scatter.points, axis=0)).argmax(axis=0)
+    assert "Row 7 is flagged" in rendered(
+        ExplanationDisplay.from_estimator(detector, rows)
+    )
+    assert rows[7, 0] == wild and np.isnan(rows[8, -1])
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+@pytest.mark.parametrize("table", [np.array, sparse.csr_array])
+def test_the_projection_is_the_same_in_any_unit(table, unit):
+    usual, other = (
+        OutlierScatterDisplay.from_scores(table(rows), X[:, 0], cut=1).points
+        for rows in (X, X * unit)
+    )
+    assert_allclose(other, usual, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda frame: frame.astype(str),
+        lambda frame: frame.to_numpy().astype(str),
+        lambda frame: frame.to_numpy().astype(bytes),
+        lambda frame: frame.to_numpy().tolist(),
+        lambda frame: pl.DataFrame(frame.astype(str).to_dict("list")),
+        lambda frame: frame.assign(x1=frame["x1"].map(decimal.Decimal)),
+        lambda frame: frame.assign(row=range(len(frame)), at=datetime.time(9)),
+    ],
+    ids=["text", "strings", "bytes", "lists", "polars", "decimal", "id and time"],
+)
+def test_numbers_are_drawn_whatever_their_dtype(convert):
+    table = convert(pd.DataFrame({"x0": X[:, 0], "x1": X[:, 1], "x2": "label"}))
+    detector = AutoDetector(random_state=0).fit(table)
+    scatter = OutlierScatterDisplay.from_estimator(detector, table)
+    assert_array_equal(scatter.points, X[:, :2])
+    assert scatter.axis_names == ["x0", "x1"]
+    why = ExplanationDisplay.from_estimator(detector, table)
+    assert why.medians[:3] == [*np.median(X[:, :2], axis=0), None]
+
+
 def test_a_raw_table_is_explained_with_its_own_values():
     kinds = [NAMES[0], *["a", "b", None] * 68]
     frame = pd.DataFrame({"kind": kinds, "size": cloud(1, 205)[:, 0]})
@@ -288,7 +339,7 @@ def test_bad_input_is_named_and_opens_no_figure():
         ScoreDistributionDisplay.from_estimator(theirs)
     with pytest.raises(ValueError, match="two columns"):
         OutlierScatterDisplay.from_estimator(ours, X, features=[0])
-    with pytest.raises(ValueError, match="no numeric column 7"):
+    with pytest.raises(ValueError, match="no column 7"):
         OutlierScatterDisplay.from_estimator(ours, X, features=[0, 7])
     with pytest.raises(ValueError, match="one score for each row"):
         OutlierScatterDisplay.from_scores(X, [1, 2], cut=1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from skoutlier._any_detector import column_names, detector_and_rows, transformed_names
 from skoutlier._types import Array, Table
-from skoutlier._validation import name_columns
+from skoutlier.plotting._plane import two_columns
 from skoutlier.plotting._style import (
     GREY,
     INK,
@@ -111,7 +111,7 @@ class CellGridDisplay(Display):
             )
         flagged = detector.predict(rows) == -1
         names = transformed_names(estimator, column_names(X), np.shape(rows)[1])
-        pair = _positions(features, names)
+        pair = two_columns(features, names)
         grid = detector.cells_
         return cls(
             corners=grid.corners[:, pair],
@@ -182,16 +182,3 @@ class CellGridDisplay(Display):
         for shade, name in enumerate(_FILLS):
             shades[x[self.colors == name], y[self.colors == name]] = shade
         return [low[j] + width * np.arange(shades.shape[j] + 1) for j in (0, 1)], shades
-
-
-def _positions(features: Any, names: list[Any]) -> list[int]:
-    if len(names) < 2 or isinstance(features, str) or len(features) != 2:
-        raise ValueError(
-            f"Cells are drawn in two columns, but features is {features!r} and the "
-            f"detector has {name_columns(names)}."
-        )
-    if unknown := [
-        f for f in features if f not in names and f not in range(len(names))
-    ]:
-        raise ValueError(f"The detector has no {name_columns(unknown)}.")
-    return [names.index(f) if f in names else f for f in features]

@@ -16,12 +16,7 @@ from skoutlier._any_detector import (
 from skoutlier._types import Array, Table
 from skoutlier._validation import check_count, check_number, is_frame, select_rows
 from skoutlier.plotting._plane import numeric_columns
-from skoutlier.plotting._style import (
-    LITERAL,
-    VERMILION,
-    Display,
-    as_label,
-)
+from skoutlier.plotting._style import LITERAL, VERMILION, Display, as_label
 
 _MEDIAN_VALUES = 4_000_000
 
@@ -207,10 +202,10 @@ def _medians(X: Table) -> list[float | None]:
 
     n_rows, n_columns = np.shape(X)
     step = 1 + n_rows * n_columns // _MEDIAN_VALUES
-    rows, names = numeric_columns(select_rows(X, np.arange(0, n_rows, step)))
+    rows, positions = numeric_columns(select_rows(X, np.arange(0, n_rows, step)))
     medians = pd.DataFrame(rows.toarray() if sparse.issparse(rows) else rows).median()
-    by_name = dict(zip(names, medians, strict=True))
-    return [by_name.get(name) for name in column_names(X)]
+    by_position = dict(zip(positions, medians, strict=True))
+    return [by_position.get(j) for j in range(n_columns)]
 
 
 def _as_text(value: Any) -> str:

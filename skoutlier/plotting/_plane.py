@@ -6,11 +6,15 @@ import numpy as np
 from scipy import sparse
 
 from skoutlier._any_detector import column_names
+from skoutlier._column_sources import as_series, numeric_block
+from skoutlier._magnitude import largest_size
 from skoutlier._types import Array, Rows, Table
 from skoutlier._validation import is_frame, name_columns, select_rows
 
 # The principal components are those of a sample with about this many values.
 _SAMPLE_VALUES = 4_000_000
+# Beyond this, the length of an axis would overflow.
+_LARGEST = 1e300
 
 
 def plane(X: Table, features: Any, highlights: Array) -> tuple[Array, list[Any]]:
@@ -18,15 +22,17 @@ def plane(X: Table, features: Any, highlights: Array) -> tuple[Array, list[Any]]
 
     A projection is fitted to a sample that includes the rows in ``highlights``.
     """
-    rows, names = numeric_columns(X)
+    rows, positions = numeric_columns(X)
+    names = column_names(X)
     if features is not None:
-        chosen = [_position(feature, X, names) for feature in features]
-        if len(chosen) != 2:
-            raise ValueError(f"features must name two columns, got {features!r}.")
-        rows, names = rows[:, chosen], [names[j] for j in chosen]
+        pair = two_columns(features, names)
+        if others := [names[j] for j in pair if j not in positions]:
+            raise ValueError(f"X has no numeric {name_columns(others)}.")
+        rows, positions = rows[:, [positions.index(j) for j in pair]], pair
+    names = [names[j] for j in positions]
     if not names:
         raise ValueError("X has no column of numbers to draw.")
-    rows = _without_gaps(rows)
+    rows = _drawable(rows)
     if len(names) > 2:
         return _principal_components(rows, highlights)
     points = rows.toarray() if sparse.issparse(rows) else rows
@@ -35,45 +41,62 @@ def plane(X: Table, features: Any, highlights: Array) -> tuple[Array, list[Any]]
     return points, names
 
 
-def numeric_columns(X: Table) -> tuple[Rows, list[Any]]:
-    """Return the columns of ``X`` that hold numbers, and their names."""
+def two_columns(features: Any, names: list[Any]) -> list[int]:
+    """Return the positions of the two columns that are given by name or position."""
+    if len(names) < 2 or isinstance(features, str) or len(features) != 2:
+        raise ValueError(
+            f"The plot is drawn in two columns, but features is {features!r} and X has "
+            f"{name_columns(names)}."
+        )
+    places = range(-len(names), len(names))
+    if unknown := [f for f in features if f not in names and f not in places]:
+        raise ValueError(f"X has no {name_columns(unknown)}.")
+    return [names.index(f) if f in names else int(f) % len(names) for f in features]
+
+
+def numeric_columns(X: Table) -> tuple[Rows, list[int]]:
+    """Return the columns of ``X`` that hold numbers, also as text, and their places."""
     if sparse.issparse(X):
-        return sparse.csr_array(X, dtype=float), column_names(X)
+        return sparse.csr_array(X, dtype=float), list(range(X.shape[1]))
     if not is_frame(X):
-        rows = np.asanyarray(X)
-        if rows.ndim != 2:
-            raise ValueError(f"X must have rows and columns, got shape {rows.shape}.")
-        if rows.dtype.kind != "O":
-            rows = rows if rows.dtype.kind == "f" else rows.astype(float)
-            return np.ma.filled(rows, np.nan), column_names(rows)
+        X = np.asanyarray(X)
+        if X.ndim != 2:
+            raise ValueError(f"X must have rows and columns, got shape {X.shape}.")
+        if isinstance(X, np.ma.MaskedArray):
+            dtype = float if X.dtype.kind in "biuf" else object
+            X = np.ma.filled(X.astype(dtype), np.nan)
+    positions, rows = numeric_block(X)
+    if len(positions) == X.shape[1]:
+        return rows, positions.tolist()
 
-    import pandas as pd
+    from skoutlier._column_cells import Column
 
-    if not isinstance(X, pd.DataFrame):
-        columns = (c.to_numpy() for c in X) if is_frame(X) else np.transpose(X)
-        X = pd.DataFrame(dict(zip(column_names(X), columns, strict=True)))
-    frame = X.infer_objects().select_dtypes(["number", "bool"], exclude="timedelta")
-    return frame.to_numpy(dtype=float, na_value=np.nan), list(frame.columns)
-
-
-def _position(feature: Any, X: Table, names: list[Any]) -> int:
-    is_position = isinstance(feature, int | np.integer) and feature not in names
-    if is_position and -np.shape(X)[1] <= feature < np.shape(X)[1]:
-        feature = column_names(X)[feature]
-    if feature not in names:
-        raise ValueError(f"X has no numeric {name_columns([feature])}.")
-    return names.index(feature)
+    found = dict(zip(positions.tolist(), rows.T, strict=True))
+    for j in set(range(X.shape[1])) - set(found):
+        column = Column(as_series(X, j))
+        is_text = column.dtype.kind not in "mM" and column.dtype != "category"
+        if is_text and column.holds_numbers() and not column.holds_clock_times():
+            found[j] = column.numbers
+    kept = sorted(found)
+    return np.reshape([found[j] for j in kept], (len(kept), X.shape[0])).T, kept
 
 
-def _without_gaps(rows: Rows) -> Rows:
-    """Put each missing value at its column's median."""
-    if np.isfinite(rows.data if sparse.issparse(rows) else rows).all():
+def _drawable(rows: Rows) -> Rows:
+    """Put a gap at its column's median, and infinity beyond the column's other values."""
+    if largest_size(rows) <= _LARGEST:
         return rows
-    from sklearn.impute import SimpleImputer
-
-    return SimpleImputer(strategy="median", keep_empty_features=True).fit_transform(
-        rows
-    )
+    if sparse.issparse(rows):  # Its median is taken to be 0.
+        rows = rows.copy()
+        rows.data = np.nan_to_num(rows.data).clip(-_LARGEST, _LARGEST)
+        return rows
+    columns = np.array(rows.T, float, order="C")
+    for values in columns:
+        known = values[np.isfinite(values)].clip(-_LARGEST, _LARGEST)
+        low, median, high = np.quantile(known if len(known) else 0.0, [0, 0.5, 1])
+        beyond = (high - low) / 2 or abs(high) or 1
+        values[np.isnan(values)] = median
+        values.clip(low - beyond, high + beyond, out=values)
+    return columns.T
 
 
 def _principal_components(rows: Rows, highlights: Array) -> tuple[Array, list[Any]]:
@@ -85,6 +108,11 @@ def _principal_components(rows: Rows, highlights: Array) -> tuple[Array, list[An
     drawn = np.random.default_rng(0).choice(n_rows, size, replace=False)
     sample = select_rows(rows, np.union1d(drawn, highlights[:size])).astype(float)
     is_sparse = sparse.issparse(rows)
+    # In units of each column's largest size, no variance overflows.
+    sizes = abs(sample).max(axis=0)
+    sizes = sizes.toarray().ravel() if is_sparse else sizes
+    sizes[sizes < 1 / _LARGEST] = 1
+    sample = sample @ sparse.diags_array(1 / sizes) if is_sparse else sample / sizes
     scaler = StandardScaler(with_mean=not is_sparse).fit(sample)
     names = ["Principal component 1", "Principal component 2"]
     if sample.shape[0] < 3 or not scaler.var_.any():
@@ -94,7 +122,10 @@ def _principal_components(rows: Rows, highlights: Array) -> tuple[Array, list[An
     directions = (pca.components_ / scaler.scale_).T
     step = max(1, _SAMPLE_VALUES // n_columns)  # float32 rows are widened in parts.
     points = np.vstack(
-        [rows[i : i + step] @ directions for i in range(0, n_rows, step)]
+        [
+            rows[i : i + step] @ (directions / sizes[:, None])
+            for i in range(0, n_rows, step)
+        ]
     )
     return points - scaler.mean_ @ directions, [
         f"{name} ({share:.0%} of variance)"

@@ -7,7 +7,7 @@ import numpy as np
 from skoutlier._any_detector import detector_and_rows, outlier_scores, score_cut
 from skoutlier._labels import read_scores
 from skoutlier._types import Array, Table
-from skoutlier._validation import check_count
+from skoutlier._validation import check_count, is_frame
 from skoutlier.plotting._plane import plane
 from skoutlier.plotting._style import (
     BLUE,
@@ -104,7 +104,7 @@ class OutlierScatterDisplay(Display):
             The two columns to draw. By default, more than two numeric columns are
             standardised and projected on their principal components, and a single one
             is drawn against the row number. A missing value is drawn at its column's
-            median.
+            median, and infinity beyond the other values.
         max_circles : int, default=300
             Only this many rows, those that score highest, get a circle.
         ax : matplotlib Axes, default=None
@@ -116,8 +116,10 @@ class OutlierScatterDisplay(Display):
             The display, already drawn.
         """
         detector, rows = detector_and_rows(estimator, X)
+        if features is None and np.shape(X)[-1] > 2:
+            X = _without_ids(rows, detector)
         return cls.from_scores(
-            rows if features is None and np.shape(X)[-1] > 2 else X,
+            X,
             outlier_scores(detector, rows),
             cut=score_cut(detector),
             features=features,
@@ -224,6 +226,15 @@ class OutlierScatterDisplay(Display):
         most = max(2, np.log1p(max(0, (self.scores.max() - self.cut) / unit)))
         above = _AT_THE_CUT + np.log1p(excess.clip(0)) / most * (_LARGEST - _AT_THE_CUT)
         return np.where(excess > 0, above, below)
+
+
+def _without_ids(rows: Table, detector: Any) -> Table:
+    """Leave out the columns that AutoDetector ignores as ids."""
+    kinds = getattr(detector, "column_kinds_", [])
+    if "id" not in kinds or not is_frame(rows):
+        return rows
+    kept = [j for j, kind in enumerate(kinds) if kind != "id"]
+    return rows.iloc[:, kept] if hasattr(rows, "iloc") else rows[:, kept]
 
 
 def _highest(scores: Array, count: int) -> Array:

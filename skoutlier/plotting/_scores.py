@@ -185,6 +185,5 @@ class ScoreDistributionDisplay(Display):
         width = np.ptp(ends) / bins or 1 / bins
         first, last, _ = np.ceil((ends - ends[2]) / width)
         steps = width * np.arange(min(first, 0) - 1, max(last, 1) + 1)
-        return self.cut * np.exp(
-            steps
-        ) if logarithmic else self.cut + steps, logarithmic
+        edges = self.cut * np.exp(steps) if logarithmic else self.cut + steps
+        return edges, logarithmic
