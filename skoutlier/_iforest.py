@@ -242,9 +242,8 @@ class IsolationForest(ThresholdDetector):
 
 
 def _gaps(block: Array) -> bool | None:
-    """Whether to walk with care for gaps: for one row or wide ones, looking costs more."""
-    is_cheap = len(block) == 1 or block.shape[1] > 2000
-    return is_cheap or math.isnan(largest_size(block)) or None
+    """Whether to walk with care for gaps: in wide rows, looking for one costs more."""
+    return block.shape[1] > 2000 or math.isnan(largest_size(block)) or None
 
 
 def _check_count_or_share(value: Any, name: str) -> None:

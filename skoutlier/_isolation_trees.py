@@ -290,6 +290,31 @@ def grow_trees(
     return starts
 
 
+@inlined
+def _step(nodes: Nodes, node: int, value: float, gaps: Any) -> int:
+    right = value > nodes.split[node]
+    if gaps is not None:
+        right |= np.isnan(value) & nodes.gap_right[node]
+    return nodes.left[node] + np.uint32(right)
+
+
+@inlined
+def _walk_one_row(
+    X: Array, nodes: Nodes, roots: Array, n_steps: int, gaps: Any
+) -> float:
+    """With no other rows to keep the processor busy, the trees walk side by side."""
+    reached = np.empty(len(roots), np.uint32)
+    for i in range(len(roots)):
+        reached[i] = roots[i]
+    for _ in range(n_steps):
+        for i, node in enumerate(reached):
+            reached[i] = _step(nodes, node, X[0, nodes.column[node]], gaps)
+    total = 0.0
+    for node in reached:
+        total += nodes.length[node]
+    return total
+
+
 @kernel
 def walk_trees(
     X: Array,
@@ -307,12 +332,15 @@ def walk_trees(
     surprise is added to it, at the row and the split's column. numba compiles a loop
     for each case. Unsigned indices spare it the test for negative ones.
     """
-    column, split, left, gap_right, length, surprise = nodes
+    column, length, surprise = nodes.column, nodes.length, nodes.surprise
     totals = scores
     totals[:] = 0
     n_side_by_side = min(max(_BLOCK_BYTES // X[0].nbytes, 24), 64)
     reached = np.empty(n_side_by_side, np.uint32)
-    for start in range(0, len(X), n_side_by_side):
+    is_alone = len(X) == 1 and parts is None
+    if is_alone:
+        totals[0] = _walk_one_row(X, nodes, roots, n_steps, gaps)
+    for start in range(0, 0 if is_alone else len(X), n_side_by_side):
         block = X[start : start + n_side_by_side]
         for root in roots:
             for i in range(len(block)):
@@ -320,11 +348,7 @@ def walk_trees(
             for _ in range(n_steps):
                 for i in range(len(block)):
                     node = reached[i]
-                    value = block[i, column[node]]
-                    right = value > split[node]
-                    if gaps is not None:
-                        right |= np.isnan(value) & gap_right[node]
-                    reached[i] = left[node] + np.uint32(right)
+                    reached[i] = _step(nodes, node, block[i, column[node]], gaps)
                     if parts is not None:
                         gain = surprise[reached[i]] - surprise[node]
                         parts[np.uintp(start + i), column[node]] += gain

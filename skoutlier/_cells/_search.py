@@ -24,17 +24,18 @@ class NearestRows:
         self.space = Space(np.array([[largest]]), "euclidean", {})
         points, k = self.space.points(rows, in_range=True), min(k, len(rows))
         self.search = exact_search(points, SQUARED, k, "auto", n_jobs)
+        self._n_rows = len(rows)
         self._fine: Search | None = None
         if finest * self.space.scale < _FINEST:
             self._fine = exact_search(_magnified(points), SQUARED, k, "kd_tree", n_jobs)
 
     @property
     def counts(self) -> Array:
-        return np.ones(len(self.search.rows), np.int32)
+        return np.ones(self._n_rows, np.int32)
 
     def lists(self, points: Array, k: int, n_jobs: int | None) -> Neighbors:
         """List the k nearest rows and their ties, for points of ``space``."""
-        lists = _query(self.search, points, k, n_jobs)
+        lists = self._query(self.search, points, k, n_jobs)
         self.space.to_distances(lists.distances)
         return lists
 
@@ -43,14 +44,14 @@ class NearestRows:
         points = self.space.points(queries)
         table = _as_table(self.lists(points, k, n_jobs), k)
         if self._fine is not None:
-            keys = _as_table(_query(self._fine, _magnified(points), k, n_jobs), k)
+            keys = _as_table(self._query(self._fine, _magnified(points), k, n_jobs), k)
             short = np.sqrt(keys) / _MAGNIFICATION / self.space.scale
             table = np.where(np.isfinite(short), short, table)
         return table
 
     def can_list_own(self, k: int) -> bool:
         """Whether ``own_distances`` applies, and its lists take little memory."""
-        n_rows = len(self.search.rows)
+        n_rows = self._n_rows
         return self._fine is None and 0 < k < n_rows and n_rows * k <= 2**19
 
     def own_distances(self, k: int, n_jobs: int | None) -> Array:
@@ -60,6 +61,12 @@ class NearestRows:
         """
         keys = self.search.query_rows(k, n_jobs).distance_at(k - 1)
         return self.space.to_distances(keys)
+
+    def _query(
+        self, search: Search, points: Array, k: int, n_jobs: int | None
+    ) -> Neighbors:
+        no_own_row = np.full(len(points), -1)
+        return search.query(points, no_own_row, min(k, self._n_rows), n_jobs)
 
 
 @kernel
@@ -79,11 +86,6 @@ def _magnitudes(values: Array) -> tuple[float, float]:
 
 def _magnified(points: Array) -> Array:
     return points.astype(np.float64) * _MAGNIFICATION
-
-
-def _query(search: Search, points: Array, k: int, n_jobs: int | None) -> Neighbors:
-    no_own_row = np.full(len(points), -1)
-    return search.query(points, no_own_row, min(k, len(search.rows)), n_jobs)
 
 
 def _as_table(lists: Neighbors, k: int) -> Array:
