@@ -14,10 +14,20 @@ from skoutlier._neighbors._direct import DirectSearch
 from skoutlier._neighbors._sorting import SortingSearch
 from skoutlier._neighbors._sparse import SparseSearch
 from skoutlier._neighbors._tiles import TileSearch
-from skoutlier._neighbors._tree_search import CHEBYSHEV, MANHATTAN, TreeSearch
+from skoutlier._neighbors._tree_keys import CHEBYSHEV, MANHATTAN
+from skoutlier._neighbors._tree_search import TreeSearch
 from tests.common import cloud, embeddings
 
+
+def in_groups(X, norm, k):
+    search = TreeSearch(X, norm, k, 2)
+    search._group_size = 50
+    return search
+
+
 SEARCHES = {
+    "groups": (lambda X, k: in_groups(X, SQUARED, k), "sqeuclidean"),
+    "manhattan groups": (lambda X, k: in_groups(X, MANHATTAN, k), "cityblock"),
     "tree": (lambda X, k: TreeSearch(X, SQUARED, k, 2), "sqeuclidean"),
     "manhattan": (lambda X, k: TreeSearch(X, MANHATTAN, k, 2), "cityblock"),
     "chebyshev": (lambda X, k: TreeSearch(X, CHEBYSHEV, k, 2), "chebyshev"),
@@ -80,7 +90,9 @@ def test_hard_data(kind, data, n_columns, k):
     check_search(kind, X[:601], X[590:], k)
 
 
-@pytest.mark.parametrize("kind", ["tree", "direct", "sorting", "tiles", "sparse"])
+@pytest.mark.parametrize(
+    "kind", ["tree", "groups", "direct", "sorting", "tiles", "sparse"]
+)
 @pytest.mark.parametrize(
     ("n_rows", "n_columns", "k"),
     [(2, 1, 1), (9, 3, 8), (1700, 5, 1), (900, 4, 300), (70, 5000, 10)],
@@ -95,6 +107,18 @@ def test_many_queries_keep_their_order():
     lists = search.query(new, np.full(len(new), -1), 3, 2)
     some = np.arange(0, len(new), 30)
     assert_exact(lists.take(some), cdist(new[some], search.rows, "sqeuclidean"), 3)
+
+
+@pytest.mark.parametrize("n_values", [5, 300, 10**9])
+def test_queries_in_a_group_get_the_lists_that_they_get_alone(n_values):
+    rng = np.random.default_rng(0)
+    X, new = (rng.integers(n_values, size=(n, 9)) * 1.0 for n in (20_000, 1500))
+    search, nobody = TreeSearch(X, SQUARED, 20, 2), np.full(len(new), -1)
+    assert search._group_size
+    together = search.query(new, nobody, 20, 2)
+    for some in np.array_split(np.arange(len(new)), 3):
+        alone = search.query(new[some], nobody[some], 20, 2)
+        assert all(map(np.array_equal, together.take(some), alone))
 
 
 @pytest.mark.parametrize("kind", SEARCHES)

@@ -21,7 +21,7 @@ from skoutlier._neighbors._rerank import squared_distance
 from skoutlier._neighbors._search import Search, as_queries, spread_sample
 from skoutlier._neighbors._space import Space, effective_metric
 from skoutlier._neighbors._ties import first_k, insert_by_value
-from skoutlier._neighbors._tree_search import SQUARED
+from skoutlier._neighbors._tree_keys import SQUARED
 
 __all__ = [
     "ALGORITHMS",

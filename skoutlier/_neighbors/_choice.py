@@ -13,7 +13,8 @@ from skoutlier._neighbors._sorting import SortingSearch, pays_to_sort
 from skoutlier._neighbors._space import Space
 from skoutlier._neighbors._sparse import SparseSearch
 from skoutlier._neighbors._tiles import TileSearch, tile_cost
-from skoutlier._neighbors._tree_search import SQUARED, TreeSearch
+from skoutlier._neighbors._tree_keys import SQUARED
+from skoutlier._neighbors._tree_search import TreeSearch
 from skoutlier._types import Array, Rows
 
 ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute", "nndescent")
@@ -69,8 +70,7 @@ def exact_search(
     if algorithm == "brute" or _is_hopeless_for_a_tree(points, k, n_jobs):
         return brute(points, k)
     tree = TreeSearch(points, norm, k, n_jobs, rival_cost=cost)
-    # A close call goes to the tree, as new rows cannot share products as tiles do.
-    return tree if tree.cost <= 1.2 * cost else brute(tree.rows, k, tree.order)
+    return tree if tree.cost <= cost else brute(tree.rows, k, tree.order)
 
 
 def _is_mostly_zeros(points: Array) -> bool:

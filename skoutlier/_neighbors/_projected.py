@@ -16,7 +16,7 @@ from skoutlier._neighbors._projection import Projection
 from skoutlier._neighbors._rerank import rerank_cost
 from skoutlier._neighbors._search import Search, spread_sample
 from skoutlier._neighbors._tiles import TileSearch, tile_cost
-from skoutlier._neighbors._tree_search import SQUARED
+from skoutlier._neighbors._tree_keys import SQUARED
 from skoutlier._types import TIE, Array, Rows
 
 #: The share of the true neighbours to aim for, which leaves room above 95% for the

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from skoutlier._magnitude import largest_size
-from skoutlier._neighbors._tree_search import CHEBYSHEV, MANHATTAN, SQUARED
+from skoutlier._neighbors._tree_keys import CHEBYSHEV, MANHATTAN, SQUARED
 from skoutlier._types import Array, Rows
 
 _NORMS = {

@@ -20,23 +20,23 @@ from skoutlier._neighbors._lists import (
 )
 from skoutlier._neighbors._search import Search, chunk_size, spread_sample
 from skoutlier._neighbors._tree import BLOCK, Tree, build_tree, rows_of, split_rows
-from skoutlier._parallel import inlined, kernel, take_rows
+from skoutlier._neighbors._tree_groups import search_groups
+from skoutlier._neighbors._tree_keys import block_keys, box_keys
+from skoutlier._parallel import kernel, take_rows
 from skoutlier._simd import (
     LANES,
-    add,
-    add_product,
     bits_below,
     lane_min,
     load,
     lowest_bit,
-    maximum,
     splat,
     store,
-    subtract,
 )
 from skoutlier._types import Array
 
-SQUARED, MANHATTAN, CHEBYSHEV = range(3)
+#: A group's walk pays where a query's own would take this many nanoseconds in reading,
+#: and all of them so long that it is worth compiling.
+_WORTH_GROUPING, _WORTH_COMPILING = 2000, 2e7
 
 
 class TreeSearch(Search):
@@ -52,7 +52,7 @@ class TreeSearch(Search):
     ) -> None:
         self.tree, self.order = build_tree(rows, n_jobs)
         self.rows = take_rows(rows, self.order, n_jobs)
-        self.norm = norm
+        self.norm, self._n_rows = norm, len(rows)
         self._count_cost(len(self.tree.blocks), k)
         if len(rows) > 256:
             # A probe of a tree that cannot prune is slow, so the first one is small.
@@ -67,8 +67,15 @@ class TreeSearch(Search):
     def _count_cost(self, n_blocks: float, k: int) -> None:
         """Estimate the cost from the blocks that a query reads."""
         self.share_read = n_blocks / len(self.tree.blocks)
+        n_rows, n_columns = self.rows.shape
+        reading = n_blocks * (8 + n_columns)
+        self._group_size = 0
+        if reading > max(_WORTH_GROUPING, _WORTH_COMPILING / n_rows):
+            # The farther queries reach, the more of them must walk to share a leaf.
+            self._group_size = int(max(32, min(max(64, n_blocks / 3), 512, 2e4 / k)))
+            reading = n_blocks * (4 + 0.55 * n_columns)
         n_insertions = k * (1 + math.log(max(1, BLOCK * n_blocks / k)))
-        self.cost = n_blocks * (8 + self.rows.shape[1]) + n_insertions * (6 + k / 8)
+        self.cost = reading + n_insertions * (6 + k / 8)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "rows"}
@@ -81,15 +88,52 @@ class TreeSearch(Search):
     def query(
         self, queries: Array, own: Array, k: int, n_jobs: int | None
     ) -> Neighbors:
-        if len(queries) < 1000 or self.tree.blocks.nbytes < 2e6:
+        # Queries share enough if each block is read by two of them, on average.
+        in_groups = self._group_size and len(queries) > max(1000, 2 / self.share_read)
+        if not in_groups and (len(queries) < 1000 or self.tree.blocks.nbytes < 2e6):
             return self._query_in_order(queries, own, k, n_jobs)
         # Near queries read the same leaves, which then stay in the cache.
         order, _ = split_rows(queries, n_jobs)
-        lists = self._query_in_order(queries.take(order, axis=0), own[order], k, n_jobs)
+        search = self._query_as_if_alone if in_groups else self._query_in_order
+        lists = search(take_rows(queries, order, n_jobs), own[order], k, n_jobs)
         return lists.take(order.argsort())
 
     def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
-        return self._query_in_order(self.rows, np.arange(len(self.rows)), k, n_jobs)
+        search = self._query_in_groups if self._group_size else self._query_in_order
+        return search(self.rows, np.arange(self._n_rows), k, n_jobs)
+
+    def _query_as_if_alone(
+        self, queries: Array, own: Array, k: int, n_jobs: int | None
+    ) -> Neighbors:
+        """Equal keys come in the order of the walk, so those queries walk on their own."""
+        few = spread_sample(len(queries), 16)
+        if (
+            len(_with_equal_keys(self._query_in_order(queries[few], own[few], k, 1)))
+            > 4
+        ):
+            return self._query_in_order(queries, own, k, n_jobs)
+        lists = self._query_in_groups(queries, own, k, n_jobs)
+        if len(tied := _with_equal_keys(lists)):
+            again = self._query_in_order(queries[tied], own[tied], k, n_jobs)
+            lists = lists.replace(tied, again)
+        return lists
+
+    def _query_in_groups(
+        self, queries: Array, own: Array, k: int, n_jobs: int | None
+    ) -> Neighbors:
+        size = self._group_size
+
+        def query_chunk(start: int, stop: int) -> Neighbors:
+            keys, ids = empty_lists(size, list_width(k, self._n_rows))
+            out = room_for_lists(stop - start, keys.shape[1])
+            some = queries[start:stop].astype(np.float64)
+            search_groups(
+                self.tree, self.norm, some, own[start:stop], k, keys, ids, out
+            )
+            return out.trimmed()
+
+        most = max(size, chunk_size(len(queries), k, self.cost))
+        return in_chunks(query_chunk, len(queries), most, n_jobs)
 
     def _query_in_order(
         self, queries: Array, own: Array, k: int, n_jobs: int | None
@@ -109,39 +153,9 @@ class TreeSearch(Search):
         return out.trimmed(), n_read
 
 
-@inlined
-def _include(norm: int, total: Any, gap: Any) -> Any:
-    if norm == SQUARED:
-        return add_product(total, gap, gap)
-    size = maximum(gap, subtract(splat(0), gap))
-    return add(total, size) if norm == MANHATTAN else maximum(total, size)
-
-
-@inlined
-def box_keys(norm: int, boxes: Array, node: int, queries: Array, query: int) -> Any:
-    """The least key that a row in each of a node's eight children can have."""
-    n_columns = queries.shape[1]
-    total = splat(0)
-    for column in range(n_columns):
-        at = (2 * node * n_columns + column) * LANES
-        value = splat(queries[query, column])
-        below = subtract(load(boxes, at), value)
-        above = subtract(value, load(boxes, at + n_columns * LANES))
-        total = _include(norm, total, maximum(maximum(below, above), splat(0)))
-    return total
-
-
-@inlined
-def block_keys(norm: int, blocks: Array, block: int, queries: Array, query: int) -> Any:
-    """The keys of a block's sixteen rows, as two vectors."""
-    n_columns = queries.shape[1]
-    first = second = splat(0)
-    for column in range(n_columns):
-        at = (block * n_columns + column) * BLOCK
-        value = splat(queries[query, column])
-        first = _include(norm, first, subtract(load(blocks, at), value))
-        second = _include(norm, second, subtract(load(blocks, at + LANES), value))
-    return first, second
+def _with_equal_keys(lists: Neighbors) -> Array:
+    at = np.flatnonzero(lists.distances[1:] == lists.distances[:-1])
+    return np.unique(lists.starts.searchsorted(at, side="right") - 1)
 
 
 @kernel

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from skoutlier._neighbors._tree import BLOCK, Tree, build_tree
-from skoutlier._neighbors._tree_search import SQUARED, TreeSearch, block_keys, box_keys
+from skoutlier._neighbors._tree_keys import SQUARED, block_keys, box_keys
+from skoutlier._neighbors._tree_search import TreeSearch
 from skoutlier._parallel import inlined, kernel, map_chunks
 from skoutlier._simd import (
     LANES,

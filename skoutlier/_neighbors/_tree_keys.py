@@ -1,0 +1,53 @@
+"""The keys from a query to the tree's boxes and rows, under each norm."""
+
+from typing import Any
+
+from skoutlier._neighbors._tree import BLOCK
+from skoutlier._parallel import inlined
+from skoutlier._simd import LANES, add, add_product, load, maximum, splat, subtract
+from skoutlier._types import Array
+
+SQUARED, MANHATTAN, CHEBYSHEV = range(3)
+
+
+@inlined
+def _include(norm: int, total: Any, gap: Any) -> Any:
+    if norm == SQUARED:
+        return add_product(total, gap, gap)
+    size = maximum(gap, subtract(splat(0), gap))
+    return add(total, size) if norm == MANHATTAN else maximum(total, size)
+
+
+@inlined
+def box_keys(norm: int, boxes: Array, node: int, queries: Array, query: int) -> Any:
+    """The least key that a row in each of a node's eight children can have."""
+    n_columns = queries.shape[1]
+    total = splat(0)
+    for column in range(n_columns):
+        at = (2 * node * n_columns + column) * LANES
+        value = splat(queries[query, column])
+        below = subtract(load(boxes, at), value)
+        above = subtract(value, load(boxes, at + n_columns * LANES))
+        total = _include(norm, total, maximum(maximum(below, above), splat(0)))
+    return total
+
+
+@inlined
+def block_keys(norm: int, blocks: Array, block: int, queries: Array, query: int) -> Any:
+    """The keys of a block's sixteen rows, as two vectors."""
+    n_columns = queries.shape[1]
+    keys = splat(0), splat(0)
+    for column in range(n_columns):
+        at = (block * n_columns + column) * BLOCK
+        rows = load(blocks, at), load(blocks, at + LANES)
+        keys = include_column(norm, keys, rows, queries[query, column])
+    return keys
+
+
+@inlined
+def include_column(norm: int, keys: Any, rows: Any, value: float) -> Any:
+    """Add to the keys of a block's rows what one of their columns contributes."""
+    return (
+        _include(norm, keys[0], subtract(rows[0], splat(value))),
+        _include(norm, keys[1], subtract(rows[1], splat(value))),
+    )
