@@ -6,8 +6,6 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skoutlier._encoding import Encoding, encode_table
-from skoutlier._gaps import GapFiller
 from skoutlier._magnitude import largest_size
 from skoutlier._members import (
     MahalanobisDetector,
@@ -16,7 +14,9 @@ from skoutlier._members import (
     TailDetector,
 )
 from skoutlier._members._base import SampledDetector
+from skoutlier._members._gaps import GapFiller
 from skoutlier._members._sample import Sample
+from skoutlier._tables import Encoding, encode_table
 from skoutlier._types import Array, Table
 
 #: Each member, and the standard deviations that it must be ahead to have the say. The
@@ -72,8 +72,8 @@ class AutoDetector(SampledDetector):
     offset_ : float
         Minus the cut.
     column_kinds_ : list of str
-        How each column was read: ``"number"``, ``"date"``, ``"category"``, or one of
-        the ignored kinds, ``"id"`` and ``"empty"``.
+        How each column was read: ``"number"``, ``"counter"``, ``"date"``,
+        ``"category"``, or one of the ignored kinds, ``"id"`` and ``"empty"``.
     n_features_in_ : int
         The number of columns seen in :meth:`fit`.
     feature_names_in_ : ndarray of shape (n_features,)

@@ -30,9 +30,9 @@ class Covariance:
             return deviations.T @ deviations
 
         size = max(1000, 1e5 / rows.shape[1], len(chosen) / 8)
-        self._matrix = sum(map_chunks(products, len(chosen), size, n_jobs)) / len(
-            chosen
-        )
+        self._matrix: Array = np.add.reduce(
+            map_chunks(products, len(chosen), size, n_jobs)
+        ) / len(chosen)
         self.variances = self._matrix.diagonal()
 
     def scaled(self, scale: Array) -> Array:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from skoutlier._any_detector import column_names
-from skoutlier._column_sources import as_series, numeric_block
 from skoutlier._magnitude import largest_size
+from skoutlier._tables._sources import as_series, numeric_block
 from skoutlier._types import Array, Rows, Table
 from skoutlier._validation import is_frame, name_columns, select_rows
 
@@ -69,7 +69,7 @@ def numeric_columns(X: Table) -> tuple[Rows, list[int]]:
     if len(positions) == X.shape[1]:
         return rows, positions.tolist()
 
-    from skoutlier._column_cells import Column
+    from skoutlier._tables._cells import Column
 
     found = dict(zip(positions.tolist(), rows.T, strict=True))
     for j in set(range(X.shape[1])) - set(found):

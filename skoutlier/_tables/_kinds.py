@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skoutlier._column_cells import Column
+from skoutlier._tables._cells import Column
 from skoutlier._types import Array
 
 _DAY = 86_400

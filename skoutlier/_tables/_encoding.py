@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from skoutlier._column_numbers import highest_integers, need_a_look
-from skoutlier._column_sources import as_series, numeric_block
 from skoutlier._parallel import read_only
+from skoutlier._tables._numbers import highest_integers, need_a_look
+from skoutlier._tables._sources import as_series, numeric_block
 from skoutlier._types import Array, Table
 from skoutlier._validation import (
     check_column_order,
@@ -25,7 +25,7 @@ from skoutlier._validation import (
 class Encoding:
     """How each column of a table becomes features.
 
-    It is built from the objects of ``_column_kinds`` for the columns, by position, that
+    It is built from the objects of ``_kinds`` for the columns, by position, that
     are more than plain numbers.
     """
 
@@ -38,15 +38,6 @@ class Encoding:
         self._starts = self._widths.cumsum() - self._widths
         #: The highest training value of each plain column of integers in a DataFrame.
         self._highest = np.full(n_columns, np.inf)
-
-    @property
-    def readers(self) -> list[Any] | None:
-        """An object of ``_column_kinds`` for each column; None if all are plain."""
-        if not self._special:
-            return None
-        from skoutlier._column_kinds import Number
-
-        return [self._special.get(j, Number()) for j in range(len(self.kinds))]
 
     def feature_names(self, names: list[Any]) -> list[Any]:
         """Repeat each column's name for each of its features."""
@@ -136,9 +127,9 @@ def _learn(
     if is_plain.all():
         return Encoding(X.shape[1], {}), {}
 
-    from skoutlier._column_cells import Column
-    from skoutlier._column_choice import learn_column
-    from skoutlier._column_kinds import Number
+    from skoutlier._tables._cells import Column
+    from skoutlier._tables._choice import learn_column
+    from skoutlier._tables._kinds import Number
 
     special, read = {}, {}
     for j in np.flatnonzero(~is_plain).tolist():
@@ -170,8 +161,8 @@ def _read(X: Table, positions: Array, special: dict[int, Any]) -> dict[int, Arra
     if not special and len(positions) == X.shape[1]:
         return {}
 
-    from skoutlier._column_cells import Column
-    from skoutlier._column_kinds import Number
+    from skoutlier._tables._cells import Column
+    from skoutlier._tables._kinds import Number
 
     is_other = np.ones(X.shape[1], bool)
     is_other[positions] = False

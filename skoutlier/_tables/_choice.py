@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api import types
 from pandas.tseries.api import guess_datetime_format
 
-from skoutlier._column_cells import (
+from skoutlier._tables._cells import (
     ISO,
     Column,
     as_number,
@@ -17,7 +17,7 @@ from skoutlier._column_cells import (
     parse_dates,
     some,
 )
-from skoutlier._column_kinds import (
+from skoutlier._tables._kinds import (
     Category,
     Counter,
     Date,
@@ -30,7 +30,7 @@ from skoutlier._column_kinds import (
     usual_count,
     warn,
 )
-from skoutlier._column_numbers import (
+from skoutlier._tables._numbers import (
     ID_NAME,
     SERIAL_NAME,
     counting_steps,
