@@ -47,9 +47,8 @@ class RowLookup:
         self._prints, self.rows = prints, rows
 
     @classmethod
-    def of(cls, X: Rows, n_jobs: int | None) -> tuple["RowLookup", Array]:
-        """Return a lookup, and for each row of ``X`` its place in the lookup's rows."""
-        prints = fingerprints(X, n_jobs)
+    def of(cls, prints: Array) -> tuple["RowLookup", Array]:
+        """Return a lookup, and for each fingerprint its place in the lookup's rows."""
         order = prints.argsort()
         prints = prints[order]
         is_first = np.ones(len(prints), bool)
@@ -58,9 +57,8 @@ class RowLookup:
         places[order] = is_first.cumsum() - 1
         return cls(prints[is_first], order[is_first].astype(np.int32)), places
 
-    def find(self, X: Rows, n_jobs: int | None) -> Array:
-        """Return for each row an equal training row's position, or -1."""
-        prints = fingerprints(X, n_jobs)
+    def find(self, prints: Array) -> Array:
+        """Return for each fingerprint an equal training row's position, or -1."""
         at = np.minimum(self._prints.searchsorted(prints), len(self._prints) - 1)
         return np.where(self._prints[at] == prints, self.rows[at], -1)
 

@@ -21,7 +21,7 @@ from skoutlier._any_detector import (
     unwrap,
 )
 from skoutlier._base import BaseDetector, as_shares
-from skoutlier._fingerprints import RowLookup
+from skoutlier._fingerprints import RowLookup, fingerprints
 from skoutlier._labels import read_labels
 from skoutlier._lof import LocalOutlierFactor
 from skoutlier._neighbors import spread_sample
@@ -272,7 +272,7 @@ class FPReducer(BaseDetector):
         self.offset_ = -cut
 
         # Training rows are looked up later, since to LOF they may pass for new ones.
-        self._lookup, places = RowLookup.of(rows, self.n_jobs)
+        self._lookup, places = RowLookup.of(fingerprints(rows, self.n_jobs))
         scores = np.full(len(self._lookup.rows), np.inf)
         np.minimum.at(scores, places, training_scores(self.estimator_, X))
         self._training_scores = scores = scores[places]
@@ -342,7 +342,7 @@ class FPReducer(BaseDetector):
         self, detector: Any, seen: Table, rows: Rows
     ) -> tuple[Array, Array]:
         """Return the scores before the review, and each row's training row or -1."""
-        found = self._lookup.find(rows, self.n_jobs)
+        found = self._lookup.find(fingerprints(rows, self.n_jobs))
         scores = self._training_scores[found]
         if len(new := np.flatnonzero(found < 0)):
             new_rows = seen if len(new) == len(found) else select_rows(seen, new)

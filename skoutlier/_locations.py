@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from skoutlier._fingerprints import RowLookup
+from skoutlier._fingerprints import RowLookup, fingerprints
 from skoutlier._neighbors import (
     Neighbors,
     PrecomputedSearch,
@@ -58,7 +58,7 @@ class Locations:
         n_jobs: int | None,
     ) -> Neighbors:
         """Find the locations, and return the k nearest others of each."""
-        self._lookup, groups = RowLookup.of(X, n_jobs)
+        self._lookup, groups = RowLookup.of(fingerprints(X, n_jobs))
         members = self._lookup.rows
         if self.space.metric == "precomputed":  # Equal rows of a graph may be apart.
             members = groups = np.arange(X.shape[0], dtype=np.int32)
@@ -95,9 +95,9 @@ class Locations:
         lists = self.search.query(points, own, min(k, len(self)), n_jobs)
         return self._in_distances(lists, n_jobs)
 
-    def find(self, X: Rows, n_jobs: int | None) -> Array:
-        """Return the location of each row that equals a training row, else -1."""
-        rows = self._lookup.find(X, n_jobs)
+    def find(self, prints: Array) -> Array:
+        """Return the location of each fingerprint of a training row, else -1."""
+        rows = self._lookup.find(prints)
         return np.where(rows >= 0, self.of_row[rows], -1)
 
     def find_copies(

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skoutlier._base import BaseDetector
 from skoutlier._densities import fit_factors, new_factors
+from skoutlier._fingerprints import fingerprints
 from skoutlier._kneighbors import KNeighborsDetector
 from skoutlier._neighbors import Neighbors
 from skoutlier._types import Array, Rows, Table
@@ -170,7 +171,7 @@ class LocalOutlierFactor(KNeighborsDetector):
     def _score_rows(self, X: Rows) -> Array:
         if not self.novelty:
             return _in_dtype(super()._score_rows(X), X)
-        scores = self._score_as_new(X, np.arange(X.shape[0]), match_copies=False)
+        scores = self._score_as_new(X, fingerprints(X, self.n_jobs), match_copies=False)
         return _in_dtype(scores, X)
 
     def _score_locations(self, neighbors: Neighbors, ks: list[int]) -> Iterable[Array]:

@@ -2,18 +2,23 @@
 
 import numpy as np
 
-from skoutlier._parallel import inlined, kernel, read_only
+from skoutlier._parallel import inlined, kernel, map_chunks, read_only
 from skoutlier._types import Array, Rows
 
 #: Values this close, relative to their size, differ by rounding alone.
 ROUNDING = 4 * 2.0**-52
+_CHUNK = 2**21
 
 
-def largest_size(X: Rows) -> float:
+def largest_size(X: Rows, n_jobs: int | None = 1) -> float:
     """Return the greatest absolute value, or NaN if there is one."""
-    return _largest_size(
-        read_only((X if isinstance(X, np.ndarray) else X.data).ravel())
+    values = read_only((X if isinstance(X, np.ndarray) else X.data).ravel())
+    if len(values) <= _CHUNK:
+        return _largest_size(values)
+    sizes = map_chunks(
+        lambda a, b: _largest_size(values[a:b]), len(values), _CHUNK, n_jobs
     )
+    return float(np.max(sizes))
 
 
 @kernel

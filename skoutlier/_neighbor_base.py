@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from skoutlier._base import ThresholdDetector
 from skoutlier._cut import fence_cut
-from skoutlier._fingerprints import RowLookup
+from skoutlier._fingerprints import RowLookup, fingerprints
 from skoutlier._locations import Locations
 from skoutlier._neighbors import (
     ALGORITHMS,
@@ -130,23 +130,24 @@ class NeighborDetector(ThresholdDetector):
         return self._locations.nearest(points, length, self.n_jobs, own)
 
     def _score_rows(self, X: Rows) -> Array:
-        found = self._locations.find(X, self.n_jobs)
+        prints = fingerprints(X, self.n_jobs)
+        found = self._locations.find(prints)
         scores = self._training_scores_at(found)
         if len(new := np.flatnonzero(found < 0)):
-            scores[new] = self._score_as_new(X, new, match_copies=True)
+            rows = X if len(new) == len(found) else take_rows(X, new, self.n_jobs)
+            scores[new] = self._score_as_new(rows, prints[new], match_copies=True)
         return scores
 
-    def _score_as_new(self, X: Rows, which: Array, *, match_copies: bool) -> Array:
-        """Score some rows of X. A copy of a training row can get that one's score."""
-        X = X if len(which) == X.shape[0] else take_rows(X, which, self.n_jobs)
+    def _score_as_new(self, X: Rows, prints: Array, *, match_copies: bool) -> Array:
+        """Score rows as new ones. A copy of a training row can get that one's score."""
         places: Array | slice = slice(None)
         # Logs repeat their rows, and each needs only one search. In a graph, though,
         # equal values do not make equal rows: a stored zero is an edge.
-        if len(which) > 100 and self._locations.space.metric != "precomputed":
-            lookup, groups = RowLookup.of(X, self.n_jobs)
-            if len(lookup.rows) < 0.9 * len(which):
+        if len(prints) > 100 and self._locations.space.metric != "precomputed":
+            lookup, groups = RowLookup.of(prints)
+            if len(lookup.rows) < 0.9 * len(prints):
                 X, places = take_rows(X, lookup.rows, self.n_jobs), groups
-        points = self._locations.space.points(as_queries(X))
+        points = self._locations.space.points(as_queries(X), self.n_jobs)
         neighbors = self._nearest(points)
         scores = _finite(self._score_points(points, neighbors))
         if match_copies:
@@ -173,8 +174,8 @@ class NeighborDetector(ThresholdDetector):
                 f"explain needs a metric that is made of columns, and "
                 f"metric={locations.space.metric!r} has none to speak of."
             )
-        own = locations.find(X, self.n_jobs)
-        points = locations.space.points(as_queries(X))
+        own = locations.find(fingerprints(X, self.n_jobs))
+        points = locations.space.points(as_queries(X), self.n_jobs)
         neighbors = self._nearest(points, own)
         copies = self._find_copies(points, neighbors)
         if len(late := np.flatnonzero((copies >= 0) & (own < 0))):

@@ -74,7 +74,7 @@ def check_rows(detector: Any, X: Table, *, reset: bool) -> Rows:
         check_columns(detector, X, reset=reset)
     else:
         rows = _convert(detector, X, reset=reset)
-    if not math.isfinite(largest_size(rows)):
+    if not math.isfinite(largest_size(rows, detector.n_jobs)):
         _refuse_gaps(detector, X, rows)
     return rows
 

@@ -41,7 +41,7 @@ class NearestRows:
 
     def distances(self, queries: Array, k: int, n_jobs: int | None) -> Array:
         """Return k ascending distances for each query; infinity if rows run out."""
-        points = self.space.points(queries)
+        points = self.space.points(queries, n_jobs)
         table = _as_table(self.lists(points, k, n_jobs), k)
         if self._fine is not None:
             keys = _as_table(self._query(self._fine, _magnified(points), k, n_jobs), k)

@@ -8,7 +8,7 @@ import numpy as np
 
 from skoutlier._base import ThresholdDetector
 from skoutlier._cut import MOST_COPIES, fence_cut
-from skoutlier._fingerprints import RowLookup
+from skoutlier._fingerprints import RowLookup, fingerprints
 from skoutlier._members._sample import Sample, draw_sample
 from skoutlier._parallel import map_rows, serial_blas, take_rows
 from skoutlier._types import Array
@@ -117,7 +117,7 @@ class SampledDetector(ThresholdDetector):
         ordered = np.sort(scores)
         if not (ordered[MOST_COPIES:] == ordered[:-MOST_COPIES]).any():
             return fence_cut(ordered, self._fence_reach)  # No row is much repeated.
-        lookup, places = RowLookup.of(X, self.n_jobs)
+        lookup, places = RowLookup.of(fingerprints(X, self.n_jobs))
         return fence_cut(scores[lookup.rows], self._fence_reach, np.bincount(places))
 
     def _automatic_cut(self) -> float:

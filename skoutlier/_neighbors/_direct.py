@@ -74,12 +74,13 @@ class DirectSearch(Search):
         self, queries: Array, own: Array, k: int, n_jobs: int | None
     ) -> Neighbors:
         blocks = self.blocks.get(n_jobs)
+        fewest = min(4 * BLOCK, max(2 * BLOCK, len(own) / 4))  # To share the loads.
         return in_chunks(
             lambda a, b: self._lists(
                 _search, (queries[a:b], blocks, room_for_keys(blocks)), own[a:b], k
             ),
             len(own),
-            max(chunk_size(len(own), k, self.cost), 2 * BLOCK),
+            max(chunk_size(len(own), k, self.cost), fewest),
             n_jobs,
         )
 

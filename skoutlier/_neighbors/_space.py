@@ -67,7 +67,9 @@ class Space:
         """Also where scikit-learn does the search, and ``norm`` is None."""
         return isinstance(self.metric, str) and _NORMS.get(self.metric) == MANHATTAN
 
-    def points(self, X: Rows, *, in_range: bool = False) -> Rows:
+    def points(
+        self, X: Rows, n_jobs: int | None = 1, *, in_range: bool = False
+    ) -> Rows:
         """Return rows as the searches take them. This may be ``X`` itself.
 
         Values that are too large are clipped. Training rows are known to be ``in_range``
@@ -83,7 +85,8 @@ class Space:
             return X
         if self.metric == "cosine":
             return _unit_rows(X)
-        if self._clips or not (in_range or largest_size(X) <= _LARGEST):
+        in_range = in_range or X.dtype == np.float32
+        if self._clips or not (in_range or largest_size(X, n_jobs) <= _LARGEST):
             X = X.astype(np.float64)
             values = X.data if self.is_sparse else X
             limit = min(2.0**480 / self.scale, np.finfo(float).max)

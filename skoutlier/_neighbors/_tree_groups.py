@@ -18,13 +18,12 @@ from skoutlier._neighbors._lists import (
     insert,
 )
 from skoutlier._neighbors._tree import BLOCK, Tree
-from skoutlier._neighbors._tree_keys import box_keys, include_column
+from skoutlier._neighbors._tree_keys import box_keys, include_column, take_nearest_child
 from skoutlier._parallel import inlined, kernel
 from skoutlier._simd import (
     LANES,
     add,
     bits_below,
-    lane_min,
     load,
     lowest_bit,
     splat,
@@ -68,7 +67,7 @@ def _walk(tree: Tree, norm: int, group: Array, k: int, keys: Array, ids: Array) 
     )
     for i in range(len(group)):
         askers[0, i] = i
-    depth, node, n = -1, 0, len(group)
+    depth, node, n = np.int64(-1), np.int64(0), len(group)
     while True:
         if n:
             depth += 1
@@ -78,14 +77,13 @@ def _walk(tree: Tree, norm: int, group: Array, k: int, keys: Array, ids: Array) 
                 store(near, (depth * len(group) + i) * LANES, to_boxes)
                 total = add(total, to_boxes)
             store(unvisited, depth * LANES, total)
-        n, waiting = 0, load(unvisited, depth * LANES)
-        if not lane_min(waiting) < np.inf:
+        n = 0
+        child = take_nearest_child(unvisited, depth, np.inf)
+        if child < 0:
             if depth == 0:
                 return
             depth -= 1
             continue
-        child = lowest_bit(~bits_below(splat(lane_min(waiting)), waiting))
-        unvisited[depth, child] = np.inf
         for i in range(n_askers[depth]):
             query = askers[depth + 1, np.uint64(n)] = askers[depth, i]
             n += near[depth, i, child] < bounds[query]

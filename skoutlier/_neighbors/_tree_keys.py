@@ -2,9 +2,22 @@
 
 from typing import Any
 
+import numpy as np
+
 from skoutlier._neighbors._tree import BLOCK
 from skoutlier._parallel import inlined
-from skoutlier._simd import LANES, add, add_product, load, maximum, splat, subtract
+from skoutlier._simd import (
+    LANES,
+    add,
+    add_product,
+    bits_below,
+    lane_min,
+    load,
+    lowest_bit,
+    maximum,
+    splat,
+    subtract,
+)
 from skoutlier._types import Array
 
 SQUARED, MANHATTAN, CHEBYSHEV = range(3)
@@ -51,3 +64,15 @@ def include_column(norm: int, keys: Any, rows: Any, value: float) -> Any:
         _include(norm, keys[0], subtract(rows[0], splat(value))),
         _include(norm, keys[1], subtract(rows[1], splat(value))),
     )
+
+
+@inlined
+def take_nearest_child(unvisited: Array, depth: int, bound: float) -> int:
+    """Strike out the least of a node's keys and return its child, or -1 past the bound."""
+    waiting = load(unvisited, depth * LANES)
+    nearest = lane_min(waiting)
+    if not nearest < bound:
+        return -1
+    child = lowest_bit(~bits_below(splat(nearest), waiting))
+    unvisited[depth, child] = np.inf
+    return child

@@ -21,13 +21,11 @@ from skoutlier._neighbors._lists import (
 from skoutlier._neighbors._search import Search, chunk_size, spread_sample
 from skoutlier._neighbors._tree import BLOCK, Tree, build_tree, rows_of, split_rows
 from skoutlier._neighbors._tree_groups import search_groups
-from skoutlier._neighbors._tree_keys import block_keys, box_keys
+from skoutlier._neighbors._tree_keys import block_keys, box_keys, take_nearest_child
 from skoutlier._parallel import kernel, take_rows
 from skoutlier._simd import (
     LANES,
     bits_below,
-    lane_min,
-    load,
     lowest_bit,
     splat,
     store,
@@ -179,16 +177,13 @@ def _search(
         clear(keys)
         needed = k + (own[query] >= 0)
         bound = FAR
-        depth = path[0] = 0
+        depth = path[0] = np.int64(0)
         store(unvisited, 0, box_keys(norm, boxes, 0, queries, query))
         while depth >= 0:
-            waiting = load(unvisited, depth * LANES)
-            nearest = lane_min(waiting)
-            if not nearest < bound:
+            child = take_nearest_child(unvisited, depth, bound)
+            if child < 0:
                 depth -= 1
                 continue
-            child = lowest_bit(~bits_below(splat(nearest), waiting))
-            unvisited[depth, child] = np.inf
             start, stop = (
                 children[path[depth], child, 0],
                 children[path[depth], child, 1],

@@ -10,7 +10,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from skoutlier._neighbors._tree import BLOCK, Tree, build_tree
-from skoutlier._neighbors._tree_keys import SQUARED, block_keys, box_keys
+from skoutlier._neighbors._tree_keys import (
+    SQUARED,
+    block_keys,
+    box_keys,
+    take_nearest_child,
+)
 from skoutlier._neighbors._tree_search import TreeSearch
 from skoutlier._parallel import inlined, kernel, map_chunks
 from skoutlier._simd import (
@@ -18,7 +23,6 @@ from skoutlier._simd import (
     add,
     bits_below,
     if_below,
-    lane_min,
     lane_sum,
     load,
     lowest_bit,
@@ -147,16 +151,14 @@ def _count_past(
             if n_found > count or n_found < 2 * (step - 8):  # Enough, or far too slow.
                 break
         if n_found <= count:
-            n_found = n_read = depth = path[0] = 0
+            n_found = n_read = 0
+            depth = path[0] = np.int64(0)
             store(unvisited, 0, box_keys(SQUARED, boxes, 0, points, i))
             while depth >= 0 and n_found <= count and n_read < effort:
-                waiting = load(unvisited, depth * LANES)
-                nearest = lane_min(waiting)
-                if not nearest < limit:
+                child = take_nearest_child(unvisited, depth, limit)
+                if child < 0:
                     depth -= 1
                     continue
-                child = lowest_bit(~bits_below(splat(nearest), waiting))
-                unvisited[depth, child] = np.inf
                 node = path[depth]
                 start, stop = children[node, child, 0], children[node, child, 1]
                 if stop < 0:

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from skoutlier._fingerprints import RowLookup
+from skoutlier._fingerprints import RowLookup, fingerprints
 from skoutlier._magnitude import largest_size
 from skoutlier._parallel import take_rows
 from skoutlier._review._normal_rows import NormalRows
@@ -48,7 +48,7 @@ class Evidence(BaseEstimator):
         self._fillers = _fillers(normal)
         self.normal_ = NormalRows(self._filled(normal), self.n_neighbors, self.n_jobs)
         sample = take_rows(rows, calibrating, self.n_jobs)
-        self._calibrating, _ = RowLookup.of(sample, self.n_jobs)
+        self._calibrating, _ = RowLookup.of(fingerprints(sample, self.n_jobs))
         self.calibration_ = np.sort(self._distances(sample, is_normal[calibrating]))
         return self
 
@@ -58,7 +58,7 @@ class Evidence(BaseEstimator):
         The row itself is counted once, whether or not it is one of them.
         """
         n_nearer = self.calibration_.searchsorted(self._distances(rows) * (1 - TIE))
-        is_new = self._calibrating.find(rows, self.n_jobs) < 0
+        is_new = self._calibrating.find(fingerprints(rows, self.n_jobs)) < 0
         n_rows = len(self.calibration_) + is_new
         return np.maximum(n_rows - n_nearer, 1) / n_rows
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
-from skoutlier._fingerprints import RowLookup
+from skoutlier._fingerprints import RowLookup, fingerprints
 from skoutlier._neighbors import Neighbors, Space, as_queries, exact_search, first_k
 from skoutlier._parallel import kernel, map_chunks, serial_blas, take_rows
 from skoutlier._review._surroundings import Moments, Surroundings, surround
@@ -30,7 +30,7 @@ class NormalRows:
 
     def __init__(self, rows: Rows, n_neighbors: int, n_jobs: int | None) -> None:
         n_rows = rows.shape[0]
-        lookup, places = RowLookup.of(rows, n_jobs)
+        lookup, places = RowLookup.of(fingerprints(rows, n_jobs))
         self._space = Space(rows, "euclidean", {})
         points = self._space.points(take_rows(rows, lookup.rows, n_jobs), in_range=True)
         counts = np.bincount(places)
