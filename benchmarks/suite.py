@@ -13,8 +13,8 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from numba.core.event import install_recorder
 from scipy import sparse
-from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.utils import get_tags
 
@@ -110,8 +110,14 @@ def _new_rows(X, n_rows):
 
 
 def _steady(call):
-    """Time a call: the least of three runs or more, unless it is slow."""
-    first = timed(call, 0)[0]
+    """Time a call: the least of three runs or more, unless it is slow.
+
+    A run in which a kernel is compiled does not count.
+    """
+    with install_recorder("numba:compile") as compiled:
+        first = timed(call, 0)[0]
+    if compiled.buffer:
+        first = timed(call, 0)[0]
     return first if first > 0.7 else min(first, timed(call, max(0.03, 1.5 * first))[0])
 
 
@@ -140,10 +146,6 @@ def shapes():
             n_fit, n_new = _MOST_ROWS.get(name, (None, 100_000))
             X = getattr(table, "iloc", table)[:n_fit]
             many = _new_rows(X, min(n_new, 2 * 10**7 * X.shape[0] // X.size))
-            few = getattr(X, "iloc", X)[:6000]
-            warm = clone(ours).fit(few)  # Compiles what this shape needs.
-            for some in many[:1], many[:200]:
-                warm.score_samples(some), warm.explain(some)
             mine = _times(ours, X, many)
             explain = _steady(lambda m=ours, many=many: m.explain(many))
 
@@ -175,7 +177,6 @@ def _search_time(model, X):
     search = GridSearchCV(
         model, {knob: values}, scoring=scorer, cv=KFold(3), error_score="raise"
     )
-    scorer(clone(model).fit(X), X[:50] + 0.1)
     return _steady(lambda: search.fit(X))
 
 

@@ -149,7 +149,8 @@ class Locations:
         if len(reaches) == 0:
             return 0.0
         if self.space.norm is None:
-            return _BLIND_COPY_GAP * _high(reaches)
+            # Rows with a huge code for "no data" must not pass for the usual ones.
+            return _BLIND_COPY_GAP * min(_high(reaches), max(np.median(reaches), 1))
         rows = self.search.rows
         if reaches.min() > self.space.rounding(rows[sample[[reaches.argmin()]]])[0]:
             return _COPY_GAP * _high(reaches)
@@ -174,7 +175,9 @@ class Locations:
             1e5 * rows.shape[0] / max(rows.size, 1),
             n_jobs,
         )
-        return np.concatenate(left) <= _NOISE / _COPY_GAP * self._copy_gap
+        # A huge code for "no data" can fill the lists, but seldom most of the cells.
+        cell = self.space.usual_size(rows[spread_sample(len(self), 64)])
+        return np.concatenate(left) <= _NOISE * min(self._copy_gap / _COPY_GAP, cell)
 
     def _merge_copies(self, neighbors: Neighbors, n_jobs: int | None) -> Array | None:
         """Give copies of each other the same number; None if there are none."""

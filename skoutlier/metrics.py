@@ -69,7 +69,7 @@ def roc_auc_scorer(estimator: Any, X: Table, y: Any) -> float:
     >>> search.fit(X, y).best_params_
     {'n_neighbors': 10}
     """
-    truth, scores = labelled(y, outlier_scores(estimator, X))
+    truth, scores = labelled(y, _finite_scores(estimator, X))
     return float(roc_auc_score(truth, scores)) if has_both_kinds(truth) else 0.5
 
 
@@ -93,7 +93,7 @@ def average_precision_scorer(estimator: Any, X: Table, y: Any) -> float:
         1 if every outlier scores above every normal row. If ``y`` lacks either kind
         it is 0, with a warning.
     """
-    truth, scores = labelled(y, outlier_scores(estimator, X))
+    truth, scores = labelled(y, _finite_scores(estimator, X))
     if not has_both_kinds(truth):
         return 0.0
     return float(average_precision_score(truth, scores))
@@ -295,3 +295,8 @@ def outlier_report(y_true: Any, y_pred: Any) -> OutlierReport:
 def _count(truth: Array, flagged: Array) -> OutlierReport:
     (passed, false), (missed, true) = confusion(truth, flagged).tolist()
     return OutlierReport(true, false, missed, passed)
+
+
+def _finite_scores(estimator: Any, X: Table) -> Array:
+    """scikit-learn's measures refuse infinity, and take differences of the scores."""
+    return outlier_scores(estimator, X).astype(float).clip(-8e307, 8e307)

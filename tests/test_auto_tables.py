@@ -529,3 +529,27 @@ def test_a_table_of_numbers_scores_as_its_array(convert):
     assert_array_equal(fitted(convert(table)).outlier_scores_, expected)
     table.insert(2, "id", range(N))
     assert_array_equal(fitted(convert(table)).outlier_scores_, expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "draw", "odd"),
+    [
+        ("frequency_hz", lambda rng: rng.uniform(2.40e9, 2.48e9, N), 2.6e9),
+        ("consolidated", lambda rng: rng.normal(1e9, 1e7, N), 1.15e9),
+        ("revenue_to_date", lambda rng: rng.normal(1.6e9, 1e7, N), 1.75e9),
+        ("packet_num", lambda rng: rng.integers(1, 200, N), 5000),
+        ("pipe ID", lambda rng: rng.normal(500, 50, N).round(), 5000),
+        ("events_per_id", lambda rng: rng.poisson(5, N), 500),
+    ],
+)
+def test_a_measurement_that_looks_like_a_code_still_raises_alarms(name, draw, odd):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"other": rng.normal(size=N), name: draw(rng)})
+    assert fitted(table).predict(pd.DataFrame({"other": [0], name: [odd]})) == -1
+
+
+def test_a_clock_that_has_moved_on_is_named_and_a_jump_in_a_count_is_not():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"clock": 0.1 * np.arange(N), "count": rng.poisson(5, N)})
+    with pytest.warns(UserWarning, match="higher in column 'clock' than"):
+        fitted(table).predict(table + [N, 50])

@@ -137,6 +137,38 @@ def test_a_huge_stand_in_for_no_data_hides_no_other_outlier(name, no_data):
 
 
 @by_distance
+@pytest.mark.parametrize("no_data", [1e20, -np.finfo(float).max])
+@pytest.mark.parametrize("layout", ["scattered", "most of a column"])
+def test_many_stand_ins_for_no_data_do_not_merge_the_other_rows(name, no_data, layout):
+    rows = cloud(50, 1000)
+    rows[0] *= 4
+    columns = np.arange(300) % 50 if layout == "scattered" else 7
+    rows[
+        np.arange(700, 1000) if layout == "scattered" else slice(400, None), columns
+    ] = no_data
+    scores = make(name).fit(rows).outlier_scores_[:400]
+    assert scores.argmax() == 0 and len(set(scores)) > 390
+
+
+def test_stand_ins_for_no_data_under_a_rare_metric():
+    rows = cloud(50, 500)
+    rows[np.arange(400, 500), np.arange(100) % 50] = 1e20
+    assert make("KNNDetector", p=3).fit(rows).outlier_scores_.min() > 1
+
+
+@each_detector()
+def test_equal_rows_of_many_columns(name):
+    assert (make(name).fit_predict(np.ones((100, 201))) == 1).all()
+
+
+@each_detector(lambda name: name != "IsolationForest")
+def test_explain_beside_a_huge_value(name):
+    rows = cloud(6)
+    rows[0, 4], rows[10, 2] = 12, -np.finfo(float).max
+    assert make(name).fit(rows).explain(rows[:1]).argmax() == 4
+
+
+@by_distance
 def test_one_usual_value_among_tiny_ones(name):
     rows = X * 1e-170
     rows[700, 0] = 1

@@ -343,3 +343,10 @@ def test_explain_puts_a_planted_column_first():
 def test_bad_parameters_are_named(name, value):
     with pytest.raises((ValueError, TypeError), match=name):
         CellDBOutlier(**{name: value}).fit(SIX_ROWS)
+
+
+def test_one_tiny_value_among_large_ones():
+    X = np.random.default_rng(0).normal(size=(5000, 12)) * 300
+    X[0, 0] = 1e-200
+    expected = np.sort(cdist(X[:300], X))[:, 10]
+    assert_allclose(CellDBOutlier().fit(X).outlier_scores_[:300], expected)

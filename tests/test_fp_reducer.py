@@ -430,3 +430,10 @@ def test_bad_parameters_are_named(params, message):
 def test_a_review_without_alarms_still_has_columns_of_text():
     alarms = FPReducer(LocalOutlierFactor(threshold=99)).fit(X).review(X)
     assert len(alarms["reason"].str.upper()) == len(alarms["column"].str.upper()) == 0
+
+
+@pytest.mark.parametrize("n_codes", [1, 30])
+def test_a_code_among_the_normal_rows_excuses_no_outlier(n_codes):
+    rows = cloud(6)
+    rows[:10, 2], rows[100 : 100 + n_codes, 2] = np.arange(10, 20), -9999
+    assert (FPReducer().fit_predict(rows, np.arange(1000) < 10)[:10] == -1).all()

@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skoutlier import KNNDetector, LocalOutlierFactor
+from skoutlier import CellDBOutlier, KNNDetector, LocalOutlierFactor
 from skoutlier.metrics import (
     average_precision_scorer,
     f1_scorer,
@@ -200,3 +200,10 @@ def test_the_report_agrees_with_scikit_learn(rows):
 def test_the_correlation_does_not_overflow():
     truth = np.arange(400_000) % 2
     assert outlier_report(truth, truth).mcc == 1
+
+
+def test_infinite_scores_tie():
+    rows, y = np.arange(20.0)[:, None], np.arange(20) < 5
+    with pytest.warns(UserWarning, match="infinite"):
+        detector = CellDBOutlier(1.0, max_count=50).fit(rows)
+    assert roc_auc_scorer(detector, rows, y) == 0.5

@@ -33,7 +33,7 @@ class Scorer:
         self.n_jobs = n_jobs
 
     def __getstate__(self) -> dict[str, Any]:
-        rebuilt = ("_index_outside_red", "_counter", "grid")
+        rebuilt = ("_clipped_index", "_index_outside_red", "_counter", "grid")
         return {name: part for name, part in vars(self).items() if name not in rebuilt}
 
     @cached_property
@@ -92,7 +92,7 @@ class Scorer:
 
     def offsets(self, X: Array) -> Array:
         """Sum the squared offsets to each row's M nearest other rows, by column."""
-        index = self._index
+        index = self._clipped_index if self._index.lists_are_blurred else self._index
         parts = np.empty(X.shape)
         for block, rows in self._blocks(X):
             points = index.space.points(rows)
@@ -119,6 +119,10 @@ class Scorer:
     @cached_property
     def _index(self) -> NearestRows:
         return NearestRows(self._X, self._k, self.n_jobs)
+
+    @cached_property
+    def _clipped_index(self) -> NearestRows:
+        return NearestRows(self._X, self._k, self.n_jobs, clip=True)
 
     @cached_property
     def _index_outside_red(self) -> NearestRows | None:

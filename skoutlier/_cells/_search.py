@@ -16,18 +16,32 @@ class NearestRows:
     """An index for up to ``k`` nearest rows. A row counts as often as it occurs."""
 
     def __init__(
-        self, rows: Array, k: int, n_jobs: int | None, queries: Array | None = None
+        self,
+        rows: Array,
+        k: int,
+        n_jobs: int | None,
+        queries: Array | None = None,
+        *,
+        clip: bool = False,
     ) -> None:
-        """Build it at a scale that suits the rows, and the ``queries`` if known."""
+        """Build it at a scale that suits the rows, and the ``queries`` if known.
+
+        With ``clip``, a huge value is clipped where it would blur the others.
+        """
         ranges = [_magnitudes(np.ravel(x)) for x in (rows, queries) if x is not None]
         finest, largest = min(low for low, _ in ranges), max(high for _, high in ranges)
-        self.space = Space(np.array([[largest]]), "euclidean", {})
+        self.space = Space(rows if clip else np.array([[largest]]), "euclidean", {})
         points, k = self.space.points(rows, in_range=True), min(k, len(rows))
         self.search = exact_search(points, SQUARED, k, "auto", n_jobs)
         self._n_rows = len(rows)
         self._fine: Search | None = None
-        if finest * self.space.scale < _FINEST:
+        if not clip and finest * self.space.scale < _FINEST:
             self._fine = exact_search(_magnified(points), SQUARED, k, "kd_tree", n_jobs)
+
+    @property
+    def lists_are_blurred(self) -> bool:
+        """Whether only ``distances`` resolves the short distances."""
+        return self._fine is not None
 
     @property
     def counts(self) -> Array:

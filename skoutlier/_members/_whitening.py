@@ -37,7 +37,7 @@ class Whitening:
         floor = 1e-3 + 0.5 * scaling.ties**1.5
         self._scale = 1 / np.sqrt(covariance.variances + floor)
         floor *= self._scale**2
-        n_varying = np.count_nonzero(scaling.spread)
+        n_varying = max(1, np.count_nonzero(scaling.spread))
         kept = (1 - shrinkage) * (1 - (n_varying / (n_varying + n_rows)) ** 1.5)
 
         def inverse_root(variances: Array) -> Array:

@@ -119,6 +119,11 @@ class Space:
         """Return the distance between paired points."""
         return self._lengths(abs(a.astype(np.float64) - b))
 
+    def usual_size(self, points: Rows) -> float:
+        """Return the distance from zero to the median of the other values."""
+        sizes = _sorted_sizes(points)
+        return self._lengths(sizes[len(sizes) // 2 :][:1, None]).sum()
+
     def _lengths(self, offsets: Rows) -> Array:
         keys = offsets * offsets if self.norm == SQUARED else offsets
         return self.to_distances(keys.sum(axis=1))
@@ -132,12 +137,18 @@ def _needs_scaling(X: Rows) -> bool:
 
 
 def _scale_for(X: Rows) -> float:
-    """Fit the largest value in, unless a "no data" of 1e308 would flatten the usual row."""
-    sizes = abs(X).max(axis=1)
-    sizes = sizes.data if sparse.issparse(sizes) else sizes
-    sizes = np.sort(sizes[sizes > 0])
-    usual, largest = (int(e) for e in np.frexp(sizes[[(len(sizes) - 1) // 2, -1]])[1])
-    return 2.0 ** min(max(460 - largest, -380 - usual), 1000)
+    """Fit the largest value in, unless a "no data" of 1e308 would flatten the usual ones.
+
+    Only a value above 1e100 is taken for that.
+    """
+    sizes = _sorted_sizes(X)
+    usual, largest = (int(e) for e in np.frexp(sizes[[len(sizes) // 4, -1]])[1])
+    return 2.0 ** min(max(460 - largest, min(-380 - usual, 127)), 1000)
+
+
+def _sorted_sizes(X: Rows) -> Array:
+    values = X.data if sparse.issparse(X) else X
+    return np.sort(abs(values[values != 0])).astype(np.float64)
 
 
 def _unit_rows(X: Rows) -> Rows:

@@ -24,6 +24,7 @@ from skoutlier._simd import (
     LANES,
     add,
     bits_below,
+    if_below,
     load,
     lowest_bit,
     splat,
@@ -55,7 +56,8 @@ def search_groups(
 
 @inlined
 def _walk(tree: Tree, norm: int, group: Array, k: int, keys: Array, ids: Array) -> None:
-    """Visit children in the order of their summed keys, which must not overflow."""
+    """Visit children in the order of their summed keys."""
+    most = splat(FAR / len(group))  # An infinite sum would pass for a visited child.
     boxes, children, blocks, first_rows, max_depth = tree
     bounds, found = np.full(len(group), FAR), np.empty(4 * BLOCK)
     # For each node along the path: the queries that need it, and their keys to its boxes.
@@ -75,7 +77,7 @@ def _walk(tree: Tree, norm: int, group: Array, k: int, keys: Array, ids: Array) 
             for i in range(n):
                 to_boxes = box_keys(norm, boxes, node, group, askers[depth, i])
                 store(near, (depth * len(group) + i) * LANES, to_boxes)
-                total = add(total, to_boxes)
+                total = add(total, if_below(to_boxes, most, to_boxes, most))
             store(unvisited, depth * LANES, total)
         n = 0
         child = take_nearest_child(unvisited, depth, np.inf)

@@ -5,9 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from skoutlier._neighbors import spread_sample
 from skoutlier._parallel import kernel
 from skoutlier._sparse_rows import Csr, csr_parts
 from skoutlier._types import Array, Rows
+
+# A standard deviation counts as at most this many ranges of a column's middle 80%.
+_WIDEST = 2
 
 
 class Surroundings(NamedTuple):
@@ -37,39 +41,56 @@ class Moments(NamedTuple):
     n_rows: int
     means: Array
     squares: Array
+    #: The most that a column's variance counts for.
+    caps: Array
 
     @classmethod
     def of(cls, points: Rows, counts: Array) -> "Moments":
         weights, n_rows = counts.astype(float), int(counts.sum())
         if not sparse.issparse(points):
-            return cls(n_rows, *_dense_moments(points, weights))
+            means, squares = _dense_moments(points, weights)
+            return cls(n_rows, means, squares, _caps(points))
         means = weights @ points / n_rows
         columns, n_columns = points.indices, points.shape[1]
         of_entry = weights.repeat(np.diff(points.indptr))
         squares = of_entry * (points.data - means[columns]) ** 2
         n_zeros = n_rows - np.bincount(columns, of_entry, n_columns)
         squares = np.bincount(columns, squares, n_columns) + n_zeros * means**2
-        return cls(n_rows, means, squares)
+        return cls(n_rows, means, squares, _caps(points))
 
 
 def surround(
     points: Rows, rows: Rows, ids: Array, is_normal: Array, moments: Moments
 ) -> Surroundings:
     """Set each point beside the rows ``ids[i]``; ``is_normal`` if it is one of ``rows``."""
-    n_rows, means, squares = moments
+    n_rows, means, squares, caps = moments
     columns = np.empty((0, 0), np.int64)
     if sparse.issparse(points):
         columns = _columns_held(csr_parts(points), csr_parts(rows), ids, len(means))
         points = _in_columns(csr_parts(points), np.arange(len(ids))[:, None], columns)
         rows = _in_columns(csr_parts(rows), ids, columns)
         ids = np.arange(ids.size, dtype=ids.dtype).reshape(ids.shape)
-        means, squares = means[columns], squares[columns]
+        means, squares, caps = means[columns], squares[columns], caps[columns]
     deviations, local, overall = np.empty((3, *points.shape))
     spread = np.empty((*ids.shape, points.shape[1]))
     around = Surroundings(deviations, spread, local, overall, columns)
-    moments = Moments(n_rows, *np.atleast_2d(means, squares))
+    moments = Moments(n_rows, *np.atleast_2d(means, squares, caps))
     _describe(points, rows, ids, is_normal, moments, around)
     return around
+
+
+def _caps(points: Rows) -> Array:
+    """A code such as -9999 in a few normal rows must not excuse its whole column."""
+    sample = points[spread_sample(points.shape[0], 100)]
+    used = np.arange(points.shape[1])
+    if sparse.issparse(sample):
+        used = np.unique(sample.indices)
+        sample = sample[:, used].toarray()
+    columns, outer = np.sort(sample.T.astype(np.float64, order="C")), len(sample) // 10
+    spans = columns[:, -1 - outer] - columns[:, outer]
+    caps = np.full(points.shape[1], np.inf)
+    caps[used] = np.where(spans > 0, (_WIDEST * spans) ** 2, np.inf)
+    return caps
 
 
 @kernel
@@ -166,4 +187,5 @@ def _describe(
         weight = 0.0 if is_normal[i] else moments.n_rows * share
         for j in range(n_columns):
             added = weight * (point[j] - moments.means[own, j]) ** 2
-            around.overall_variances[i, j] = (moments.squares[own, j] + added) * share
+            variance = (moments.squares[own, j] + added) * share
+            around.overall_variances[i, j] = min(variance, moments.caps[own, j])

@@ -36,6 +36,7 @@ from skoutlier._tables._numbers import (
     counting_steps,
     date_form,
     has_no_tails,
+    is_a_bell,
     is_named,
     is_scarce,
 )
@@ -90,7 +91,8 @@ def _for_numbers(column: Column, may_be_code: bool) -> Any:
         return Empty(0)
     are_whole = may_be_code and (known == np.rint(known)).all()
     is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
-    if are_whole and (is_categorical or is_named(column.name, ID_NAME)):
+    is_id = are_whole and is_named(column.name, ID_NAME) and not is_a_bell(known)
+    if is_id or (are_whole and is_categorical):
         return _for_labels(column)
     form = may_be_code and date_form(known, column.name)
     if form and (dates := _for_dates(column, form)):

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from skoutlier._parallel import read_only
-from skoutlier._tables._numbers import highest_integers, need_a_look
+from skoutlier._tables._numbers import highest_of_even, need_a_look
 from skoutlier._tables._sources import as_series, numeric_block
 from skoutlier._types import Array, Table
 from skoutlier._validation import (
@@ -36,7 +36,7 @@ class Encoding:
         for position, reader in special.items():
             self.kinds[position], self._widths[position] = reader.kind, reader.width
         self._starts = self._widths.cumsum() - self._widths
-        #: The highest training value of each plain column of integers in a DataFrame.
+        #: The highest usual value of each column of a DataFrame that may count.
         self._highest = np.full(n_columns, np.inf)
 
     def feature_names(self, names: list[Any]) -> list[Any]:
@@ -94,8 +94,9 @@ def encode_table(
     if encoding is None:
         encoding, read = _learn(X, positions, numbers)
         if is_frame(X):
-            encoding._highest[positions] = highest_integers(numbers)
-            encoding._highest[list(encoding._special)] = np.inf
+            encoding._highest[positions] = highest_of_even(numbers)
+            for j, reader in encoding._special.items():
+                encoding._highest[j] = getattr(reader, "highest", np.inf)
     else:
         if is_frame(X) and len(numbers) >= 50:
             _warn_of_rising(X, positions, numbers, encoding._highest[positions])
@@ -145,7 +146,7 @@ def _learn(
 
 
 def _warn_of_rising(X: Table, positions: Array, numbers: Array, highest: Array) -> None:
-    """Name the integers that have all moved on, as only a new batch can show."""
+    """Name the columns that have all moved on, as only a new batch can show."""
     rising = (numbers[:: len(numbers) // 50] > highest).mean(axis=0) > 0.8
     if rising.any():
         names = name_columns(X.columns[j] for j in positions[rising].tolist())

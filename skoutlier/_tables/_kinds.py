@@ -65,7 +65,9 @@ class Counter(Number):
 
     def __init__(self, known: Array, unread: Collection[str]) -> None:
         super().__init__(unread)
-        self._future = _Future(known, n_spans=100)
+        self._future = _Future(known, n_spans=5)
+        #: Beyond this, a value is news.
+        self.highest = self._future.end
 
     def __call__(self, column: Column) -> Array:
         return self._future.as_gaps(super().__call__(column))
@@ -183,13 +185,13 @@ class _Future:
         low, high = bulk(known)
         self.span = high - low
         self._start = known.max(where=known <= high + self.span / 8, initial=high)
-        self._end = high + max(least, n_spans * self.span)
+        self.end = high + max(least, n_spans * self.span)
         # A training value that is ahead of its time must neither pass as one of the
         # future, nor put off the future's start.
-        self._early = np.unique(known[(known > self._start) & (known <= self._end)])
+        self._early = np.unique(known[(known > self._start) & (known <= self.end)])
 
     def as_gaps(self, values: Array) -> Array:
-        later = (values > self._start) & (values <= self._end)
+        later = (values > self._start) & (values <= self.end)
         if len(self._early):
             later[later] = ~np.isin(values[later], self._early)
         return np.where(later, np.nan, values)

@@ -14,9 +14,15 @@ from skoutlier._types import Array
 ID_NAME = re.compile(r"(^|[\W_])(?i:id|[gu]uid)$|[a-z](Id|ID)$|^(?i:id)[\W_]")
 #: Such a name may be a serial number's, but also that of a count.
 SERIAL_NAME = re.compile(r"[\W_](?i:no|nr|num|number|key)\.?$|[a-z](No|Nr|Number|Key)$")
-_TIME_NAME = re.compile(r"(?i)epoch|stamp|date|created|updated|^(t|ts|time)$|_(at|ts)$")
+_TIME_NAME = re.compile(r"(?i)(\b|_)(epoch|(time)?stamp|created|updated|ts)(\b|_)|_at$")
+#: Such a name may be a moment's, but also that of a duration or of a sum "to date".
+_VAGUE_TIME_NAME = re.compile(
+    r"(?i:(\b|_)(t|date|time|datetime)(\b|_))|[a-z](At|Date|Time)$"
+)
 #: Numbers that stand for dates, as 20200131 or as seconds since 1970, are above this.
 _LEAST_DATE = 19_000_000
+#: The quantiles that tell a column's shape.
+_SHARES = 0.02, 0.25, 0.75, 0.98
 
 
 def is_named(name: Any, pattern: re.Pattern) -> bool:
@@ -52,11 +58,15 @@ def need_a_look(numbers: Array, names: Any) -> Array:
     return marked
 
 
-def highest_integers(numbers: Array) -> Array:
-    """Return the highest value of each column of integers, and infinity for the others."""
-    highest, whole = np.full(numbers.shape[1], np.inf), _may_be_whole(numbers)
-    highest[whole] = np.fmax.reduce(numbers.T[whole], axis=1)
-    return highest
+def highest_of_even(numbers: Array) -> Array:
+    """Return the highest value of each column that may count or tell the time.
+
+    Those fill their range evenly. The others get infinity.
+    """
+    few = np.sort(numbers[:: 1 + len(numbers) // 200].T.astype(float, order="C"))
+    with np.errstate(invalid="ignore", over="ignore"):
+        even = _are_even(*few[:, (np.array(_SHARES) * len(few.T)).astype(int)].T)
+    return np.where(even, np.fmax.reduce(numbers), np.inf)
 
 
 def _may_be_whole(numbers: Array) -> Array:
@@ -82,9 +92,19 @@ def counting_steps(columns: Array) -> Array:
 
 def has_no_tails(known: Array) -> bool:
     """Whether values fill their range evenly, as those that are dealt out in turn do."""
-    lowest, low, high, highest = np.quantile(known, [0.02, 0.25, 0.75, 0.98])
-    # The ratio is 1.9 for even values, and 3 for a bell.
-    return highest - lowest < 2.3 * (high - low)
+    return bool(_are_even(*np.quantile(known, _SHARES)))
+
+
+def is_a_bell(known: Array) -> bool:
+    """Whether many values thin out to both sides, as measurements do and ids do not."""
+    lowest, low, high, highest = np.quantile(known, _SHARES)
+    tails = sorted([low - lowest, highest - high])
+    is_bell = 0.6 * (high - low) < tails[0] and tails[1] < 2 * (high - low)
+    return bool(is_bell and len(np.unique(known)) >= 10)
+
+
+def _are_even(lowest: Any, low: Any, high: Any, highest: Any) -> Any:
+    return highest - lowest < 2.3 * (high - low)  # It is 1.9 if even, and 3 for a bell.
 
 
 def date_form(known: Array, name: Any) -> str | float | None:
@@ -96,10 +116,15 @@ def date_form(known: Array, name: Any) -> str | float | None:
         return "%Y%m%d"
     for per_second in 1.0, 1e3, 1e6, 1e9:
         if 6e8 * per_second < low <= high < 2.5e9 * per_second:  # 1989 to 2049.
+            if is_named(name, _TIME_NAME):
+                return per_second
+            if is_named(name, _VAGUE_TIME_NAME):
+                return None if is_a_bell(known) else per_second
             runs_on = (
-                high - low < 1e8 * per_second
+                1.4e9 * per_second < low <= high < 2.1e9 * per_second  # 2014 to 2036.
+                and high - low < 1e8 * per_second
                 and len(np.unique(known)) >= 100
                 and has_no_tails(known)
             )
-            return per_second if runs_on or is_named(name, _TIME_NAME) else None
+            return per_second if runs_on else None
     return None
