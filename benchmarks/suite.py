@@ -147,7 +147,8 @@ def shapes():
             X = getattr(table, "iloc", table)[:n_fit]
             many = _new_rows(X, min(n_new, 2 * 10**7 * X.shape[0] // X.size))
             mine = _times(ours, X, many)
-            explain = _steady(lambda m=ours, many=many: m.explain(many))
+            # The first large result waits for fresh memory.
+            explain = min(_steady(partial(ours.explain, many)) for _ in range(2))
 
             rivals = peers(name, X, params)
             for label, peer in rivals.items():

@@ -258,5 +258,6 @@ def as_shares(parts: Rows) -> Rows:
         shares += sparse.csr_array(blank) @ sparse.csr_array(
             np.ones((1, parts.shape[1]))
         )
-    shares.data /= np.repeat(totals.ravel(), np.diff(shares.indptr))
-    return shares
+    from sklearn.preprocessing import normalize
+
+    return normalize(shares, "l1", copy=False)

@@ -65,7 +65,8 @@ def _sparse_offsets(
     starts = neighbors.starts[first : first + points.shape[0] + 1]
     ids = neighbors.ids[starts[0] : starts[-1]]
     room = points.nnz + (rows.indptr[ids + 1] - rows.indptr[ids]).sum() + 1
-    out = np.zeros(len(starts), np.int64), np.empty(room, np.int64), np.empty(room)
+    index = np.int32 if max(room, points.shape[1]) < 2**31 else np.int64
+    out = np.zeros(len(starts), index), np.empty(room, index), np.empty(room)
     given = (
         csr_parts(points),
         csr_parts(rows),
