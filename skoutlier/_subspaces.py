@@ -52,12 +52,19 @@ def fit_shared(
             _reverse(some, first, stages, len(ks), count_only, starts, listers)
         if count_only:
             starts.cumsum(out=starts)
-    sample = np.sort(rows[spread_sample(len(rows), 100)].T).astype(np.float64)
-    spans = sample[:, -1 - sample.shape[1] // 20] - sample[:, sample.shape[1] // 20]
-    columns = varying_columns(read_only(rows)), spans <= _NEGLIGIBLE * spans.max()
+    columns = varying_columns(read_only(rows)), _flat_columns(rows)
     return SharedNeighbors(
         np.array(ks), int(n_reference), float(alpha), starts[:-1], listers, *columns
     )
+
+
+def _flat_columns(rows: Array) -> Array:
+    """Mark the columns in which a sample agrees, but for its tenth at each end."""
+    ordered = rows[spread_sample(len(rows), 40)].T.astype(np.float64, order="C")
+    ordered.sort()
+    outer = ordered.shape[1] // 20 * 2
+    spans = ordered[:, -1 - outer] - ordered[:, outer]
+    return spans <= _NEGLIGIBLE * spans.max()
 
 
 def degrees(

@@ -96,7 +96,7 @@ def abod(X, k, weighted=True, new=None):
 def sod(X, k, n_reference, alpha, new=None):
     distinct = np.unique(X, axis=0)
     lists = [set(nearest_first(point, distinct)[:k]) for point in distinct]
-    ordered, outer = np.sort(distinct, axis=0), len(distinct) // 20
+    ordered, outer = np.sort(distinct, axis=0), len(distinct) // 20 * 2
     is_flat = ordered[outer] == ordered[-1 - outer]
 
     def score(point, locations):
