@@ -1,5 +1,6 @@
 """The rows that the members learn from, and which of them are typical."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -65,7 +66,8 @@ def _order_by_value(rows: Array, varies: Array, n_jobs: int | None) -> Array:
     weights[varies] = np.random.default_rng(0).uniform(1, 2, varies.sum())
 
     def mix(block: Array) -> Array:
-        return np.einsum("ij,j->i", np.where(np.isnan(block), np.e, block), weights)
+        filled = np.where(np.isnan(block), math.e, block)  # No column's common value.
+        return np.einsum("ij,j->i", filled, weights)
 
     return map_rows(mix, rows, n_jobs).argsort()
 

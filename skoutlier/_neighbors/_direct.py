@@ -148,18 +148,14 @@ def _select(
         for lane in range(0, min(64, table.shape[1] - start), LANES):
             at = row * table.shape[1] + start + lane
             hits |= bits_below(load(table, at), splat(bound)) << lane
-        if (
-            hits & hits - 1 and keys[0, -1] < FAR
-        ):  # A flood of ties has filled the list.
+        if hits & hits - 1 and keys[0, -1] < FAR:  # Ties have flooded the list.
             bound = min(bound, entry_bound(keys, 0, k))
         while hits:
             hit = start + lowest_bit(hits)
             hits &= hits - 1
-            key = (
-                np.float64(np.float32(table[row, hit]))
-                if coarse
-                else np.float64(table[row, hit])
-            )
+            key = np.float64(table[row, hit])
+            if coarse:
+                key = np.float64(np.float32(key))
             insert(keys, ids, 0, key, hit, FAR)
 
 

@@ -82,9 +82,8 @@ def _in_blocks(rows: Array, n_jobs: int | None) -> Array:
 def room_for_keys(blocks: Array) -> Array:
     """Return a table for ``measure``: for more points, if the blocks are slow to fetch."""
     most = 2 if blocks.nbytes < 5e5 else 16
-    n_points = _TOGETHER * min(
-        most, max(2, 1000 // len(blocks))
-    )  # It stays in the cache.
+    in_cache = 1000 // len(blocks)
+    n_points = _TOGETHER * min(most, max(2, in_cache))
     return aligned((n_points, len(blocks) * BLOCK))
 
 

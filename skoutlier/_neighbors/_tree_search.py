@@ -105,10 +105,8 @@ class TreeSearch(Search):
     ) -> Neighbors:
         """Equal keys come in the order of the walk, so those queries walk on their own."""
         few = spread_sample(len(queries), 16)
-        if (
-            len(_with_equal_keys(self._query_in_order(queries[few], own[few], k, 1)))
-            > 4
-        ):
+        trial = self._query_in_order(queries[few], own[few], k, 1)
+        if len(_with_equal_keys(trial)) > 4:
             return self._query_in_order(queries, own, k, n_jobs)
         lists = self._query_in_groups(queries, own, k, n_jobs)
         if len(tied := _with_equal_keys(lists)):
