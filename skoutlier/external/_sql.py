@@ -68,9 +68,8 @@ def _require_sqlite_file(url: sa.URL) -> None:
 def _snapshot(engine: sa.Engine) -> Iterator[sa.Connection]:
     """Begin a transaction in which all passes see the same rows, whoever writes."""
     with engine.connect() as connection:
-        if (
-            engine.name == "postgresql"
-        ):  # This also lifts autocommit, as a cursor needs.
+        if engine.name == "postgresql":
+            # This also lifts autocommit, as a cursor needs.
             connection.execution_options(
                 isolation_level="REPEATABLE READ", postgresql_readonly=True
             )
