@@ -248,9 +248,8 @@ def as_shares(parts: Rows) -> Rows:
     """Scale each row to sum to 1, in place. Where no column stands out, all share alike."""
     totals = np.asarray(parts.sum(axis=1)).reshape(-1, 1)
     blank = totals == 0
-    totals[blank] = parts.shape[1]
     if not sparse.issparse(parts):
-        parts[blank[:, 0]] = 1
+        parts[blank[:, 0]], totals[blank] = 1, parts.shape[1]
         parts /= totals
         return np.ascontiguousarray(parts)
     shares = sparse.csr_array(parts)

@@ -315,6 +315,37 @@ def _walk_one_row(
     return total
 
 
+@inlined
+def _walk_many_rows(
+    X: Array,
+    nodes: Nodes,
+    roots: Array,
+    n_steps: int,
+    gaps: Any,
+    parts: Any,
+    totals: Array,
+) -> None:
+    """Unsigned indices spare numba the test for negative ones."""
+    column, length, surprise = nodes.column, nodes.length, nodes.surprise
+    totals[:] = 0
+    n_side_by_side = min(max(_BLOCK_BYTES // X[0].nbytes, 24), 64)
+    reached = np.empty(n_side_by_side, np.uint32)
+    for start in range(0, len(X), n_side_by_side):
+        block = X[start : start + n_side_by_side]
+        for root in roots:
+            for i in range(len(block)):
+                reached[i] = root
+            for _ in range(n_steps):
+                for i in range(len(block)):
+                    node = reached[i]
+                    reached[i] = _step(nodes, node, block[i, column[node]], gaps)
+                    if parts is not None:
+                        gain = surprise[reached[i]] - surprise[node]
+                        parts[np.uintp(start + i), column[node]] += gain
+            for i in range(len(block)):
+                totals[np.uintp(start + i)] += length[reached[i]]
+
+
 @kernel
 def walk_trees(
     X: Array,
@@ -330,34 +361,19 @@ def walk_trees(
 
     ``gaps`` is None if ``X`` has no NaN. Unless ``parts`` is None, each split's
     surprise is added to it, at the row and the split's column. numba compiles a loop
-    for each case. Unsigned indices spare it the test for negative ones.
+    for each case.
     """
-    column, length, surprise = nodes.column, nodes.length, nodes.surprise
-    totals = scores
-    totals[:] = 0
-    n_side_by_side = min(max(_BLOCK_BYTES // X[0].nbytes, 24), 64)
-    reached = np.empty(n_side_by_side, np.uint32)
-    is_alone = len(X) == 1 and parts is None
-    if is_alone:
-        totals[0] = _walk_one_row(X, nodes, roots, n_steps, gaps)
-    for start in range(0, 0 if is_alone else len(X), n_side_by_side):
-        block = X[start : start + n_side_by_side]
-        for root in roots:
-            for i in range(len(block)):
-                reached[i] = root
-            for _ in range(n_steps):
-                for i in range(len(block)):
-                    node = reached[i]
-                    reached[i] = _step(nodes, node, block[i, column[node]], gaps)
-                    if parts is not None:
-                        gain = surprise[reached[i]] - surprise[node]
-                        parts[np.uintp(start + i), column[node]] += gain
-            for i in range(len(block)):
-                totals[np.uintp(start + i)] += length[reached[i]]
-    for i in range(len(X)):
+    if len(X) == 1 and parts is None:
+        scores[0] = _walk_one_row(X, nodes, roots, n_steps, gaps)
+    else:
+        _walk_many_rows(X, nodes, roots, n_steps, gaps, parts, scores)
+    for i, total in enumerate(scores):
         # Trees of one row tell nothing.
-        scores[i] = np.exp2(-totals[i] / usual_total) if usual_total else 0.5
-        # A row that met no surprise is put down to the first splits, not to all columns.
-        if parts is not None:
-            for root in roots[: 0 if parts[i].any() else len(roots)]:
-                parts[i, column[root]] += 1
+        scores[i] = np.exp2(-total / usual_total) if usual_total else 0.5
+    if parts is None:
+        return
+    # A row that met no surprise is put down to the first splits, not to all columns.
+    for i in range(len(X)):
+        if not parts[i].any():
+            for root in roots:
+                parts[i, nodes.column[root]] += 1

@@ -1,4 +1,4 @@
-"""How large a table's values are and which differ, in one pass and with no copy."""
+"""How large a table's values are, and how far they differ in each column."""
 
 import numpy as np
 
@@ -48,3 +48,10 @@ def varying_columns(X: Array) -> Array:
         if row % 16 == 2 and varies.all():
             break
     return varies
+
+
+def middle_spans(sample: Array, outer: int) -> Array:
+    """Return each column's range, without its ``outer`` values at each end."""
+    columns = sample.T.astype(np.float64, order="C")
+    columns.sort()
+    return columns[:, -1 - outer] - columns[:, outer]

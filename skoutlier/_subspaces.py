@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skoutlier._magnitude import differ, varying_columns
+from skoutlier._magnitude import differ, middle_spans, varying_columns
 from skoutlier._neighbors import insert_by_value, spread_sample, squared_distance
 from skoutlier._parallel import inlined, kernel, map_chunks, read_only
 from skoutlier._types import TIE, Array
@@ -60,10 +60,8 @@ def fit_shared(
 
 def _flat_columns(rows: Array) -> Array:
     """Mark the columns in which a sample agrees, but for its tenth at each end."""
-    ordered = rows[spread_sample(len(rows), 40)].T.astype(np.float64, order="C")
-    ordered.sort()
-    outer = ordered.shape[1] // 20 * 2
-    spans = ordered[:, -1 - outer] - ordered[:, outer]
+    sample = rows[spread_sample(len(rows), 40)]
+    spans = middle_spans(sample, len(sample) // 20 * 2)
     return spans <= _NEGLIGIBLE * spans.max()
 
 

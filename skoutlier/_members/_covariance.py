@@ -17,7 +17,7 @@ class Covariance:
     def __init__(
         self, rows: Array, chosen: Array, center: Array, n_jobs: int | None
     ) -> None:
-        self._n_rows, self._deviations = len(chosen), None
+        self._deviations = None
         if rows.shape[1] > max(MOST_COLUMNS, min(len(chosen), 800)):
             self._deviations = deviations = take_rows(rows, chosen, n_jobs)
             deviations -= center
@@ -57,7 +57,7 @@ class Covariance:
         )
         axes = _main_axes(_main_axes(sketch, len(sketch)) @ rows * scale, rank)
         along = axes * scale @ rows.T
-        return axes, np.vecdot(along, along) / self._n_rows
+        return axes, np.vecdot(along, along) / len(rows)
 
 
 def _main_axes(vectors: Array, count: int) -> Array:

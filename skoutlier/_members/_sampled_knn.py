@@ -74,7 +74,8 @@ class SampledKNNDetector(SampledDetector):
     def _learn_both(self, sample: Sample) -> Array:
         distinct = sample.earlier_copies[:N_REFERENCES] == 0
         self._references = References(sample, np.ones_like(distinct), _FOR_RATIO)
-        ids, distances = _, apart = self._references.nearest_in(sample)
+        ids, distances = self._references.nearest_in(sample)
+        apart = distances
         # Copies would give a reference no reach at all, and its neighbours huge ratios.
         if not distinct.all():
             _, apart = References(sample, distinct, _FOR_RATIO).nearest_in(sample)

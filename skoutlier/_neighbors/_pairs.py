@@ -11,6 +11,7 @@ import numpy as np
 
 from skoutlier._neighbors._lists import aligned
 from skoutlier._neighbors._tree import BLOCK
+from skoutlier._neighbors._tree_keys import SQUARED, include_column
 from skoutlier._parallel import inlined, kernel, map_chunks, map_threads
 from skoutlier._simd import (
     LANES,
@@ -20,7 +21,6 @@ from skoutlier._simd import (
     prefetch,
     splat,
     store,
-    subtract,
 )
 from skoutlier._types import Array
 
@@ -119,10 +119,9 @@ def _fill_table(rows: Array, first: int, blocks: Array, table: Array) -> None:
 
 @inlined
 def _add_terms(totals: tuple, value: float, rows: tuple, products: Any) -> tuple:
-    low, high = rows
     if products is None:
-        low, high = subtract(low, splat(value)), subtract(high, splat(value))
-        return add_product(totals[0], low, low), add_product(totals[1], high, high)
+        return include_column(SQUARED, totals, rows, value)
+    low, high = rows
     factor = splat(value)
     return add_product(totals[0], low, factor), add_product(totals[1], high, factor)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from skoutlier._magnitude import middle_spans
 from skoutlier._neighbors import spread_sample
 from skoutlier._parallel import kernel
 from skoutlier._sparse_rows import Csr, csr_parts
@@ -86,8 +87,7 @@ def _caps(points: Rows) -> Array:
     if sparse.issparse(sample):
         used = np.unique(sample.indices)
         sample = sample[:, used].toarray()
-    columns, outer = np.sort(sample.T.astype(np.float64, order="C")), len(sample) // 10
-    spans = columns[:, -1 - outer] - columns[:, outer]
+    spans = middle_spans(sample, len(sample) // 10)
     caps = np.full(points.shape[1], np.inf)
     caps[used] = np.where(spans > 0, (_WIDEST * spans) ** 2, np.inf)
     return caps
