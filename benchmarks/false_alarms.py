@@ -19,8 +19,8 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks._harness import main, report, standardised, timed
 from skoutlier import FPReducer, IsolationForest, LocalOutlierFactor
-from skoutlier._any_detector import training_scores
-from skoutlier._review._z_scores import squared_distances, widened_z_scores
+from skoutlier._core.adapters import training_scores
+from skoutlier._meta.reducer.z_scores import squared_distances, widened_z_scores
 from skoutlier.datasets import ADBENCH_TABLES, fetch_adbench, fetch_microarray
 
 WITHDRAWN, KEPT = "false alarms withdrawn (%)", "true alarms kept (%)"
@@ -138,7 +138,9 @@ def statistics():
     }
     rows = []
     for name, statistic in rivals.items():
-        with mock.patch("skoutlier._review._evidence.squared_distances", statistic):
+        with mock.patch(
+            "skoutlier._meta.reducer.evidence.squared_distances", statistic
+        ):
             rows += by_group(by_table(), statistic=name)
     report("false_alarms_statistics", rows)
 

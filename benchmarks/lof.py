@@ -20,7 +20,7 @@ from benchmarks._harness import (
     timed,
 )
 from skoutlier import LocalOutlierFactor
-from skoutlier._parallel import thread_count
+from skoutlier._numba.threads import thread_count
 
 K = 20
 WORKLOADS = {

@@ -1,71 +1,53 @@
 """Fast, exact and explainable outlier detection with scikit-learn's API."""
 
-import gc
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that a program pays only for what it calls.
-_DETECTOR_MODULES = {
-    "ABODDetector": "_abod",
-    "AutoDetector": "_auto",
-    "CellDBOutlier": "_cell_db",
-    "FPReducer": "_fp_reducer",
-    "IsolationForest": "_iforest",
-    "KNNDetector": "_knn",
-    "LocalOutlierFactor": "_lof",
-    "MahalanobisDetector": "_members",
-    "PINNLOF": "_pinn",
-    "ResidualDetector": "_members",
-    "SODDetector": "_sod",
-    "SampledKNNDetector": "_members",
-    "TailDetector": "_members",
+_MODULES = {
+    "ABODDetector": "_detectors.abod.detector",
+    "AutoDetector": "_detectors.auto.detector",
+    "CellDBOutlier": "_detectors.cells.detector",
+    "FPReducer": "_meta.reducer.estimator",
+    "IsolationForest": "_detectors.iforest.detector",
+    "KNNDetector": "_detectors.knn",
+    "LocalOutlierFactor": "_detectors.lof.detector",
+    "MahalanobisDetector": "_detectors.sampled",
+    "PINNLOF": "_detectors.pinn",
+    "ResidualDetector": "_detectors.sampled",
+    "SODDetector": "_detectors.sod.detector",
+    "SampledKNNDetector": "_detectors.sampled",
+    "TailDetector": "_detectors.sampled",
 }
-_SUBMODULES = ("datasets", "external", "metrics", "model_selection", "plotting")
+_SUBMODULES = ("base", "datasets", "external", "metrics", "model_selection", "plotting")
 
-__all__ = list(_DETECTOR_MODULES)
+__all__ = list(_MODULES)
 
 if TYPE_CHECKING:
-    from skoutlier._abod import ABODDetector as ABODDetector
-    from skoutlier._auto import AutoDetector as AutoDetector
-    from skoutlier._cell_db import CellDBOutlier as CellDBOutlier
-    from skoutlier._fp_reducer import FPReducer as FPReducer
-    from skoutlier._iforest import IsolationForest as IsolationForest
-    from skoutlier._knn import KNNDetector as KNNDetector
-    from skoutlier._lof import LocalOutlierFactor as LocalOutlierFactor
-    from skoutlier._members import MahalanobisDetector as MahalanobisDetector
-    from skoutlier._members import ResidualDetector as ResidualDetector
-    from skoutlier._members import SampledKNNDetector as SampledKNNDetector
-    from skoutlier._members import TailDetector as TailDetector
-    from skoutlier._pinn import PINNLOF as PINNLOF
-    from skoutlier._sod import SODDetector as SODDetector
-
-
-def _import(module: str) -> Any:
-    """Import with the garbage collector paused, which saves a tenth of the start-up.
-
-    It would search the many objects of scikit-learn and numba again and again, and
-    find no garbage. A program that manages the collector itself is left alone.
-    """
-    module = f"{__name__}.{module}"
-    if module in sys.modules or not gc.isenabled() or gc.get_freeze_count():
-        return import_module(module)
-    gc.disable()
-    try:
-        return import_module(module)
-    finally:
-        gc.freeze()  # With the next line, this files those objects as old ones.
-        gc.unfreeze()
-        gc.enable()
+    from skoutlier._detectors.abod.detector import ABODDetector as ABODDetector
+    from skoutlier._detectors.auto.detector import AutoDetector as AutoDetector
+    from skoutlier._detectors.cells.detector import CellDBOutlier as CellDBOutlier
+    from skoutlier._detectors.iforest.detector import IsolationForest as IsolationForest
+    from skoutlier._detectors.knn import KNNDetector as KNNDetector
+    from skoutlier._detectors.lof.detector import (
+        LocalOutlierFactor as LocalOutlierFactor,
+    )
+    from skoutlier._detectors.pinn import PINNLOF as PINNLOF
+    from skoutlier._detectors.sampled import MahalanobisDetector as MahalanobisDetector
+    from skoutlier._detectors.sampled import ResidualDetector as ResidualDetector
+    from skoutlier._detectors.sampled import SampledKNNDetector as SampledKNNDetector
+    from skoutlier._detectors.sampled import TailDetector as TailDetector
+    from skoutlier._detectors.sod.detector import SODDetector as SODDetector
+    from skoutlier._meta.reducer.estimator import FPReducer as FPReducer
 
 
 def __getattr__(name: str) -> Any:
-    if name in _DETECTOR_MODULES:
-        return getattr(_import(_DETECTOR_MODULES[name]), name)
+    if name in _MODULES:
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
     if name in _SUBMODULES:
-        return _import(name)
+        return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

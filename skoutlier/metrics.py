@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from skoutlier._any_detector import flagged_rows, outlier_scores
-from skoutlier._confusion import (
+from skoutlier._core.adapters import flagged_rows, outlier_scores
+from skoutlier._core.confusion import (
     confusion,
     has_both_kinds,
     labelled,
     matthews,
     matthews_score,
 )
-from skoutlier._labels import read_labels, read_scores
-from skoutlier._types import Array, Table
-from skoutlier._validation import check_count, check_number
+from skoutlier._core.labels import read_labels, read_scores
+from skoutlier._core.types import Array, Table
+from skoutlier._core.validation import check_count, check_number
 
 __all__ = [
     "OutlierReport",

@@ -1,14 +1,16 @@
 """Tools for choosing a detector's parameters."""
 
 from collections.abc import Iterable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from skoutlier._neighbor_base import NeighborDetector
-from skoutlier._types import Array, Table
+from skoutlier._core.types import Array, Table
+from skoutlier._detectors.neighbor_base import NeighborDetector
+from skoutlier._tables.frames import as_table
 
 __all__ = ["neighbor_sweep"]
 
@@ -61,4 +63,7 @@ def neighbor_sweep(estimator: Any, X: Table, n_neighbors: Iterable[Any]) -> Arra
     for value in values:
         detector.n_neighbors = value
         detector._check_parameters()
-    return np.array(detector._sweep(detector._check_rows(X, reset=True), values))
+    detector._fitted_params = SimpleNamespace(**detector.get_params(deep=False))
+    return np.array(
+        detector._sweep(detector._check_rows(as_table(X), reset=True), values)
+    )

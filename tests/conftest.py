@@ -1,9 +1,5 @@
-import hashlib
-import os
-from pathlib import Path
 from urllib.error import URLError
 
-import numba
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -16,21 +12,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
-
-
-def _use_a_cache_that_follows_shared_kernels():
-    """numba's own misses edits in other files, and a switch to bounds checks."""
-    root = Path(__file__).parents[1]
-    sources = [path.read_bytes() for path in sorted(root.glob("skoutlier/**/*.py"))]
-    marks = b"@inlined", b"import numba", b"from numba"
-    shared = b"".join(text for text in sources if any(mark in text for mark in marks))
-    digest = hashlib.sha256(shared + str(numba.config.BOUNDSCHECK).encode()).hexdigest()
-    # The variable is for the tests' child processes.
-    os.environ["NUMBA_CACHE_DIR"] = str(root / "build" / "kernels" / digest[:12])
-    numba.config.reload_config()
-
-
-_use_a_cache_that_follows_shared_kernels()
 
 
 @pytest.fixture

@@ -4,24 +4,24 @@
 it, ``_space`` maps a metric onto them, and ``_lists`` holds what they return.
 """
 
-from skoutlier._neighbors._approximate import ApproximateSearch
-from skoutlier._neighbors._choice import (
+from skoutlier._neighbors.approximate.projected import Truth, projected_search
+from skoutlier._neighbors.approximate.projection import PROJECTIONS
+from skoutlier._neighbors.approximate.search import ApproximateSearch
+from skoutlier._neighbors.brute.direct import DirectSearch, first_k_in
+from skoutlier._neighbors.brute.pairs import Blocks
+from skoutlier._neighbors.brute.rerank import squared_distance
+from skoutlier._neighbors.choice import (
     ALGORITHMS,
     SearchOptions,
     choose_search,
     exact_search,
 )
-from skoutlier._neighbors._direct import DirectSearch, first_k_in
-from skoutlier._neighbors._lists import MOST_TIES, Neighbors
-from skoutlier._neighbors._pairs import Blocks
-from skoutlier._neighbors._precomputed import PrecomputedSearch
-from skoutlier._neighbors._projected import Truth, projected_search
-from skoutlier._neighbors._projection import PROJECTIONS
-from skoutlier._neighbors._rerank import squared_distance
-from skoutlier._neighbors._search import Search, as_queries, spread_sample
-from skoutlier._neighbors._space import Space, effective_metric
-from skoutlier._neighbors._ties import first_k, insert_by_value
-from skoutlier._neighbors._tree_keys import SQUARED
+from skoutlier._neighbors.kdtree.distances import SQUARED
+from skoutlier._neighbors.lists import MOST_TIES, Neighbors
+from skoutlier._neighbors.metric import Space, effective_metric
+from skoutlier._neighbors.precomputed import PrecomputedSearch
+from skoutlier._neighbors.search import Search, as_queries, spread_sample
+from skoutlier._neighbors.ties import first_k, insert_by_value
 
 __all__ = [
     "ALGORITHMS",

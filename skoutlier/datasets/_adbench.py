@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.utils import Bunch
 
-from skoutlier._types import Array
-from skoutlier._validation import check_choice
+from skoutlier._core.types import Array
+from skoutlier._core.validation import check_choice
 from skoutlier.datasets._download import cached_file
 
 _URL = (

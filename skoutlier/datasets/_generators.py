@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from skoutlier._types import Array
-from skoutlier._validation import check_count, check_number
+from skoutlier._core.types import Array
+from skoutlier._core.validation import check_count, check_number
 
 # Two segments in the unit square, as (start, end). The first is the longer.
 _LINES = np.array([[[0.05, 0.15], [0.95, 0.55]], [[0.2, 0.9], [0.7, 0.7]]])

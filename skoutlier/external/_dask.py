@@ -10,7 +10,7 @@ import dask
 import distributed
 from tqdm.dask import TqdmCallback
 
-from skoutlier._cells._source import Part, Tally
+from skoutlier._detectors.cells.source import Part, Tally
 from skoutlier.external._layout import Layout, Request
 from skoutlier.external._pieces import as_piece, chunks_of, names_of
 from skoutlier.external._stream import Audited, Contents, ExternalSource

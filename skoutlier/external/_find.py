@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skoutlier._cells._passes import Outliers, Passes
-from skoutlier._cells._settings import Settings
-from skoutlier._validation import check_number, is_frame
+from skoutlier._core.validation import check_number
+from skoutlier._detectors.cells.passes import Outliers, Passes
+from skoutlier._detectors.cells.settings import Settings
+from skoutlier._tables.frames import is_frame
 from skoutlier.external._layout import SCORE, Layout, Request
 from skoutlier.external._pieces import join_records
 from skoutlier.external._stream import ExternalSource, function_source, table_source

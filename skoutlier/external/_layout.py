@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from skoutlier._validation import name_columns
+from skoutlier._tables.frames import name_columns
 
 SCORE = "outlier_score"
 

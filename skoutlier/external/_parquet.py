@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from skoutlier._cells._source import chunk_length
+from skoutlier._detectors.cells.source import chunk_length
 from skoutlier.external._layout import Layout, Request, require
 from skoutlier.external._pieces import stored_index
 from skoutlier.external._stream import StreamSource

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skoutlier._cells._source import Chunk, chunk_length
-from skoutlier._types import Array
-from skoutlier._validation import name_columns
+from skoutlier._core.types import Array
+from skoutlier._detectors.cells.source import Chunk, chunk_length
+from skoutlier._tables.frames import name_columns
 from skoutlier.external._layout import Layout, require
 
 _NUMBERS = (Real, Decimal, np.bool_)

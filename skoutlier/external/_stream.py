@@ -8,8 +8,8 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from skoutlier._cells._source import Chunk, Part, Tally
-from skoutlier._fingerprints import fingerprints
+from skoutlier._core.lookup import fingerprints
+from skoutlier._detectors.cells.source import Chunk, Part, Tally
 from skoutlier.external._layout import Layout, Request
 from skoutlier.external._pieces import as_piece, chunks_of, names_of
 

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from skoutlier._any_detector import score_cut, training_scores, unwrap
-from skoutlier._labels import read_labels
-from skoutlier._lof import LocalOutlierFactor
-from skoutlier._neighbor_base import NeighborDetector
-from skoutlier._types import Array, Table
+from skoutlier._core.adapters import score_cut, training_scores, unwrap
+from skoutlier._core.labels import read_labels
+from skoutlier._core.types import Array, Table
+from skoutlier._detectors.lof.detector import LocalOutlierFactor
+from skoutlier._detectors.neighbor_base import NeighborDetector
 from skoutlier.metrics import outlier_report
 from skoutlier.model_selection import neighbor_sweep
 from skoutlier.plotting._style import INK, LITERAL, SERIES, Display, legend_below

@@ -4,8 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from skoutlier._any_detector import column_names, detector_and_rows, transformed_names
-from skoutlier._types import Array, Table
+from skoutlier._core.adapters import detector_and_rows, transformed_names
+from skoutlier._core.types import Array, Table
+from skoutlier._tables.frames import column_names
 from skoutlier.plotting._plane import two_columns
 from skoutlier.plotting._style import (
     GREY,

@@ -6,15 +6,15 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from skoutlier._any_detector import (
-    column_names,
+from skoutlier._core.adapters import (
     detector_and_rows,
     outlier_scores,
     score_cut,
     transformed_names,
 )
-from skoutlier._types import Array, Table
-from skoutlier._validation import check_count, check_number, is_frame, select_rows
+from skoutlier._core.types import Array, Table
+from skoutlier._core.validation import check_count, check_number
+from skoutlier._tables.frames import column_names, is_frame, select_rows
 from skoutlier.plotting._plane import numeric_columns
 from skoutlier.plotting._style import LITERAL, VERMILION, Display, as_label
 

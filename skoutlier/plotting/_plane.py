@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skoutlier._any_detector import column_names
-from skoutlier._magnitude import largest_size
-from skoutlier._tables._sources import as_series, numeric_block
-from skoutlier._types import Array, Rows, Table
-from skoutlier._validation import is_frame, name_columns, select_rows
+from skoutlier._core.magnitude import largest_size
+from skoutlier._core.types import Array, Rows, Table
+from skoutlier._tables.frames import column_names, is_frame, name_columns, select_rows
+from skoutlier._tables.series import as_series, numeric_block
 
 # The principal components are those of a sample with about this many values.
 _SAMPLE_VALUES = 4_000_000
@@ -69,7 +68,7 @@ def numeric_columns(X: Table) -> tuple[Rows, list[int]]:
     if len(positions) == X.shape[1]:
         return rows, positions.tolist()
 
-    from skoutlier._tables._cells import Column
+    from skoutlier._tables.cells import Column
 
     found = dict(zip(positions.tolist(), rows.T, strict=True))
     for j in set(range(X.shape[1])) - set(found):

@@ -4,10 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from skoutlier._any_detector import detector_and_rows, outlier_scores, score_cut
-from skoutlier._labels import read_scores
-from skoutlier._types import Array, Table
-from skoutlier._validation import check_count, is_frame
+from skoutlier._core.adapters import detector_and_rows, outlier_scores, score_cut
+from skoutlier._core.labels import read_scores
+from skoutlier._core.types import Array, Table
+from skoutlier._core.validation import check_count
+from skoutlier._tables.frames import is_frame
 from skoutlier.plotting._plane import plane
 from skoutlier.plotting._style import (
     BLUE,

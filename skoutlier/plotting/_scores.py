@@ -4,10 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from skoutlier._any_detector import outlier_scores, score_cut, unwrap
-from skoutlier._labels import read_labels, read_scores
-from skoutlier._types import Array, Table
-from skoutlier._validation import check_count
+from skoutlier._core.adapters import outlier_scores, score_cut, unwrap
+from skoutlier._core.labels import read_labels, read_scores
+from skoutlier._core.types import Array, Table
+from skoutlier._core.validation import check_count
 from skoutlier.plotting._style import BLUE, INK, VERMILION, Display, legend_below
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skoutlier._types import Array
+from skoutlier._core.types import Array
 
 # Okabe and Ito's colours, which colour-blind readers tell apart. The displays also
 # mark every difference by shape or position.

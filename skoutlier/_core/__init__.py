@@ -1,0 +1,1 @@
+"""What all detectors share: validation, labels, calibration, reasons and adapters."""

@@ -1,0 +1,113 @@
+"""Recognising equal rows by a 64-bit hash of their values.
+
+Equal values give equal fingerprints, whatever the dtype, the sign of a zero or the
+sparse format. Among a million distinct rows, two share one with odds of 3e-8.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from skoutlier._core.types import Array, Rows
+from skoutlier._numba.compiling import inlined, kernel
+from skoutlier._numba.threads import map_chunks
+
+
+def fingerprints(X: Rows, n_jobs: int | None) -> Array:
+    """Return one uint64 for each row."""
+    out = np.empty(X.shape[0], np.uint64)
+    if sparse.issparse(X):
+        _hash_sparse(X.indptr, X.indices, X.data, out)
+    else:
+        map_chunks(
+            lambda a, b: _hash_dense(X[a:b], out[a:b]), len(X), 1e6 / X.shape[1], n_jobs
+        )
+    return out
+
+
+def count_copies(prints: Array) -> tuple[Array, Array]:
+    """Count for each row the equal ones before it, and all equal ones, itself included."""
+    order = prints.argsort(kind="stable")
+    ordered = prints[order]
+    firsts = ordered.searchsorted(ordered)
+    earlier, total = np.empty((2, len(order)), int)
+    earlier[order] = np.arange(len(order)) - firsts
+    total[order] = np.bincount(firsts)[firsts]
+    return earlier, total
+
+
+class RowLookup:
+    """Finds the training row that a row equals.
+
+    Attributes
+    ----------
+    rows : ndarray
+        One training row for each distinct one, in an order set by their values alone.
+    """
+
+    def __init__(self, prints: Array, rows: Array) -> None:
+        self._prints, self.rows = prints, rows
+
+    @classmethod
+    def of(cls, prints: Array) -> tuple["RowLookup", Array]:
+        """Return a lookup, and for each fingerprint its place in the lookup's rows."""
+        order = prints.argsort()
+        prints = prints[order]
+        is_first = np.ones(len(prints), bool)
+        is_first[1:] = prints[1:] != prints[:-1]
+        places = np.empty(len(prints), np.int32)
+        places[order] = is_first.cumsum() - 1
+        return cls(prints[is_first], order[is_first].astype(np.int32)), places
+
+    def find(self, prints: Array) -> Array:
+        """Return for each fingerprint an equal training row's position, or -1."""
+        at = np.minimum(self._prints.searchsorted(prints), len(self._prints) - 1)
+        return np.where(self._prints[at] == prints, self.rows[at], -1)
+
+
+def recall_or_score(
+    X: Rows,
+    lookup: RowLookup,
+    training_scores: Array,
+    score_new: Callable[[Array], Array],
+    n_jobs: int | None,
+) -> Array:
+    """Give a row that equals a training row that row's score, and score the others.
+
+    A detector needs this if it scores its training rows out of sample. ``score_new``
+    gets the positions in ``X`` of the other rows.
+    """
+    found = lookup.find(fingerprints(X, n_jobs))
+    scores = training_scores[found].astype(np.float64)
+    if len(new := np.flatnonzero(found < 0)):
+        scores[new] = score_new(new)
+    return scores
+
+
+@inlined
+def _hash_value(column: int, value: float) -> np.uint64:
+    """SplitMix64's finaliser, of the value's bits and its column. Zeros add nothing."""
+    bits = np.float64(value).view(np.uint64)
+    bits += np.uint64(column + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return (bits ^ (bits >> np.uint64(31))) * np.uint64(value != 0)
+
+
+@kernel
+def _hash_dense(X: Array, out: Array) -> None:
+    for row in range(len(X)):
+        total = np.uint64(0)
+        for column in range(X.shape[1]):
+            total += _hash_value(column, X[row, column])
+        out[row] = total
+
+
+@kernel
+def _hash_sparse(starts: Array, columns: Array, values: Array, out: Array) -> None:
+    for row in range(len(out)):
+        total = np.uint64(0)
+        for at in range(starts[row], starts[row + 1]):
+            total += _hash_value(columns[at], values[at])
+        out[row] = total

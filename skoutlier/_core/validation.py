@@ -1,0 +1,174 @@
+"""Checking users' tables and parameters, with errors that name the cause."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_scalar, get_tags
+from sklearn.utils.validation import validate_data
+
+from skoutlier._core.magnitude import largest_size
+from skoutlier._core.types import Array, Rows, Table
+from skoutlier._numba.compiling import read_only
+from skoutlier._tables.frames import (
+    column_labels,
+    is_frame,
+    name_columns,
+    plain_numbers,
+    select_rows,
+    to_pandas,
+)
+
+
+def check_count(value: Any, name: str, minimum: int = 1) -> None:
+    """Require an integer of at least ``minimum``."""
+    check_scalar(value, name, Integral, min_val=minimum)
+
+
+def check_number(value: Any, name: str, **bounds: Any) -> None:
+    """Require a finite number, within bounds as ``check_scalar`` takes them."""
+    check_scalar(value, name, Real, **bounds)
+    if not np.isfinite(value):
+        raise ValueError(f"{name} must be finite, got {value!r}.")
+
+
+def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
+    """Require one of ``choices``."""
+    if not np.isscalar(value) or value not in choices:
+        raise ValueError(f"{name} must be one of {list(choices)}, got {value!r}.")
+
+
+def check_n_jobs(n_jobs: Any) -> None:
+    """Require ``None`` or an integer other than 0."""
+    if n_jobs is not None and check_scalar(n_jobs, "n_jobs", Integral) == 0:
+        raise ValueError("n_jobs must be None, positive or negative, not 0.")
+
+
+def check_rows(detector: Any, X: Table, *, reset: bool) -> Rows:
+    """Return ``X`` as read-only C-ordered floats, or as a canonical CSR array.
+
+    The detector's tags say whether sparse input and NaN are accepted. The result may
+    share memory with ``X``: a detector copies what it keeps.
+    """
+    if (numbers := plain_numbers(X)) is not None:
+        dtype = np.float32 if numbers.dtype.char == "f" else np.float64
+        rows = read_only(np.ascontiguousarray(numbers, dtype))
+        check_columns(detector, X, reset=reset)
+    else:
+        rows = _convert(detector, X, reset=reset)
+    if not math.isfinite(largest_size(rows, detector.n_jobs)):
+        _refuse_non_finite(detector, X, rows)
+    return rows
+
+
+def check_columns(detector: Any, X: Table, *, reset: bool) -> None:
+    """Note the training columns, or require them. ``X`` must have two axes."""
+    if reset or not (
+        X.shape[1] == detector.n_features_in_
+        and column_labels(X) == detector._column_labels
+    ):
+        check_column_order(detector, X, reset=reset)
+        validate_data(detector, _for_sklearn(X), reset=reset, skip_check_array=True)
+
+
+def check_column_order(detector: Any, X: Table, *, reset: bool) -> None:
+    """Refuse a DataFrame with the training columns in another order.
+
+    scikit-learn does not say which columns moved, and checks only text labels.
+    """
+    labels = column_labels(X)
+    if reset:
+        detector._column_labels = labels
+        return
+    expected = detector._column_labels
+    if not (labels and expected and len(labels) == len(expected)) or labels == expected:
+        return
+    given = set(labels)
+    pairs = zip(expected, labels, strict=True)
+    moved = [old for old, new in pairs if old != new and old in given]
+    if moved and (given == set(expected) or not isinstance(moved[0], str)):
+        raise ValueError(
+            "The feature names should match those that were passed during fit.\n"
+            "Feature names must be in the same order as they were in fit.\n"
+            f"Out of place: {name_columns(moved)}."
+        )
+
+
+def _for_sklearn(X: Table) -> Table:
+    """Return a table from which every version of scikit-learn reads ``X``'s names."""
+    return to_pandas(select_rows(X, np.arange(0))) if is_frame(X) else X
+
+
+def _convert(detector: Any, X: Table, *, reset: bool) -> Rows:
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(float), np.nan)
+    if is_frame(X):
+        X = to_pandas(X)
+        _refuse_non_numbers(detector, X)
+    check_column_order(detector, X, reset=reset)
+    rows = validate_data(
+        detector,
+        X,
+        reset=reset,
+        accept_sparse="csr" if get_tags(detector).input_tags.sparse else False,
+        dtype=[np.float64, np.float32],
+        order="C",
+        ensure_all_finite=False,
+    )
+    if not sparse.issparse(rows):
+        return read_only(np.asarray(rows))
+    rows = sparse.csr_array(rows, copy=True)
+    rows.sum_duplicates()
+    return rows
+
+
+def _refuse_non_numbers(detector: Any, frame: Table) -> None:
+    unusable = [
+        frame.columns[position]
+        for position, dtype in enumerate(frame.dtypes)
+        if getattr(dtype, "kind", "O") not in "biufc"
+        and not _holds_numbers(frame.iloc[:, position])
+    ]
+    if unusable:
+        raise ValueError(
+            f"{type(detector).__name__} needs numbers, and cannot use "
+            f"{name_columns(unusable)}. Drop or encode text, categories and dates, or "
+            "use AutoDetector, which takes them as they are."
+        )
+
+
+def _holds_numbers(column: Any) -> bool:
+    values = column.to_numpy()
+    try:
+        values.astype(float)
+    except (TypeError, ValueError):
+        return False
+    return values.dtype.kind not in "mM"
+
+
+def _refuse_non_finite(detector: Any, X: Table, rows: Rows) -> None:
+    values = rows.data if sparse.issparse(rows) else rows
+
+    def columns_with(bad: Array) -> str:
+        found = np.unique(
+            rows.indices[bad] if sparse.issparse(rows) else bad.nonzero()[1]
+        )
+        labels = column_labels(X)
+        return name_columns([labels[j] for j in found] if labels else found)
+
+    name = type(detector).__name__
+    if not get_tags(detector).input_tags.allow_nan and np.isnan(values).any():
+        raise ValueError(
+            f"Input X contains NaN in {columns_with(np.isnan(values))}. {name} does "
+            "not accept missing values: impute them, or use IsolationForest or "
+            "AutoDetector, which do."
+        )
+    if np.isinf(values).any():
+        raise ValueError(
+            f"Input X contains infinity in {columns_with(np.isinf(values))}. {name} "
+            "needs finite numbers: clip such values, or replace them with NaN and use "
+            "IsolationForest or AutoDetector, which accept missing values."
+        )

@@ -1,0 +1,1 @@
+"""A module for each detector, or a package where it has kernels of its own."""

@@ -1,0 +1,1 @@
+"""Angle-based outlier detection."""

@@ -1,0 +1,1 @@
+"""The ensemble for a raw table."""

@@ -1,0 +1,88 @@
+"""The grid of FindAllOutsM, with its red, pink and white cells."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skoutlier._core.types import Array
+from skoutlier._detectors.cells.source import Chunk
+from skoutlier._detectors.cells.table import CellTable
+
+
+class CellGrid(NamedTuple):
+    """The occupied cells, in the order of their coordinates.
+
+    A cell with more than M rows is red, and one that touches a red cell is pink:
+    neither holds an outlier. The others are white.
+    """
+
+    #: The side of a cell, D / (2 * sqrt(n_features)).
+    side: float
+    #: (n_cells, n_features): each cell's lower corner.
+    corners: Array
+    #: (n_cells,): the number of rows in each cell.
+    counts: Array
+    #: (n_cells,): "red", "pink" or "white".
+    colors: Array
+    n_red: int
+    n_pink: int
+    n_white: int
+
+
+class Census:
+    """Counts the rows in each cell of the grid, up to ``room`` occupied cells."""
+
+    def __init__(
+        self, radius: float, n_columns: int, room: float, n_jobs: int | None
+    ) -> None:
+        self._cells = CellTable(radius / (2 * n_columns**0.5), n_columns)
+        self._room, self._n_jobs = room, n_jobs
+
+    def add(self, chunk: Chunk) -> None:
+        self._cells.add(chunk.rows, self._n_jobs)
+        self._check_room()
+
+    def absorb(self, part: CellTable) -> None:
+        self._cells.add_cells(part.steps, part.counts)
+        self._check_room()
+
+    def finish(self) -> CellTable:
+        return self._cells
+
+    def _check_room(self) -> None:
+        if self._cells.n_cells > self._room:
+            raise ValueError(
+                "method='probabilistic' counts every occupied cell, and over "
+                f"{self._room:,} of them do not fit in working_memory. Use "
+                "method='exact', which has no such limit."
+            )
+
+
+def in_order(cells: CellTable, chosen: Array) -> CellTable:
+    """Return the cells of a mask, in an order that that of the rows does not affect."""
+    numbers = np.flatnonzero(chosen)
+    return cells.take(numbers[np.lexsort(cells.steps[numbers].T[::-1])])
+
+
+def colour(cells: CellTable, max_count: int) -> CellGrid:
+    """Colour a finished census."""
+    from scipy.spatial import KDTree
+
+    cells = in_order(cells, np.ones(cells.n_cells, bool))
+    red = cells.is_red(max_count)
+    pink = np.zeros_like(red)
+    if red.any() and cells.side:
+        others = np.flatnonzero(~red & np.isfinite(cells.steps).all(axis=1))
+        steps_to_red, _ = KDTree(cells.steps[red]).query(
+            cells.steps[others], p=np.inf, distance_upper_bound=1.5
+        )
+        pink[others] = steps_to_red <= 1
+    return CellGrid(
+        side=cells.side,
+        corners=cells.steps * (cells.side or 1),
+        counts=cells.counts.copy(),
+        colors=np.select([red, pink], ["red", "pink"], "white"),
+        n_red=int(red.sum()),
+        n_pink=int(pink.sum()),
+        n_white=int((~red & ~pink).sum()),
+    )

@@ -1,0 +1,101 @@
+"""The probabilistic method, in which the rows of red cells are never looked at.
+
+Within a distance r of a row, a red cell counts with the share
+(r - dmin) / (dmax - dmin) of its rows, where dmin and dmax are the row's least and
+greatest distance to the cell. The score is the r at which the count passes M.
+"""
+
+import numpy as np
+
+from skoutlier._core.types import Array
+from skoutlier._detectors.cells.search import NearestRows
+from skoutlier._detectors.cells.table import CellTable
+from skoutlier._neighbors.kdtree.tree import Tree, build_tree
+from skoutlier._neighbors.kdtree.within import list_within
+from skoutlier._numba.compiling import kernel
+from skoutlier._numba.threads import map_chunks
+
+
+class RedShares:
+    """Red cells, ready to add their shares to counts. Lengths inside are in steps."""
+
+    def __init__(self, cells: CellTable, n_jobs: int | None) -> None:
+        self.cells = cells
+        self._tree, order = build_tree(cells.steps + 0.5, n_jobs)
+        self._centres, self._counts = cells.steps[order] + 0.5, cells.counts[order]
+        self._nearest = NearestRows(self._centres, 1, n_jobs)
+
+    def outside(self, rows: Array, n_jobs: int | None) -> Array:
+        """Say which rows lie in no red cell."""
+        return self.cells.find(rows, n_jobs) < 0
+
+    def scores(
+        self, rows: Array, distances: Array, allowed: Array, n_jobs: int | None
+    ) -> Array:
+        """Return the distance at which each row's count passes ``allowed``.
+
+        ``distances`` are those to the nearest rows outside red cells, ascending.
+        """
+        side = self.cells.side
+        scores = distances[np.arange(len(rows)), allowed]
+        with np.errstate(over="ignore"):
+            points, steps = rows / side, distances / side
+        # So far out, all red cells look like one point.
+        far = np.abs(points).max(axis=1) > 1e100
+        beyond = np.hypot.reduce(rows[far], axis=1)
+        scores[far] = np.minimum(scores[far], np.abs(beyond))
+
+        near = np.flatnonzero(~far)
+        if len(near):
+            points, steps, allowed = points[near], steps[near], allowed[near]
+            found = self._nearest.distances(points, 1, n_jobs)[:, 0]
+            given = self._tree, self._centres, self._counts
+            map_chunks(
+                lambda a, b: _solve(
+                    *given, points[a:b], steps[a:b], allowed[a:b], found[a:b]
+                ),
+                len(points),
+                256,
+                n_jobs,
+            )
+            scores[near] = np.minimum(scores[near], found * side)
+        return scores
+
+
+@kernel
+def _solve(
+    tree: Tree,
+    centres: Array,
+    counts: Array,
+    points: Array,
+    distances: Array,
+    allowed: Array,
+    found: Array,
+) -> None:
+    """Turn ``found`` from the distance to the nearest centre into the score."""
+    half_diagonal = np.sqrt(points.shape[1]) / 2
+    cells = np.empty(len(counts), np.int64)
+    least, most = np.empty(len(counts)), np.empty(len(counts))
+    for i in range(len(points)):
+        # The nearest red cell alone has more than enough rows.
+        low, high = 0.0, min(found[i] + half_diagonal, distances[i, allowed[i]])
+        n_cells = 0
+        for cell in cells[: list_within(tree, points, i, high + half_diagonal, cells)]:
+            inner = outer = 0.0
+            for column in range(points.shape[1]):
+                offset = abs(points[i, column] - centres[cell, column])
+                inner += max(offset - 0.5, 0) ** 2
+                outer += (offset + 0.5) ** 2
+            if inner < high * high:
+                least[n_cells], most[n_cells] = np.sqrt(inner), np.sqrt(outer)
+                cells[n_cells] = cell
+                n_cells += 1
+        for _ in range(48):
+            middle = (low + high) / 2
+            count = float(np.searchsorted(distances[i], middle, side="right"))
+            for j in range(n_cells):
+                if middle > least[j]:
+                    share = (middle - least[j]) / (most[j] - least[j])
+                    count += counts[cells[j]] * min(share, 1)
+            low, high = (low, middle) if count > allowed[i] else (middle, high)
+        found[i] = high

@@ -1,0 +1,281 @@
+"""The isolation forest."""
+
+import math
+import warnings
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import Tags, check_random_state, check_scalar
+
+from skoutlier._core.magnitude import largest_size, varying_columns
+from skoutlier._core.sparse_rows import as_csr
+from skoutlier._core.types import Array, Rows
+from skoutlier._core.validation import check_count, check_number
+from skoutlier._detectors.iforest.trees import (
+    Nodes,
+    empty_nodes,
+    grow_trees,
+    mean_path_lengths,
+    walk_trees,
+)
+from skoutlier._numba.compiling import read_only
+from skoutlier._numba.threads import map_chunks
+from skoutlier.base import ThresholdDetector
+
+# What a thread takes at a time: a few milliseconds of work, and a few megabytes.
+_SAMPLED_ROWS_PER_CHUNK = 13_000
+_STEPS_PER_CHUNK = 2_000_000
+_CELLS_PER_CHUNK = 1_000_000
+
+
+class IsolationForest(ThresholdDetector):
+    """Score each row by how few random splits set it apart from the others.
+
+    The score is ``2 ** (-mean path length / c(max_samples))``: about 0.5 or less for
+    a usual row, and near 1 for a row that the first split isolates. Columns need no
+    scaling. Missing values and sparse matrices are accepted.
+
+    Read more in :doc:`/methods/iforest`.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of trees.
+    max_samples : "auto", int or float, default="auto"
+        The rows drawn for each tree: a count, or a share in (0, 1]. ``"auto"`` is
+        256, or all rows if there are fewer.
+    contamination : "auto" or float, default="auto"
+        The share of training rows to flag, from 0 to 0.5. ``"auto"`` flags scores
+        above 0.6.
+    threshold : float, default=None
+        Flag scores above this value, in place of ``contamination``.
+    max_features : int or float, default=1.0
+        The columns drawn for each tree: a count, or a share in (0, 1]. Constant
+        columns are never drawn and do not count.
+    bootstrap : bool, default=False
+        Whether a tree's rows are drawn with replacement.
+    n_jobs : int, default=None
+        The number of threads. ``None`` uses the available cores.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the samples and the splits.
+
+    Attributes
+    ----------
+    outlier_scores_ : ndarray of shape (n_samples,)
+        The training rows' scores, between 0 and 1. Higher is more outlying.
+    labels_ : ndarray of shape (n_samples,)
+        -1 for an outlier, +1 otherwise.
+    offset_ : float
+        Minus the cut.
+    max_samples_ : int
+        The number of rows drawn for each tree.
+    n_features_in_ : int
+        The number of columns seen in :meth:`fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if all are strings.
+
+    References
+    ----------
+    F. T. Liu, K. M. Ting and Z.-H. Zhou, "Isolation forest", ICDM 2008.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skoutlier import IsolationForest
+    >>> X = np.random.default_rng(0).normal(size=(500, 3))
+    >>> X[0] = [0.0, 9.0, np.nan]
+    >>> forest = IsolationForest(random_state=0).fit(X)
+    >>> forest.predict(X[:3])
+    array([-1,  1,  1])
+    >>> forest.explain(X[:1]).argmax(axis=1)
+    array([1])
+    """
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 100,
+        max_samples: float | str = "auto",
+        contamination: float | str = "auto",
+        threshold: float | None = None,
+        max_features: float = 1.0,
+        bootstrap: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_samples = max_samples
+        self.contamination = contamination
+        self.threshold = threshold
+        self.max_features = max_features
+        self.bootstrap = bootstrap
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        return tags
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_count(self.n_estimators, "n_estimators")
+        check_scalar(self.bootstrap, "bootstrap", (bool, np.bool_))
+        _check_count_or_share(self.max_features, "max_features")
+        if not isinstance(self.max_samples, str):
+            _check_count_or_share(self.max_samples, "max_samples")
+        elif self.max_samples != "auto":
+            raise ValueError(
+                "max_samples must be 'auto', a count or a share of the rows, got "
+                f"{self.max_samples!r}."
+            )
+
+    def _automatic_cut(self) -> float:
+        return 0.6
+
+    def _fit_scores(self, X: Rows) -> Array:
+        self.max_samples_ = self._sample_size(X.shape[0])
+        self._depth = max(1, (self.max_samples_ - 1).bit_length())
+        lengths = mean_path_lengths(self.max_samples_)
+        self._usual_length = float(lengths[-1])
+        self._nodes, self._roots = self._grow(X, lengths)
+        return self._score_rows(X)
+
+    def _sample_size(self, n_rows: int) -> int:
+        if isinstance(self.max_samples, str):
+            return min(256, n_rows)
+        size = _as_count(self.max_samples, n_rows)
+        if size > n_rows:
+            warnings.warn(
+                f"max_samples ({size}) is more than the {n_rows} rows, so each tree "
+                f"draws {n_rows}.",
+                stacklevel=5,
+            )
+        return min(size, n_rows)
+
+    def _grow(self, X: Rows, lengths: Array) -> tuple[Nodes, Array]:
+        """Return the nodes of all the trees, and each tree's root."""
+        n_rows, n_columns = X.shape
+        if self.max_features > n_columns:
+            raise ValueError(
+                f"max_features ({self.max_features}) is more than the {n_columns} "
+                "columns."
+            )
+        columns = _columns_to_split(X)
+        n_tree_columns = min(_as_count(self.max_features, len(columns)), len(columns))
+        table = (X, None, None, n_columns)
+        if sparse.issparse(X):
+            table = (X.data[:, None], X.indices, X.indptr, n_columns)
+        seeds = check_random_state(self.random_state).randint(
+            2**64, size=self.n_estimators, dtype=np.uint64
+        )
+
+        def grow(start: int, stop: int) -> tuple[Nodes, Array]:
+            room = empty_nodes(2 * self.max_samples_ * (stop - start))
+            starts = grow_trees(
+                table,
+                n_rows,
+                columns,
+                n_tree_columns,
+                bool(self.bootstrap),
+                lengths,
+                self._depth,
+                seeds[start:stop],
+                room,
+            )
+            return Nodes(*(field[: starts[-1]].copy() for field in room)), starts[:-1]
+
+        size = _SAMPLED_ROWS_PER_CHUNK / self.max_samples_
+        return _join(map_chunks(grow, self.n_estimators, size, self.n_jobs))
+
+    def _score_rows(self, X: Rows) -> Array:
+        scores = np.empty(X.shape[0])
+        usual = len(self._roots) * self._usual_length
+
+        def score(block: Array, nodes: Nodes, start: int, stop: int) -> None:
+            fixed = nodes, self._roots, self._depth, usual
+            walk_trees(block, *fixed, _gaps(block), None, scores[start:stop])
+
+        self._map_blocks(score, X)
+        return scores
+
+    def _explain_rows(self, X: Rows) -> Rows:
+        is_sparse = sparse.issparse(X)
+        whole = None if is_sparse else np.zeros(X.shape)
+
+        def surprises(block: Array, nodes: Nodes, start: int, stop: int) -> Rows:
+            parts = np.zeros(block.shape) if whole is None else whole[start:stop]
+            fixed = nodes, self._roots, self._depth, 1.0
+            walk_trees(block, *fixed, _gaps(block), parts, np.empty(len(block)))
+            return as_csr(parts) if is_sparse else None
+
+        blocks = self._map_blocks(surprises, X)
+        if not is_sparse:
+            return whole
+        parts = sparse.vstack(blocks, format="csr")
+        columns = np.unique(self._nodes.column)[parts.indices]
+        return sparse.csr_array((parts.data, columns, parts.indptr), shape=X.shape)
+
+    def _map_blocks(self, work: Callable[..., Any], X: Rows) -> list[Any]:
+        """Call ``work(block, nodes, start, stop)`` on dense blocks of rows.
+
+        Blocks of a sparse table hold only the columns that the trees split on.
+        """
+        nodes, is_dense = self._nodes, isinstance(X, np.ndarray)
+        if is_dense and len(X) == 1:
+            return [work(X, nodes, 0, 1)]
+        if not is_dense:
+            used, renumbered = np.unique(nodes.column, return_inverse=True)
+            nodes = nodes._replace(column=renumbered.astype(np.uint32))
+            X = X[:, used]
+        size = _STEPS_PER_CHUNK / (len(self._roots) * self._depth)
+        size = min(size, _CELLS_PER_CHUNK / X.shape[1])
+
+        def on_block(start: int, stop: int) -> Any:
+            block = X[start:stop] if is_dense else read_only(X[start:stop].toarray())
+            return work(block, nodes, start, stop)
+
+        return map_chunks(on_block, X.shape[0], size, self.n_jobs)
+
+
+def _gaps(block: Array) -> bool | None:
+    """Whether to walk with care for gaps: in wide rows, looking for one costs more."""
+    return block.shape[1] > 2000 or math.isnan(largest_size(block)) or None
+
+
+def _check_count_or_share(value: Any, name: str) -> None:
+    if isinstance(value, Integral):
+        check_count(value, name)
+    else:
+        check_number(value, name, min_val=0, max_val=1, include_boundaries="right")
+
+
+def _as_count(count_or_share: Any, total: int) -> int:
+    if isinstance(count_or_share, Integral):
+        return int(count_or_share)
+    return max(1, int(count_or_share * total))
+
+
+def _columns_to_split(X: Rows) -> Array:
+    """Return the columns that vary or, if all rows are equal, every column."""
+    if sparse.issparse(X):
+        varies = (X.nanmin(axis=0).toarray() < X.nanmax(axis=0).toarray()).ravel()
+    else:
+        varies = varying_columns(X)
+    return np.flatnonzero(varies if varies.any() else ~varies)
+
+
+def _join(groves: list[tuple[Nodes, Array]]) -> tuple[Nodes, Array]:
+    """Put groups of trees, each numbered from 0, into one set of arrays."""
+    all_nodes, all_roots = [], []
+    first = 0
+    for nodes, roots in groves:
+        all_nodes.append(nodes._replace(left=nodes.left + first))
+        all_roots.append(roots + first)
+        first += len(nodes.left)
+    fields = zip(*all_nodes, strict=True)
+    return Nodes(*map(np.concatenate, fields)), np.concatenate(all_roots)

@@ -1,0 +1,190 @@
+"""The local outlier factor, as a replacement for scikit-learn's."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from skoutlier._core.lookup import fingerprints
+from skoutlier._core.types import Array, Rows, Table
+from skoutlier._core.validation import check_choice
+from skoutlier._detectors.kneighbors import KNeighborsDetector
+from skoutlier._detectors.lof.densities import fit_factors, new_factors
+from skoutlier._neighbors import Neighbors
+from skoutlier.base import BaseDetector
+
+
+def _only_if(method: str, *, novelty: bool) -> Callable[..., Any]:
+    def check(detector: "LocalOutlierFactor") -> bool:
+        if bool(detector.novelty) != novelty:
+            purpose = "score new rows" if novelty else "label the training rows"
+            raise AttributeError(
+                f"{method} is not available when novelty={not novelty}. Set "
+                f"novelty={novelty} to {purpose}. The training rows' results are always "
+                "in outlier_scores_ and labels_."
+            )
+        return True
+
+    return available_if(check)
+
+
+class LocalOutlierFactor(KNeighborsDetector):
+    """Score each row by how much sparser its surroundings are than its neighbours'.
+
+    A factor near 1 is normal. This class replaces
+    :class:`sklearn.neighbors.LocalOutlierFactor`, and gives its numbers on data without
+    ties. Where distances tie it follows the paper, and counts every row within the
+    k-distance. Where rows repeat, the k-distance reaches at least k/2 other distinct
+    rows, which keeps the factors finite. See :doc:`/methods/lof`.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=20
+        The k. It shrinks, with a warning, if there are too few rows.
+    algorithm : {"auto", "ball_tree", "kd_tree", "brute", "nndescent"}, default="auto"
+        How to find neighbours. "auto" probes the data to choose between a tree and
+        matrix products. All are exact but "nndescent", which is for millions of wide
+        rows: it takes about a minute to start.
+    leaf_size : int, default=30
+        The leaf size of scikit-learn's trees, which serve the less common metrics.
+    metric : str or callable, default="minkowski"
+        Any metric of :class:`~sklearn.neighbors.NearestNeighbors`, or "precomputed".
+        Euclidean, cosine, Manhattan and Chebyshev distances are the fast ones.
+    p : float, default=2
+        The power of the Minkowski metric.
+    metric_params : dict, default=None
+        Further arguments of the metric.
+    contamination : "auto" or float, default="auto"
+        The share of training rows to flag, from 0 to 0.5. With "auto" the cut is 1.5.
+    novelty : bool, default=False
+        If false, ``fit_predict`` labels the training rows. If true, ``predict``,
+        ``decision_function`` and ``score_samples`` treat every row as a new one.
+    n_jobs : int, default=None
+        The number of threads. ``None`` uses all cores that the process may use.
+    threshold : float, default=None
+        Flag the rows whose factor is above this, in place of ``contamination``.
+    random_state : int, RandomState instance or None, default=None
+        Seeds ``algorithm="nndescent"``.
+
+    Attributes
+    ----------
+    outlier_scores_ : ndarray of shape (n_samples,)
+        The factor of each training row.
+    labels_ : ndarray of shape (n_samples,)
+        -1 for an outlier, +1 otherwise.
+    offset_ : float
+        Minus the cut.
+    n_neighbors_ : int
+        The k that was used.
+    effective_metric_ : str or callable
+        The metric that was used, such as "euclidean" for "minkowski" with ``p=2``.
+    effective_metric_params_ : dict
+        Its arguments.
+    n_samples_fit_ : int
+        The number of training rows.
+
+    References
+    ----------
+    Breunig, Kriegel, Ng and Sander (2000), "LOF: identifying density-based local
+    outliers".
+
+    Examples
+    --------
+    >>> from skoutlier import LocalOutlierFactor
+    >>> X = [[0, 0], [1, 0.1], [0, 2], [3, 1.2], [2, 4], [9, 1]]
+    >>> detector = LocalOutlierFactor(n_neighbors=2)
+    >>> detector.fit_predict(X)
+    array([ 1,  1,  1,  1,  1, -1])
+    >>> detector.outlier_scores_.round(2)
+    array([1.04, 0.98, 0.98, 1.09, 1.25, 2.47])
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 20,
+        *,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: Any = "minkowski",
+        p: float | None = 2,
+        metric_params: dict[str, Any] | None = None,
+        contamination: float | str = "auto",
+        novelty: bool = False,
+        n_jobs: int | None = None,
+        threshold: float | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
+        self.contamination = contamination
+        self.novelty = novelty
+        self.n_jobs = n_jobs
+        self.threshold = threshold
+        self.random_state = random_state
+
+    @property
+    def negative_outlier_factor_(self) -> Array:
+        """Minus ``outlier_scores_``, under scikit-learn's name."""
+        return -self.outlier_scores_
+
+    fit_predict = _only_if("fit_predict", novelty=False)(BaseDetector.fit_predict)
+    score_samples = _only_if("score_samples", novelty=True)(BaseDetector.score_samples)
+    decision_function = _only_if("decision_function", novelty=True)(
+        BaseDetector.decision_function
+    )
+
+    @_only_if("predict", novelty=True)
+    def predict(self, X: Table = None) -> Array:
+        """Label new rows. Only with ``novelty=True``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), default=None
+            New rows. By default, the training rows' labels are returned.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            -1 for an outlier, +1 otherwise.
+        """
+        if X is None:
+            check_is_fitted(self)
+            return self._label(self.outlier_scores_)
+        return super().predict(X)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice(self.novelty, "novelty", (False, True))
+
+    def _automatic_cut(self) -> float:
+        return 1.5
+
+    def _fit_scores(self, X: Rows) -> Array:
+        return _in_dtype(super()._fit_scores(X), X)
+
+    def _score_rows(self, X: Rows) -> Array:
+        if not self.novelty:
+            return _in_dtype(super()._score_rows(X), X)
+        scores = self._score_as_new(X, fingerprints(X, self.n_jobs), match_copies=False)
+        return _in_dtype(scores, X)
+
+    def _score_locations(self, neighbors: Neighbors, ks: list[int]) -> Iterable[Array]:
+        for k in ks:
+            self._densities, factors = fit_factors(
+                neighbors, self._locations.counts, k, self.n_jobs
+            )
+            yield factors
+
+    def _score_points(self, points: Rows, neighbors: Neighbors) -> Array:
+        return new_factors(self._densities, neighbors, self.n_jobs)
+
+
+def _in_dtype(factors: Array, X: Rows) -> Array:
+    """float32 rows get float32 factors, as from scikit-learn."""
+    return np.minimum(factors, np.finfo(X.dtype).max / 16).astype(X.dtype, copy=False)

@@ -1,0 +1,1 @@
+"""Subspace outlier detection."""

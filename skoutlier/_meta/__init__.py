@@ -1,0 +1,1 @@
+"""Estimators that wrap a detector, through its public methods."""

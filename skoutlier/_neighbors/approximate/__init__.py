@@ -1,0 +1,1 @@
+"""Searches that find candidates quickly, and then measure them exactly."""

@@ -1,0 +1,1 @@
+"""Exact searches that compare each query with every row."""

@@ -1,0 +1,173 @@
+"""Squared distances or products between some points and all rows, in float64.
+
+The rows lie in blocks, column by column, and four points share each load of them. That
+keeps the arithmetic units as busy as BLAS does. Unlike there, a distance loses no digits,
+and a pair's sum runs in one order, whatever else is computed with it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from skoutlier._core.types import Array
+from skoutlier._neighbors.kdtree.distances import SQUARED, include_column
+from skoutlier._neighbors.kdtree.tree import BLOCK
+from skoutlier._neighbors.lists import aligned
+from skoutlier._numba.compiling import inlined, kernel
+from skoutlier._numba.simd import (
+    LANES,
+    add,
+    add_product,
+    load,
+    prefetch,
+    splat,
+    store,
+)
+from skoutlier._numba.threads import map_chunks, map_threads
+
+_TOGETHER = 4
+#: This many columns of a block stay in the nearest cache while the points pass by.
+_SLAB = 128
+
+
+class Blocks:
+    """Rows, and their blocks, which are made on first use and left out of a pickle."""
+
+    def __init__(self, rows: Array) -> None:
+        self.rows = rows
+        self._blocks: Array | None = None
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.rows,)
+
+    def get(self, n_jobs: int | None = 1) -> Array:
+        """Return the blocks."""
+        if self._blocks is None:
+            self._blocks = _in_blocks(self.rows, n_jobs)
+        return self._blocks
+
+    def distances(self, points: Array) -> Array:
+        """Return the squared distance from each point to each place."""
+        return _pair_table(points, self.get(), None)[: len(points)]
+
+    def products(self, points: Array) -> Array:
+        """Return ``points @ rows.T``."""
+        return _pair_table(points, self.get(), True)[: len(points), : len(self.rows)]
+
+    def own_distances(self, n_jobs: int | None) -> Array:
+        """Return the rows' squared distances to all places, measuring each pair once."""
+        rows, blocks = self.rows, self.get(n_jobs)
+        table = aligned((len(blocks) * BLOCK,) * 2)
+        step = BLOCK if blocks.nbytes < 4e6 else 2 * BLOCK
+        map_threads(
+            lambda first: _fill_table(rows[first : first + step], first, blocks, table),
+            range(0, len(rows), step),
+            n_jobs if len(rows) * rows.size > 4e7 else 1,
+        )
+        return table[: len(rows)]
+
+
+def _in_blocks(rows: Array, n_jobs: int | None) -> Array:
+    """Return the rows in shape (blocks, columns, 16). Unused places hold infinity."""
+    n_blocks = -(-len(rows) // BLOCK)
+    blocks = aligned((n_blocks, rows.shape[1], BLOCK), rows.dtype)
+    map_chunks(
+        lambda a, b: _fill_blocks(rows[a * BLOCK : b * BLOCK], blocks[a:b]),
+        n_blocks,
+        3e4 / rows.shape[1],
+        n_jobs,
+    )
+    return blocks
+
+
+def room_for_keys(blocks: Array) -> Array:
+    """Return a table for ``measure``: for more points, if the blocks are slow to fetch."""
+    most = 2 if blocks.nbytes < 5e5 else 16
+    in_cache = 1000 // len(blocks)
+    n_points = _TOGETHER * min(most, max(2, in_cache))
+    return aligned((n_points, len(blocks) * BLOCK))
+
+
+@kernel
+def _fill_blocks(rows: Array, blocks: Array) -> None:
+    for block in range(len(blocks)):
+        some = rows[block * BLOCK : (block + 1) * BLOCK]
+        for start in range(0, rows.shape[1], _SLAB):
+            slab = blocks[block, start : start + _SLAB]
+            for i in range(BLOCK):
+                for j in range(len(slab)):
+                    slab[j, i] = (
+                        some[i, np.uintp(start + j)] if i < len(some) else np.inf
+                    )
+
+
+@kernel
+def _pair_table(points: Array, blocks: Array, products: Any) -> Array:
+    table = np.empty((len(points) + _TOGETHER, len(blocks) * BLOCK))
+    for first in range(0, len(points), 2 * BLOCK):
+        some = points[first : first + 2 * BLOCK]
+        measure(some, blocks, np.int64(0), table[first:], products)
+    return table
+
+
+@kernel
+def _fill_table(rows: Array, first: int, blocks: Array, table: Array) -> None:
+    measure(rows, blocks, first // BLOCK, table[first:], None)
+    for j in range(first + len(rows), len(table)):
+        for i in range(first, first + len(rows)):
+            table[j, i] = table[i, j]
+
+
+@inlined
+def _add_terms(totals: tuple, value: float, rows: tuple, products: Any) -> tuple:
+    if products is None:
+        return include_column(SQUARED, totals, rows, value)
+    low, high = rows
+    factor = splat(value)
+    return add_product(totals[0], low, factor), add_product(totals[1], high, factor)
+
+
+@kernel
+def measure(
+    points: Array, blocks: Array, first_block: int, keys: Array, products: Any
+) -> None:
+    """Write to ``keys``, which has room for whole fours of points.
+
+    ``products`` is None for distances, and numba compiles a loop for either case.
+    """
+    n_columns, last = points.shape[1], len(points) - 1
+    for start in range(0, n_columns, _SLAB):
+        stop = min(start + _SLAB, n_columns)
+        slab = np.empty((len(points), stop - start))
+        for i in range(len(points)):
+            for j in range(stop - start):
+                slab[i, j] = points[i, np.uintp(start + j)]
+        for block in range(first_block, len(blocks)):
+            for first in range(0, len(points), _TOGETHER):
+                p, q = np.uintp(first), np.uintp(min(first + 1, last))
+                r, s = np.uintp(min(first + 2, last)), np.uintp(min(first + 3, last))
+                a = b = c = d = splat(0), splat(0)
+                # Each four of the points fetch an eighth of the next block's slab.
+                ahead = ((block + 1) * n_columns + start + first * _TOGETHER) * BLOCK
+                for j in range(stop - start):
+                    prefetch(blocks, ahead + 2 * j)
+                    at = (block * n_columns + start + j) * BLOCK
+                    rows = load(blocks, at), load(blocks, at + LANES)
+                    a = _add_terms(a, slab[p, j], rows, products)
+                    b = _add_terms(b, slab[q, j], rows, products)
+                    c = _add_terms(c, slab[r, j], rows, products)
+                    d = _add_terms(d, slab[s, j], rows, products)
+                at = first * keys.shape[1] + block * BLOCK
+                _write(keys, at, a, start)
+                _write(keys, at + keys.shape[1], b, start)
+                _write(keys, at + 2 * keys.shape[1], c, start)
+                _write(keys, at + 3 * keys.shape[1], d, start)
+
+
+@inlined
+def _write(keys: Array, at: int, totals: tuple, first_column: int) -> None:
+    low, high = totals
+    if first_column:
+        low, high = add(low, load(keys, at)), add(high, load(keys, at + LANES))
+    store(keys, at, low)
+    store(keys, at + LANES, high)

@@ -1,0 +1,1 @@
+"""Exact search in a k-d tree."""

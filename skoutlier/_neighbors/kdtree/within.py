@@ -1,0 +1,287 @@
+"""What lies within a radius, from the KD-tree.
+
+The two classes only save work: each may give up, and then errs on the side that sends
+the row on to an exact search.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from skoutlier._core.types import Array
+from skoutlier._neighbors.kdtree.distances import (
+    SQUARED,
+    block_keys,
+    box_keys,
+    take_nearest_child,
+)
+from skoutlier._neighbors.kdtree.search import TreeSearch
+from skoutlier._neighbors.kdtree.tree import BLOCK, Tree, build_tree
+from skoutlier._numba.compiling import inlined, kernel
+from skoutlier._numba.simd import (
+    LANES,
+    add,
+    bits_below,
+    if_below,
+    lane_sum,
+    load,
+    lowest_bit,
+    splat,
+    store,
+)
+from skoutlier._numba.threads import map_chunks
+
+#: A tree is asked for no longer lists: their time grows with the square of the length.
+_LONGEST_LIST = 512
+
+
+class WithinCounter:
+    """Tells which points have more than ``count`` of its rows within ``radius``.
+
+    A count starts among the nearest rows and stops once it is enough. It gives up
+    after a twelfth of the rows: from there on, matrix products are cheaper.
+    """
+
+    def __init__(
+        self, rows: Array, radius: float, count: int, n_jobs: int | None
+    ) -> None:
+        # A power of two scales exactly, and keeps the radius's square in range. What
+        # overflows instead is not counted.
+        exponent = math.frexp(radius)[1] if radius else -500
+        self._scale = 2.0 ** min(-exponent, 1000) if abs(exponent) > 400 else 1.0
+        self._limit = math.nextafter((radius * self._scale) ** 2, math.inf)
+        self._count = count
+        k = min(count + 1, len(rows), _LONGEST_LIST)
+        self._search = TreeSearch(self._scaled(rows), SQUARED, k, n_jobs)
+
+    def uncrowded_rows(self, n_jobs: int | None) -> Array:
+        """Return the positions of its own rows that it cannot clear, in tree order."""
+        rows, tree = self._search.rows, self._search.tree
+        sizes = np.diff(tree.first_rows, append=len(rows))
+        homes = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        assert self._search.order is not None
+        return self._search.order[~self._answer(rows, homes, n_jobs)]
+
+    def crowded(self, points: Array, n_jobs: int | None) -> Array:
+        """Answer for any points."""
+        homes = np.full(len(points), -1, np.int32)
+        return self._answer(self._scaled(points), homes, n_jobs)
+
+    def reach(self, points: Array, n_jobs: int | None) -> Array:
+        """Return for each point a radius at which it is crowded.
+
+        That is infinity where the search would take much longer than the tree did.
+        """
+        k = self._count + 1
+        keys = np.full(len(points), np.inf)
+        is_slow = len(points) * self._search.cost > 300 * len(self._search.rows)
+        if is_slow or k > _LONGEST_LIST:
+            return keys
+        for block in query_blocks(len(points), k):
+            queries = self._scaled(points[block])
+            lists = self._search.query(queries, np.full(len(queries), -1), k, n_jobs)
+            full = np.diff(lists.starts) >= k
+            keys[block][full] = lists.distances[lists.starts[:-1][full] + k - 1]
+        with np.errstate(over="ignore"):
+            return np.sqrt(np.maximum(keys, self._limit + 1e-300)) / self._scale
+
+    def _scaled(self, rows: Array) -> Array:
+        rows = np.require(rows, np.float64, ["C", "W"])
+        with np.errstate(over="ignore"):
+            return rows if self._scale == 1 else rows * self._scale
+
+    def _answer(self, points: Array, homes: Array, n_jobs: int | None) -> Array:
+        if self._count >= len(self._search.rows):
+            return np.zeros(len(points), np.bool_)
+        tree = self._search.tree
+        effort = max(
+            2048 // points.shape[1], 4 + self._count // 4, len(tree.blocks) // 12
+        )
+        given = self._limit, self._count, effort
+        crowded = np.empty(len(points), np.bool_)
+        map_chunks(
+            lambda a, b: _count_past(
+                tree, points[a:b], homes[a:b], *given, crowded[a:b]
+            ),
+            len(points),
+            min(8192, 4e8 / effort / points.shape[1]),
+            n_jobs,
+        )
+        return crowded
+
+
+def query_blocks(n_queries: int, k: int) -> Iterator[slice]:
+    """Cut queries into ranges whose lists of k take a few megabytes."""
+    length = max(8, 2**18 // k)
+    return (slice(start, start + length) for start in range(0, n_queries, length))
+
+
+@inlined
+def _count_block(blocks: Array, block: int, points: Array, i: int, limit: float) -> int:
+    first, second = block_keys(SQUARED, blocks, block, points, i)
+    bound, one, zero = splat(limit), splat(1), splat(0)
+    hits = add(if_below(first, bound, one, zero), if_below(second, bound, one, zero))
+    return int(lane_sum(hits))
+
+
+@kernel
+def _count_past(
+    tree: Tree,
+    points: Array,
+    homes: Array,
+    limit: float,
+    count: int,
+    effort: int,
+    crowded: Array,
+) -> None:
+    """Find the points with over ``count`` rows at a squared distance below ``limit``.
+
+    Most of the tree's own rows find enough in the blocks around their home block, with
+    no descent. The others start again from the root.
+    """
+    boxes, children, blocks, _, max_depth = tree
+    path = np.empty(max_depth, np.int64)
+    unvisited = np.empty((max_depth, LANES))  # Box keys along the path.
+    for i in range(len(points)):
+        n_found = 0
+        for step in range(4 + count // 4 if homes[i] >= 0 else 0):
+            block = homes[i] ^ step
+            if block < len(blocks):
+                n_found += _count_block(blocks, block, points, i, limit)
+            if n_found > count or n_found < 2 * (step - 8):  # Enough, or far too slow.
+                break
+        if n_found <= count:
+            n_found = n_read = 0
+            depth = path[0] = np.int64(0)
+            store(unvisited, 0, box_keys(SQUARED, boxes, 0, points, i))
+            while depth >= 0 and n_found <= count and n_read < effort:
+                child = take_nearest_child(unvisited, depth, limit)
+                if child < 0:
+                    depth -= 1
+                    continue
+                node = path[depth]
+                start, stop = children[node, child, 0], children[node, child, 1]
+                if stop < 0:
+                    depth += 1
+                    path[depth] = start
+                    keys = box_keys(SQUARED, boxes, start, points, i)
+                    store(unvisited, depth * LANES, keys)
+                for block in range(start, stop):
+                    n_found += _count_block(blocks, block, points, i, limit)
+                    n_read += 1
+        crowded[i] = n_found > count
+
+
+class Balls:
+    """Tells which points may lie within some centre's own radius."""
+
+    def __init__(self, centres: Array, n_jobs: int | None) -> None:
+        self._tree, order = build_tree(centres, n_jobs)
+        sizes = np.diff(self._tree.first_rows, append=len(centres))
+        self._taken = np.arange(BLOCK) < sizes[:, np.newaxis]
+        self._order = order
+
+    def limits(self, radii: Array) -> tuple[Array, Array]:
+        """Return the squared radii by block, and the largest under each child."""
+        by_block = np.full(self._taken.shape, -1.0)
+        with np.errstate(over="ignore"):  # Padded for rounding and for underflow.
+            by_block[self._taken] = radii[self._order] ** 2 * (1 + 1e-8) + 1e-300
+        return by_block, _largest_by_child(self._tree.children, by_block.max(axis=1))
+
+    def cover(
+        self,
+        points: Array,
+        limits: tuple[Array, Array],
+        effort: int,
+        n_jobs: int | None,
+    ) -> Array:
+        """Return False where ``effort`` nodes and blocks show a point in no ball."""
+        covered = np.empty(len(points), np.bool_)
+        map_chunks(
+            lambda a, b: _cover(self._tree, *limits, effort, points[a:b], covered[a:b]),
+            len(points),
+            2e4 / points.shape[1],
+            n_jobs,
+        )
+        return covered
+
+
+@kernel
+def _largest_by_child(children: Array, by_block: Array) -> Array:
+    largest = np.full(children.shape[:2], -1.0)
+    for node in range(len(children) - 1, -1, -1):
+        for child in range(LANES):
+            start, stop = children[node, child, 0], children[node, child, 1]
+            for value in largest[start] if stop < 0 else by_block[start:stop]:
+                largest[node, child] = max(largest[node, child], value)
+    return largest
+
+
+@inlined
+def _enter(children: Array, node: int, near: int, waiting: Array, height: int) -> tuple:
+    """Go to the child at the lowest bit of ``near``, and stack it if it is a node.
+
+    Returns the other bits, the height of the stack, and the blocks if it is a leaf.
+    """
+    child = lowest_bit(near)
+    start, stop = children[node, child, 0], children[node, child, 1]
+    if stop < 0:
+        waiting[height] = start
+    return near & near - 1, height + (stop < 0), range(start, stop)
+
+
+@kernel
+def _cover(
+    tree: Tree,
+    by_block: Array,
+    by_child: Array,
+    effort: int,
+    points: Array,
+    covered: Array,
+) -> None:
+    """An unused place has the limit -1, which every key exceeds."""
+    boxes, children, blocks, _, max_depth = tree
+    waiting = np.empty(max_depth * LANES, np.int64)
+    for i in range(len(points)):
+        n_waiting, n_read, inside = 1, 0, False
+        waiting[0] = 0
+        while n_waiting and not inside:
+            n_waiting -= 1
+            node = waiting[n_waiting]
+            keys = box_keys(SQUARED, boxes, node, points, i)
+            near = bits_below(load(by_child, node * LANES), keys) ^ 0xFF
+            while near:
+                near, n_waiting, leaf = _enter(children, node, near, waiting, n_waiting)
+                for block in leaf:
+                    first, second = block_keys(SQUARED, blocks, block, points, i)
+                    outside = bits_below(load(by_block, block * BLOCK), first)
+                    outside &= bits_below(load(by_block, block * BLOCK + LANES), second)
+                    inside |= outside != 0xFF
+                    n_read += 1
+            n_read += 1
+            inside |= n_read > effort
+        covered[i] = inside
+
+
+@kernel
+def list_within(tree: Tree, points: Array, i: int, radius: float, out: Array) -> int:
+    """Write the places, in the tree's order, of the rows near point i; count them."""
+    boxes, children, blocks, first_rows, max_depth = tree
+    limit = splat(radius * radius)
+    waiting = np.zeros(max_depth * LANES, np.int64)
+    n_waiting, n_found = 1, 0
+    while n_waiting:
+        n_waiting -= 1
+        node = waiting[n_waiting]
+        near = bits_below(box_keys(SQUARED, boxes, node, points, i), limit)
+        while near:
+            near, n_waiting, leaf = _enter(children, node, near, waiting, n_waiting)
+            for block in leaf:
+                first, second = block_keys(SQUARED, blocks, block, points, i)
+                hits = bits_below(first, limit) | bits_below(second, limit) << LANES
+                while hits:
+                    out[n_found] = first_rows[block] + lowest_bit(hits)
+                    n_found += 1
+                    hits &= hits - 1
+    return n_found

@@ -1,0 +1,1 @@
+"""Compiling kernels and caching them, threads, and explicit vectors."""

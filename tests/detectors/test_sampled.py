@@ -1,0 +1,209 @@
+"""The detectors that learn from a sample, against their definitions."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from scipy.stats import expon, spearmanr
+from sklearn.covariance import MinCovDet
+from sklearn.neighbors import LocalOutlierFactor
+
+from skoutlier import (
+    AutoDetector,
+    MahalanobisDetector,
+    ResidualDetector,
+    SampledKNNDetector,
+    TailDetector,
+)
+from skoutlier._detectors.sampled.references import References
+from skoutlier._detectors.sampled.sample import draw_sample
+from tests.common import cloud, small_integers
+
+each_member = pytest.mark.parametrize(
+    "Detector",
+    [
+        MahalanobisDetector,
+        ResidualDetector,
+        SampledKNNDetector,
+        TailDetector,
+        AutoDetector,
+    ],
+)
+X = cloud(4, 600) @ np.triu(np.ones((4, 4))) * [1, 100, 0.01, 5]
+
+
+def scores(Detector, rows, **parameters):
+    return Detector(random_state=0, **parameters).fit(rows).outlier_scores_
+
+
+def sample_of(rows):
+    return draw_sample(rows, 5000, 0, 1)
+
+
+def whitened(rows, typical, shrinkage=0):
+    n, d = typical.shape
+    covariance = np.cov(typical.T, bias=True) + 1e-3 * np.eye(d)
+    spreads = np.sqrt(covariance.diagonal())
+    kept = (1 - shrinkage) * (1 - (d / (d + n)) ** 1.5)
+    correlations = kept * covariance / np.outer(spreads, spreads)
+    u, s, vt = np.linalg.svd(correlations + (1 - kept) * np.eye(d))
+    return (rows - typical.mean(axis=0)) / spreads @ (u / np.sqrt(s) @ vt)
+
+
+def sorted_neighbors(rows, references, ranges):
+    distances = cdist(rows / ranges, references / ranges)
+    distances[distances < 1e-9] = np.inf
+    return np.sort(distances), np.argsort(distances)
+
+
+@pytest.mark.parametrize("damped", [False, True])
+def test_mahalanobis_follows_its_definition(damped):
+    sample = sample_of(X)
+    squares = whitened((X - X.mean(0)) / X.std(0), sample.rows[sample.typical]) ** 2
+    expected = (4 * np.log1p(squares / 4) if damped else squares).sum(axis=1)
+    assert_allclose(scores(MahalanobisDetector, X, damped=damped), expected)
+
+
+def test_mahalanobis_agrees_with_the_minimum_covariance_determinant():
+    rows = np.vstack([X, X[:60] * 0.3 + [8, 0, 0, 0]])
+    theirs = MinCovDet(random_state=0).fit(rows).dist_
+    assert spearmanr(scores(MahalanobisDetector, rows), theirs)[0] > 0.95
+
+
+@pytest.mark.parametrize("n_rows", [200, 800])
+def test_a_broken_correlation_shows_among_many_columns(n_rows):
+    rng = np.random.default_rng(0)
+    factor = rng.normal(size=(n_rows, 1))
+    rows = factor + 0.2 * rng.normal(size=(n_rows, 300))
+    rows[0] = 0.5 * rng.normal(size=300)
+    assert scores(MahalanobisDetector, rows).argmax() == 0
+
+
+def test_residuals_follow_their_definition():
+    sample = sample_of(X)
+    rows, typical = (X - X.mean(0)) / X.std(0), sample.rows[sample.typical]
+
+    def residuals(points):
+        _, nearest = sorted_neighbors(points, typical, np.ptp(rows, axis=0))
+        return points - typical[nearest[:, :5]].mean(axis=1)
+
+    values = whitened(residuals(rows), residuals(typical), shrinkage=0.2)
+    costs = 4 * np.log1p(values**2 / 4)
+    worst = np.argsort(costs.sum(axis=1))[-60:]
+    expected = sum(
+        costs * side @ np.sqrt((costs * side)[worst].mean(axis=0) + 0.25)
+        for side in (values < 0, values > 0)
+    )
+    assert_allclose(scores(ResidualDetector, X), expected)
+
+
+def test_sampled_distances_follow_their_definition():
+    new = X[:50] * 1.5
+    detector = SampledKNNDetector(random_state=0).fit(X)
+    for rows in X, new:
+        distances, _ = sorted_neighbors(rows, X, np.ptp(X, axis=0))
+        assert_allclose(-detector.score_samples(rows), distances[:, :3].mean(axis=1))
+
+
+def test_relative_distances_follow_their_definition_and_lof():
+    distances, nearest = sorted_neighbors(X, X, np.ptp(X, axis=0))
+    own = distances[:, :15].mean(axis=1)
+    own += 0.02 * own.mean()
+    ratios = scores(SampledKNNDetector, X, relative=True)
+    assert_allclose(ratios, own * (1 / own[nearest[:, :15]]).mean(axis=1), rtol=1e-6)
+    lof = LocalOutlierFactor(15).fit(X / np.ptp(X, axis=0))
+    assert spearmanr(ratios, -lof.negative_outlier_factor_)[0] > 0.7
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_tail_score_is_minus_the_log_of_the_chance(sign):
+    rows = sign * expon.ppf((np.arange(4500) + 0.5) / 4500)[:, None]
+    far = np.array([[4.0], [8.0], [16.0]])
+    detector = TailDetector(random_state=0).fit(rows)
+    assert_allclose(-detector.score_samples(sign * far), far[:, 0], rtol=0.03)
+
+
+def test_a_long_tail_excuses_what_a_short_one_does_not():
+    rng = np.random.default_rng(0)
+    rows = np.c_[rng.lognormal(size=3000), rng.normal(size=3000)]
+    six_sigma = rows.mean(axis=0) + 6 * np.diag(rows.std(axis=0))
+    long, short = -TailDetector().fit(rows).score_samples(six_sigma)
+    assert long < 7 and short > 10
+
+
+@each_member
+def test_units_do_not_matter(Detector):
+    changed = X * [1e-8, 3, 1e12, 0.1] + [0, -40, 0, 1e6]
+    assert_allclose(scores(Detector, changed), scores(Detector, X), atol=1e-5)
+
+
+@each_member
+def test_a_gross_value_does_not_hide_a_lesser_one(Detector):
+    rows = cloud(3, 1000)
+    rows[:2, 0] = 1e300, 12
+    detector = Detector(random_state=0).fit(rows)
+    assert detector.outlier_scores_.argmax() == 0
+    assert (detector.outlier_scores_ > detector.outlier_scores_[1]).sum() <= 3
+    assert_array_equal(detector.labels_[:2], -1)
+
+
+@each_member
+def test_rows_outside_the_sample_score_like_those_in_it(Detector):
+    rows = cloud(3, 6000)
+    rows[-1] = 8
+    detector = Detector(max_samples=300, random_state=0).fit(rows)
+    assert detector.outlier_scores_.argmax() == 5999
+    assert (detector.labels_ == -1).mean() < 0.06
+
+
+@each_member
+@given(
+    arrays(
+        float,
+        st.tuples(st.integers(2, 25), st.integers(1, 4)),
+        elements=st.sampled_from([0, 1, -2.5, 0.3, 0.1 + 0.2, 1e300, -1e300, 1e-300]),
+    )
+)
+def test_any_small_table_gets_finite_scores_and_shares(Detector, rows):
+    detector = Detector(random_state=0).fit(rows)
+    assert np.isfinite(detector.outlier_scores_).all()
+    assert np.isfinite(detector.score_samples(rows + 1)).all()
+    assert_array_equal(detector.score_samples(rows), -detector.outlier_scores_)
+    assert_allclose(detector.explain(rows).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize(
+    "detector",
+    [
+        TailDetector(max_samples=1),
+        MahalanobisDetector(damped="yes"),
+        SampledKNNDetector(relative=2),
+    ],
+    ids=str,
+)
+def test_a_bad_parameter_is_named(detector):
+    with pytest.raises((TypeError, ValueError), match="max_samples|damped|relative"):
+        detector.fit(X)
+
+
+@given(small_integers(), st.integers(1, 15), st.integers(1, 8))
+def test_references_are_the_nearest_but_for_one_copy(queries, k, step):
+    sample = sample_of(queries)
+    rows, scaling = sample.rows, sample.scaling
+    among = np.arange(len(rows)) % step == 0
+    references, search = rows[among], References(sample, among, k)
+    ids, distances = search.nearest(rows)
+    assert_array_equal(search.nearest_in(sample), (ids, distances))
+    exact = cdist(rows / scaling.span, references / scaling.span)
+    assert_allclose(np.take_along_axis(exact, ids, axis=1), distances, rtol=1e-6)
+    for found, row in zip(distances, np.sort(exact), strict=True):
+        others = row[int(row[0] == 0 and len(references) > 1) :]
+        assert_allclose(found, others[: max(1, min(k, len(references) - 1))], rtol=1e-6)
+
+
+def test_too_large_a_sample_is_refused():
+    with pytest.raises(ValueError, match="max_samples.*limit of 200,000"):
+        AutoDetector(max_samples=10**6).fit(np.zeros((300_000, 1)))
