@@ -10,25 +10,45 @@ _MODULES = {
     "ABODDetector": "_detectors.abod.detector",
     "AutoDetector": "_detectors.auto.detector",
     "CellDBOutlier": "_detectors.cells.detector",
+    "ConditionalDetector": "_detectors.conditional.detector",
     "FPReducer": "_meta.reducer.estimator",
+    "FeedbackDetector": "_meta.feedback.estimator",
     "IsolationForest": "_detectors.iforest.detector",
     "KNNDetector": "_detectors.knn",
     "LocalOutlierFactor": "_detectors.lof.detector",
     "MahalanobisDetector": "_detectors.sampled",
+    "OutlierRemover": "_meta.remover",
     "PINNLOF": "_detectors.pinn",
     "ResidualDetector": "_detectors.sampled",
     "SODDetector": "_detectors.sod.detector",
     "SampledKNNDetector": "_detectors.sampled",
+    "StreamingDetector": "_meta.streaming.estimator",
     "TailDetector": "_detectors.sampled",
+    "TimeSeriesDetector": "_meta.time_series.estimator",
+    "load": "_core.model_file",
+    "save": "_core.model_file",
 }
-_SUBMODULES = ("base", "datasets", "external", "metrics", "model_selection", "plotting")
+_SUBMODULES = (
+    "base",
+    "datasets",
+    "export",
+    "external",
+    "metrics",
+    "model_selection",
+    "plotting",
+)
 
 __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
+    from skoutlier._core.model_file import load as load
+    from skoutlier._core.model_file import save as save
     from skoutlier._detectors.abod.detector import ABODDetector as ABODDetector
     from skoutlier._detectors.auto.detector import AutoDetector as AutoDetector
     from skoutlier._detectors.cells.detector import CellDBOutlier as CellDBOutlier
+    from skoutlier._detectors.conditional.detector import (
+        ConditionalDetector as ConditionalDetector,
+    )
     from skoutlier._detectors.iforest.detector import IsolationForest as IsolationForest
     from skoutlier._detectors.knn import KNNDetector as KNNDetector
     from skoutlier._detectors.lof.detector import (
@@ -40,7 +60,15 @@ if TYPE_CHECKING:
     from skoutlier._detectors.sampled import SampledKNNDetector as SampledKNNDetector
     from skoutlier._detectors.sampled import TailDetector as TailDetector
     from skoutlier._detectors.sod.detector import SODDetector as SODDetector
+    from skoutlier._meta.feedback.estimator import FeedbackDetector as FeedbackDetector
     from skoutlier._meta.reducer.estimator import FPReducer as FPReducer
+    from skoutlier._meta.remover import OutlierRemover as OutlierRemover
+    from skoutlier._meta.streaming.estimator import (
+        StreamingDetector as StreamingDetector,
+    )
+    from skoutlier._meta.time_series.estimator import (
+        TimeSeriesDetector as TimeSeriesDetector,
+    )
 
 
 def __getattr__(name: str) -> Any:

@@ -15,7 +15,7 @@ import skoutlier
 from skoutlier._core.calibration import (
     automatic_threshold,
     conformal_p_values,
-    contamination_cut,
+    contamination_threshold,
 )
 from skoutlier._core.confusion import matthews_score
 from skoutlier._core.reasons import InlierSample
@@ -55,6 +55,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
     _fitted_params: SimpleNamespace
     #: Out-of-sample scores of training rows, in rising order.
     _calibration_scores: Array
+    _column_labels: list[Any] | None
     _inliers: InlierSample | None = None
 
     @abstractmethod
@@ -77,7 +78,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
         """
         assert self._inliers is not None
         rows = self._check_rows(X, reset=False)
-        names = self._column_labels or column_names(X)  # type: ignore[attr-defined]
+        names = self._column_labels or column_names(X)
         return self._inliers.findings(rows, self._explain_rows(rows), names)
 
     def _sample_inliers(self, X: Rows) -> InlierSample | None:
@@ -343,7 +344,7 @@ class ThresholdDetector(BaseDetector):
         """
         return self.outlier_scores_
 
-    def _automatic_cut(self) -> float:
+    def _automatic_threshold(self) -> float:
         return automatic_threshold(self._calibration_scores)
 
     def _check_parameters(self) -> None:
@@ -369,9 +370,9 @@ class ThresholdDetector(BaseDetector):
         if self.threshold is not None:
             cut = self.threshold
         elif isinstance(self.contamination, str):
-            cut = self._automatic_cut()
+            cut = self._automatic_threshold()
         else:
-            cut = contamination_cut(self.outlier_scores_, self.contamination)
+            cut = contamination_threshold(self.outlier_scores_, self.contamination)
         self.offset_ = -float(cut)
         self.labels_ = self._label(self.outlier_scores_)
 

@@ -4,10 +4,20 @@ import numpy as np
 import pytest
 from hypothesis import assume
 from hypothesis import strategies as st
+from sklearn.base import is_outlier_detector
 from sklearn.utils import get_tags
 
 import skoutlier
 
+
+def _is_detector(name):
+    try:
+        return is_outlier_detector(getattr(skoutlier, name)())
+    except (ModuleNotFoundError, TypeError):
+        return False
+
+
+DETECTORS = [name for name in skoutlier.__all__ if _is_detector(name)]
 #: Their scores depend on which rows a seed happens to draw.
 RANDOMISED = {"IsolationForest", "AutoDetector"}
 
@@ -35,7 +45,7 @@ def accepts(name):
 
 def each_detector(where=lambda name: True):
     """Run a test for every public detector, so that a new one joins by its export."""
-    return pytest.mark.parametrize("name", [n for n in skoutlier.__all__ if where(n)])
+    return pytest.mark.parametrize("name", [n for n in DETECTORS if where(n)])
 
 
 def cloud(n_columns=3, n_rows=1000, seed=0):

@@ -12,8 +12,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.validation import check_is_fitted
 
-import skoutlier
 from tests.common import (
+    DETECTORS,
     RANDOMISED,
     cloud,
     cloud_and_planted,
@@ -32,8 +32,8 @@ without_novelty = each_detector(lambda name: not takes(name, "novelty"))
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # The checks fit on very few rows.
 @parametrize_with_checks(
-    [make(name) for name in skoutlier.__all__]
-    + [for_new_rows(name) for name in skoutlier.__all__ if takes(name, "novelty")]
+    [make(name) for name in DETECTORS]
+    + [for_new_rows(name) for name in DETECTORS if takes(name, "novelty")]
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

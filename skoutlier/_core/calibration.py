@@ -9,7 +9,7 @@ from skoutlier._core.types import TIE, Array
 MOST_COPIES = 20
 
 
-def contamination_cut(scores: Array, contamination: float) -> float:
+def contamination_threshold(scores: Array, contamination: float) -> float:
     """Cut off a share of scores by scikit-learn's percentile, keeping ties whole."""
     cut = _past_ties(scores, -np.percentile(-scores, 100 * contamination))
     if contamination > 0 and cut >= scores.max():

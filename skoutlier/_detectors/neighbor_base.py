@@ -120,7 +120,7 @@ class NeighborDetector(ThresholdDetector):
     def _fit_scores(self, X: Rows) -> Array:
         return self._sweep(X, [self.n_neighbors])[0]
 
-    def _automatic_cut(self) -> float:
+    def _automatic_threshold(self) -> float:
         scores = self.outlier_scores_[self._locations.members]
         counts = self._locations.counts
         return fence_cut(scores, self._fence_reach, counts, self._lattice_spread)

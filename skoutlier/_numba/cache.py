@@ -75,9 +75,9 @@ def _describe(value: Any, seen: set[Any]) -> Iterator[str]:
     elif isinstance(value, CodeType):
         yield f"{value.co_code.hex()} {value.co_names}"
         parts = value.co_consts
-    elif isinstance(value, types.BaseNamedTuple):
+    elif isinstance(value, types.NamedTuple | types.NamedUniTuple):
         parts = value.instance_class, value.types
-    elif isinstance(value, types.BaseTuple):
+    elif isinstance(value, types.Tuple | types.UniTuple):
         parts = [value.types]
     elif isinstance(value, tuple | list | dict):
         yield str(len(value))

@@ -25,8 +25,8 @@ if hasattr(os, "register_at_fork"):
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call, without the GIL, and keep the code on disk."""
-    options = _OPTIONS | {"nogil": True}
-    dispatcher = numba.njit(**options)(function)
+    options: dict[str, Any] = _OPTIONS | {"nogil": True}
+    dispatcher: Any = numba.njit(**options)(function)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles.
         dispatcher._cache = KernelCache(function, options)
     return dispatcher

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array
 from skoutlier._core.types import Array, Table
 from skoutlier._core.validation import check_column_order, check_columns
 from skoutlier._numba.compiling import read_only
-from skoutlier._tables.frames import is_frame, to_pandas, name_columns
+from skoutlier._tables.frames import is_frame, name_columns, to_pandas
 from skoutlier._tables.numbers import highest_of_even, need_a_look
 from skoutlier._tables.series import as_series, numeric_block
 

@@ -257,7 +257,7 @@ def _flagged_by_value(
         return [scores > threshold for threshold in values]
     if owner is detector and parameter == "n_neighbors" and _has_fixed_cut(detector):
         cut = (
-            detector._automatic_cut()
+            detector._automatic_threshold()
             if detector.threshold is None
             else detector.threshold
         )

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import skoutlier
 from skoutlier._numba.threads import map_threads, thread_count
-from tests.common import cloud, each_detector, for_new_rows, make
+from tests.common import DETECTORS, cloud, each_detector, for_new_rows, make
 
 # Large enough for threads; the narrow rows go to the tree, the wide ones to tiles.
 TABLES = cloud(3, 5000), cloud(40, 1200)
@@ -26,7 +26,7 @@ TABLES = cloud(3, 5000), cloud(40, 1200)
 def all_scores():
     return [
         make(name, n_jobs=2).fit(X).outlier_scores_
-        for name in skoutlier.__all__
+        for name in DETECTORS
         for X in TABLES
     ]
 

@@ -207,8 +207,8 @@ class AutoDetector(SampledDetector):
         parts[np.isnan(X)] = 0
         return self._encoding.by_column(parts, X)
 
-    def _automatic_cut(self) -> float:
-        return min(max(super()._automatic_cut(), _LOWEST_CUT), _HIGHEST_CUT)
+    def _automatic_threshold(self) -> float:
+        return min(max(super()._automatic_threshold(), _LOWEST_CUT), _HIGHEST_CUT)
 
 
 def _means_and_spreads(scores: Array) -> tuple[Array, Array]:

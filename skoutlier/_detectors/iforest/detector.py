@@ -134,7 +134,7 @@ class IsolationForest(ThresholdDetector):
                 f"{self.max_samples!r}."
             )
 
-    def _automatic_cut(self) -> float:
+    def _automatic_threshold(self) -> float:
         return 0.6
 
     def _fit_scores(self, X: Rows) -> Array:

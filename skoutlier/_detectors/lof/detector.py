@@ -162,7 +162,7 @@ class LocalOutlierFactor(KNeighborsDetector):
         super()._check_parameters()
         check_choice(self.novelty, "novelty", (False, True))
 
-    def _automatic_cut(self) -> float:
+    def _automatic_threshold(self) -> float:
         return 1.5
 
     def _fit_scores(self, X: Rows) -> Array:

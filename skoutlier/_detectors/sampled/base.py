@@ -120,7 +120,7 @@ class SampledDetector(ThresholdDetector):
         lookup, places = RowLookup.of(fingerprints(X, self.n_jobs))
         return fence_cut(scores[lookup.rows], self._fence_reach, np.bincount(places))
 
-    def _automatic_cut(self) -> float:
+    def _automatic_threshold(self) -> float:
         return self._fence
 
     def _score_rows(self, X: Array) -> Array:
