@@ -27,6 +27,7 @@ class SearchOptions(NamedTuple):
     leaf_size: int = 30
     random_state: Any = None
     n_jobs: int | None = None
+    projection: Any = None
 
 
 def choose_search(points: Rows, space: Space, k: int, options: SearchOptions) -> Search:
@@ -36,6 +37,10 @@ def choose_search(points: Rows, space: Space, k: int, options: SearchOptions) ->
 
         algorithm = options.algorithm.replace("nndescent", "auto")
         return SklearnSearch(points, space, algorithm, options.leaf_size)
+    if options.projection and space.norm == SQUARED:
+        from skoutlier._neighbors.approximate.projected import projected_search
+
+        return projected_search(points, k, *options.projection, options).search
     exact = exact_search(points, space.norm, k, options.algorithm, options.n_jobs)
     return as_asked(exact, k, options) if space.norm == SQUARED else exact
 

@@ -38,11 +38,12 @@ def effective_metric(
     return metric, {**params, "p": p, "w": weights}
 
 
-class Space:
+class Metric:
     """A metric, fitted to the format and the magnitude of the training rows."""
 
     def __init__(self, X: Rows, metric: Any, params: dict[str, Any]) -> None:
-        self.metric, self.params = metric, params
+        self.name = self.metric = metric
+        self.params = params
         #: The norm that the tuned searches use, or None if they do not apply.
         self.norm = (
             _NORMS.get(metric) if isinstance(metric, str) and not params else None
@@ -67,7 +68,7 @@ class Space:
         """Also where scikit-learn does the search, and ``norm`` is None."""
         return isinstance(self.metric, str) and _NORMS.get(self.metric) == MANHATTAN
 
-    def points(
+    def transform(
         self, X: Rows, n_jobs: int | None = 1, *, in_range: bool = False
     ) -> Rows:
         """Return rows as the searches take them. This may be ``X`` itself.
@@ -93,6 +94,14 @@ class Space:
             values[:] = values.clip(-limit, limit) * self.scale
         return X
 
+    points = transform
+
+    def in_columns(self, points: Rows) -> Rows:
+        """Return points with one column for each of the user's, to explain distances."""
+        if self.name != "cosine" or self.norm is None:
+            return points
+        return points[:, :-1] if self.is_sparse else points[:, :-1].copy()
+
     def to_distances(self, keys: Array) -> Array:
         """Turn a search's keys into the metric's distances, in place."""
         if self.norm is not None and self.metric == "cosine":
@@ -107,26 +116,29 @@ class Space:
 
     def rounding(self, points: Rows) -> Array:
         """Return the distance by which rounding alone may have moved each point."""
-        return self._lengths(abs(points).astype(np.float64) * self._rounding)
+        return self.lengths(abs(points).astype(np.float64) * self._rounding)
 
     def beyond_rounding(self, a: Rows, b: Rows) -> Array:
         """Return the distance between paired points that no column's rounding explains."""
         a = a.astype(np.float64)
         excess = abs(a - b) - abs(a) * self._rounding
-        return self._lengths(excess * (excess > 0))
+        return self.lengths(excess * (excess > 0))
 
     def between(self, a: Rows, b: Rows) -> Array:
         """Return the distance between paired points."""
-        return self._lengths(abs(a.astype(np.float64) - b))
+        return self.lengths(abs(a.astype(np.float64) - b))
 
     def usual_size(self, points: Rows) -> float:
         """Return the distance from zero to the median of the other values."""
         sizes = _sorted_sizes(points)
-        return self._lengths(sizes[len(sizes) // 2 :][:1, None]).sum()
+        return self.lengths(sizes[len(sizes) // 2 :][:1, None]).sum()
 
-    def _lengths(self, offsets: Rows) -> Array:
+    def lengths(self, offsets: Rows) -> Array:
         keys = offsets * offsets if self.norm == SQUARED else offsets
         return self.to_distances(keys.sum(axis=1))
+
+
+Space, EUCLIDEAN = Metric, SQUARED
 
 
 def _needs_scaling(X: Rows) -> bool:

@@ -22,6 +22,13 @@ class Search(ABC):
     #: A rough count of nanoseconds for one row's list. It comes from counting work,
     #: never from a clock, so that the same data always gets the same search.
     cost: float
+    #: The share of the true neighbours that ``query_rows`` found, on a sample.
+    recall = 1.0
+
+    @property
+    def n_components(self) -> int:
+        """The number of columns in which candidates are sought."""
+        return self.rows.shape[1]
 
     @abstractmethod
     def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:

@@ -35,6 +35,10 @@ class ApproximateSearch(Search):
             self.order = order if self.order is None else self.order[order]
         self.candidates, self.surplus, self._project = candidates, surplus, project
 
+    @property
+    def n_components(self) -> int:
+        return self.candidates.n_components
+
     def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:
         images = self._project(queries, n_jobs) if self._project else queries
         found = self.candidates.query(images, own, self._n_candidates(k), n_jobs)

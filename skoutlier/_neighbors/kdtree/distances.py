@@ -20,7 +20,7 @@ from skoutlier._numba.simd import (
     subtract,
 )
 
-SQUARED, MANHATTAN, CHEBYSHEV = range(3)
+SQUARED, MANHATTAN, CHEBYSHEV = 2.0, 1.0, np.inf
 
 
 @inlined

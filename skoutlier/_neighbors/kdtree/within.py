@@ -36,7 +36,7 @@ from skoutlier._numba.threads import map_chunks
 _LONGEST_LIST = 512
 
 
-class WithinCounter:
+class RadiusCounter:
     """Tells which points have more than ``count`` of its rows within ``radius``.
 
     A count starts among the nearest rows and stops once it is enough. It gives up
@@ -55,7 +55,7 @@ class WithinCounter:
         k = min(count + 1, len(rows), _LONGEST_LIST)
         self._search = TreeSearch(self._scaled(rows), SQUARED, k, n_jobs)
 
-    def uncrowded_rows(self, n_jobs: int | None) -> Array:
+    def undecided_rows(self, n_jobs: int | None) -> Array:
         """Return the positions of its own rows that it cannot clear, in tree order."""
         rows, tree = self._search.rows, self._search.tree
         sizes = np.diff(tree.first_rows, append=len(rows))
@@ -63,12 +63,12 @@ class WithinCounter:
         assert self._search.order is not None
         return self._search.order[~self._answer(rows, homes, n_jobs)]
 
-    def crowded(self, points: Array, n_jobs: int | None) -> Array:
+    def has_enough(self, points: Array, n_jobs: int | None) -> Array:
         """Answer for any points."""
         homes = np.full(len(points), -1, np.int32)
         return self._answer(self._scaled(points), homes, n_jobs)
 
-    def reach(self, points: Array, n_jobs: int | None) -> Array:
+    def radius_bounds(self, points: Array, n_jobs: int | None) -> Array:
         """Return for each point a radius at which it is crowded.
 
         That is infinity where the search would take much longer than the tree did.
@@ -85,6 +85,8 @@ class WithinCounter:
             keys[block][full] = lists.distances[lists.starts[:-1][full] + k - 1]
         with np.errstate(over="ignore"):
             return np.sqrt(np.maximum(keys, self._limit + 1e-300)) / self._scale
+
+    crowded, uncrowded_rows, reach = has_enough, undecided_rows, radius_bounds
 
     def _scaled(self, rows: Array) -> Array:
         rows = np.require(rows, np.float64, ["C", "W"])
@@ -109,6 +111,9 @@ class WithinCounter:
             n_jobs,
         )
         return crowded
+
+
+WithinCounter = RadiusCounter
 
 
 def query_blocks(n_queries: int, k: int) -> Iterator[slice]:
