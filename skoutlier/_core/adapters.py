@@ -1,16 +1,47 @@
-"""Asking any fitted detector for scores: ours, scikit-learn's, or one in a Pipeline."""
+"""Asking any detector for scores and reasons, through its public methods alone.
+
+It may be ours or scikit-learn's, with either ``novelty``, and may sit in a Pipeline, a
+FrozenEstimator or a fitted search.
+"""
 
 import copy
+import re
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from sklearn.base import is_outlier_detector
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from skoutlier._core.types import Array, Table
-from skoutlier._tables.frames import select_rows
-from skoutlier.base import BaseDetector
+from skoutlier._core.reasons import InlierSample
+from skoutlier._core.sentences import Finding
+from skoutlier._core.types import Array, Rows, Table
+from skoutlier._numba.compiling import read_only
+from skoutlier._tables.frames import (
+    column_names,
+    count_rows,
+    is_frame,
+    plain_numbers,
+    select_rows,
+    to_pandas,
+)
+
+
+def check_detector(estimator: Any) -> None:
+    """Require an outlier detector that reads columns, or a Pipeline that ends in one."""
+    has_tags = hasattr(estimator, "__sklearn_tags__") and not isinstance(
+        estimator, type
+    )
+    if not (has_tags and is_outlier_detector(estimator)):
+        raise TypeError(
+            "estimator must be an outlier detector with scikit-learn's API, or a "
+            f"Pipeline that ends in one, got {estimator!r}."
+        )
+    if get_tags(unwrap(estimator)[1]).input_tags.pairwise:
+        raise ValueError("estimator must read columns, not precomputed distances.")
 
 
 def unwrap(estimator: Any) -> tuple[list[Any], Any]:
@@ -48,25 +79,12 @@ def transformed_names(estimator: Any, names: list[Any], n_out: int) -> list[Any]
     return names if len(names) == n_out else list(range(n_out))
 
 
-def as_numbers(detector: Any, rows: Table) -> Table:
-    """Return the numbers that a detector judges: AutoDetector makes its own."""
-    return detector._as_numbers(rows) if isinstance(detector, BaseDetector) else rows
-
-
-def names_of_numbers(detector: Any, names: list[Any]) -> list[Any]:
-    """Return for each column of ``as_numbers`` the name of the one it comes from."""
-    is_ours = isinstance(detector, BaseDetector)
-    return detector._names_of_numbers(names) if is_ours else names
-
-
 def outlier_scores(estimator: Any, X: Table) -> Array:
     """Score rows, whatever ``novelty`` is. Higher is more outlying."""
     detector, rows = detector_and_rows(estimator, X)
-    if isinstance(detector, BaseDetector):
-        return detector._outlier_scores(rows)
-    if _is_lof_on_its_training_rows(detector, rows):
+    if _is_sklearn_lof_on_its_training_rows(detector, rows):
         return training_scores(detector, rows)
-    detector = _open_to_new_rows(detector)
+    detector = _with_scoring_methods(detector)
     if hasattr(detector, "score_samples"):
         return -np.asarray(detector.score_samples(rows), dtype=float)
     flagged_rows(detector, rows)  # Refuses a library with the opposite signs.
@@ -76,11 +94,9 @@ def outlier_scores(estimator: Any, X: Table) -> Array:
 def flagged_rows(estimator: Any, X: Table) -> Array:
     """Return a mask of the rows that are outliers, whatever ``novelty`` is."""
     detector, rows = detector_and_rows(estimator, X)
-    if isinstance(detector, BaseDetector):
-        return detector._label(detector._outlier_scores(rows)) == -1
-    if _is_lof_on_its_training_rows(detector, rows):
-        return training_scores(detector, rows) > score_cut(detector)
-    labels = np.asarray(_open_to_new_rows(detector).predict(rows))
+    if _is_sklearn_lof_on_its_training_rows(detector, rows):
+        return training_scores(detector, rows) > score_threshold(detector)
+    labels = np.asarray(_with_scoring_methods(detector).predict(rows))
     if not np.isin(labels, [-1, 1]).all():
         raise ValueError(
             f"{type(detector).__name__} does not follow scikit-learn's API for outlier "
@@ -89,25 +105,120 @@ def flagged_rows(estimator: Any, X: Table) -> Array:
     return labels == -1
 
 
-def score_cut(estimator: Any) -> float:
+def score_threshold(estimator: Any) -> float:
     """Return the outlier score above which a row is flagged."""
     _, detector = unwrap(estimator)
     check_is_fitted(detector)
-    if hasattr(_open_to_new_rows(detector), "score_samples"):
+    if hasattr(_with_scoring_methods(detector), "score_samples"):
         return -np.asarray(detector.offset_, dtype=float).item()
     return 0.0  # Its scores come from decision_function.
 
 
+score_cut = score_threshold
+
+
 def training_scores(estimator: Any, X: Table) -> Array:
     """Score ``X``, the training rows, without counting each as its own neighbour."""
-    if _is_frozen(estimator):  # Then it has been fitted to other rows.
-        return outlier_scores(estimator, X)
     _, detector = unwrap(estimator)
-    if isinstance(detector, BaseDetector):
-        return detector.outlier_scores_
-    if hasattr(detector, "negative_outlier_factor_"):
-        return -detector.negative_outlier_factor_.astype(float)
+    if not _is_frozen(estimator):  # A frozen one was fitted to other rows.
+        if hasattr(detector, "outlier_scores_"):
+            return np.asarray(detector.outlier_scores_, dtype=float)
+        if hasattr(detector, "negative_outlier_factor_"):
+            return -detector.negative_outlier_factor_.astype(float)
     return outlier_scores(estimator, X)
+
+
+class Explainer:
+    """Contributions and findings for any fitted detector.
+
+    A detector's own ``explain`` and ``reasons`` are used where it has them. Otherwise
+    rows are compared with a sample of the training inliers. So are those behind a
+    Pipeline that keeps the columns, so that reasons quote the user's units.
+
+    Parameters
+    ----------
+    estimator : fitted detector
+    X, is_inlier : the training table, and a mask of its normal rows
+        Not needed for one of our detectors on its own.
+    """
+
+    def __init__(self, estimator: Any, X: Table = None, is_inlier: Any = None) -> None:
+        self._estimator = estimator
+        self._inliers: InlierSample | None = None
+        transformers, detector = unwrap(estimator)
+        self._quotes_input = (
+            bool(transformers)
+            and plain_numbers(X) is not None
+            and self.names(X) == column_names(X)
+        )
+        if self._quotes_input or not hasattr(detector, "reasons"):
+            self._inliers = InlierSample.of(self._numbers(X), is_inlier)
+
+    def names(self, X: Table) -> list[Any]:
+        """Return the names of the columns explained: a Pipeline may make new ones."""
+        names = column_names(X)
+        n_out = getattr(unwrap(self._estimator)[1], "n_features_in_", len(names))
+        return transformed_names(self._estimator, names, n_out)
+
+    def contributions(self, X: Table) -> Rows:
+        """Return a new array of each explained column's part in each row's score."""
+        detector, rows = detector_and_rows(self._estimator, X)
+        if hasattr(detector, "explain"):
+            shares = detector.explain(rows)
+            return shares if sparse.issparse(shares) else np.array(shares, float)
+        assert self._inliers is not None
+        return _offsets_from_nearest(self._numbers(X), self._inliers)
+
+    def findings(self, X: Table) -> list[Finding]:
+        """Say what is wrong with each row, in the order of the rows."""
+        names = self.names(X)
+        if self._inliers is not None:
+            shares = self.contributions(X)
+            return self._inliers.findings(self._numbers(X), shares, names)
+        detector, rows = detector_and_rows(self._estimator, X)
+        if is_frame(rows):
+            rows = to_pandas(rows).reset_index(drop=True)
+        table = detector.reasons(rows, top=count_rows(rows)).sort_index()
+        found = map(Finding._make, table[list(Finding._fields)].astype(object).values)
+        if is_frame(rows):
+            return list(found)
+        # The detector saw an array, and calls its columns x0, x1 and so on.
+        name_of = dict(zip(column_names(rows), map(str, names), strict=True))
+        return [
+            finding._replace(
+                column=names[column_names(rows).index(finding.column)],
+                reason=re.sub(
+                    r"\bx\d+\b", lambda x: name_of.get(x[0], x[0]), finding.reason
+                ),
+            )
+            for finding in found
+        ]
+
+    def _numbers(self, X: Table) -> Rows:
+        rows = check_array(
+            X if self._quotes_input else detector_and_rows(self._estimator, X)[1],
+            accept_sparse="csr",
+            dtype=np.float64,
+            order="C",
+            ensure_all_finite=False,
+        )
+        return sparse.csr_array(rows) if sparse.issparse(rows) else read_only(rows)
+
+
+def _offsets_from_nearest(rows: Rows, inliers: InlierSample) -> Rows:
+    """Return squared offsets from the nearest sampled inlier, in units of the ranges."""
+    from sklearn.metrics import pairwise_distances_argmin
+
+    spans = inliers.high - inliers.low
+    sample = inliers.rows
+    if sparse.issparse(rows) != sparse.issparse(sample):
+        rows = sparse.csr_array(rows) if sparse.issparse(sample) else rows.toarray()
+    rows, sample = (A * (1 / np.where(spans > 0, spans, 1)) for A in (rows, sample))
+    if sparse.issparse(rows):
+        rows, sample = rows.tocsr(), sample.tocsr()
+    for A in rows, sample:
+        np.nan_to_num(A.data if sparse.issparse(A) else A, copy=False)
+    return (rows - sample[pairwise_distances_argmin(rows, sample)]) ** 2
 
 
 def _is_frozen(estimator: Any) -> bool:
@@ -116,22 +227,22 @@ def _is_frozen(estimator: Any) -> bool:
     return isinstance(estimator, FrozenEstimator)
 
 
-def _open_to_new_rows(detector: Any) -> Any:
-    # scikit-learn's LOF fits alike with either novelty, which only hides methods.
-    if getattr(detector, "novelty", True):
+def _with_scoring_methods(detector: Any) -> Any:
+    """LOF hides its scoring methods unless ``novelty`` is on, so switch it on in a copy."""
+    if hasattr(detector, "predict") or not hasattr(detector, "novelty"):
         return detector
     return copy.copy(detector).set_params(novelty=True)
 
 
-def _is_lof_on_its_training_rows(detector: Any, rows: Table) -> bool:
+def _is_sklearn_lof_on_its_training_rows(detector: Any, rows: Table) -> bool:
     """Tell by a sample whether scikit-learn's LOF is asked about the rows it has seen.
 
     Scored as new rows, each would be its own neighbour.
     """
-    if getattr(detector, "novelty", True):
+    if hasattr(detector, "explain") or getattr(detector, "novelty", True):
         return False
     check_is_fitted(detector)
-    n_rows = np.shape(rows)[0]
+    n_rows = count_rows(rows)
     if n_rows != detector.n_samples_fit_:
         return False
     sample = np.linspace(0, n_rows - 1, min(n_rows, 50), dtype=int)

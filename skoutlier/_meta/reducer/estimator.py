@@ -10,11 +10,9 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skoutlier._core.adapters import (
-    as_numbers,
     detector_and_rows,
-    names_of_numbers,
     outlier_scores,
-    score_cut,
+    score_threshold,
     training_scores,
     transformed_names,
     unwrap,
@@ -170,7 +168,7 @@ class FPReducer(BaseDetector):
         flagged = np.flatnonzero(scores > -self.offset_)
         evidence: dict[str, Any] = dict.fromkeys(Evidence.COLUMNS, np.nan)
         if self._has_rows and len(flagged):
-            names = names_of_numbers(detector, self._reviewed_names(X))
+            names = self._reviewed_names(X)
             evidence = self._evidence.table(rows[flagged], names)
         alarms = pd.DataFrame(
             {"detector_score": scores[flagged], "kept": self._keeps(rows[flagged])}
@@ -266,7 +264,7 @@ class FPReducer(BaseDetector):
         self._evidence = Evidence(self.n_neighbors, self.n_jobs)
         self._rule = Rule(self.rule, self.alpha, self.ratio)
         _, _, rows = self._views(X, reset=True)
-        cut = score_cut(self.estimator_)
+        cut = score_threshold(self.estimator_)
         self.offset_ = -cut
 
         # Training rows are looked up later, since to LOF they may pass for new ones.
@@ -336,7 +334,7 @@ class FPReducer(BaseDetector):
     def _views(self, X: Table, *, reset: bool = False) -> tuple[Any, Table, Rows]:
         """Return the final detector, and ``X`` as that and as the review sees it."""
         detector, seen = detector_and_rows(self.estimator_, X)
-        numbers = as_numbers(detector, seen)
+        numbers = seen
         return detector, seen, self._evidence.check(numbers, reset=reset)
 
     def _detector_scores(

@@ -1,0 +1,67 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import ensemble, neighbors
+from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from skoutlier import KNNDetector, LocalOutlierFactor
+from skoutlier._core import adapters
+from tests.common import cloud
+
+FRAME = pd.DataFrame(100 + cloud(3, 200), columns=list("abc"), index=[7] * 200)
+FRAME.iloc[1, 1], FRAME.iloc[2, 2] = 120, 150
+
+
+@pytest.mark.parametrize("lof", [LocalOutlierFactor, neighbors.LocalOutlierFactor])
+@pytest.mark.parametrize("wrap", [lambda model: model, FrozenEstimator, make_pipeline])
+def test_lof_is_scored_although_novelty_is_off(lof, wrap):
+    rows, new = cloud(3, 200), 2 * cloud(3, 50, seed=1)
+    detector = lof().fit(rows)
+    factors = -detector.negative_outlier_factor_
+    assert_allclose(adapters.outlier_scores(wrap(detector), rows), factors)
+    assert_allclose(adapters.training_scores(wrap(detector), rows), factors)
+    assert_array_equal(adapters.flagged_rows(wrap(detector), rows), factors > 1.5)
+    assert_allclose(
+        adapters.outlier_scores(wrap(detector), new),
+        -lof(novelty=True).fit(rows).score_samples(new),
+    )
+    assert adapters.score_threshold(wrap(detector)) == 1.5
+    assert not detector.novelty
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+@pytest.mark.parametrize("detector", [KNNDetector, neighbors.LocalOutlierFactor])
+def test_findings_keep_the_rows_order_and_the_users_units(detector, scaled):
+    model = make_pipeline(StandardScaler(), detector()) if scaled else detector()
+    explainer = adapters.Explainer(model.fit(FRAME), FRAME, np.arange(200) > 2)
+    first, second = explainer.findings(FRAME[1:3])
+    assert (first[:2], second[:2]) == (("b", 120), ("c", 150))
+    assert first.reason.startswith("b is 120; normal rows have 9")
+    assert_array_equal(explainer.contributions(FRAME[1:3]).argmax(axis=1), [1, 2])
+
+
+@pytest.mark.parametrize("detector", [KNNDetector, neighbors.LocalOutlierFactor])
+def test_a_pipelines_new_columns_are_named(detector):
+    frame = FRAME.assign(kind=["x", "y"] * 100)
+    encoder = make_column_transformer(
+        (OneHotEncoder(), ["kind"]), remainder="passthrough"
+    )
+    model = make_pipeline(encoder, detector()).fit(frame)
+    (found,) = adapters.Explainer(model, frame, np.arange(200) > 2).findings(frame[1:2])
+    assert found.column == "remainder__b"
+    assert found.reason.startswith("remainder__b is 120")
+
+
+def test_sparse_rows_are_explained_like_dense_ones():
+    rows = cloud(30, 100).clip(1, None) - 1
+    forest = ensemble.IsolationForest(n_estimators=2).fit(rows)
+    thin, full = (
+        adapters.Explainer(forest, X, np.arange(100) > 9).contributions(X[:10])
+        for X in (sparse.csr_array(rows), rows)
+    )
+    assert_allclose(thin.toarray(), full)
