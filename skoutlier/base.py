@@ -103,14 +103,6 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
     def _check_rows(self, X: Table, *, reset: bool) -> Rows:
         return check_rows(self, X, reset=reset)
 
-    def _as_numbers(self, X: Table) -> Table:
-        """Return the numbers that this detector judges, if it makes its own."""
-        return X
-
-    def _names_of_numbers(self, names: list[Any]) -> list[Any]:
-        """Return for each of those numbers the name of the column that it comes from."""
-        return names
-
     def fit(self, X: Table, y: Any = None) -> Self:
         """Score and label the training rows. A fit that fails changes nothing.
 

@@ -62,13 +62,7 @@ def assert_same_ranking(name, changed, original):
 def test_copies_of_a_row(name, n_copies, n_columns):
     rows = cloud_and_planted(n_columns)
     detector = make(name).fit(np.vstack([rows, np.tile(rows[9], (n_copies, 1))]))
-    if name == "IsolationForest" and n_columns == 2:
-        # A tree cannot see how far a row lies beyond its sample, so the cloud's own
-        # outermost rows may score as high.
-        assert (detector.labels_[:5] == -1).all()
-        assert set(range(5)) <= set(np.argsort(-detector.outlier_scores_)[:10])
-    else:
-        assert_planted_on_top(detector)
+    assert_planted_on_top(detector)
 
 
 @each_detector()
@@ -161,7 +155,7 @@ def test_equal_rows_of_many_columns(name):
     assert (make(name).fit_predict(np.ones((100, 201))) == 1).all()
 
 
-@each_detector(lambda name: name != "IsolationForest")
+@each_detector()
 def test_explain_beside_a_huge_value(name):
     rows = cloud(6)
     rows[0, 4], rows[10, 2] = 12, -np.finfo(float).max
@@ -176,7 +170,7 @@ def test_one_usual_value_among_tiny_ones(name):
     assert (labels[[0, 1, 2, 3, 4, 700]] == -1).all()
 
 
-@each_detector(lambda name: name != "IsolationForest")  # It takes 90% for the rule.
+@each_detector()
 def test_mostly_idle_rows_hide_no_outlier(name):
     rows = np.vstack([cloud_and_planted(5) + 20, np.zeros((9000, 5))])
     labels = make(name).fit_predict(rows)
@@ -184,12 +178,12 @@ def test_mostly_idle_rows_hide_no_outlier(name):
     assert (labels[5:1005] == -1).mean() < 0.11
 
 
-@each_detector(lambda name: name != "IsolationForest")  # Its cut is a fixed one.
+@each_detector()
 @pytest.mark.filterwarnings("ignore:Every row has at least")
 @pytest.mark.parametrize("shape", [(2000, 1), (2500, 3), (2000, 5)], ids=str)
 def test_clean_ratings_are_mostly_passed(name, shape):
     rows = np.random.default_rng(0).integers(1, 6, shape)
-    assert (make(name).fit_predict(rows) == -1).mean() <= 0.06
+    assert (make(name).fit_predict(rows) == -1).mean() <= 0.05
 
 
 @each_detector()

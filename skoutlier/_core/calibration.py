@@ -1,22 +1,89 @@
-"""Where to cut scores into outliers and normal rows. A score above the cut is out."""
+"""From out-of-sample scores to a threshold and p-values.
+
+A row is an outlier if its score is above the threshold.
+"""
+
+import math
 
 import numpy as np
 
 from skoutlier._core.types import TIE, Array
 
-#: A much repeated row weighs as this many in the fence, so that a machine's idle
+#: Equal scores count at most this often in a percentile, so that a machine's idle
 #: reading does not pass for the whole spread of the data.
-MOST_COPIES = 20
+_MOST_TIES = 20
+
+
+def automatic_threshold(scores: Array, max_share: float = 0.025) -> float:
+    """Return the threshold for out-of-sample scores, which come in rising order.
+
+    It is a fence above the 90th percentile, at a multiple of that percentile's distance
+    from the median, but high enough to flag at most ``max_share`` of the rows. Up to a
+    tenth of the rows are flagged all the same if a wide gap parts them from the rest.
+    """
+    scores = scores.astype(np.float64, copy=False)
+    n_rows, n_allowed = len(scores), int(max_share * len(scores))
+    n_below = _count_below_gap(scores, n_allowed)
+    usual = _without_surplus_ties(scores[:n_below])
+    median, high = _percentile(usual, 50), _percentile(usual, 90)
+    # Among more rows, normal ones reach further by chance alone.
+    multiplier = 1.25 * min(max(math.log10(len(usual) / 200), 1), 2)
+    threshold = max(high + multiplier * (high - median), scores[-1 - n_allowed])
+    if n_below < n_rows:
+        threshold = min(threshold, scores[n_below - 1 : n_below + 1].mean())
+    return _past_ties(scores, threshold)
 
 
 def contamination_threshold(scores: Array, contamination: float) -> float:
-    """Cut off a share of scores by scikit-learn's percentile, keeping ties whole."""
-    cut = _past_ties(scores, -np.percentile(-scores, 100 * contamination))
-    if contamination > 0 and cut >= scores.max():
-        below = scores[scores < cut - TIE * abs(cut)]
+    """Flag a share of the scores by scikit-learn's percentile, keeping ties whole."""
+    threshold = _past_ties(scores, -np.percentile(-scores, 100 * contamination))
+    if contamination > 0 and threshold >= scores.max():
+        below = scores[scores < threshold - TIE * abs(threshold)]
         if 2 * len(below) > len(scores):
             return float(below.max())
-    return cut
+    return threshold
+
+
+def conformal_p_values(reference: Array, scores: Array) -> Array:
+    """Return each score's p-value among out-of-sample ones in rising order.
+
+    It is the share of them, with the score itself, that are at least as high.
+    """
+    n_lower = reference.searchsorted(scores - TIE * np.abs(scores))
+    return (len(reference) - n_lower + 1) / (len(reference) + 1)
+
+
+def _count_below_gap(scores: Array, n_allowed: int) -> int:
+    """Count the scores below the first wide gap in the top tenth, or else all of them.
+
+    A gap is wide if it is wider than the distance up to it from the median of the rest.
+    """
+    n_rows = len(scores)
+    first = max(0, n_rows - 1 - math.ceil(n_rows / 10))
+    below, above = scores[first:-1], scores[first + 1 :]
+    is_wide = above - below > below - scores[first // 2] + TIE * np.abs(above)
+    # Where most scores tie, any step looks wide. It then counts only for a few rows.
+    quartile = _percentile(_without_surplus_ties(scores), 75)
+    is_wide[: -max(1, n_allowed)] &= below[: -max(1, n_allowed)] > quartile
+    return first + 1 + int(is_wide.argmax()) if is_wide.any() else n_rows
+
+
+def _without_surplus_ties(scores: Array) -> Array:
+    later = scores[_MOST_TIES:]
+    is_surplus = later - scores[:-_MOST_TIES] <= TIE * np.abs(later)
+    return np.concatenate([scores[:_MOST_TIES], later[~is_surplus]])
+
+
+def _percentile(scores: Array, percent: int) -> float:
+    return scores[percent * (len(scores) - 1) // 100]
+
+
+def _past_ties(scores: Array, threshold: float) -> float:
+    ties = scores <= threshold + TIE * abs(threshold)
+    return float(scores.max(where=ties, initial=threshold))
+
+
+MOST_COPIES = 20
 
 
 def fence_cut(
@@ -43,27 +110,9 @@ def fence_cut(
     return _past_ties(scores, high + reach * max(high - low, floor))
 
 
-def automatic_threshold(scores: Array) -> float:
-    """Return the threshold for out-of-sample scores in rising order."""
-    return fence_cut(scores)
-
-
-def conformal_p_values(reference: Array, scores: Array) -> Array:
-    """Return each score's p-value among out-of-sample ones in rising order.
-
-    It is the share of them, with the score itself, that are at least as high.
-    """
-    n_lower = reference.searchsorted(scores - TIE * np.abs(scores))
-    return (len(reference) - n_lower + 1) / (len(reference) + 1)
-
-
 def _quantiles(scores: Array, *shares: float) -> Array:
     """Like ``np.quantile``, which takes as long to start as a small fit takes in all."""
     places = np.multiply(shares, len(scores) - 1)
     ordered, below = np.sort(scores), places.astype(int)
     lower, upper = ordered[below], ordered[np.minimum(below + 1, len(scores) - 1)]
     return lower + (upper - lower) * (places - below)
-
-
-def _past_ties(scores: Array, cut: float) -> float:
-    return float(scores.max(where=scores <= cut + TIE * abs(cut), initial=cut))

@@ -37,6 +37,18 @@ def count_copies(prints: Array) -> tuple[Array, Array]:
     return earlier, total
 
 
+def without_surplus_duplicates(X: Rows, n_jobs: int | None) -> Array:
+    """Return the positions of the rows to learn from, with fewer of a much repeated one.
+
+    This keeps a machine's idle reading from crowding out the rows of its work. Where
+    few rows differ from the repeated ones, they are the outliers, and all rows stay.
+    """
+    earlier, total = count_copies(fingerprints(X, n_jobs))
+    n_varied = np.count_nonzero(total <= 20)
+    is_workload = n_varied >= max(100, len(total) / 20)
+    return np.flatnonzero(earlier < (n_varied // 2 if is_workload else len(total)))
+
+
 class RowLookup:
     """Finds the training row that a row equals.
 

@@ -33,7 +33,7 @@ def _largest_size(values: Array) -> float:
 
 @inlined
 def differ(a: float, b: float) -> bool:
-    """Whether two values differ by more than rounding. A gap differs from nothing."""
+    """Whether two values differ by more than rounding. NaN differs from nothing."""
     return abs(a - b) > ROUNDING * max(abs(a), abs(b))
 
 

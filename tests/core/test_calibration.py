@@ -1,8 +1,19 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
 
-from skoutlier._core.calibration import contamination_threshold, fence_cut
+from skoutlier._core.calibration import (
+    automatic_threshold,
+    conformal_p_values,
+    contamination_threshold,
+)
+
+
+def n_flagged(*groups):
+    scores = np.sort(np.concatenate(groups))
+    return (scores > automatic_threshold(scores)).sum()
 
 
 def test_a_tied_top_group_is_flagged_if_it_is_under_half():
@@ -17,25 +28,53 @@ def test_rounding_does_not_split_a_tie():
     assert (scores > contamination_threshold(scores, 0.25)).sum() == 1
 
 
-def test_the_fence():
-    assert fence_cut(np.arange(101.0)) == 75 + 3 * 50
-    assert fence_cut(np.arange(101.0), reach=1.5) == 75 + 1.5 * 50
+@pytest.mark.parametrize(("n_rows", "multiplier"), [(1001, 1.25), (50_001, 2.5)])
+def test_the_fence(n_rows, multiplier):
+    threshold = automatic_threshold(np.linspace(0, 100, n_rows))
+    assert threshold == pytest.approx(90 + multiplier * 40)
 
 
-def test_where_most_scores_tie_a_common_level_is_usual_and_a_rare_one_is_not():
-    common, rare = np.r_[np.zeros(85), np.ones(15)], np.r_[np.zeros(98), np.ones(2)]
-    assert fence_cut(common) >= 1 > fence_cut(rare)
+@pytest.mark.parametrize("tail_index", [1, 2])
+def test_a_heavy_tail_is_not_flagged_whole(tail_index):
+    assert n_flagged(np.linspace(1, 0, 2000, endpoint=False) ** (-1 / tail_index)) == 50
+
+
+@pytest.mark.parametrize(
+    ("n_far", "expected"), [(1, 1), (60, 60), (100, 100), (200, 0)]
+)
+def test_a_group_beyond_a_gap_is_flagged_up_to_a_tenth(n_far, expected):
+    usual, far = np.linspace(0, 1, 1000 - n_far), np.linspace(50, 60, n_far)
+    assert n_flagged(usual, far) == expected
+
+
+@pytest.mark.parametrize(("n_ones", "expected"), [(2, 2), (8, 0), (15, 0)])
+def test_where_most_scores_tie_only_a_rare_level_is_flagged(n_ones, expected):
+    assert n_flagged(np.zeros(100 - n_ones), np.ones(n_ones)) == expected
 
 
 def test_a_much_repeated_row_does_not_set_the_fence():
-    scores, copies = np.arange(1000.0), np.r_[100_000, np.ones(999, int)]
-    assert fence_cut(scores, copies=copies) > 999
+    assert n_flagged(np.zeros(10_000), np.linspace(5, 6, 999)) == 0
 
 
 @given(st.lists(st.integers(0, 9), min_size=1), st.floats(0, 0.5))
 def test_at_most_half_is_flagged(scores, contamination):
     scores = np.array(scores, float)
-    assert 2 * (scores > contamination_threshold(scores, contamination)).sum() <= len(
-        scores
-    )
-    assert 2 * (scores > fence_cut(scores)).sum() <= len(scores)
+    flagged = scores > contamination_threshold(scores, contamination)
+    assert 2 * flagged.sum() <= len(scores)
+    assert n_flagged(scores) <= np.ceil(len(scores) / 10)
+
+
+@given(st.integers(0, 99), st.sampled_from([1e-3, 8.0]), st.sampled_from([-64.0, 3.0]))
+def test_the_unit_of_the_scores_does_not_matter(seed, factor, shift):
+    scores = np.random.default_rng(seed).lognormal(size=300)
+    assert n_flagged(scores * factor + shift) == n_flagged(scores)
+
+
+@given(st.lists(st.integers(-5, 5), min_size=1), st.lists(st.integers(-6, 6)))
+def test_p_values_follow_the_definition(reference, scores):
+    expected = [
+        (1 + sum(other >= score for other in reference)) / (1 + len(reference))
+        for score in scores
+    ]
+    rounded = np.array(scores) * 0.1 * 3 / 0.3
+    assert_allclose(conformal_p_values(np.sort(reference), rounded), expected)

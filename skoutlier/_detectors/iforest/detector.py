@@ -10,12 +10,15 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags, check_random_state, check_scalar
 
+from skoutlier._core.lookup import fingerprints, without_surplus_duplicates
 from skoutlier._core.magnitude import largest_size, varying_columns
 from skoutlier._core.sparse_rows import as_csr
 from skoutlier._core.types import Array, Rows
 from skoutlier._core.validation import check_count, check_number
+from skoutlier._detectors.iforest.far_values import ColumnLimits
 from skoutlier._detectors.iforest.trees import (
     Nodes,
+    check_trees,
     empty_nodes,
     grow_trees,
     mean_path_lengths,
@@ -36,7 +39,8 @@ class IsolationForest(ThresholdDetector):
 
     The score is ``2 ** (-mean path length / c(max_samples))``: about 0.5 or less for
     a usual row, and near 1 for a row that the first split isolates. Columns need no
-    scaling. Missing values and sparse matrices are accepted.
+    scaling. Missing values and sparse matrices are accepted. A value far beyond the
+    rest of its column, which the trees would overlook, raises the score towards 1.
 
     Read more in :doc:`/methods/iforest`.
 
@@ -48,8 +52,8 @@ class IsolationForest(ThresholdDetector):
         The rows drawn for each tree: a count, or a share in (0, 1]. ``"auto"`` is
         256, or all rows if there are fewer.
     contamination : "auto" or float, default="auto"
-        The share of training rows to flag, from 0 to 0.5. ``"auto"`` flags scores
-        above 0.6.
+        The share of training rows to flag, from 0 to 0.5. ``"auto"`` sets the
+        threshold from the tail of the training scores.
     threshold : float, default=None
         Flag scores above this value, in place of ``contamination``.
     max_features : int or float, default=1.0
@@ -69,7 +73,7 @@ class IsolationForest(ThresholdDetector):
     labels_ : ndarray of shape (n_samples,)
         -1 for an outlier, +1 otherwise.
     offset_ : float
-        Minus the cut.
+        Minus the threshold.
     max_samples_ : int
         The number of rows drawn for each tree.
     n_features_in_ : int
@@ -134,16 +138,36 @@ class IsolationForest(ThresholdDetector):
                 f"{self.max_samples!r}."
             )
 
-    def _automatic_threshold(self) -> float:
-        return 0.6
-
     def _fit_scores(self, X: Rows) -> Array:
-        self.max_samples_ = self._sample_size(X.shape[0])
-        self._depth = max(1, (self.max_samples_ - 1).bit_length())
-        lengths = mean_path_lengths(self.max_samples_)
-        self._usual_length = float(lengths[-1])
-        self._nodes, self._roots = self._grow(X, lengths)
+        rows = X
+        if _is_mostly_one_row(X):
+            rows = X[without_surplus_duplicates(X, self.n_jobs)]
+        self._set_sample_size(min(self._sample_size(X.shape[0]), rows.shape[0]))
+        self._nodes, self._roots = self._grow(rows)
+        self._limits = ColumnLimits.of(rows)
         return self._score_rows(X)
+
+    def _automatic_threshold(self) -> float:
+        # No score exceeds 1, so a threshold near it would pass even a far value.
+        return min(super()._automatic_threshold(), 0.9)
+
+    def _set_sample_size(self, size: int) -> None:
+        self.max_samples_, self._depth = size, max(1, (size - 1).bit_length())
+        self._usual_length = float(mean_path_lengths(size)[-1])
+
+    def _definition(self) -> dict[str, Any]:
+        """The trees' nodes, as :class:`Nodes` describes them, and the guard's limits."""
+        trees = {"roots": self._roots, "sample_size": self.max_samples_}
+        return trees | self._nodes._asdict() | self._limits._asdict()
+
+    def _restore(self, definition: dict[str, Any]) -> None:
+        self._set_sample_size(definition["sample_size"])
+        self._nodes = Nodes(*(definition[name] for name in Nodes._fields))
+        self._limits = ColumnLimits(definition["median"], definition["limit"])
+        self._roots = definition["roots"]
+        check_trees(self._nodes, self._roots, self.n_features_in_)
+        if {len(values) for values in self._limits} != {self.n_features_in_}:
+            raise ValueError("The limits do not match the columns.")
 
     def _sample_size(self, n_rows: int) -> int:
         if isinstance(self.max_samples, str):
@@ -157,7 +181,7 @@ class IsolationForest(ThresholdDetector):
             )
         return min(size, n_rows)
 
-    def _grow(self, X: Rows, lengths: Array) -> tuple[Nodes, Array]:
+    def _grow(self, X: Rows) -> tuple[Nodes, Array]:
         """Return the nodes of all the trees, and each tree's root."""
         n_rows, n_columns = X.shape
         if self.max_features > n_columns:
@@ -165,7 +189,7 @@ class IsolationForest(ThresholdDetector):
                 f"max_features ({self.max_features}) is more than the {n_columns} "
                 "columns."
             )
-        columns = _columns_to_split(X)
+        columns, lengths = _columns_to_split(X), mean_path_lengths(self.max_samples_)
         n_tree_columns = min(_as_count(self.max_features, len(columns)), len(columns))
         table = (X, None, None, n_columns)
         if sparse.issparse(X):
@@ -198,27 +222,26 @@ class IsolationForest(ThresholdDetector):
 
         def score(block: Array, nodes: Nodes, start: int, stop: int) -> None:
             fixed = nodes, self._roots, self._depth, usual
-            walk_trees(block, *fixed, _gaps(block), None, scores[start:stop])
+            walk_trees(block, *fixed, _may_have_nan(block), None, scores[start:stop])
+            self._limits.raise_scores(X[start:stop], scores[start:stop])
 
         self._map_blocks(score, X)
         return scores
 
     def _explain_rows(self, X: Rows) -> Rows:
-        is_sparse = sparse.issparse(X)
-        whole = None if is_sparse else np.zeros(X.shape)
-
         def surprises(block: Array, nodes: Nodes, start: int, stop: int) -> Rows:
-            parts = np.zeros(block.shape) if whole is None else whole[start:stop]
+            found = np.zeros(block.shape)
             fixed = nodes, self._roots, self._depth, 1.0
-            walk_trees(block, *fixed, _gaps(block), parts, np.empty(len(block)))
-            return as_csr(parts) if is_sparse else None
+            walk_trees(block, *fixed, _may_have_nan(block), found, np.empty(len(block)))
+            return as_csr(found) if sparse.issparse(X) else found
 
         blocks = self._map_blocks(surprises, X)
-        if not is_sparse:
-            return whole
-        parts = sparse.vstack(blocks, format="csr")
-        columns = np.unique(self._nodes.column)[parts.indices]
-        return sparse.csr_array((parts.data, columns, parts.indptr), shape=X.shape)
+        if not sparse.issparse(X):
+            return self._limits.blame_far_values(X, np.concatenate(blocks))
+        found = sparse.vstack(blocks, format="csr")
+        columns = np.unique(self._nodes.column)[found.indices]
+        found = sparse.csr_array((found.data, columns, found.indptr), shape=X.shape)
+        return self._limits.blame_far_values(X, found)
 
     def _map_blocks(self, work: Callable[..., Any], X: Rows) -> list[Any]:
         """Call ``work(block, nodes, start, stop)`` on dense blocks of rows.
@@ -242,8 +265,14 @@ class IsolationForest(ThresholdDetector):
         return map_chunks(on_block, X.shape[0], size, self.n_jobs)
 
 
-def _gaps(block: Array) -> bool | None:
-    """Whether to walk with care for gaps: in wide rows, looking for one costs more."""
+def _is_mostly_one_row(X: Rows) -> bool:
+    """Whether one row fills most of a sample, and so would leave few to a tree."""
+    prints = fingerprints(X[np.arange(0, X.shape[0], 1 + X.shape[0] // 32)], 1)
+    return 2 * np.unique(prints, return_counts=True)[1].max() > len(prints)
+
+
+def _may_have_nan(block: Array) -> bool | None:
+    """True or None. In wide rows, looking for NaN costs more than allowing for it."""
     return block.shape[1] > 2000 or math.isnan(largest_size(block)) or None
 
 
@@ -269,11 +298,11 @@ def _columns_to_split(X: Rows) -> Array:
     return np.flatnonzero(varies if varies.any() else ~varies)
 
 
-def _join(groves: list[tuple[Nodes, Array]]) -> tuple[Nodes, Array]:
+def _join(groups: list[tuple[Nodes, Array]]) -> tuple[Nodes, Array]:
     """Put groups of trees, each numbered from 0, into one set of arrays."""
     all_nodes, all_roots = [], []
     first = 0
-    for nodes, roots in groves:
+    for nodes, roots in groups:
         all_nodes.append(nodes._replace(left=nodes.left + first))
         all_roots.append(roots + first)
         first += len(nodes.left)

@@ -28,7 +28,7 @@ class Nodes(NamedTuple):
     split: Array
     left: Array
     #: Whether a missing value goes right.
-    gap_right: Array
+    missing_right: Array
     #: The path length of a row that ends here.
     length: Array
     #: The path length that splits saved since the root, beyond what even ones save.
@@ -39,6 +39,24 @@ def empty_nodes(count: int) -> Nodes:
     """Return room for ``count`` nodes."""
     kinds = (np.uint32, np.float64, np.uint32, np.bool_, np.float64, np.float32)
     return Nodes(*(np.empty(count, kind) for kind in kinds))
+
+
+def check_trees(nodes: Nodes, roots: Array, n_columns: int) -> None:
+    """Refuse trees from a file if a walk down them could leave the arrays."""
+    n_nodes = len(nodes.left)
+    last_child = nodes.left.astype(np.int64) + (
+        (nodes.split != np.inf) | nodes.missing_right
+    )
+    if not (
+        all(
+            a.shape == (n_nodes,) and a.dtype == b.dtype
+            for a, b in zip(nodes, empty_nodes(0), strict=True)
+        )
+        and 0 <= roots.min() <= roots.max() < n_nodes
+        and last_child.max() < n_nodes
+        and nodes.column.max() < n_columns
+    ):
+        raise ValueError("The trees refer to nodes or columns that do not exist.")
 
 
 def mean_path_lengths(most_rows: int) -> Array:
@@ -82,7 +100,7 @@ def _draw(drawn: Array, taken: Array, replace: bool, state: Array) -> None:
 def _read_column(
     data: Array, indices: Any, indptr: Any, rows: Array, column: int, values: Array
 ) -> tuple[float, float]:
-    """Copy a column's ``rows`` to ``values``; return their extremes, gaps aside."""
+    """Copy a column's ``rows`` to ``values``; return their extremes, NaN aside."""
     low, high = np.inf, -np.inf
     for i in range(len(rows)):
         if indices is None:
@@ -150,9 +168,9 @@ def _search_columns(
 def _partition(
     rows: Array, values: Array, split: float, state: Array
 ) -> tuple[int, bool]:
-    """Move the rows that go left to the front; return their count and the gaps' side.
+    """Move the rows that go left to the front; return their count and the side for NaN.
 
-    A gap goes right as often as the known values do, so that it isolates neither its
+    A missing value goes right as often as the known values do, so that it isolates neither its
     own row nor the others.
     """
     n_known = n_right = 0
@@ -172,16 +190,16 @@ def _partition(
 
 @inlined
 def _set_split(
-    nodes: Nodes, node: int, column: int, split: float, left: int, gap_right: bool
+    nodes: Nodes, node: int, column: int, split: float, left: int, missing_right: bool
 ) -> None:
     nodes.column[node] = column
     nodes.split[node] = split
     nodes.left[node] = left
-    nodes.gap_right[node] = gap_right
+    nodes.missing_right[node] = missing_right
 
 
 @inlined
-def _fence_copies(
+def _enclose_duplicates(
     nodes: Nodes, node: int, free: int, column: int, value: float, above: bool
 ) -> int:
     """Split a leaf of equal rows just above or below them; return their new leaf."""
@@ -226,8 +244,8 @@ def _grow_tree(
             share = _uniform(state)
             split = low * (1 - share) + high * share
             split = split if low <= split < high else low
-            n_left, gap_right = _partition(rows, values, split, state)
-            _set_split(nodes, node, column, split, free, gap_right)
+            n_left, missing_right = _partition(rows, values, split, state)
+            _set_split(nodes, node, column, split, free, missing_right)
             for first, last in (start, start + n_left), (start + n_left, stop):
                 saved = lengths[len(rows)] - lengths[last - first] - _EVEN_SPLIT
                 nodes.surprise[free] = nodes.surprise[node] + max(saved, 0)
@@ -238,13 +256,15 @@ def _grow_tree(
             continue
 
         # The rows are all equal. One split would part any other row from them, so
-        # the levels that are left fence them in, a column at a time.
+        # the levels that are left enclose them, a column at a time.
         position = int(_uniform(state) * len(columns))
         for level in range(min(max_depth - depth, 2 * len(columns), len(rows) - 2)):
             column = columns[(position + level // 2) % len(columns)]
             value, _ = _read_column(table[0], table[1], table[2], rows, column, values)
             if np.isfinite(value):
-                inside = _fence_copies(nodes, node, free, column, value, level % 2 == 0)
+                inside = _enclose_duplicates(
+                    nodes, node, free, column, value, level % 2 == 0
+                )
                 outside = 2 * free + 1 - inside
                 nodes.length[inside] = nodes.length[node]
                 nodes.length[outside] = depth + 1
@@ -291,16 +311,16 @@ def grow_trees(
 
 
 @inlined
-def _step(nodes: Nodes, node: int, value: float, gaps: Any) -> int:
+def _step(nodes: Nodes, node: int, value: float, has_nan: Any) -> int:
     right = value > nodes.split[node]
-    if gaps is not None:
-        right |= np.isnan(value) & nodes.gap_right[node]
+    if has_nan is not None:
+        right |= np.isnan(value) & nodes.missing_right[node]
     return nodes.left[node] + np.uint32(right)
 
 
 @inlined
 def _walk_one_row(
-    X: Array, nodes: Nodes, roots: Array, n_steps: int, gaps: Any
+    X: Array, nodes: Nodes, roots: Array, n_steps: int, has_nan: Any
 ) -> float:
     """With no other rows to keep the processor busy, the trees walk side by side."""
     reached = np.empty(len(roots), np.uint32)
@@ -308,7 +328,7 @@ def _walk_one_row(
         reached[i] = roots[i]
     for _ in range(n_steps):
         for i, node in enumerate(reached):
-            reached[i] = _step(nodes, node, X[0, nodes.column[node]], gaps)
+            reached[i] = _step(nodes, node, X[0, nodes.column[node]], has_nan)
     total = 0.0
     for node in reached:
         total += nodes.length[node]
@@ -321,8 +341,8 @@ def _walk_many_rows(
     nodes: Nodes,
     roots: Array,
     n_steps: int,
-    gaps: Any,
-    parts: Any,
+    has_nan: Any,
+    contributions: Any,
     totals: Array,
 ) -> None:
     """Unsigned indices spare numba the test for negative ones."""
@@ -338,10 +358,10 @@ def _walk_many_rows(
             for _ in range(n_steps):
                 for i in range(len(block)):
                     node = reached[i]
-                    reached[i] = _step(nodes, node, block[i, column[node]], gaps)
-                    if parts is not None:
+                    reached[i] = _step(nodes, node, block[i, column[node]], has_nan)
+                    if contributions is not None:
                         gain = surprise[reached[i]] - surprise[node]
-                        parts[np.uintp(start + i), column[node]] += gain
+                        contributions[np.uintp(start + i), column[node]] += gain
             for i in range(len(block)):
                 totals[np.uintp(start + i)] += length[reached[i]]
 
@@ -353,27 +373,27 @@ def walk_trees(
     roots: Array,
     n_steps: int,
     usual_total: float,
-    gaps: Any,
-    parts: Any,
+    has_nan: Any,
+    contributions: Any,
     scores: Array,
 ) -> None:
     """Score each row by its path lengths, summed over the trees.
 
-    ``gaps`` is None if ``X`` has no NaN. Unless ``parts`` is None, each split's
+    ``has_nan`` is None if ``X`` has no NaN. Unless ``contributions`` is None, each split's
     surprise is added to it, at the row and the split's column. numba compiles a loop
     for each case.
     """
-    if len(X) == 1 and parts is None:
-        scores[0] = _walk_one_row(X, nodes, roots, n_steps, gaps)
+    if len(X) == 1 and contributions is None:
+        scores[0] = _walk_one_row(X, nodes, roots, n_steps, has_nan)
     else:
-        _walk_many_rows(X, nodes, roots, n_steps, gaps, parts, scores)
+        _walk_many_rows(X, nodes, roots, n_steps, has_nan, contributions, scores)
     for i, total in enumerate(scores):
         # Trees of one row tell nothing.
         scores[i] = np.exp2(-total / usual_total) if usual_total else 0.5
-    if parts is None:
+    if contributions is None:
         return
     # A row that met no surprise is put down to the first splits, not to all columns.
     for i in range(len(X)):
-        if not parts[i].any():
+        if not contributions[i].any():
             for root in roots:
-                parts[i, nodes.column[root]] += 1
+                contributions[i, nodes.column[root]] += 1

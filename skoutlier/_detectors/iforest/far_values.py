@@ -1,0 +1,138 @@
+"""The forest's guard for values far beyond the rest of their column.
+
+A tree splits only within its sample's range, and on one column at a time. So it cannot
+tell how far out a value is, and among many columns it seldom looks at the right one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from skoutlier._core.magnitude import differ
+from skoutlier._core.types import Array, Rows
+from skoutlier._numba.compiling import inlined, kernel, read_only
+from skoutlier._numba.threads import map_rows
+
+_SAMPLE_SIZE = 1024
+#: A value this many times as far from the median as the next is no part of the tail.
+_GAP = 8
+#: A column needs this many values off its median to show a range of its own.
+_FEWEST_VALUES = 4
+
+
+class ColumnLimits(NamedTuple):
+    """A value is far if its distance from ``median`` exceeds ``limit``."""
+
+    median: Array
+    limit: Array
+
+    @classmethod
+    def of(cls, X: Rows) -> "ColumnLimits":
+        """Measure the columns on evenly spread rows."""
+        sample = X[:: -(-X.shape[0] // _SAMPLE_SIZE)]
+        median, limit = np.zeros((2, X.shape[1]))
+        used: Array | slice = slice(None)
+        if sparse.issparse(X):
+            used = np.flatnonzero(
+                np.bincount(sample.indices) >= min(_FEWEST_VALUES, sample.shape[0] / 2)
+            )
+            sample = sample[:, used].toarray()
+        median[used], limit[used] = map_rows(_measure_columns, sample.T, 1).T
+        # A column that is all but constant borrows the widest limit of the others.
+        return cls(median, np.where(limit > 0, limit, limit.max() or np.inf))
+
+    def raise_scores(self, X: Rows, scores: Array) -> None:
+        """Move the scores of rows with a far value towards 1, in place."""
+        _raise_scores(self._farthest(X)[0], scores)
+
+    def blame_far_values(self, X: Rows, contributions: Rows) -> Rows:
+        """Give a far value the part of the score that it added."""
+        ratios, columns = self._farthest(X)
+        rows = np.flatnonzero(ratios > 1)
+        added = (np.minimum(ratios[rows], 1e3) ** 2 - 1) * contributions[rows].sum(
+            axis=1
+        )
+        if sparse.issparse(X):
+            return contributions + sparse.csr_array(
+                (added, (rows, columns[rows])), X.shape
+            )
+        contributions[rows, columns[rows]] += added
+        return contributions
+
+    def _farthest(self, X: Rows) -> tuple[Array, Array]:
+        """Return each row's greatest distance in units of the limits, and its column."""
+        if not sparse.issparse(X):
+            return _farthest_values(read_only(X), self.median, self.limit)
+        # Only where the median is not zero does an absent value have a distance.
+        median = sparse.csr_array(self.median[None])[np.zeros(X.shape[0], int)]
+        ratios = sparse.csr_array(abs(X - median))
+        with np.errstate(over="ignore", invalid="ignore"):
+            ratios.data = np.nan_to_num(ratios.data / self.limit[ratios.indices])
+        return ratios.max(axis=1).toarray().ravel(), ratios.argmax(axis=1).ravel()
+
+
+def _measure_columns(columns: Array) -> Array:
+    ordered = np.array(columns, np.float64, order="C")
+    ordered.sort()
+    return _medians_and_limits(ordered)
+
+
+@kernel
+def _medians_and_limits(sorted_columns: Array) -> Array:
+    found = np.zeros((len(sorted_columns), 2))
+    distances = np.empty(sorted_columns.shape[1] // 4 + 2)
+    for column, values in enumerate(sorted_columns):
+        n_values = len(values)
+        while n_values and np.isnan(values[n_values - 1]):
+            n_values -= 1
+        if n_values:
+            found[column, 0] = values[n_values // 2]
+            found[column, 1] = _limit(values[:n_values], distances)
+    return found
+
+
+@inlined
+def _limit(values: Array, distances: Array) -> float:
+    """Return the distance from the median that one value in 10,000 should exceed.
+
+    The tail is taken for a power law, which is heavier than most, through the 90th and
+    99th percentiles of the distances other than zero.
+    """
+    median, n_off = values[len(values) // 2], 0
+    for value in values:
+        n_off += differ(value, median)
+    if n_off < _FEWEST_VALUES:
+        return 0.0
+    low, high, n_far = 0, len(values) - 1, 0
+    for rank in range(n_off // 4 + 2):
+        below, above = median - values[low], values[high] - median
+        low, high = low + (below >= above), high - (below < above)
+        distances[rank] = max(below, above)
+        # Only the outermost tenth can be far: a larger group is a cluster.
+        if 0 < rank <= n_off // 10 + 1 and distances[rank - 1] > _GAP * distances[rank]:
+            n_far = rank
+    outer, inner = distances[n_far + n_off // 100], distances[n_far + n_off // 10]
+    return outer * max((outer / inner) ** 2, 2.5)
+
+
+@kernel
+def _raise_scores(ratios: Array, scores: Array) -> None:
+    for row, ratio in enumerate(ratios):
+        if ratio > 1:
+            scores[row] = 1 - (1 - scores[row]) / min(ratio, 1e7) ** 2
+
+
+@kernel
+def _farthest_values(X: Array, median: Array, limit: Array) -> tuple[Array, Array]:
+    """Only far values are reported, so that the usual row needs no division."""
+    ratios, columns = np.zeros(len(X)), np.zeros(len(X), np.intp)
+    for row in range(len(X)):
+        n_far = 0
+        for column in range(X.shape[1]):
+            n_far += abs(X[row, column] - median[column]) > limit[column]
+        for column in range(X.shape[1] if n_far else 0):
+            ratio = abs(X[row, column] - median[column]) / limit[column]
+            if ratio > ratios[row]:
+                ratios[row], columns[row] = ratio, column
+    return ratios, columns
