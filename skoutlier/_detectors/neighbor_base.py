@@ -22,7 +22,7 @@ from skoutlier._neighbors import (
     choose_search,
     effective_metric,
 )
-from skoutlier._neighbors.index import Locations
+from skoutlier._neighbors.locations import Locations
 from skoutlier._neighbors.offsets import column_offsets
 from skoutlier._numba.threads import take_rows
 from skoutlier.base import ThresholdDetector

@@ -16,9 +16,10 @@ from skoutlier._neighbors.choice import (
     choose_search,
     exact_search,
 )
+from skoutlier._neighbors.index import NeighborIndex
 from skoutlier._neighbors.kdtree.distances import SQUARED
 from skoutlier._neighbors.lists import MOST_TIES, Neighbors
-from skoutlier._neighbors.metric import Space, effective_metric
+from skoutlier._neighbors.metric import Metric, Space, effective_metric
 from skoutlier._neighbors.precomputed import PrecomputedSearch
 from skoutlier._neighbors.search import Search, as_queries, spread_sample
 from skoutlier._neighbors.ties import first_k, insert_by_value
@@ -31,6 +32,8 @@ __all__ = [
     "ApproximateSearch",
     "Blocks",
     "DirectSearch",
+    "Metric",
+    "NeighborIndex",
     "Neighbors",
     "PrecomputedSearch",
     "Search",

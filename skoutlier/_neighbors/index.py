@@ -1,202 +1,244 @@
-"""The distinct training rows, each with the number of its copies, ready to search."""
+"""The neighbour index: unique rows with their counts, over any search back end."""
 
-from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from skoutlier._core.lookup import RowLookup, fingerprints
 from skoutlier._core.types import Array, Rows
-from skoutlier._neighbors import (
-    Neighbors,
-    PrecomputedSearch,
-    Search,
-    Space,
-    spread_sample,
-)
+from skoutlier._neighbors.choice import SearchOptions, choose_search
+from skoutlier._neighbors.lists import Neighbors
+from skoutlier._neighbors.metric import Metric
+from skoutlier._neighbors.near_duplicates import Tolerance
+from skoutlier._neighbors.precomputed import PrecomputedSearch
+from skoutlier._neighbors.search import Search, as_queries, spread_sample
+from skoutlier._neighbors.ties import tabulate
 from skoutlier._numba.threads import map_chunks, take_rows
 
-# Two rows are copies if each column differs by rounding alone, and they lie far closer
-# than neighbours usually do. The second test keeps data with a huge offset apart. It
-# stands alone, and is stricter, under a metric whose rounding is unknown.
-_COPY_GAP, _BLIND_COPY_GAP = 1e-4, 1e-7
-# A value that should be zero rounds to about this share of the neighbours' distance.
-_NOISE = 1e-13
+
+class NeighborTable(NamedTuple):
+    """Exactly k rows for each query, nearest first; -1 and infinity if rows run out."""
+
+    #: Positions in the index's ``points``. A repeated row may appear several times.
+    ids: Array
+    distances: Array
+    #: The unique row of which each query is a near-duplicate, or -1. It is looked for
+    #: only if rows are left out.
+    matches: Array
 
 
-class Locations:
-    """Training rows, with those at distance zero collapsed into one.
+class NeighborIndex:
+    """Finds the nearest of some rows. Each unique row is stored once, with its count.
 
-    Locations are numbered by their values alone, so nothing that is computed from
-    them depends on the order of the rows.
+    Unique rows are numbered by their values alone, so no result depends on the order of
+    the rows. Queries are *points*: rows that have been through :meth:`transform`.
+
+    Parameters
+    ----------
+    X : array or CSR array of shape (n_rows, n_columns)
+        Finite floats. No reference to them is kept.
+    k : int
+        The number of neighbours to tune the search for. A query may ask for any.
+    metric : Metric, default=None
+        Euclidean by default.
+    options : SearchOptions, default=None
+        The back end, and the threads that build it.
+    precision : dtype, default=None
+        The coarsest type that the values may have been rounded to: X's by default.
 
     Attributes
     ----------
-    space : Space
-        The metric.
-    search : Search
-        Its ``rows`` are the locations' points.
-    members : ndarray of shape (n_locations,)
-        The training row that stands for each location.
-    counts : ndarray of shape (n_locations,)
-        The number of training rows at each location.
-    of_row : ndarray of shape (n_samples,)
-        The location of each training row.
+    points : array or CSR array of shape (n_unique, n_dimensions)
+        The unique rows, transformed.
+    counts : ndarray of shape (n_unique,)
+        How often each occurs.
+    positions : ndarray of shape (n_unique,)
+        Where each stands in ``X``.
+    inverse : ndarray of shape (n_rows,)
+        The unique row of each row of ``X``.
+    lookup : RowLookup
+        Finds the position in ``X`` of an equal row.
     """
 
-    def __init__(self, space: Space) -> None:
-        self.space = space
-
-    def __len__(self) -> int:
-        return len(self.members)
-
-    def fit(
+    def __init__(
         self,
         X: Rows,
         k: int,
-        build_search: Callable[[Rows], Search],
-        n_jobs: int | None,
-    ) -> Neighbors:
-        """Find the locations, and return the k nearest others of each."""
-        self._lookup, groups = RowLookup.of(fingerprints(X, n_jobs))
-        members = self._lookup.rows
-        if self.space.metric == "precomputed":  # Equal rows of a graph may be apart.
-            members = groups = np.arange(X.shape[0], dtype=np.int32)
+        metric: Metric | None = None,
+        options: SearchOptions | None = None,
+        precision: DTypeLike | None = None,
+    ) -> None:
+        self.metric = metric or Metric(X, "euclidean", {})
+        self._k, self._options = k, options or SearchOptions()
+        self._precision = None if self.metric.norm is None else precision or X.dtype
+        self.lookup, inverse = RowLookup.of(fingerprints(X, self._options.n_jobs))
+        if self.metric.name == "precomputed":  # Equal rows of a graph may be apart.
+            self._build(X, *[np.arange(X.shape[0], dtype=np.int32)] * 2)
+        else:
+            self._build(X, self.lookup.rows, inverse)
+
+    @classmethod
+    def with_lists(
+        cls,
+        X: Rows,
+        k: int,
+        metric: Metric | None = None,
+        options: SearchOptions | None = None,
+        precision: DTypeLike | None = None,
+    ) -> tuple["NeighborIndex", Neighbors]:
+        """Return an index and its ``query_self(k)``, with near-duplicates merged.
+
+        Those show only in the lists, so the constructor merges only equal rows.
+        """
+        index = cls(X, k, metric, options, precision)
         while True:
-            if self.space.metric == "precomputed":
-                self.search: Search = PrecomputedSearch(X, members, groups, k)
-            else:
-                picked = take_rows(X, members, n_jobs)
-                self.search = build_search(self.space.points(picked, in_range=True))
-                del picked
-            self._number_as_searched(members, groups)
-            neighbors = self.nearest_others(k, n_jobs)
-            self._copy_gap = self._find_copy_gap(neighbors)
-            merged = self._merge_copies(neighbors, n_jobs)
-            if merged is None:
-                return neighbors
-            # Of each group of copies, the first in the order of the values stays.
-            labels = merged[self.of_row[members]]
-            firsts = np.unique(labels, return_index=True)[1]
-            kept, renumbered = np.unique(firsts[labels], return_inverse=True)
-            members, groups = members[kept], renumbered[groups]
+            lists = index.query_self(k, index._options.n_jobs)
+            sample = index._sample()
+            index._tolerance = index._fit_tolerance(sample, lists.take(sample))
+            groups = index._group_near_duplicates(lists)
+            if groups is None:
+                return index, lists
+            # Of each group, the row with the lowest fingerprint stays.
+            positions = index.lookup.rows
+            if index.metric.name == "precomputed":
+                positions = index.positions
+            groups, inverse = groups[index.inverse[positions]], groups[index.inverse]
+            firsts = np.unique(groups, return_index=True)[1]
+            kept, renumbered = np.unique(firsts, return_inverse=True)
+            index._build(X, positions[kept], renumbered[inverse])
 
-    def nearest_others(self, k: int, n_jobs: int | None) -> Neighbors:
-        """List each location's k nearest others, or all if there are fewer."""
-        return self._in_distances(
-            self.search.query_rows(min(k, len(self)), n_jobs), n_jobs
-        )
+    def __len__(self) -> int:
+        return len(self.counts)
 
-    def nearest(
+    @property
+    def points(self) -> Rows:
+        return self.search.rows
+
+    @property
+    def rows(self) -> Rows:
+        """The unique rows as they were given."""
+        return self.points if self._rows is None else self._rows
+
+    @cached_property
+    def tie_keys(self) -> Array:
+        """Of unique rows at one distance, those with the lower keys come first."""
+        if sparse.issparse(self.points):
+            return fingerprints(self.points, 1).astype(np.float64)[:, None]
+        return self.points
+
+    def __getstate__(self) -> dict:
+        return {name: value for name, value in vars(self).items() if name != "tie_keys"}
+
+    def transform(self, X: Rows, n_jobs: int | None = 1) -> Rows:
+        """Return rows as points. This may be ``X`` itself."""
+        return self.metric.transform(as_queries(X), n_jobs)
+
+    def find(self, X: Rows, n_jobs: int | None) -> Array:
+        """Return the unique row that each row equals exactly, or -1."""
+        positions = self.lookup.find(fingerprints(X, n_jobs))
+        return np.where(positions >= 0, self.inverse[positions], -1)
+
+    def query(
         self, points: Rows, k: int, n_jobs: int | None, own: Array | None = None
     ) -> Neighbors:
-        """List each point's k nearest locations, but for the location ``own[i]``."""
+        """List each point's k nearest unique rows and their ties, without ``own[i]``."""
         own = np.full(points.shape[0], -1) if own is None else own.astype(np.int64)
         lists = self.search.query(points, own, min(k, len(self)), n_jobs)
         return self._in_distances(lists, n_jobs)
 
-    def find(self, prints: Array) -> Array:
-        """Return the location of each fingerprint of a training row, else -1."""
-        rows = self._lookup.find(prints)
-        return np.where(rows >= 0, self.of_row[rows], -1)
+    def query_self(self, k: int, n_jobs: int | None) -> Neighbors:
+        """List each unique row's k nearest others and their ties."""
+        lists = self.search.query_rows(min(k, len(self)), n_jobs)
+        return self._in_distances(lists, n_jobs)
 
-    def find_copies(
-        self, points: Rows, neighbors: Neighbors, n_jobs: int | None
-    ) -> Array:
-        """Return the location of which each point is a copy, else -1."""
-        nearest = neighbors.distance_at(0)
-        copies = np.flatnonzero(nearest <= self._copy_gap)
-        locations = np.full(len(nearest), -1)
-        if len(copies):
-            ids = neighbors.ids[neighbors.starts[copies]]
-            locations[copies] = np.where(
-                self._alike(points, copies, ids, n_jobs), ids, -1
-            )
-        return locations
+    def k_nearest(
+        self, points: Rows, k: int, n_jobs: int | None, leave_out: Array | int = 0
+    ) -> NeighborTable:
+        """Return exactly k rows for each point, counting duplicates.
 
-    def find_twins(self, neighbors: Neighbors) -> Array:
-        """Return the location that each point all but equals, else -1."""
-        twins = np.full(neighbors.n_queries, -1)
-        near = np.flatnonzero(neighbors.distance_at(0) <= self._copy_gap)
-        first, last = neighbors.starts[near], neighbors.starts[near + 1] - 1
-        is_twin = neighbors.distances[first] <= _COPY_GAP * neighbors.distances[last]
-        twins[near[is_twin]] = neighbors.ids[first[is_twin]]
-        return twins
+        For a point that is a near-duplicate of a unique row, ``leave_out`` of that
+        row's occurrences are skipped: 1 keeps a row from being its own neighbour.
+        """
+        leave_out = np.broadcast_to(leave_out, points.shape[0])
+        leaves_out = bool(leave_out.any())
+        lists = self.query(points, k + leaves_out, n_jobs)
+        matches = np.full(points.shape[0], -1)
+        if leaves_out:
+            matches = self.match(points, lists, n_jobs)
+        skips = np.where(matches >= 0, leave_out, 0)
+        table = tabulate(lists, self.tie_keys, k, n_jobs, self.counts, skips)
+        return NeighborTable(*table, matches)
+
+    def first_k(self, lists: Neighbors, k: int, n_jobs: int | None) -> Array:
+        """Return a table of the ids of exactly k unique rows from each list."""
+        return tabulate(lists, self.tie_keys, k, n_jobs)[0]
+
+    def match(self, points: Rows, lists: Neighbors, n_jobs: int | None) -> Array:
+        """Return the nearest row in each list if it is a near-duplicate, else -1."""
+        matches, tolerance = np.full(lists.n_queries, -1), self._tolerance
+        if len(near := np.flatnonzero(lists.distance_at(0) <= tolerance.distance)):
+            ids = lists.ids[lists.starts[near]]
+            is_match = lists.distances[lists.starts[near]] == 0
+            if len(rest := np.flatnonzero(~is_match)):
+                is_match[rest] = tolerance.allows(
+                    points, near[rest], self.points, ids[rest], n_jobs
+                )
+            matches[near[is_match]] = ids[is_match]
+        return matches
+
+    def _build(self, X: Rows, positions: Array, inverse: Array) -> None:
+        self._rows = None
+        if self.metric.name == "precomputed":
+            self.search: Search = PrecomputedSearch(X, positions, inverse, self._k)
+        else:
+            n_jobs, k = self._options.n_jobs, min(self._k, len(positions))
+            rows = take_rows(X, positions, n_jobs)
+            points = self.metric.transform(rows, n_jobs, in_range=True)
+            self.search = choose_search(points, self.metric, k, self._options)
+            if points is not rows:
+                order = self.search.order
+                self._rows = rows if order is None else take_rows(rows, order, n_jobs)
+        # Take over the search's order, in which neighbours are near in memory too.
+        if (order := self.search.order) is not None:
+            numbers = np.empty(len(order), np.int32)
+            numbers[order] = np.arange(len(order), dtype=np.int32)
+            positions, inverse = positions[order], numbers[inverse]
+        self.positions, self.inverse = positions, inverse.astype(np.int32, copy=False)
+        self.counts = np.bincount(inverse).astype(np.int32)
 
     def _in_distances(self, lists: Neighbors, n_jobs: int | None) -> Neighbors:
-        keys = lists.distances
-        map_chunks(
-            lambda a, b: self.space.to_distances(keys[a:b]).size, len(keys), 5e5, n_jobs
-        )
+        reduced, convert = lists.distances, self.metric.to_distances
+        map_chunks(lambda a, b: convert(reduced[a:b]).size, len(reduced), 5e5, n_jobs)
         return lists
 
-    def _number_as_searched(self, members: Array, groups: Array) -> None:
-        """Take over the search's order, in which neighbours are near in memory too."""
-        if self.search.order is not None:
-            numbers = np.empty(len(members), np.int32)
-            numbers[self.search.order] = np.arange(len(members), dtype=np.int32)
-            members, groups = members[self.search.order], numbers[groups]
-            self.search.order = None
-        self.members, self.of_row = members, groups.astype(np.int32)
-        self.counts = np.bincount(groups).astype(np.int32)
+    def _sample(self) -> Array:
+        return spread_sample(len(self), 16 + min(112, 10_000 // self.points.shape[1]))
 
-    def _find_copy_gap(self, neighbors: Neighbors) -> float:
-        sample = spread_sample(
-            len(self), 32 + min(224, 50_000 // self.search.rows.shape[1])
-        )
-        sample = sample[neighbors.starts[sample + 1] > neighbors.starts[sample]]
-        reaches = neighbors.distances[neighbors.starts[sample + 1] - 1]
-        if len(reaches) == 0:
-            return 0.0
-        if self.space.norm is None:
-            # Rows with a huge code for "no data" must not pass for the usual ones.
-            return _BLIND_COPY_GAP * min(_high(reaches), max(np.median(reaches), 1))
-        rows = self.search.rows
-        if reaches.min() > self.space.rounding(rows[sample[[reaches.argmin()]]])[0]:
-            return _COPY_GAP * _high(reaches)
-        # Lists that hold nothing but copies do not tell what is usual.
-        roundings = self.space.rounding(rows[sample])
-        if (real := reaches > roundings).any():
-            return _COPY_GAP * _high(reaches[real])
-        # All do. Chance pairs tell, but overstate it: so allow only the last few bits.
-        apart = self.space.between(rows[sample], rows[sample[::-1]])
-        return min(_COPY_GAP * _high(apart), _high(roundings) * self.space.last_bits)
+    @cached_property
+    def _tolerance(self) -> Tolerance:
+        sample = self._sample()
+        lists = self.query(self.points[sample], self._k, 1, sample)
+        return self._fit_tolerance(sample, lists)
 
-    def _alike(
-        self, points: Rows, which: Array, ids: Array, n_jobs: int | None
-    ) -> Array:
-        """Whether some points, which lie near these locations, differ by rounding alone."""
-        if self.space.norm is None:
-            return np.ones(len(ids), bool)
-        rows = self.search.rows
-        left = map_chunks(
-            lambda a, b: self.space.beyond_rounding(points[which[a:b]], rows[ids[a:b]]),
-            len(ids),
-            1e5 * rows.shape[0] / max(rows.size, 1),
-            n_jobs,
-        )
-        # A huge code for "no data" can fill the lists, but seldom most of the cells.
-        cell = self.space.usual_size(rows[spread_sample(len(self), 64)])
-        return np.concatenate(left) <= _NOISE * min(self._copy_gap / _COPY_GAP, cell)
+    def _fit_tolerance(self, sample: Array, lists: Neighbors) -> Tolerance:
+        return Tolerance.of(self.points, sample, lists, self._precision)
 
-    def _merge_copies(self, neighbors: Neighbors, n_jobs: int | None) -> Array | None:
-        """Give copies of each other the same number; None if there are none."""
-        owners = np.flatnonzero(
-            self.find_copies(self.search.rows, neighbors, n_jobs) >= 0
-        )
+    def _group_near_duplicates(self, lists: Neighbors) -> Array | None:
+        """Give near-duplicates of each other one number; None if there are none."""
+        n_jobs, tolerance = self._options.n_jobs, self._tolerance
+        owners = np.flatnonzero(self.match(self.points, lists, n_jobs) >= 0)
         if len(owners) == 0:
             return None
         from scipy.sparse.csgraph import connected_components
 
-        lists = neighbors.take(owners)
-        near = np.flatnonzero(lists.distances <= self._copy_gap)
+        lists = lists.take(owners)
+        near = np.flatnonzero(lists.distances <= tolerance.distance)
         owners, ids = owners[lists.owners()[near]], lists.ids[near]
-        alike = self._alike(self.search.rows, owners, ids, n_jobs)
-        graph = sparse.coo_matrix(
-            (alike[alike], (owners[alike], ids[alike])), shape=(len(self), len(self))
-        )
+        linked = tolerance.allows(self.points, owners, self.points, ids, n_jobs)
+        linked |= lists.distances[near] == 0
+        edges = linked[linked], (owners[linked], ids[linked])
+        graph = sparse.coo_matrix(edges, shape=(len(self), len(self)))
         return connected_components(graph, directed=False)[1]
-
-
-def _high(values: Array) -> float:
-    return float(np.sort(values)[len(values) * 9 // 10])

@@ -1,4 +1,4 @@
-"""Taking exactly k neighbours: of rows that tie, those with the lower values come first."""
+"""The one rule for ties: of rows at the same distance, the lower values come first."""
 
 import numpy as np
 
@@ -8,16 +8,31 @@ from skoutlier._numba.compiling import inlined, kernel
 from skoutlier._numba.threads import map_chunks
 
 
+def tabulate(
+    lists: Neighbors,
+    keys: Array,
+    k: int,
+    n_jobs: int | None,
+    counts: Array | None = None,
+    skips: Array | None = None,
+) -> tuple[Array, Array]:
+    """Return tables of the ids and distances of the first k rows of each list.
+
+    With ``counts``, each row is repeated that often, the first ``skips[i]`` times less.
+    Without, no distances are returned. Past a list's end come -1 and infinity.
+    """
+    n_lists = lists.n_queries
+    ids = np.empty((n_lists, k), np.int32)
+    distances = np.empty((0 if counts is None else n_lists, k))
+    if counts is None or skips is None:
+        counts, skips = np.empty(0, np.int32), np.empty(0, np.int64)
+    given = lists, keys, counts, skips.astype(np.int64, copy=False), ids, distances
+    map_chunks(lambda a, b: _tabulate(*given, a, b), n_lists, 3e5 / (k + 1), n_jobs)
+    return ids, distances
+
+
 def first_k(neighbors: Neighbors, rows: Array, k: int, n_jobs: int | None) -> Array:
-    """Return a table of the first k ids of each list, which must be that long."""
-    table = np.empty((neighbors.n_queries, k), np.int32)
-    map_chunks(
-        lambda a, b: _first_k(neighbors, rows, a, b, table),
-        len(table),
-        3e5 / (k + 1),
-        n_jobs,
-    )
-    return table
+    return tabulate(neighbors, rows, k, n_jobs)[0]
 
 
 @inlined
@@ -47,17 +62,35 @@ def _precedes(
 
 
 @kernel
-def _first_k(
-    neighbors: Neighbors, rows: Array, start: int, stop: int, table: Array
+def _tabulate(
+    lists: Neighbors,
+    keys: Array,
+    counts: Array,
+    skips: Array,
+    out_ids: Array,
+    out_distances: Array,
+    start: int,
+    stop: int,
 ) -> None:
-    k = table.shape[1]
-    ids, distances = np.empty(k, np.int32), np.empty(k)
+    k, repeats = out_ids.shape[1], len(counts) > 0
+    ids, distances = np.empty(k + 1, np.int32), np.empty(k + 1)
     for query in range(start, stop):
-        first = neighbors.starts[query]
-        for at in range(first, neighbors.starts[query + 1] if k else first):
-            size, distance = min(at - first, k), neighbors.distances[at]
-            if size == k and distance > distances[-1] * (1 + 2 * TIE):
-                break
-            insert_by_value(rows, ids, distances, size, neighbors.ids[at], distance)
-        for place in range(k):
-            table[query, place] = ids[place]
+        size = 0
+        for at in range(lists.starts[query], lists.starts[query + 1]):
+            distance = lists.distances[at]
+            if size == 0 or distance > distances[size - 1] * (1 + 2 * TIE):
+                if size > k:
+                    break
+                ids[size], distances[size] = lists.ids[at], distance
+            else:
+                insert_by_value(keys, ids, distances, size, lists.ids[at], distance)
+            size = min(size + 1, k + 1)
+
+        place, n_taken = 0, skips[query] if repeats else 0
+        for at in range(k):
+            if place < size and n_taken >= (counts[ids[place]] if repeats else 1):
+                place, n_taken = place + 1, 0
+            out_ids[query, at] = ids[place] if place < size else -1
+            if repeats:
+                out_distances[query, at] = distances[place] if place < size else np.inf
+            n_taken += 1

@@ -169,7 +169,7 @@ class LocalOutlierFactor(KNeighborsDetector):
         return _in_dtype(super()._fit_scores(X), X)
 
     def _score_rows(self, X: Rows) -> Array:
-        if not self.novelty:
+        if not self._fitted_params.novelty:
             return _in_dtype(super()._score_rows(X), X)
         scores = self._score_as_new(X, fingerprints(X, self.n_jobs), match_copies=False)
         return _in_dtype(scores, X)
