@@ -2,6 +2,8 @@
 
 import warnings
 from abc import ABCMeta, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -81,6 +83,10 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
         names = self._column_labels or column_names(X)
         return self._inliers.findings(rows, self._explain_rows(rows), names)
 
+    def _findings_at(self, X: Table, positions: Array) -> list[Finding]:
+        """Override this in place of ``_findings`` if rows depend on earlier ones."""
+        return self._findings(select_rows(X, positions))
+
     def _sample_inliers(self, X: Rows) -> InlierSample | None:
         return InlierSample.of(X, self.labels_ == 1)
 
@@ -118,16 +124,12 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
         self : object
             The fitted detector.
         """
-        before = dict(vars(self))
-        try:
+        with self._all_or_nothing():
             self._check_parameters()
             self._fitted_params = SimpleNamespace(**self.get_params(deep=False))
             rows = self._check_rows(as_table(X), reset=True)
             self._fit(rows, y)
             self._inliers = self._sample_inliers(rows)
-        except BaseException:
-            self.__dict__ = before
-            raise
         return self
 
     def fit_predict(self, X: Table, y: Any = None) -> Array:
@@ -278,7 +280,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
         scores = self._outlier_scores(X)
         n_listed = np.count_nonzero(self._label(scores) == -1) if top is None else top
         worst = np.argsort(-scores, kind="stable")[:n_listed]
-        found = self._findings(select_rows(X, worst)) if len(worst) else []
+        found = self._findings_at(X, worst) if len(worst) else []
         index = row_index(X)[worst]
         table = pd.DataFrame(found, index, list(Finding._fields), dtype=object)
         table.insert(0, "outlier_score", scores[worst])
@@ -302,6 +304,16 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
                 stacklevel=2,
             )
         super().__setstate__(state)
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Put the attributes back if the block fails or is interrupted."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
 
     def _outlier_scores(self, X: Table) -> Array:
         """Validate and score ``X``. Unlike ``score_samples``, LOF always has it."""

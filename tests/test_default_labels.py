@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 from scipy.stats import false_discovery_control
+from sklearn.neighbors import LocalOutlierFactor
 
 from benchmarks._shapes import BLATANT, CLEAN, blatant_table, clean_table
 from tests.common import cloud, each_detector, for_new_rows, make, takes
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+BUILT_ON_LOF = "LocalOutlierFactor", "PINNLOF", "FPReducer"
 
 
 def most_alarms(name, X):
@@ -27,8 +30,6 @@ def test_a_clean_table_raises_few_alarms(name, kind):
         if (most := most_alarms(name, X)) is not None:
             assert flagged.mean() <= most, f"{n_columns} columns"
             continue
-        from sklearn.neighbors import LocalOutlierFactor
-
         assert (flagged == (LocalOutlierFactor().fit_predict(X) == -1)).all()
 
 
@@ -37,9 +38,9 @@ def test_a_clean_table_raises_few_alarms(name, kind):
 def test_blatant_outliers_are_flagged(name, kind):
     X, n_outliers = blatant_table(kind)
     detector = make(name).fit(X)
-    # A local method judges each of many far rows by the other far ones around it.
-    is_local = name in ("LocalOutlierFactor", "PINNLOF") and n_outliers > 20
-    assert is_local or (detector.labels_[:n_outliers] == -1).all()
+    flagged = detector.labels_[:n_outliers] == -1
+    # By LOF's definition, more than k far rows are each other's usual surroundings.
+    assert flagged.any() if name in BUILT_ON_LOF and n_outliers > 20 else flagged.all()
     if "code" not in kind and n_outliers <= 20:
         scores = detector.outlier_scores_
         assert scores[:n_outliers].min() > scores[n_outliers:].max()

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from skoutlier._core.adapters import score_cut, training_scores, unwrap
+from skoutlier._core.adapters import score_threshold, training_scores, unwrap
 from skoutlier._core.labels import read_labels
 from skoutlier._core.types import Array, Table
 from skoutlier._detectors.lof.detector import LocalOutlierFactor
@@ -263,7 +263,7 @@ def _flagged_by_value(
         )
         return list(neighbor_sweep(estimator, X, values) > cut)
     models = (clone(estimator).set_params(**{param_name: v}).fit(X) for v in values)
-    return [training_scores(model, X) > score_cut(model) for model in models]
+    return [training_scores(model, X) > score_threshold(model) for model in models]
 
 
 def _has_fixed_cut(detector: Any) -> bool:

@@ -9,7 +9,7 @@ from scipy import sparse
 from skoutlier._core.adapters import (
     detector_and_rows,
     outlier_scores,
-    score_cut,
+    score_threshold,
     transformed_names,
 )
 from skoutlier._core.types import Array, Table
@@ -124,7 +124,7 @@ class ExplanationDisplay(Display):
         has_values = explained == names
         # Users know their own units best, so values come from X if its columns last.
         shown = X if names == column_names(X) else rows
-        score, cut = outlier_scores(detector, chosen)[0], score_cut(detector)
+        score, cut = outlier_scores(detector, chosen)[0], score_threshold(detector)
         display = cls(
             shares=shares,
             feature_names=explained,

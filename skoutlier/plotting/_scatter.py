@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skoutlier._core.adapters import detector_and_rows, outlier_scores, score_cut
+from skoutlier._core.adapters import detector_and_rows, outlier_scores, score_threshold
 from skoutlier._core.labels import read_scores
 from skoutlier._core.types import Array, Table
 from skoutlier._core.validation import check_count
@@ -122,7 +122,7 @@ class OutlierScatterDisplay(Display):
         return cls.from_scores(
             X,
             outlier_scores(detector, rows),
-            cut=score_cut(detector),
+            cut=score_threshold(detector),
             features=features,
             max_circles=max_circles,
             ax=ax,

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skoutlier._core.adapters import outlier_scores, score_cut, unwrap
+from skoutlier._core.adapters import outlier_scores, score_threshold, unwrap
 from skoutlier._core.labels import read_labels, read_scores
 from skoutlier._core.types import Array, Table
 from skoutlier._core.validation import check_count
@@ -84,7 +84,7 @@ class ScoreDistributionDisplay(Display):
         display : ScoreDistributionDisplay
             The display, already drawn.
         """
-        cut = score_cut(estimator)
+        cut = score_threshold(estimator)
         _, detector = unwrap(estimator)
         if X is not None:
             scores = outlier_scores(estimator, X)
