@@ -1,174 +1,315 @@
-"""Turning a raw table into numbers, and parts of those back into its columns.
-
-The modules that read single columns import pandas, so they are loaded on demand.
-"""
+"""Turning a raw table into a matrix of floats that any detector can judge."""
 
 import warnings
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
+from skoutlier._core.sentences import Finding
 from skoutlier._core.types import Array, Table
 from skoutlier._core.validation import check_column_order, check_columns
 from skoutlier._numba.compiling import read_only
-from skoutlier._tables.frames import is_frame, name_columns, to_pandas
-from skoutlier._tables.numbers import highest_of_even, need_a_look
-from skoutlier._tables.series import as_series, numeric_block
+from skoutlier._tables import dates
+from skoutlier._tables.columns import UNREADABLE, UNSEEN, Column
+from skoutlier._tables.features import Feature, cycle_order, features_of
+from skoutlier._tables.frames import (
+    as_table,
+    column_labels,
+    column_names,
+    is_frame,
+    name_columns,
+    plain_numbers,
+    select_rows,
+    to_pandas,
+)
+from skoutlier._tables.inference import warn
+from skoutlier._tables.learning import PLAIN, chosen_kinds, learn_columns, some_rows
+from skoutlier._tables.old_encoding import Encoding, encode_table  # noqa: F401
+from skoutlier._tables.values import Values
+
+__all__ = [
+    "UNREADABLE",
+    "UNSEEN",
+    "EncodedTable",
+    "Feature",
+    "TableEncoder",
+    "encode_rows",
+]
+
+#: A batch needs this many rows to show that a column has moved.
+_BATCH = 20
 
 
-class Encoding:
-    """How each column of a table becomes features.
+class TableEncoder:
+    """How each column of a table becomes features. Make one with :meth:`fit`.
 
-    It is built from the objects of ``_kinds`` for the columns, by position, that
-    are more than plain numbers.
+    In the encoded matrix a number is in its own unit, a date or duration in seconds,
+    and a label is a code from 0 up, by falling frequency. A missing value is NaN, an
+    unseen label is -1, and a value that cannot be read is infinite.
     """
 
-    def __init__(self, n_columns: int, special: dict[int, Any]) -> None:
-        #: The name of each column's kind.
-        self.kinds = ["number"] * n_columns
-        self._special, self._widths = special, np.ones(n_columns, int)
-        for position, reader in special.items():
-            self.kinds[position], self._widths[position] = reader.kind, reader.width
-        self._starts = self._widths.cumsum() - self._widths
-        #: The highest usual value of each column of a DataFrame that may count.
-        self._highest = np.full(n_columns, np.inf)
+    def __init__(self, columns: list[Column], labels: list[Any] | None) -> None:
+        self._columns, self._labels = columns, labels
+        self._names = labels or [f"x{j}" for j in range(len(columns))]
+        #: The kind of each column of the table.
+        self.kinds = [column.kind for column in columns]
+        #: What each column of the encoded matrix holds.
+        self.features = features_of(columns, self._names)
+        self._sources = np.array([feature.column for feature in self.features], int)
+        self._is_plain = np.array([column is PLAIN for column in columns])
+        self._all_plain = bool(self._is_plain.all())
+        #: The lowest and highest value of each feature in a sample of training rows.
+        self._ranges = np.empty((2, 0))
 
-    def feature_names(self, names: list[Any]) -> list[Any]:
-        """Repeat each column's name for each of its features."""
-        widths = zip(names, self._widths.tolist(), strict=True)
-        return [name for name, width in widths for _ in range(width)]
+    @classmethod
+    def fit(cls, X: Table, column_kinds: Any = None) -> Self:
+        """Learn each column's kind. ``column_kinds`` maps columns to kinds, to overrule."""
+        return cls.fit_transform(X, column_kinds)[0]
 
-    def by_column(self, parts: Array, features: Array) -> Array:
-        """Add up the parts of each column's features."""
-        counted = ~np.isnan(features)
-        for position, reader in self._special.items():
-            if getattr(reader, "gaps_are_zero", False):
-                feature = self._starts[position]
-                counted[:, feature] = features[:, feature] != 0
-                parts[:, feature] *= counted[:, feature]
-        # Where nothing stands out, the values that counted share alike.
-        blank = ~parts.any(axis=1)
-        parts[blank] = counted[blank]
-        if not self._special:
-            return parts
-        sums, used = np.zeros((len(parts), len(self.kinds))), self._widths > 0
-        sums[:, used] = np.add.reduceat(parts, self._starts[used], axis=1)
+    @classmethod
+    def fit_transform(cls, X: Table, column_kinds: Any = None) -> tuple[Self, Array]:
+        """Return an encoder and the encoded table, which is parsed only once."""
+        X = _two_dimensional(as_table(X))
+        if 0 in X.shape:
+            raise ValueError(f"X needs at least a row and a column, got {X.shape}.")
+        names = column_names(X)
+        chosen = chosen_kinds(column_kinds, names, by_label=is_frame(X))
+        # Numbers in an array, or in a column that stands alone, are measurements.
+        may_hold_codes = is_frame(X) and len(names) > 1
+        columns, read = learn_columns(to_pandas(X), chosen, may_hold_codes)
+        encoder = cls(columns, column_labels(X))
+        if not encoder.features:
+            raise ValueError(
+                "X has nothing to judge rows by: each column is empty, or holds ids "
+                "(values that hardly repeat). column_kinds can overrule that."
+            )
+        rows = encoder._encode(X, read)
+        sample = rows[some_rows(len(rows))].astype(float)
+        sample[np.isinf(sample)] = np.nan
+        encoder._ranges = np.array([np.fmin.reduce(sample), np.fmax.reduce(sample)])
+        return encoder, rows
+
+    def transform(self, X: Table) -> Array:
+        """Return a table with the training columns as read-only, C-ordered floats."""
+        if isinstance(X, EncodedTable):
+            return X.rows
+        if type(X) is not np.ndarray or X.dtype.kind not in "biuf":
+            X = _two_dimensional(as_table(X))
+        return self._encode(X, {})
+
+    def by_column(self, contributions: Array) -> Array:
+        """Add up the features' contributions for each column of the table."""
+        if self._all_plain:
+            return contributions
+        used, starts = np.unique(self._sources, return_index=True)
+        sums = np.zeros((len(contributions), len(self.kinds)))
+        sums[:, used] = np.add.reduceat(contributions, starts, axis=1)
         return sums
 
-    def _join(self, positions: Array, numbers: Array, read: dict[int, Array]) -> Array:
-        """Lay out the features: those in ``read``, and the other columns' numbers."""
-        if not read:
-            return np.ascontiguousarray(numbers)
-        is_plain = np.ones(len(self.kinds), bool)
-        is_plain[list(read)] = False
-        sources = np.flatnonzero(is_plain[positions])
-        targets = self._starts[positions[sources]]
-        features = np.empty((len(numbers), self._widths.sum()))
-        step = 1 + 2**16 // features.shape[1]  # So many rows stay in the cache.
-        for first in range(0, len(features), step):
-            rows = slice(first, first + step)
-            features[rows, targets] = numbers[rows, sources]
-            for position, block in read.items():
-                start = self._starts[position]
-                features[rows, start : start + block.shape[1]] = block[rows]
-        return features
+    def cell(self, X: Table, row: int, feature: int) -> Any:
+        """Return what the user's table holds where a feature of a row comes from."""
+        one = to_pandas(select_rows(as_table(X), np.array([row])))
+        value = one.iloc[0, self.features[feature].column]
+        return value.item() if isinstance(value, np.number | np.bool_) else value
+
+    def unreadable(self, X: Table, row: int, feature: int) -> Finding:
+        """Say why a value is encoded as infinite. The expected value is left as None."""
+        value, about = self.cell(X, row, feature), self.features[feature]
+        what = "a date" if about.kind == "date" else "a number"
+        if about.reading.form in ("duration", "clock"):
+            what = "a time"
+        elif about.reading.unit != "{}":
+            what += f" in {about.reading.unit.replace('{}', '').strip()}"
+        shown = repr(value) if isinstance(value, str) else value
+        reason = f"{about.column_label} is {shown}, which cannot be read as {what}"
+        if value in (np.inf, -np.inf):
+            reason = f"{about.column_label} is infinite"
+        return Finding(about.column_label, value, None, reason)
+
+    def definition(self) -> dict[str, Any]:
+        """Return the encoder as plain values, for a model file.
+
+        ``labels`` are a frame's, or None. ``columns`` has, for each, the fields of its
+        ``Column`` that are not the default. ``ranges`` has each feature's lowest and
+        highest value in a sample of training rows.
+        """
+        defaults = asdict(PLAIN)
+        columns = [
+            {key: v for key in defaults if (v := getattr(column, key)) != defaults[key]}
+            for column in self._columns
+        ]
+        return {"labels": self._labels, "columns": columns, "ranges": self._ranges}
+
+    @classmethod
+    def from_definition(cls, definition: dict[str, Any]) -> Self:
+        """Rebuild an encoder from its :meth:`definition`."""
+        columns = [Column(**c) if c else PLAIN for c in definition["columns"]]
+        encoder = cls(columns, definition["labels"])
+        encoder._ranges = np.asarray(definition["ranges"])
+        return encoder
+
+    def _encode(self, X: Table, read: dict[int, Array]) -> Array:
+        """Lay out the features. ``read`` has the floats of the columns already parsed."""
+        if self._all_plain and (numbers := plain_numbers(X)) is not None:
+            dtype = np.float32 if numbers.dtype.char == "f" else np.float64
+            return read_only(np.ascontiguousarray(numbers, dtype))
+        frame = to_pandas(X)
+        rows = np.empty((len(frame), len(self.features)))
+        starts = np.searchsorted(self._sources, np.arange(frame.shape[1]))
+        is_left = np.isin(np.arange(frame.shape[1]), self._sources)
+        if (
+            self._is_plain.sum() > 30
+        ):  # One by one, they would take longer than scoring.
+            together = self._is_plain & [d.kind in "biuf" for d in frame.dtypes]
+            block = frame.iloc[:, together].to_numpy(float, na_value=np.nan)
+            rows[:, starts[together]], is_left[together] = block, False
+        positions = np.flatnonzero(is_left).tolist()
+        for j in positions:
+            floats = read.pop(j, None)
+            if floats is None:
+                floats = self._columns[j].read(Values(frame.iloc[:, j]))
+            rows[:, starts[j]] = floats
+        for j in positions:
+            if self._columns[j].cycles or self._columns[j].follows is not None:
+                self._relate_to_dates(frame, rows, starts, j)
+        for j in positions:
+            if self._columns[j].future:
+                floats = rows[:, starts[j]]
+                floats[self._columns[j].has_moved_on(floats)] = np.nan
+        return read_only(rows)
+
+    def _relate_to_dates(
+        self, frame: Table, rows: Array, starts: Array, j: int
+    ) -> None:
+        """Fill in a date's further features, or blank a calendar part that moved on."""
+        column, floats = self._columns[j], rows[:, starts[j]]
+        local = dates.local_seconds(floats, column.zone)
+        for place, (cycle, counts) in enumerate(column.cycles.items(), starts[j] + 1):
+            codes, seen = (
+                np.append(np.full(len(counts), UNSEEN), np.nan),
+                cycle_order(counts),
+            )
+            codes[seen] = range(len(seen))
+            rows[:, place] = codes[dates.cycle_steps(local, cycle)]
+        if column.follows is None:
+            return
+        seconds = rows[:, starts[column.follows]]
+        if column.kind == "date":
+            both = np.isfinite(floats) & np.isfinite(seconds)
+            lags = np.subtract(floats, seconds, np.full(len(rows), np.nan), where=both)
+            rows[:, starts[j] + 1 + len(column.cycles)] = lags
+        elif (later := self._columns[column.follows].has_moved_on(seconds)).any():
+            numbers = floats.copy()
+            if column.kind == "category":
+                values = Values(frame.iloc[:, j])
+                numbers = values.map(
+                    lambda labels: [*map(dates.calendar_number, labels)]
+                )
+            for part in column.calendar_parts:
+                floats[later & dates.is_calendar_part(numbers, seconds, part)] = np.nan
+
+    def warn_of_changes(self, frame: Table, rows: Array) -> None:
+        """Name the columns that differ from training in ways that only a batch shows."""
+        for j, column in enumerate([] if self._all_plain else self._columns):
+            if column.kind == "empty" and len(rows) >= _BATCH:
+                if len(Values(frame.iloc[:, j]).distinct[1]) >= 10:
+                    warn(self._names[j], "is not judged: it was empty in training.")
+            elif column.zone not in (None, "UTC"):
+                values = Values(frame.iloc[:, j])
+                if (
+                    values.dtype_kind == "M"
+                    and not values.zone
+                    and values.series.count()
+                ):
+                    warn(
+                        self._names[j],
+                        f"was in the time zone {column.zone} in training, but now has "
+                        "none and is taken to be in UTC.",
+                    )
+        if len(rows) < _BATCH:
+            return
+        sample, (low, high) = rows[:: 1 + len(rows) // 200], self._ranges
+        has_moved = ((sample < low) | (sample > high)).mean(axis=0) > 0.5
+        if has_moved.any():
+            moved = [self._names[j] for j in np.unique(self._sources[has_moved])]
+            warnings.warn(
+                f"Most rows have values in {name_columns(moved)} that are unlike any in "
+                "training, which can make them all outliers. If that is expected, as of "
+                "ids or a clock, give it the kind 'id' or 'counter', or leave it out.",
+                stacklevel=2,
+            )
 
 
-def encode_table(
-    detector: Any, X: Table, encoding: Encoding | None
-) -> tuple[Array, Encoding]:
-    """Validate ``X`` and return its features. Without an encoding, learn one."""
+@dataclass(frozen=True, slots=True)
+class EncodedTable:
+    """Rows that an ensemble has encoded, for a base detector to take as they are."""
+
+    encoder: TableEncoder
+    rows: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The shape of the table that was encoded."""
+        return len(self.rows), len(self.encoder.kinds)
+
+
+def encode_rows(detector: Any, X: Table, *, reset: bool) -> Array:
+    """Validate and encode a table, for a detector's ``_check_rows``.
+
+    With ``reset`` it sets the detector's ``_encoder`` and ``column_kinds_``, following
+    its parameter ``column_kinds``, if it has one.
+    """
+    if isinstance(X, EncodedTable):
+        if reset:
+            labels = X.encoder._labels
+            header = (
+                pd.DataFrame(columns=labels) if labels else np.empty((0, X.shape[1]))
+            )
+            check_columns(detector, header, reset=True)
+            detector._encoder, detector.column_kinds_ = X.encoder, list(X.encoder.kinds)
+        return X.rows
+    if not reset and getattr(X, "shape", None) in (None, (0, 0)) and _is_empty(X):
+        return read_only(np.empty((0, len(detector._encoder.features))))
     if is_frame(X):
         X = to_pandas(X)
-    if not is_frame(X):
-        check_column_order(detector, X, reset=encoding is None)
-        X = _as_array(detector, X)
-    elif 0 in X.shape:
-        raise ValueError(f"X needs at least a row and a column, got shape {X.shape}.")
-    check_columns(detector, X, reset=encoding is None)
-    positions, numbers = numeric_block(X)
-    if encoding is None:
-        encoding, read = _learn(X, positions, numbers)
-        if is_frame(X):
-            encoding._highest[positions] = highest_of_even(numbers)
-            for j, reader in encoding._special.items():
-                encoding._highest[j] = getattr(reader, "highest", np.inf)
-    else:
-        if is_frame(X) and len(numbers) >= 50:
-            _warn_of_rising(X, positions, numbers, encoding._highest[positions])
-        read = _read(X, positions, encoding._special)
-    return read_only(encoding._join(positions, numbers, read)), encoding
+    elif not (
+        type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"
+    ):
+        check_column_order(detector, X, reset=reset)
+        X = _two_dimensional(X, detector, min_rows=int(reset))
+    check_columns(detector, X, reset=reset)
+    if reset:
+        column_kinds = getattr(detector, "column_kinds", None)
+        detector._encoder, rows = TableEncoder.fit_transform(X, column_kinds)
+        detector.column_kinds_ = list(detector._encoder.kinds)
+        return rows
+    rows = detector._encoder._encode(X, {})
+    if type(X) is not np.ndarray:
+        detector._encoder.warn_of_changes(X, rows)
+    return rows
 
 
-def _as_array(detector: Any, X: Table) -> Array:
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
-        return X
+def _is_empty(X: Table) -> bool:
+    return hasattr(X, "__len__") and len(X) == 0
+
+
+def _two_dimensional(X: Table, detector: Any = None, min_rows: int = 0) -> Table:
+    """Return a pandas DataFrame, or a dense array with two axes."""
+    if is_frame(X):
+        return to_pandas(X)
     if isinstance(X, np.ma.MaskedArray):
-        X = np.where(
-            X.mask, np.nan, X.data if X.dtype.kind in "biuf" else X.astype("O")
-        )
+        cells = X.data if X.dtype.kind in "biuf" else X.data.astype(object)
+        X = np.where(X.mask, np.nan, cells)
     elif not sparse.issparse(X) and np.asarray(X).dtype.kind in "SU":
-        X = np.array(X, object)  # Or a list's numbers and gaps would turn into text.
-    return check_array(X, dtype=None, ensure_all_finite=False, estimator=detector)
-
-
-def _learn(
-    X: Table, positions: Array, numbers: Array
-) -> tuple[Encoding, dict[int, Array]]:
-    """Return an encoding, and the features of the columns that were read one by one."""
-    # A column of an array, or one that stands alone, is there to be looked at.
-    may_be_code = is_frame(X) and X.shape[1] > 1
-    names = np.fromiter(X.columns, object)[positions] if may_be_code else None
-    is_plain = np.zeros(X.shape[1], bool)
-    is_plain[positions] = ~need_a_look(numbers, names)
-    if is_plain.all():
-        return Encoding(X.shape[1], {}), {}
-
-    from skoutlier._tables.cells import Column
-    from skoutlier._tables.choice import learn_column
-    from skoutlier._tables.kinds import Number
-
-    special, read = {}, {}
-    for j in np.flatnonzero(~is_plain).tolist():
-        reader, read[j] = learn_column(Column(as_series(X, j)), may_be_code)
-        if type(reader) is not Number or reader.unread:
-            special[j] = reader
-    if not any(block.shape[1] for block in read.values()) and not is_plain.any():
-        raise ValueError(
-            "X has nothing to judge rows by: each column is empty, or holds ids (values "
-            "that hardly repeat)."
-        )
-    return Encoding(X.shape[1], special), read
-
-
-def _warn_of_rising(X: Table, positions: Array, numbers: Array, highest: Array) -> None:
-    """Name the columns that have all moved on, as only a new batch can show."""
-    rising = (numbers[:: len(numbers) // 50] > highest).mean(axis=0) > 0.8
-    if rising.any():
-        names = name_columns(X.columns[j] for j in positions[rising].tolist())
-        warnings.warn(
-            f"Nearly all rows are higher in {names} than any was in training, which can "
-            "make them outliers. Drop a column that holds ids or counts the time.",
-            stacklevel=2,
-        )
-
-
-def _read(X: Table, positions: Array, special: dict[int, Any]) -> dict[int, Array]:
-    """Return the features of the columns that need more than a copy."""
-    if not special and len(positions) == X.shape[1]:
-        return {}
-
-    from skoutlier._tables.cells import Column
-    from skoutlier._tables.kinds import Number
-
-    is_other = np.ones(X.shape[1], bool)
-    is_other[positions] = False
-    readers = dict.fromkeys(np.flatnonzero(is_other).tolist(), Number()) | special
-    return {
-        j: np.empty((X.shape[0], 0))
-        if reader.kind == "id"
-        else reader(Column(as_series(X, j)))
-        for j, reader in readers.items()
-    }
+        X = np.array(X, object)  # Or a list's numbers would turn into text.
+    return check_array(
+        X,
+        dtype=None,
+        ensure_all_finite=False,
+        ensure_min_samples=min_rows,
+        estimator=detector,
+    )

@@ -1,0 +1,101 @@
+"""What was learnt about a column, and how that turns its values into floats."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from skoutlier._core.types import Array
+from skoutlier._tables.parsing import ISO, read_dates, read_duration, read_number
+from skoutlier._tables.values import Values
+
+KINDS = ("number", "counter", "date", "category", "id", "empty")
+#: The code of a label that training did not see.
+UNSEEN = -1.0
+#: The code of a value that cannot be read.
+UNREADABLE = np.inf
+#: The formats of dates that are written as a count since 1970, and its steps a second.
+EPOCHS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+
+@dataclass
+class Column:
+    """How to read a column. The fields and their defaults are part of the model file."""
+
+    kind: str = "number"
+    #: For a number, "", "flag", "duration" or "clock". For a date, its format.
+    form: str = ""
+    decimal: str = "."
+    #: What surrounds a number, such as "${}" or "{} kg".
+    unit: str = "{}"
+    #: The time zone in which a date is shown, and its hour and weekday are taken.
+    zone: str | None = None
+    #: Words, such as "pending", that were common among the numbers and mean missing.
+    placeholders: list[str] = field(default_factory=list)
+    #: A category's labels, commonest first, and their numbers of training rows.
+    labels: list[str] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)
+    #: Whether a category keeps getting new labels, as customers or sessions do.
+    is_open: bool = False
+    #: The values from which and up to which a date or counter is expected to move on,
+    #: and then the training values between those, which were ahead of their time.
+    future: list[float] = field(default_factory=list)
+    #: A date's "hour" and "weekday", each with the rows of every hour or weekday.
+    cycles: dict[str, list[int]] = field(default_factory=dict)
+    #: The position of a date column that this one follows: as another date soon after
+    #: it, or as the ``calendar_parts`` of it, such as "month".
+    follows: int | None = None
+    calendar_parts: list[str] = field(default_factory=list)
+
+    def read(self, values: Values) -> Array:
+        """Return a float for each row: a number, seconds, or a label's code."""
+        if self.kind == "category":
+            return values.map(self._codes)
+        if self.kind == "date":
+            if values.dtype_kind == "M":
+                return values.floats()
+            if values.dtype_kind in "iuf" and self.form in EPOCHS:
+                return values.floats() / EPOCHS[self.form]
+        elif values.dtype_kind in "biufm":
+            return values.floats()
+        return values.map(self.parse)
+
+    def parse(self, values: list[Any]) -> Array:
+        """Read plain values as numbers or seconds."""
+        if self.kind == "date":
+            floats = self._seconds(values)
+        elif self.form in ("duration", "clock"):
+            floats = np.array([read_duration(value) for value in values])
+        else:
+            floats = np.array([read_number(v, self.decimal, self.unit) for v in values])
+        for i in np.flatnonzero(np.isnan(floats)):
+            floats[i] = np.nan if str(values[i]) in self.placeholders else UNREADABLE
+        return floats
+
+    def has_moved_on(self, floats: Array) -> Array:
+        """Mark the values that a date or a counter was expected to reach."""
+        start, end, *early = self.future
+        later = (floats > start) & (floats <= end)
+        return later & ~np.isin(floats, early) if early else later
+
+    def _seconds(self, values: list[Any]) -> Array:
+        if self.form not in EPOCHS:
+            return read_dates([str(value) for value in values], self.form or ISO)
+        seconds = np.array([read_number(value) for value in values]) / EPOCHS[self.form]
+        others = np.flatnonzero(np.isnan(seconds))
+        seconds[others] = read_dates([str(values[i]) for i in others], ISO)
+        return seconds
+
+    def _codes(self, values: list[Any]) -> list[float]:
+        unseen, codes = np.nan if self.is_open else UNSEEN, self._code_of
+        return [codes.get(str(value), codes.get(value, unseen)) for value in values]
+
+    @cached_property
+    def _code_of(self) -> dict[Any, int]:
+        codes: dict[Any, int] = {label: code for code, label in enumerate(self.labels)}
+        for code, label in enumerate(self.labels):
+            # In a file of its own, the label "007" is loaded as the number 7.
+            if label[0] in "0123456789+-.TFtf" and (n := read_number(label)) == n:
+                codes.setdefault(n, code)
+        return codes

@@ -1,0 +1,74 @@
+"""What a date says besides its moment: its hour, its weekday and its calendar parts."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skoutlier._core.types import Array
+from skoutlier._tables.parsing import to_seconds
+
+DAY = 86_400
+_WEEKDAYS = (
+    "Thursday Friday Saturday Sunday Monday Tuesday Wednesday"  # From 1970-01-01.
+)
+#: Each cycle's step in seconds, and the label of each step.
+CYCLES = {
+    "hour": (3600, [f"{hour:02}:00-{hour:02}:59" for hour in range(24)]),
+    "weekday": (DAY, _WEEKDAYS.split()),
+}
+CALENDAR_PARTS: dict[str, Callable[[Any], Any]] = {
+    "year": lambda dates: dates.year,
+    "quarter": lambda dates: dates.quarter,
+    "month": lambda dates: dates.month,
+    "week": lambda dates: dates.isocalendar().week,
+    "day": lambda dates: dates.day,
+    "day of year": lambda dates: dates.dayofyear,
+    "year and month": lambda dates: 100 * dates.year + dates.month,
+}
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_NAMED_PARTS = {name: i + 1 for i, name in enumerate(_MONTHS)} | {
+    f"q{i}": i for i in range(1, 5)
+}
+
+
+def zone_name(zone: Any) -> str | None:
+    """Return a name by which pandas finds a time zone again: UTC, if it has none."""
+    try:
+        return zone and str(pd.DatetimeTZDtype(tz=str(zone)).tz)
+    except (KeyError, ValueError, TypeError):
+        return "UTC"
+
+
+def local_seconds(seconds: Array, zone: str | None) -> Array:
+    """Return the time on the local clock, by which habits outlast summer time."""
+    if zone in (None, "UTC"):
+        return seconds
+    near = np.nan_to_num(seconds).clip(0, 2**32).astype(np.int64)
+    local = pd.DatetimeIndex(near.astype("M8[s]"), tz="UTC").tz_convert(zone)
+    return seconds + (to_seconds(local.tz_localize(None).to_numpy()) - near)
+
+
+def cycle_steps(local: Array, cycle: str) -> Array:
+    """Return each moment's hour or weekday as an integer, or -1 if it is unknown."""
+    step, labels = CYCLES[cycle]
+    is_known = abs(local) < 1e15
+    steps = np.where(is_known, np.floor(local), 0).astype(np.int64) // step
+    return np.where(is_known, steps % len(labels), -1)
+
+
+def calendar_number(label: Any) -> float:
+    """Return the number that a label such as "April", "Q2" or "04" stands for, or NaN."""
+    text = str(label).lower()
+    return float(text) if text.isdecimal() else _NAMED_PARTS.get(text[:3], np.nan)
+
+
+def is_calendar_part(numbers: Array, seconds: Array, part: str) -> Array:
+    """Mark the numbers, a row for each date, that are this part of it in some time zone."""
+    near = np.nan_to_num(seconds).clip(-(2**32), 2**32).astype(np.int64)
+    agrees = np.zeros(numbers.shape, bool)
+    for shift in -DAY // 2, 0, DAY // 2:
+        dates = pd.DatetimeIndex((near + shift).astype("M8[s]"))
+        agrees |= (np.asarray(CALENDAR_PARTS[part](dates), float) == numbers.T).T
+    return agrees

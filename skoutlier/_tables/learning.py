@@ -1,0 +1,162 @@
+"""Learning how to read a whole table: each column's kind, and its ties to a date."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from skoutlier._core.types import Array, Table
+from skoutlier._tables import dates
+from skoutlier._tables.columns import KINDS, Column
+from skoutlier._tables.frames import name_columns
+from skoutlier._tables.inference import infer_code, infer_column, may_be_coded, warn
+from skoutlier._tables.values import Values
+
+#: A column of plain numbers. Wide tables share this one object, which is never changed.
+PLAIN = Column()
+
+
+def chosen_kinds(column_kinds: Any, names: list[Any], by_label: bool) -> dict[int, str]:
+    """Validate the user's ``column_kinds``, and return them by position."""
+    if column_kinds is None:
+        return {}
+    if not isinstance(column_kinds, Mapping):
+        raise TypeError(
+            "column_kinds must be a dict from columns to kinds, such as "
+            f"{{'zip': 'category'}}, got {column_kinds!r}."
+        )
+    chosen = {}
+    for key, kind in column_kinds.items():
+        if not isinstance(kind, str) or kind not in KINDS:
+            raise ValueError(
+                f"column_kinds gives {key!r} the kind {kind!r}. The kinds are {KINDS}."
+            )
+        positions = [j for j, name in enumerate(names) if name == key]
+        if not by_label and isinstance(key, Integral) and 0 <= int(key) < len(names):
+            positions = [int(key)]
+        if not positions:
+            known = name_columns(names if by_label else range(len(names)))
+            raise ValueError(f"column_kinds names {key!r}, but X has only {known}.")
+        chosen |= dict.fromkeys(positions, kind)
+    return chosen
+
+
+def some_rows(n_rows: int, size: int = 500) -> Array:
+    """Return the positions of a fixed sample of rows, which follows no period."""
+    if n_rows <= size:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
+
+
+def learn_columns(
+    frame: Table, chosen: dict[int, str], may_hold_codes: bool
+) -> tuple[list[Column], dict[int, Array]]:
+    """Return each column's reading, and the floats of those that are not plain numbers.
+
+    With ``may_hold_codes``, numbers can stand for ids, counters or dates.
+    """
+    rows = some_rows(len(frame))
+    is_plain = np.array([dtype.kind in "iuf" for dtype in frame.dtypes])
+    is_plain[list(chosen)] = False
+    sample = np.full((len(rows), frame.shape[1]), np.nan)
+    sample[:, is_plain] = (
+        frame.take(rows).iloc[:, is_plain].to_numpy(float, na_value=np.nan)
+    )
+    # Thousands of columns are screened together, and few need a look of their own.
+    is_plain &= np.isfinite(sample).sum(axis=0) >= 10
+    if may_hold_codes:
+        is_plain &= ~may_be_coded(sample)
+
+    columns, read = [PLAIN] * frame.shape[1], {}
+    for j in np.flatnonzero(~is_plain).tolist():
+        values = Values(frame.iloc[:, j])
+        column, floats = _learn_column(values, chosen.get(j), may_hold_codes)
+        columns[j] = PLAIN if column == PLAIN else column
+        if floats is not None:
+            sample[:, j] = floats[rows]
+            if column != PLAIN or values.dtype_kind not in "iuf":
+                read[j] = floats
+    _link_to_dates(columns, sample)
+    return columns, read
+
+
+def _learn_column(
+    values: Values, kind: str | None, may_hold_codes: bool
+) -> tuple[Column, Array | None]:
+    column, floats = infer_column(values, kind)
+    if floats is None:
+        return column, None
+    known = floats[np.isfinite(floats)]
+    if not len(known) or (not kind and len(known) < min(10, len(floats) / 4)):
+        if len(known):
+            warn(values.name, f"is not judged: it has too few values ({len(known)}).")
+        return Column("empty"), None
+    if column.kind == "number":
+        is_bare = not column.form and column.unit == "{}"
+        may_be_code = may_hold_codes and is_bare and not kind
+        if kind == "date" or (
+            may_be_code and may_be_coded(known[some_rows(len(known)), None])[0]
+        ):
+            column = infer_code(column, floats, kind)
+        elif kind:
+            column.kind = kind
+        if column.kind == "id":
+            return column, None
+        if column.kind == "date":
+            floats = column.read(values)
+            known = floats[np.isfinite(floats)]
+    if column.kind in ("counter", "date") and len(known):
+        _learn_future(column, known)
+    return column, floats
+
+
+def _learn_future(column: Column, known: Array) -> None:
+    """Note how far a date or counter may move on, and a date's hours and weekdays."""
+    low, high = np.quantile(known, [0.05, 0.95], method="nearest").tolist()
+    span = high - low
+    start = known.max(where=known <= high + span / 8, initial=high)
+    end = high + (max(span, 5 * 365 * dates.DAY) if column.kind == "date" else 5 * span)
+    early = np.unique(known[(known > start) & (known <= end)])
+    column.future = [float(start), end, *early.tolist()]
+    if column.kind == "date":
+        local = dates.local_seconds(known, column.zone)
+        for cycle, (step, labels) in dates.CYCLES.items():
+            steps = dates.cycle_steps(local, cycle)
+            counts = np.bincount(steps[steps >= 0], minlength=len(labels))
+            # Every step must have had its chance, or a new one would be no surprise.
+            is_covered = span >= 3 * step * len(labels) and len(known) >= 8 * len(
+                labels
+            )
+            if is_covered and (cycle == "weekday" or (local % dates.DAY).any()):
+                column.cycles[cycle] = counts.tolist()
+
+
+def _link_to_dates(columns: list[Column], sample: Array) -> None:
+    """Find the columns that follow a date: its calendar parts, and dates soon after it."""
+    moments = [j for j, column in enumerate(columns) if column.kind == "date"]
+    for j, column in enumerate(columns):
+        if moments and column.kind == "category":
+            numbers = [*map(dates.calendar_number, column.labels[:400]), np.nan]
+            codes = np.fmin(sample[:, j], len(numbers) - 1)
+            sample[:, j] = np.take(numbers, codes.astype(int))
+    for place, date in enumerate(moments[:10]):
+        rows = sample[np.isfinite(sample[:, date])]
+        n_known = np.isfinite(rows).sum(axis=0)
+        for part in dates.CALENDAR_PARTS:
+            n_agree = dates.is_calendar_part(rows, rows[:, date], part).sum(axis=0)
+            for j in np.flatnonzero(n_agree > 0.9 * n_known).tolist():
+                if columns[j].kind != "id" and columns[j].follows in (None, date):
+                    columns[j] = Column() if columns[j] is PLAIN else columns[j]
+                    columns[j].follows = date
+                    columns[j].calendar_parts.append(part)
+        for j in moments[place + 1 :]:
+            both = rows[np.isfinite(rows[:, j])]
+            if len(both) >= 20 and columns[j].follows is None:
+                lags = both[:, j] - both[:, date]
+                if _spread(lags) < _spread(both[:, j]) / 3:
+                    columns[j].follows = date
+
+
+def _spread(values: Array) -> float:
+    return float(np.ptp(np.quantile(values, [0.1, 0.9])))

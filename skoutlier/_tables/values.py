@@ -1,0 +1,84 @@
+"""One column's values, whatever its dtype."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skoutlier._core.types import Array
+from skoutlier._tables.parsing import plain_value, to_seconds
+
+
+class Values:
+    """A pandas Series as floats, or as its distinct values, each of which is read once."""
+
+    def __init__(self, series: Any) -> None:
+        self.series, self.name = series, series.name
+        #: NumPy's letter for the dtype, also for nullable and Arrow dtypes.
+        self.dtype_kind = series.dtype.kind
+        if self.dtype_kind == "c":
+            raise ValueError(f"Complex data not supported, in column {self.name!r}.")
+
+    @property
+    def zone(self) -> Any:
+        """The time zone of the dtype, or None."""
+        dtype = self.series.dtype
+        return getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
+
+    def floats(self) -> Array:
+        """Return a column with a dtype of numbers, or of dates or durations in seconds."""
+        array = self.series.array
+        if self.dtype_kind in "biuf":
+            return array.to_numpy(float, na_value=np.nan)
+        if isinstance(array, pd.arrays.ArrowExtensionArray):
+            return to_seconds(array.__arrow_array__().to_numpy())
+        return to_seconds(np.asarray(array, f"{self.dtype_kind}8[us]"))
+
+    @cached_property
+    def factorized(self) -> tuple[Array, Array]:
+        """Each row's position among the distinct cells (-1 if null), and those cells."""
+        try:
+            codes, cells = pd.factorize(self.series.array)
+        except (TypeError, NotImplementedError):  # Lists and records have no hash.
+            texts = self.series.astype(object).map(str, na_action="ignore")
+            codes, cells = pd.factorize(texts.array)
+        return codes, np.asarray(cells.astype(object))
+
+    @cached_property
+    def distinct(self) -> tuple[Array, list[Any]]:
+        """The same with plain values, and -1 also for a word that means missing."""
+        codes, cells = self.factorized
+        values = [plain_value(cell) for cell in cells.tolist()]
+        if None in values:
+            is_known = np.array([value is not None for value in values])
+            codes = np.append(np.where(is_known, is_known.cumsum() - 1, -1), -1)[codes]
+            values = [value for value in values if value is not None]
+        return codes, values
+
+    def map(self, read: Callable[[list[Any]], Any]) -> Array:
+        """Return a float for each row, from a function of the list of distinct values."""
+        codes, values = self.distinct
+        return np.append(read(values) if values else [], np.nan)[codes]
+
+    def sample(self, size: int = 300) -> list[Any]:
+        """Return the plain values of some evenly spaced rows that have one."""
+        codes, cells = self.factorized
+        known = codes[codes >= 0]
+        some = map(plain_value, cells[known[:: 1 + len(known) // size]])
+        values = [value for value in some if value is not None]
+        return values if len(values) >= 30 else self.distinct[1][:size]
+
+    def label_counts(self) -> dict[str, int]:
+        """Return each value as text, with its number of rows, commonest first."""
+        codes, values = self.distinct
+        counts: dict[str, int] = {}
+        for value, count in zip(values, count_codes(codes).tolist(), strict=True):
+            counts[str(value)] = counts.get(str(value), 0) + count
+        return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+
+
+def count_codes(codes: Array) -> Array:
+    """Count the rows of each code from 0 up."""
+    return np.bincount(codes + 1)[1:]
