@@ -57,7 +57,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
     _fitted_params: SimpleNamespace
     #: Out-of-sample scores of training rows, in rising order.
     _calibration_scores: Array
-    _column_labels: list[Any] | None
+    _column_labels: list[Any] | None = None
     _inliers: InlierSample | None = None
 
     @abstractmethod
@@ -232,7 +232,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
             the same index and columns, and sparse input gives a sparse array.
         """
         check_is_fitted(self)
-        X = as_table(X)
+        X = as_table(X, self._column_labels)
         shares = as_shares(self._explain_rows(self._check_rows(X, reset=False)))
         if sparse.issparse(X):
             return sparse.csr_array(shares)
@@ -276,7 +276,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
 
         if top is not None:
             check_count(top, "top", minimum=0)
-        X = as_table(X)
+        X = as_table(X, self._column_labels)
         scores = self._outlier_scores(X)
         n_listed = np.count_nonzero(self._label(scores) == -1) if top is None else top
         worst = np.argsort(-scores, kind="stable")[:n_listed]
@@ -319,7 +319,9 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
         """Validate and score ``X``. Unlike ``score_samples``, LOF always has it."""
         if not hasattr(self, "offset_"):  # The check takes as long as a forest's walk.
             check_is_fitted(self)
-        return self._score_rows(self._check_rows(as_table(X), reset=False))
+        return self._score_rows(
+            self._check_rows(as_table(X, self._column_labels), reset=False)
+        )
 
     def _p_values(self, outlier_scores: Array) -> Array:
         return conformal_p_values(self._calibration_scores, outlier_scores)

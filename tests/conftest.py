@@ -1,5 +1,3 @@
-from urllib.error import URLError
-
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -14,14 +12,24 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--download", action="store_true", help="fetch data sets that are not cached"
+    )
+
+
 @pytest.fixture
-def fetch_or_skip():
-    """Call a data set's fetcher; skip the test if it needs a network and has none."""
+def fetch_or_skip(request):
+    """Call a data set's fetcher. Without ``--download``, skip what is not cached."""
 
     def fetch(fetcher, *args, **kwargs):
-        try:
+        if request.config.getoption("--download"):
             return fetcher(*args, **kwargs)
-        except (ConnectionError, TimeoutError, URLError) as error:
-            pytest.skip(f"The data set is not cached and cannot be downloaded: {error}")
+        try:
+            return fetcher(*args, download_if_missing=False, **kwargs)
+        except OSError as error:
+            if "damaged" in str(error):
+                raise
+            pytest.skip("The data set is not cached. --download fetches it.")
 
     return fetch

@@ -5,13 +5,15 @@ import pickle
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import OutlierMixin
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import InconsistentVersionWarning, NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.validation import check_is_fitted
 
+import skoutlier
 from tests.common import (
     DETECTORS,
     RANDOMISED,
@@ -26,7 +28,7 @@ from tests.common import (
 X = cloud_and_planted(n_rows=400)
 NEW = 2 * cloud(n_rows=60, seed=1)
 
-with_a_cut = each_detector(lambda name: takes(name, "contamination"))
+with_a_threshold = each_detector(lambda name: takes(name, "contamination"))
 without_novelty = each_detector(lambda name: not takes(name, "novelty"))
 
 
@@ -89,23 +91,23 @@ def test_the_number_of_threads_does_not_matter(name, shape):
         assert_array_equal(many.score_samples(new), one.score_samples(new))
 
 
-@with_a_cut
-def test_threshold_is_the_cut(name):
+@with_a_threshold
+def test_a_given_threshold_is_used(name):
     threshold = np.sort(make(name).fit(X).outlier_scores_)[-31]
     detector = make(name, threshold=threshold).fit(X)
     assert detector.offset_ == -threshold
     assert (detector.labels_ == -1).sum() == 30
 
 
-@with_a_cut
+@with_a_threshold
 @pytest.mark.parametrize("contamination", [0.01, 0.1, 0.5])
-def test_contamination_cuts_at_the_percentile(name, contamination):
+def test_contamination_sets_the_threshold_at_the_percentile(name, contamination):
     detector = make(name, contamination=contamination).fit(X)
     expected = np.percentile(-detector.outlier_scores_, 100 * contamination)
     assert detector.offset_ == pytest.approx(expected, rel=1e-8)
 
 
-@with_a_cut
+@with_a_threshold
 @pytest.mark.parametrize(
     "params",
     [
@@ -149,6 +151,52 @@ def test_a_pickled_detector_scores_the_same(name):
     detector = for_new_rows(name).fit(X)
     restored = pickle.loads(pickle.dumps(detector))
     assert_array_equal(restored.score_samples(NEW), detector.score_samples(NEW))
+
+
+@each_detector()
+def test_a_pickle_of_another_version_says_so(name, monkeypatch):
+    stored = pickle.dumps(make(name).fit(X))
+    monkeypatch.setattr(skoutlier, "__version__", "9.9")
+    with pytest.warns(InconsistentVersionWarning, match="pickled by skoutlier.*9.9"):
+        pickle.loads(stored)
+
+
+@each_detector()
+def test_set_params_changes_nothing_until_the_next_fit(name):
+    detector = for_new_rows(name).fit(X)
+    before = detector.decision_function(NEW), detector.explain(NEW)
+    scoring = detector.get_params(deep=False).keys() - {"n_jobs", "novelty"}
+    detector.set_params(**dict.fromkeys(scoring, "unusable"))
+    assert_array_equal(detector.decision_function(NEW), before[0])
+    assert_array_equal(detector.explain(NEW), before[1])
+
+
+@each_detector()
+@pytest.mark.parametrize(
+    "convert",
+    [
+        pl.from_pandas,
+        pa.table,
+        lambda f: f.to_dict("list"),
+        lambda f: f.to_dict("records"),
+    ],
+    ids=["polars", "Arrow", "dict", "records"],
+)
+def test_any_kind_of_table_gives_what_pandas_gives(name, convert):
+    frame, new = (pd.DataFrame(rows, columns=list("abc")) for rows in (X, NEW))
+    expected, found = (
+        for_new_rows(name).fit(frame),
+        for_new_rows(name).fit(convert(frame)),
+    )
+    assert found.feature_names_in_.tolist() == list("abc")
+    assert_array_equal(found.score_samples(convert(new)), expected.score_samples(new))
+    assert found.reasons(convert(new)).equals(expected.reasons(new))
+    reordered = convert(new[list("cba")])
+    if isinstance(reordered, dict | list):  # Keys have no order.
+        assert_array_equal(found.predict(reordered), expected.predict(new))
+    else:
+        with pytest.raises(ValueError, match="order"):
+            found.predict(reordered)
 
 
 @each_detector()

@@ -14,18 +14,24 @@ from scipy import sparse
 from skoutlier._core.types import Array, Table
 
 
-def as_table(X: Any) -> Table:
+def as_table(X: Any, columns: list[Any] | None = None) -> Table:
     """Return a DataFrame for records or a dict of columns, and other tables unchanged.
 
-    A dict of single values is one record. A lazy table is refused.
+    A dict of single values is one record. Records may list the expected ``columns`` in
+    any order, and leave out missing values. A lazy table is refused.
     """
-    if type(X) is np.ndarray or is_pandas_dataframe(X):
+    if type(X) is np.ndarray or sparse.issparse(X) or is_pandas_dataframe(X):
         return X
-    if isinstance(X, Mapping) and not sparse.issparse(X):
-        is_record = all(np.ndim(value) == 0 for value in X.values())
-        return _pandas().DataFrame([X] if is_record else dict(X))
-    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
-        return _pandas().DataFrame(list(X))
+    if isinstance(X, Mapping) and all(
+        np.isscalar(v) or not hasattr(v, "__len__") for v in X.values()
+    ):
+        X = [X]
+    is_records = isinstance(X, list | tuple) and all(isinstance(x, Mapping) for x in X)
+    if isinstance(X, Mapping) or (is_records and (X or columns)):
+        frame = _pandas().DataFrame(list(X) if is_records else dict(X))
+        found, expected = set(frame.columns), set(columns or ())
+        fits = found <= expected if is_records else found == expected
+        return frame.reindex(columns=columns) if fits else frame
     if isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
         raise TypeError(
             f"X is a lazy table ({type(X).__name__}). Load it with its collect() or "

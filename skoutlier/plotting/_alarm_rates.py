@@ -256,12 +256,12 @@ def _flagged_by_value(
         scores = training_scores(clone(estimator).fit(X), X)
         return [scores > threshold for threshold in values]
     if owner is detector and parameter == "n_neighbors" and _has_fixed_cut(detector):
-        cut = (
+        threshold = (
             detector._automatic_threshold()
             if detector.threshold is None
             else detector.threshold
         )
-        return list(neighbor_sweep(estimator, X, values) > cut)
+        return list(neighbor_sweep(estimator, X, values) > threshold)
     models = (clone(estimator).set_params(**{param_name: v}).fit(X) for v in values)
     return [training_scores(model, X) > score_threshold(model) for model in models]
 

@@ -12,9 +12,10 @@ from skoutlier._core.adapters import (
     score_threshold,
     transformed_names,
 )
+from skoutlier._core.sentences import format_number
 from skoutlier._core.types import Array, Table
 from skoutlier._core.validation import check_count, check_number
-from skoutlier._tables.frames import column_names, is_frame, select_rows
+from skoutlier._tables.frames import column_names, row_index, select_rows, to_pandas
 from skoutlier.plotting._plane import numeric_columns
 from skoutlier.plotting._style import LITERAL, VERMILION, Display, as_label
 
@@ -124,7 +125,8 @@ class ExplanationDisplay(Display):
         has_values = explained == names
         # Users know their own units best, so values come from X if its columns last.
         shown = X if names == column_names(X) else rows
-        score, cut = outlier_scores(detector, chosen)[0], score_threshold(detector)
+        score = outlier_scores(detector, chosen)[0]
+        threshold = score_threshold(detector)
         display = cls(
             shares=shares,
             feature_names=explained,
@@ -132,9 +134,9 @@ class ExplanationDisplay(Display):
             if has_values
             else None,
             medians=_medians(shown) if has_values and n_rows > 2 else None,
-            title=f"Row {as_label(X.index[row] if hasattr(X, 'iloc') else row)} is "
-            f"{'flagged' if score > cut else 'not flagged'}: score {score:.3g}, "
-            f"cut {cut:.3g}",
+            title=f"Row {as_label(row_index(X)[row])} is "
+            f"{'flagged' if score > threshold else 'not flagged'}: score {score:.3g}, "
+            f"threshold {threshold:.3g}",
         )
         return display.plot(ax, max_features=max_features)
 
@@ -191,9 +193,7 @@ class ExplanationDisplay(Display):
 def _first_row(table: Table) -> Array:
     if sparse.issparse(table):
         return table.toarray()[0]
-    if is_frame(table) and not hasattr(table, "iloc"):
-        return np.array(table.row(0), dtype=object)
-    return np.asarray(table.astype(object))[0]
+    return to_pandas(table).astype(object).to_numpy()[0]
 
 
 def _medians(X: Table) -> list[float | None]:
@@ -214,7 +214,6 @@ def _as_text(value: Any) -> str:
     if pd.isna(value) is True:
         return "missing"
     if isinstance(value, Real) and not isinstance(value, bool):
-        number = float(value)
-        return f"{number:,.0f}" if 1000 <= abs(number) < 1e12 else f"{number:.4g}"
+        return format_number(float(value))
     text = str(value)
     return text if len(text) <= 30 else f"{text[:29]}…"

@@ -7,8 +7,14 @@ from scipy import sparse
 
 from skoutlier._core.magnitude import largest_size
 from skoutlier._core.types import Array, Rows, Table
-from skoutlier._tables.frames import column_names, is_frame, name_columns, select_rows
-from skoutlier._tables.series import as_series, numeric_block
+from skoutlier._tables.frames import (
+    column_names,
+    is_frame,
+    name_columns,
+    plain_numbers,
+    select_rows,
+    to_pandas,
+)
 
 # The principal components are those of a sample with about this many values.
 _SAMPLE_VALUES = 4_000_000
@@ -57,31 +63,28 @@ def numeric_columns(X: Table) -> tuple[Rows, list[int]]:
     """Return the columns of ``X`` that hold numbers, also as text, and their places."""
     if sparse.issparse(X):
         return sparse.csr_array(X, dtype=float), list(range(X.shape[1]))
-    if not is_frame(X):
-        X = np.asanyarray(X)
-        if X.ndim != 2:
-            raise ValueError(f"X must have rows and columns, got shape {X.shape}.")
-        if isinstance(X, np.ma.MaskedArray):
-            dtype = float if X.dtype.kind in "biuf" else object
-            X = np.ma.filled(X.astype(dtype), np.nan)
-    positions, rows = numeric_block(X)
-    if len(positions) == X.shape[1]:
-        return rows, positions.tolist()
+    if (rows := plain_numbers(X)) is not None:
+        return rows.astype(np.result_type(rows, np.float32), copy=False), list(
+            range(rows.shape[1])
+        )
+    if np.ndim(X) != 2 and not is_frame(X):
+        raise ValueError(f"X must have rows and columns, got shape {np.shape(X)}.")
+    import pandas as pd
 
-    from skoutlier._tables.cells import Column
-
-    found = dict(zip(positions.tolist(), rows.T, strict=True))
-    for j in set(range(X.shape[1])) - set(found):
-        column = Column(as_series(X, j))
-        is_text = column.dtype.kind not in "mM" and column.dtype != "category"
-        if is_text and column.holds_numbers() and not column.holds_clock_times():
-            found[j] = column.numbers
-    kept = sorted(found)
-    return np.reshape([found[j] for j in kept], (len(kept), X.shape[0])).T, kept
+    found, frame = {}, to_pandas(X)
+    for position, (_, column) in enumerate(frame.items()):
+        if column.dtype.kind in "mM" or column.dtype == "category":
+            continue
+        numbers = pd.to_numeric(column, errors="coerce").to_numpy(
+            float, na_value=np.nan
+        )
+        if 2 * np.count_nonzero(~np.isnan(numbers)) > column.count():
+            found[position] = numbers
+    return np.reshape(list(found.values()), (len(found), len(frame))).T, list(found)
 
 
 def _drawable(rows: Rows) -> Rows:
-    """Put a gap at its column's median, and infinity beyond the column's other values."""
+    """Put NaN at its column's median, and infinity beyond the column's other values."""
     if largest_size(rows) <= _LARGEST:
         return rows
     if sparse.issparse(rows):  # Its median is taken to be 0.

@@ -8,7 +8,7 @@ from skoutlier._core.adapters import detector_and_rows, outlier_scores, score_th
 from skoutlier._core.labels import read_scores
 from skoutlier._core.types import Array, Table
 from skoutlier._core.validation import check_count
-from skoutlier._tables.frames import is_frame
+from skoutlier._tables.frames import is_frame, to_pandas
 from skoutlier.plotting._plane import plane
 from skoutlier.plotting._style import (
     BLUE,
@@ -21,7 +21,7 @@ from skoutlier.plotting._style import (
 )
 
 # Diameters in points.
-_SMALLEST, _AT_THE_CUT, _LARGEST = 3, 14, 36
+_SMALLEST, _AT_THE_THRESHOLD, _LARGEST = 3, 14, 36
 # With more flagged rows than this, all circles shrink.
 _ROOM = 25
 
@@ -30,7 +30,7 @@ class OutlierScatterDisplay(Display):
     """The rows as dots, and their outlier scores as circles around them.
 
     Flagged rows have thick vermilion circles, and the others thin blue ones. Circles
-    grow in step with the score up to the cut, and with its logarithm beyond, so that
+    grow in step with the score up to the threshold, and with its logarithm beyond, so that
     one huge score does not shrink the rest. Build the display with
     :meth:`from_estimator` or :meth:`from_scores`.
 
@@ -223,9 +223,11 @@ class OutlierScatterDisplay(Display):
         lowest = self.scores.min()
         unit = abs(self.cut - lowest) or np.ptp(self.scores) or 1
         excess = (scores - self.cut) / unit
-        below = _AT_THE_CUT + excess * (_AT_THE_CUT - _SMALLEST)
+        below = _AT_THE_THRESHOLD + excess * (_AT_THE_THRESHOLD - _SMALLEST)
         most = max(2, np.log1p(max(0, (self.scores.max() - self.cut) / unit)))
-        above = _AT_THE_CUT + np.log1p(excess.clip(0)) / most * (_LARGEST - _AT_THE_CUT)
+        above = _AT_THE_THRESHOLD + np.log1p(excess.clip(0)) / most * (
+            _LARGEST - _AT_THE_THRESHOLD
+        )
         return np.where(excess > 0, above, below)
 
 
@@ -235,7 +237,7 @@ def _without_ids(rows: Table, detector: Any) -> Table:
     if "id" not in kinds or not is_frame(rows):
         return rows
     kept = [j for j, kind in enumerate(kinds) if kind != "id"]
-    return rows.iloc[:, kept] if hasattr(rows, "iloc") else rows[:, kept]
+    return to_pandas(rows).iloc[:, kept]
 
 
 def _highest(scores: Array, count: int) -> Array:

@@ -1,4 +1,4 @@
-"""The distribution of the scores, with the cut."""
+"""The distribution of the scores, with the threshold."""
 
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from skoutlier.plotting._style import BLUE, INK, VERMILION, Display, legend_belo
 
 
 class ScoreDistributionDisplay(Display):
-    """A histogram of the outlier scores, with a line at the cut.
+    """A histogram of the outlier scores, with a line at the threshold.
 
     Counts are on a logarithmic axis, so that one row shows beside a million. So are
     positive scores with a long tail. Build the display with :meth:`from_estimator` or
@@ -32,7 +32,7 @@ class ScoreDistributionDisplay(Display):
     histograms_ : list of matplotlib StepPatch
         One for each group of rows.
     line_ : matplotlib Line2D
-        The cut.
+        The threshold.
     ax_ : matplotlib Axes
         The axes of the plot.
     figure_ : matplotlib Figure
@@ -148,13 +148,13 @@ class ScoreDistributionDisplay(Display):
         ]
         self.histograms_ = []
         for (name, rows), style in zip(groups.items(), styles, strict=False):
-            # A bar holds its right edge, since a score at the cut is not flagged.
+            # A bar holds its right edge, since a score at the threshold is not flagged.
             bars = np.searchsorted(edges[1:-1], self.scores[rows])
             counts = np.bincount(bars, minlength=len(edges) - 1)
             label = f"{name} ({rows.sum():,})"
             self.histograms_.append(ax.stairs(counts, edges, label=label, **style))
         self.line_ = ax.axvline(
-            self.cut, color=INK, linestyle="--", label=f"cut at {self.cut:.3g}"
+            self.cut, color=INK, linestyle="--", label=f"threshold {self.cut:.3g}"
         )
         ax.set_xscale("log" if logarithmic else "linear")
         ax.set(xlabel="Outlier score", ylabel="Rows", yscale="log")
@@ -171,7 +171,7 @@ class ScoreDistributionDisplay(Display):
         return groups if truth.known.all() else groups | {"unknown": ~truth.known}
 
     def _edges(self, bins: int) -> tuple[Array, bool]:
-        """Return the bars' edges, one at the cut, and whether they are logarithmic."""
+        """Return the bars' edges, one at the threshold, and whether they are logarithmic."""
         ends = np.array([self.scores.min(), self.scores.max(), self.cut])
         positive = self.scores[self.scores > 0]
         logarithmic = bool(

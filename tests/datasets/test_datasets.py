@@ -1,7 +1,7 @@
 import hashlib
 import io
 import sys
-from urllib.error import URLError
+from urllib.error import HTTPError, URLError
 
 import numpy as np
 import pytest
@@ -79,6 +79,21 @@ def test_offline_the_error_says_where_to_put_the_file(
     with pytest.raises(ConnectionError, match=f"Cannot download.*save it as.*{name}"):
         fetch(name, data_home=tmp_path)
     assert len(server.requests) == 1
+
+
+def test_a_damaged_file_is_not_downloaded_where_that_is_forbidden(server, tmp_path):
+    fetch_adbench("wine", data_home=tmp_path)
+    (tmp_path / "skoutlier/adbench/45_wine.npz").write_bytes(b"cut short")
+    with pytest.raises(OSError, match="damaged"):
+        fetch_adbench("wine", data_home=tmp_path, download_if_missing=False)
+    assert len(server.requests) == 1
+
+
+def test_a_file_that_has_moved_is_not_taken_for_a_missing_network(server, tmp_path):
+    server.content = HTTPError("url", 404, "Not Found", None, None)
+    with pytest.raises(OSError, match="HTTP 404") as caught:
+        fetch_adbench("wine", data_home=tmp_path)
+    assert not isinstance(caught.value, ConnectionError)
 
 
 def test_downloading_can_be_forbidden(server, tmp_path):

@@ -119,7 +119,7 @@ def test_without_the_extras():
         "import numpy as np, skoutlier\n"
         "from skoutlier import datasets, external, metrics, model_selection, plotting\n"
         "X = np.random.default_rng(0).normal(size=(300, 2)); X[7] = 9\n"
-        "for name in skoutlier.__all__:\n"
+        f"for name in {DETECTORS}:\n"
         "    assert getattr(skoutlier, name)().fit_predict(X)[7] == -1\n"
         "assert external.find_db_outliers(lambda: [X], radius=2).index[0] == 7"
     )
@@ -133,6 +133,46 @@ def test_default_threads_follow_openmp_limits(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert thread_count(None) == 1
     assert thread_count(-1) == joblib.cpu_count()
+
+
+@pytest.mark.parametrize("config", [{"backend": "sequential"}, {"n_jobs": 1}], ids=str)
+@each_detector()
+def test_joblib_settings_govern_all_threads(name, config, monkeypatch):
+    def refuse(thread):
+        raise AssertionError("A thread was started.")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    with joblib.parallel_config(**config):
+        for_new_rows(name).fit(TABLES[0]).predict(TABLES[0] + 0.1)
+
+
+def test_joblib_settings_give_the_default_number_of_threads():
+    with joblib.parallel_config(n_jobs=5):
+        assert (thread_count(None), thread_count(3)) == (5, 3)
+    with joblib.parallel_config(backend="sequential"):
+        assert thread_count(3) == 1
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="It forks.")
+def test_a_fork_while_another_thread_compiles():
+    program = """
+import os, signal, threading, time
+from numba.core.compiler_lock import global_compiler_lock
+from skoutlier import KNNDetector
+compiling = threading.Event()
+def compile():
+    with global_compiler_lock:
+        compiling.set()
+        time.sleep(0.2)
+threading.Thread(target=compile).start()
+compiling.wait()
+if os.fork() == 0:
+    signal.alarm(120)
+    print(KNNDetector(1).fit([[0], [1], [5]]).outlier_scores_, flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert run(program).stdout.strip() == "[1. 1. 4.]"
 
 
 def test_a_thread_that_outlives_the_main_one():

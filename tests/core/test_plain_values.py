@@ -1,0 +1,58 @@
+import datetime as dt
+import decimal
+import json
+import uuid
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from skoutlier._core.plain_values import Decoder, Encoder
+
+
+def round_trip(value):
+    encoder = Encoder(describe=None)
+    text = json.dumps(encoder.encode(value), allow_nan=False)
+    assert not any(array.dtype.hasobject for array in encoder.arrays)
+    return Decoder(encoder.arrays.__getitem__, rebuild=None).decode(json.loads(text))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        [None, True, 2**70, 0.1, -np.inf, "é\ud800", b"\x00"],
+        {"array": 1, 3: (4, "a"), ("b", 1): {}},
+        [decimal.Decimal("1.10"), uuid.UUID(int=5), pd.Interval(0, 2.5)],
+        [dt.date(2024, 2, 29), dt.time(3, 4), dt.timedelta(-1, 5, 7)],
+        [dt.datetime(2024, 1, 1, 3), pd.Timestamp(5), np.datetime64("2024-01-03")],
+        pd.Timestamp("2024-10-27 00:30", tz="UTC").tz_convert("Europe/Berlin"),
+        [pd.Timestamp("2024-01-01 00:00+05:30"), pd.Period("2024Q1")],
+    ],
+    ids=range(7),
+)
+def test_values_come_back(value):
+    assert round_trip(value) == value
+
+
+@pytest.mark.parametrize("index", [[5, 5, 1], [["a", "a", "b"], [1, 2, 1]]], ids=str)
+def test_a_frame_comes_back_with_its_dtypes(index):
+    days = pd.date_range("2024-03-30", periods=3, unit="ms")
+    columns = {
+        "float": np.float32([1, np.nan, 3]),
+        "nullable": pd.array([1, None, 2**62 + 1], "Int64"),
+        "text": ["a", None, "c"],
+        "mixed": np.array(["a", 1, None], object),
+        "category": pd.Categorical(["x", None, "y"], ["y", "x"], ordered=True),
+        "day": days,
+        "zoned": days.tz_localize("Europe/Berlin"),
+        "month": days.to_period("M"),
+        7: days - days[0],
+    }
+    frame = pd.DataFrame(columns).set_axis(index)
+    assert_frame_equal(round_trip(frame), frame)
+
+
+def test_code_is_refused():
+    with pytest.raises(TypeError, match="only data"):
+        round_trip({"metric": abs})
