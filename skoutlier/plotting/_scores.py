@@ -171,7 +171,7 @@ class ScoreDistributionDisplay(Display):
         return groups if truth.known.all() else groups | {"unknown": ~truth.known}
 
     def _edges(self, bins: int) -> tuple[Array, bool]:
-        """Return the bars' edges, one at the threshold, and whether they are logarithmic."""
+        """Return the edges, one at the threshold, and whether they are logarithmic."""
         ends = np.array([self.scores.min(), self.scores.max(), self.cut])
         positive = self.scores[self.scores > 0]
         logarithmic = bool(

@@ -257,7 +257,7 @@ def test_true_labels_split_the_histogram():
         "normal (100)",
         "outliers (5)",
         "unknown (100)",
-        "cut at 1.5",
+        "threshold 1.5",
     ]
 
 
