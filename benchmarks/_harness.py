@@ -12,6 +12,12 @@ import pandas as pd
 from sklearn.preprocessing import StandardScaler
 
 RESULTS = Path(__file__).parent / "results"
+#: The detectors that judge rows whatever their order.
+DETECTORS = (
+    "ABODDetector AutoDetector CellDBOutlier ConditionalDetector FPReducer "
+    "FeedbackDetector IsolationForest KNNDetector LocalOutlierFactor MahalanobisDetector "
+    "PINNLOF ResidualDetector SODDetector SampledKNNDetector TailDetector"
+).split()
 
 
 def timed(call, budget=2.0):

@@ -159,6 +159,24 @@ def test_the_model_does_not_grow_with_the_rows(rng):
     assert size(50_000) < 1.2 * size(2000)
 
 
+def test_a_far_value_follows_the_guards_definition(rng):
+    X = rng.normal(size=(1000, 30))
+    forest = IsolationForest(random_state=0).fit(X)
+    median = np.sort(X[:, 4])[500]
+    b, a = np.sort(abs(X[:, 4] - median))[::-1][[9, 99]]
+    limit = b * max((b / a) ** 2, 2.5)
+    new = np.zeros((3, 30))
+    new[:, 4] = median + limit * np.array([0.99, 2, 50])
+    within, *beyond = -forest.score_samples(new)
+    assert_allclose(beyond, 1 - (1 - within) / np.array([2, 50]) ** 2)
+    assert_array_equal(forest.explain(new[1:]).argmax(axis=1), 4)
+
+
+def test_a_huge_value_in_a_constant_column_is_flagged(rng):
+    forest = IsolationForest(random_state=0).fit(np.c_[rng.normal(size=(500, 9)), [0] * 500])
+    assert_array_equal(forest.predict([[0] * 9 + [1e6], [0] * 9 + [1]]), [-1, 1])
+
+
 def test_too_many_samples_shrink_with_a_warning(rng):
     with pytest.warns(UserWarning, match="more than the 30 rows"):
         forest = IsolationForest(max_samples=99).fit(rng.normal(size=(30, 2)))

@@ -19,6 +19,7 @@ from skoutlier._detectors.iforest.far_values import ColumnLimits
 from skoutlier._detectors.iforest.trees import (
     Nodes,
     check_trees,
+    depth_limit,
     empty_nodes,
     grow_trees,
     mean_path_lengths,
@@ -152,7 +153,7 @@ class IsolationForest(ThresholdDetector):
         return min(super()._automatic_threshold(), 0.9)
 
     def _set_sample_size(self, size: int) -> None:
-        self.max_samples_, self._depth = size, max(1, (size - 1).bit_length())
+        self.max_samples_, self._depth = size, depth_limit(size)
         self._usual_length = float(mean_path_lengths(size)[-1])
 
     def _definition(self) -> dict[str, Any]:

@@ -17,6 +17,8 @@ from skoutlier._numba.threads import map_rows
 _SAMPLE_SIZE = 1024
 #: A value this many times as far from the median as the next is no part of the tail.
 _GAP = 8
+#: Beyond this many limits, a score would round to 1.
+MOST_RATIO = 1e7
 #: A column needs this many values off its median to show a range of its own.
 _FEWEST_VALUES = 4
 
@@ -120,7 +122,7 @@ def _limit(values: Array, distances: Array) -> float:
 def _raise_scores(ratios: Array, scores: Array) -> None:
     for row, ratio in enumerate(ratios):
         if ratio > 1:
-            scores[row] = 1 - (1 - scores[row]) / min(ratio, 1e7) ** 2
+            scores[row] = 1 - (1 - scores[row]) / min(ratio, MOST_RATIO) ** 2
 
 
 @kernel

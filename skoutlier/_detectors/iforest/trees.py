@@ -59,6 +59,11 @@ def check_trees(nodes: Nodes, roots: Array, n_columns: int) -> None:
         raise ValueError("The trees refer to nodes or columns that do not exist.")
 
 
+def depth_limit(sample_size: int) -> int:
+    """Return the depth at which a tree stops growing: that of a balanced one."""
+    return max(1, (sample_size - 1).bit_length())
+
+
 def mean_path_lengths(most_rows: int) -> Array:
     """Return c(n), the mean depth of a row in a full tree of n, up to ``most_rows``."""
     n = np.arange(3, most_rows + 1)
