@@ -1,4 +1,4 @@
-"""scikit-learn's neighbour queries, answered in rows from lists of locations."""
+"""scikit-learn's neighbour queries, answered in rows from lists of unique rows."""
 
 import numpy as np
 from scipy import sparse
@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 from skoutlier._core.types import Array, Table
 from skoutlier._core.validation import check_choice, check_count
 from skoutlier._detectors.neighbor_base import MetricDetector
-from skoutlier._neighbors import Neighbors, as_queries
+from skoutlier._neighbors import Neighbors
 from skoutlier._numba.compiling import kernel
 
 
@@ -41,7 +41,7 @@ class KNeighborsDetector(MetricDetector):
         check_is_fitted(self)
         k = self.n_neighbors_ if n_neighbors is None else n_neighbors
         check_count(k, "n_neighbors")
-        locations, n_fitted = self._locations, self.n_samples_fit_
+        index, n_fitted = self._index, self.n_samples_fit_
         rows = None if X is None else self._check_rows(X, reset=False)
         n_queries = n_fitted if rows is None else rows.shape[0]
         if k > n_fitted - (rows is None):
@@ -50,17 +50,15 @@ class KNeighborsDetector(MetricDetector):
                 f"n_neighbors = {k}, n_samples_fit = {n_fitted}, n_samples = {n_queries}"
             )
         if rows is None:
-            lists, own = locations.nearest_others(k, self.n_jobs), locations.of_row
+            lists, own = index.query_self(k, self.n_jobs), index.inverse
         else:
-            lists = locations.nearest(
-                locations.space.points(as_queries(rows)), k, self.n_jobs
-            )
+            lists = index.query(index.transform(rows, self.n_jobs), k, self.n_jobs)
             own = np.full(n_queries, -1, np.int32)
 
         distances, indices = np.empty((n_queries, k)), np.empty((n_queries, k), np.intp)
-        by_location = locations.of_row.argsort(kind="stable")
-        bounds = np.concatenate([[0], locations.counts.cumsum()])
-        if not _expand(lists, own, by_location, bounds, distances, indices):
+        positions = index.inverse.argsort(kind="stable")
+        bounds = np.concatenate([[0], index.counts.cumsum()])
+        if not _expand(lists, own, positions, bounds, distances, indices):
             raise ValueError(
                 f"The precomputed graph holds fewer than {k} neighbors of a row."
             )
@@ -101,24 +99,24 @@ class KNeighborsDetector(MetricDetector):
 def _expand(
     lists: Neighbors,
     own: Array,
-    by_location: Array,
+    positions: Array,
     bounds: Array,
     distances: Array,
     indices: Array,
 ) -> bool:
-    """Replace locations by their rows, a training row's own copies first."""
+    """Replace unique rows by all their positions, a training row's duplicates first."""
     k = indices.shape[1]
     for query in range(len(own)):
         is_training_row = own[query] >= 0
         owner = own[query] if is_training_row else query
         first, n_found = lists.starts[owner], 0
         for at in range(first - is_training_row, lists.starts[owner + 1]):
-            location = own[query] if at < first else lists.ids[at]
-            for place in range(bounds[location], bounds[location + 1]):
+            unique = own[query] if at < first else lists.ids[at]
+            for place in range(bounds[unique], bounds[unique + 1]):
                 if n_found == k:
                     break
-                if at >= first or by_location[place] != query:
-                    indices[query, n_found] = by_location[place]
+                if at >= first or positions[place] != query:
+                    indices[query, n_found] = positions[place]
                     distances[query, n_found] = 0 if at < first else lists.distances[at]
                     n_found += 1
         if n_found < k:

@@ -7,17 +7,17 @@ import numpy as np
 
 from skoutlier._core.types import Array, Rows
 from skoutlier._core.validation import check_choice
+from skoutlier._detectors.k_distances import guarded_k, knn_distances
 from skoutlier._detectors.neighbor_base import MetricDetector
 from skoutlier._neighbors import Neighbors
-from skoutlier._numba.compiling import kernel
-from skoutlier._numba.threads import map_chunks
 
 
 class KNNDetector(MetricDetector):
     """Score each row by its distance to the k nearest other rows.
 
     It finds rows that are far from everything, on one scale for the whole table.
-    Copies of a row count as its neighbours, at distance zero.
+    Duplicates of a row count as its neighbours, at distance zero.
+    See :doc:`/methods/knn`.
 
     Parameters
     ----------
@@ -28,8 +28,8 @@ class KNNDetector(MetricDetector):
     algorithm, leaf_size, metric, p, metric_params
         The search and the distance, as in :class:`LocalOutlierFactor`.
     contamination : "auto" or float, default="auto"
-        The share of training rows to flag, from 0 to 0.5. With "auto" the cut lies
-        three interquartile ranges above the training scores' third quartile.
+        The share of training rows to flag, from 0 to 0.5. With "auto" the threshold
+        follows the tail of the training scores.
     threshold : float, default=None
         Flag the rows whose distance is above this, in place of ``contamination``.
     n_jobs : int, default=None
@@ -44,7 +44,7 @@ class KNNDetector(MetricDetector):
     labels_ : ndarray of shape (n_samples,)
         -1 for an outlier, +1 otherwise.
     offset_ : float
-        Minus the cut.
+        Minus the threshold.
     n_neighbors_ : int
         The k that was used.
 
@@ -96,40 +96,14 @@ class KNNDetector(MetricDetector):
         super()._check_parameters()
         check_choice(self.method, "method", ("largest", "mean"))
 
-    def _score_locations(self, neighbors: Neighbors, ks: list[int]) -> Iterable[Array]:
-        return (self._distances(neighbors, self._locations.counts - 1, k) for k in ks)
+    def _score_unique_rows(self, lists: Neighbors, ks: list[int]) -> Iterable[Array]:
+        for k in ks:
+            self.n_neighbors_ = guarded_k(lists, self._index.counts, k)
+            yield self._distances(lists, self._index.counts - 1)
 
-    def _score_points(self, points: Rows, neighbors: Neighbors) -> Array:
-        copies = np.zeros(neighbors.n_queries, np.int32)
-        return self._distances(neighbors, copies, self.n_neighbors_)
+    def _score_points(self, points: Rows, lists: Neighbors) -> Array:
+        return self._distances(lists, np.zeros(lists.n_queries, np.int32))
 
-    def _distances(self, neighbors: Neighbors, copies: Array, k: int) -> Array:
-        scores = np.empty(len(copies))
-        given = neighbors, copies, self._locations.counts, k, self.method == "mean"
-        map_chunks(
-            lambda a, b: _knn(*given, a, b, scores), len(copies), 5e5 / k, self.n_jobs
-        )
-        return scores
-
-
-@kernel
-def _knn(
-    neighbors: Neighbors,
-    copies: Array,
-    counts: Array,
-    k: int,
-    mean: bool,
-    start: int,
-    stop: int,
-    scores: Array,
-) -> None:
-    for query in range(start, stop):
-        missing, distance, average = k - copies[query], 0.0, 0.0
-        for at in range(neighbors.starts[query], neighbors.starts[query + 1]):
-            if missing <= 0:
-                break
-            taken = min(counts[neighbors.ids[at]], missing)
-            distance = neighbors.distances[at]
-            average += taken / k * distance
-            missing -= taken
-        scores[query] = average if mean else distance
+    def _distances(self, lists: Neighbors, n_duplicates: Array) -> Array:
+        given = lists, self._index.counts, n_duplicates, self.n_neighbors_, self.n_jobs
+        return knn_distances(*given, mean=self._fitted_params.method == "mean")

@@ -6,53 +6,44 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_array, check_random_state
 
-from skoutlier._core.calibration import fence_cut
-from skoutlier._core.lookup import RowLookup, fingerprints
+from skoutlier._core.lookup import RowLookup, fingerprints, recall_or_score
 from skoutlier._core.types import Array, Rows
 from skoutlier._core.validation import check_choice, check_count, check_number
 from skoutlier._neighbors import (
     ALGORITHMS,
+    Metric,
+    NeighborIndex,
     Neighbors,
-    Search,
     SearchOptions,
-    Space,
-    as_queries,
-    choose_search,
     effective_metric,
 )
-from skoutlier._neighbors.locations import Locations
-from skoutlier._neighbors.offsets import column_offsets
+from skoutlier._neighbors.offsets import neighbor_offsets
 from skoutlier._numba.threads import take_rows
 from skoutlier.base import ThresholdDetector
 
+#: Scores are capped here, so that their differences and the threshold cannot overflow.
+_HIGHEST_SCORE = 1e307
+
 
 class NeighborDetector(ThresholdDetector):
-    """Collapses repeated rows and finds neighbours; a subclass adds its formula."""
+    """Indexes the unique training rows and finds neighbours; a subclass adds its formula."""
 
     n_neighbors: Any
-    #: The automatic cut lies this many interquartile ranges above the third quartile.
-    _fence_reach = 3.0
-    #: The least such range on a lattice, for scores that have no unit.
-    _lattice_spread = 0.0
-    #: Whether one very near neighbour rules the score. Then a training row that has been
-    #: rounded on its way back must be recognised, or it would vouch for itself.
-    _is_swayed_by_a_twin = False
 
     @abstractmethod
-    def _score_locations(self, neighbors: Neighbors, ks: list[int]) -> Iterable[Array]:
-        """Score the locations for each of some rising k, and keep the last one's model."""
+    def _score_unique_rows(self, lists: Neighbors, ks: list[int]) -> Iterable[Array]:
+        """Score the index's rows for each of some rising k; keep the last k's model."""
 
     @abstractmethod
-    def _score_points(self, points: Rows, neighbors: Neighbors) -> Array:
-        """Score new points from their lists."""
+    def _score_points(self, points: Rows, lists: Neighbors) -> Array:
+        """Score new points from their neighbours."""
 
-    def _explain_points(self, points: Rows, neighbors: Neighbors, own: Array) -> Rows:
-        """Each column's part in the offsets from a point to its nearest other rows."""
-        locations = self._locations
-        known = locations.space, locations.search.rows, locations.counts
-        return column_offsets(*known, points, neighbors, self.n_neighbors_, self.n_jobs)
+    def _explain_points(self, points: Rows, lists: Neighbors, own: Array) -> Rows:
+        """Return each column's contribution. ``own`` is a point's unique row, or -1."""
+        k = self.n_neighbors_
+        return neighbor_offsets(self._index, points, lists, k, self.n_jobs)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -61,129 +52,130 @@ class NeighborDetector(ThresholdDetector):
     def _check_n_neighbors(self, n_neighbors: Any) -> None:
         check_count(n_neighbors, "n_neighbors")
 
-    def _resolve_k(self, n_neighbors: Any, n_rows: int) -> int:
-        if n_neighbors >= n_rows:
+    def _resolve_k(self, n_neighbors: Any, X: Rows) -> int:
+        if n_neighbors >= (n_rows := X.shape[0]):
             warnings.warn(
                 f"n_neighbors ({n_neighbors}) is not less than the number of samples "
-                f"({n_rows}). n_neighbors will be set to (n_samples - 1) for estimation. "
-                "A far row is then every row's neighbour, and may not stand out: choose "
-                "at most half the rows.",
+                f"({n_rows}). n_neighbors will be set to (n_samples - 1) for estimation.",
                 stacklevel=2,
             )
         return int(min(n_neighbors, n_rows - 1))
-
-    def _space(self, X: Rows) -> Space:
-        return Space(X, "euclidean", {})
-
-    def _build_search(self, points: Rows, space: Space, k: int) -> Search:
-        return choose_search(points, space, k, SearchOptions(n_jobs=self.n_jobs))
 
     def _list_length(self, k: int) -> int:
         """The number of neighbours to search for."""
         return k
 
-    def _fit_locations(self, X: Rows, k: int) -> Neighbors:
-        space, length = self._space(X), self._list_length(k)
-        self._locations = Locations(space)
-        return self._locations.fit(
-            X,
-            length,
-            lambda points: self._build_search(
-                points, space, min(length, points.shape[0])
-            ),
-            self.n_jobs,
-        )
+    def _fit_metric(self, X: Rows) -> Metric:
+        return Metric(X, "euclidean", {})
 
-    def _sweep(self, X: Rows, values: list[Any]) -> list[Array]:
+    def _search_options(self) -> SearchOptions:
+        return SearchOptions(n_jobs=self.n_jobs)
+
+    def _fit_scores(self, X: Rows) -> Array:
+        return self._sweep(X, [self.n_neighbors])[0]
+
+    def _sweep(
+        self, X: Rows, values: list[Any], seed: int | None = None
+    ) -> list[Array]:
         """Return the training scores for each ``n_neighbors``, from one search."""
         if X.shape[0] == 1:
             raise ValueError(
                 "Expected n_neighbors < n_samples_fit, but n_neighbors = 1, "
                 "n_samples_fit = 1, n_samples = 1: a single row has no neighbours."
             )
-        ks = [self._resolve_k(value, X.shape[0]) for value in values]
+        ks = [self._resolve_k(value, X) for value in values]
         self.n_samples_fit_, self.n_neighbors_ = X.shape[0], max(ks)
-        neighbors = self._fit_locations(X, max(ks, key=self._list_length))
-        counts = self._locations.counts
-        if len(counts) > 20 and counts.min() > max(ks):
+        options = self._search_options()
+        if seed is None and (options.algorithm == "nndescent" or options.projection):
+            seed = int(check_random_state(options.random_state).randint(2**31 - 1))
+        self._seed = seed
+        self._index, lists = NeighborIndex.with_lists(
+            X,
+            max(map(self._list_length, ks)),
+            self._fit_metric(X),
+            options._replace(random_state=seed),
+        )
+        if len(self._index) > 20 and self._index.counts.min() > max(ks):
             warnings.warn(
-                f"Every row has at least n_neighbors ({max(ks)}) copies, so none can stand "
-                "out. Drop the duplicates, or raise n_neighbors.",
+                f"Every row has at least n_neighbors ({max(ks)}) duplicates, so none can "
+                "stand out. Drop the duplicates, or raise n_neighbors.",
                 stacklevel=2,
             )
         rising = sorted(set(ks))
-        scores = dict(
-            zip(rising, self._score_locations(neighbors, rising), strict=True)
+        scores = dict(zip(rising, self._score_unique_rows(lists, rising), strict=True))
+        return [np.minimum(scores[k], _HIGHEST_SCORE)[self._index.inverse] for k in ks]
+
+    def _definition(self) -> dict[str, Any]:
+        """Return the training rows, from which loading fits the model again.
+
+        ``rows`` holds the unique ones, and ``inverse`` each training row's place there.
+        ``seed`` is that of an approximate search, or None.
+        """
+        index = self._index
+        return {"rows": index.rows, "inverse": index.inverse, "seed": self._seed}
+
+    def _restore(self, definition: dict[str, Any]) -> None:
+        X = check_array(
+            definition["rows"][definition["inverse"]],
+            accept_sparse="csr",
+            dtype=[np.float64, np.float32],
+            order="C",
+            ensure_all_finite=not self.__sklearn_tags__().input_tags.allow_nan,
         )
-        return [_finite(scores[k])[self._locations.of_row] for k in ks]
-
-    def _fit_scores(self, X: Rows) -> Array:
-        return self._sweep(X, [self.n_neighbors])[0]
-
-    def _automatic_threshold(self) -> float:
-        scores = self.outlier_scores_[self._locations.members]
-        counts = self._locations.counts
-        return fence_cut(scores, self._fence_reach, counts, self._lattice_spread)
-
-    def _nearest(self, points: Rows, own: Array | None = None) -> Neighbors:
-        length = self._list_length(self.n_neighbors_)
-        return self._locations.nearest(points, length, self.n_jobs, own)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            self._sweep(X, [self.n_neighbors], definition["seed"])
 
     def _score_rows(self, X: Rows) -> Array:
-        prints = fingerprints(X, self.n_jobs)
-        found = self._locations.find(prints)
-        scores = self._training_scores_at(found)
-        if len(new := np.flatnonzero(found < 0)):
-            rows = X if len(new) == len(found) else take_rows(X, new, self.n_jobs)
-            scores[new] = self._score_as_new(rows, prints[new], match_copies=True)
-        return scores
+        def score_new(new: Array) -> Array:
+            rows = X if len(new) == X.shape[0] else take_rows(X, new, self.n_jobs)
+            return self._score_as_new(rows, match=True)
 
-    def _score_as_new(self, X: Rows, prints: Array, *, match_copies: bool) -> Array:
-        """Score rows as new ones. A copy of a training row can get that one's score."""
-        places: Array | slice = slice(None)
+        known = self._index.lookup, self.outlier_scores_
+        return recall_or_score(X, *known, score_new, self.n_jobs)
+
+    def _score_as_new(self, X: Rows, *, match: bool) -> Array:
+        """With ``match``, a near-duplicate of a training row gets that row's score."""
+        inverse: Array | slice = slice(None)
         # Logs repeat their rows, and each needs only one search. In a graph, though,
         # equal values do not make equal rows: a stored zero is an edge.
-        if len(prints) > 100 and self._locations.space.metric != "precomputed":
-            lookup, groups = RowLookup.of(prints)
-            if len(lookup.rows) < 0.9 * len(prints):
-                X, places = take_rows(X, lookup.rows, self.n_jobs), groups
-        points = self._locations.space.points(as_queries(X), self.n_jobs)
-        neighbors = self._nearest(points)
-        scores = _finite(self._score_points(points, neighbors))
-        if match_copies:
-            found = self._find_copies(points, neighbors)
-            scores = np.where(found < 0, scores, self._training_scores_at(found))
-        return scores[places]
+        if X.shape[0] > 100 and self._index.metric.name != "precomputed":
+            lookup, groups = RowLookup.of(fingerprints(X, self.n_jobs))
+            if len(lookup.rows) < 0.9 * X.shape[0]:
+                X, inverse = take_rows(X, lookup.rows, self.n_jobs), groups
+        points = self._index.transform(X, self.n_jobs)
+        lists = self._query(points)
+        scores = np.minimum(self._score_points(points, lists), _HIGHEST_SCORE)
+        if match:
+            found = self._match(points, lists)
+            known = self.outlier_scores_[self._index.positions[found]]
+            scores = np.where(found < 0, scores, known)
+        return scores[inverse]
 
-    def _find_copies(self, points: Rows, neighbors: Neighbors) -> Array:
-        found = self._locations.find_copies(points, neighbors, self.n_jobs)
-        if self._is_swayed_by_a_twin:
-            return np.maximum(found, self._locations.find_twins(neighbors))
-        return found
+    def _query(self, points: Rows, own: Array | None = None) -> Neighbors:
+        length = self._list_length(self.n_neighbors_)
+        return self._index.query(points, length, self.n_jobs, own)
 
-    def _training_scores_at(self, locations: Array) -> Array:
-        return self.outlier_scores_[self._locations.members[locations]].astype(float)
+    def _match(self, points: Rows, lists: Neighbors) -> Array:
+        return self._index.match(points, lists, self.n_jobs)
 
     def _explain_rows(self, X: Rows) -> Rows:
-        locations = self._locations
-        if (
-            not isinstance(locations.space.metric, str)
-            or locations.space.metric == "precomputed"
-        ):
+        index = self._index
+        if index.metric.name == "precomputed":
             raise ValueError(
-                f"explain needs a metric that is made of columns, and "
-                f"metric={locations.space.metric!r} has none to speak of."
+                "explain and reasons need rows that are made of columns, and "
+                "metric='precomputed' has only distances."
             )
-        own = locations.find(fingerprints(X, self.n_jobs))
-        points = locations.space.points(as_queries(X), self.n_jobs)
-        neighbors = self._nearest(points, own)
-        copies = self._find_copies(points, neighbors)
-        if len(late := np.flatnonzero((copies >= 0) & (own < 0))):
-            own[late] = copies[late]
-            neighbors = neighbors.replace(late, self._nearest(points[late], own[late]))
-        parts = self._explain_points(points, neighbors, own)
-        # Points under the cosine distance have one more column, for rows of zeros.
-        return parts if parts.shape == X.shape else parts[:, :-1]
+        own = index.find(X, self.n_jobs)
+        if own.min() >= 0 and 2 * len(own) > len(index):  # Quicker than any queries.
+            lists = index.query_self(self._list_length(self.n_neighbors_), self.n_jobs)
+            return self._explain_points(index.points, lists, np.arange(len(index)))[own]
+        points = index.transform(X, self.n_jobs)
+        lists = self._query(points, own)
+        found = self._match(points, lists)
+        if len(near := np.flatnonzero((found >= 0) & (own < 0))):
+            own[near] = found[near]
+            lists = lists.replace(near, self._query(points[near], own[near]))
+        return self._explain_points(points, lists, own)
 
 
 class MetricDetector(NeighborDetector):
@@ -215,29 +207,13 @@ class MetricDetector(NeighborDetector):
                 f"metric_params must be a dict or None, got {self.metric_params!r}."
             )
 
-    def _space(self, X: Rows) -> Space:
+    def _fit_metric(self, X: Rows) -> Metric:
         self.effective_metric_, self.effective_metric_params_ = effective_metric(
             self.metric, self.p, self.metric_params
         )
-        return Space(X, self.effective_metric_, self.effective_metric_params_)
+        return Metric(X, self.effective_metric_, self.effective_metric_params_)
 
     def _search_options(self) -> SearchOptions:
         return SearchOptions(
             self.algorithm, self.leaf_size, self.random_state, self.n_jobs
         )
-
-    def _build_search(self, points: Rows, space: Space, k: int) -> Search:
-        return choose_search(points, space, k, self._search_options())
-
-
-def lower_dense(scores: Array, counts: Array, k: int, lowest: float) -> Array:
-    """Give much repeated rows, such as a machine's idle reading, the lowest score.
-
-    This is for methods that look at distinct rows only, and so cannot see copies.
-    """
-    return np.where(counts > min(k, 20), lowest, scores)
-
-
-def _finite(scores: Array) -> Array:
-    """Cap scores, so that their differences and the cut cannot overflow."""
-    return np.minimum(scores, 1e307)

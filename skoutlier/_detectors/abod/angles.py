@@ -88,25 +88,30 @@ def angle_scores(
     return scores.T
 
 
-def core_hours(shape: tuple[int, ...], k: int, n_listed: int) -> float:
-    """Estimate, by counting, the work of scoring the training rows."""
-    costs = _costs(shape, min(k, shape[0]), n_listed, shape[0] <= _LARGEST_TABLE)
-    return shape[0] * min(costs.values()) / 3.6e12
+def count_products(n_rows: int, n_columns: int, k: int, takes_all: bool) -> int:
+    """Count the multiplications that score the training rows, to leading order."""
+    if takes_all and n_rows <= _LARGEST_TABLE:
+        return n_rows**2 * (n_rows + n_columns)
+    return n_rows * k * n_columns * min(k, n_columns)
 
 
 def _costs(
     shape: tuple[int, ...], k: int, n_listed: int, may_tabulate: bool
 ) -> dict[str, float]:
-    """Rough nanoseconds for one point, by each way to sum its pairs."""
+    """Count the steps for one point, by each way to sum its pairs.
+
+    All ways give the same factor. A step of a matrix product counts as a fiftieth, and
+    one in explicit vectors as a fifth.
+    """
     n_rows, n_columns = shape
-    offsets, table = 500 + k * n_columns, 0.015 * n_rows * n_columns
-    costs = {"pairs": offsets + k * k * (0.2 + 0.02 * n_columns)}
+    offsets, table = 500 + k * n_columns, n_rows * n_columns / 50
+    costs = {"pairs": offsets + k * k * (1 / 5 + n_columns / 50)}
     if may_tabulate and n_columns > 1000:
         costs["pairs from table"] = table + k * k
     if n_listed >= N_NEAREST and k > 4 * N_NEAREST:
-        costs["moments"] = offsets + k * n_columns * (1 + 0.02 * n_columns)
+        costs["moments"] = offsets + k * n_columns * (1 + n_columns / 50)
         if may_tabulate and k > n_listed:
-            costs["rest from table"] = offsets + table + k * k * 0.15
+            costs["rest from table"] = offsets + table + k * k / 5
     return costs
 
 
@@ -126,7 +131,7 @@ def _score(
     ids, squares, weights = np.empty(k, np.int64), np.empty(k), np.empty(k)
     units = np.empty((k, rows.shape[1]))
     is_listed = np.zeros(len(rows) if k > nearest.shape[1] else 0, np.bool_)
-    # Both are read in whole vectors, so they reach a vector past their last item.
+    # Both are read in whole vectors, so they extend a vector past their last item.
     second_weights, products = np.zeros(k + LANES), np.zeros(n_direct * k + LANES)
     for point in range(len(points)):
         _list_neighbors(nearest[point], own[point], is_listed, ids)
@@ -196,9 +201,9 @@ def _about(weight: float, centre: float, first: float, second: float) -> Spread:
 def _merge(a: Spread, b: Spread) -> Spread:
     if not b[0] > 0:
         return a
-    weight, gap = a[0] + b[0], b[1] - a[1]
-    between = gap * gap * (a[0] / weight) * b[0]
-    return weight, a[1] + gap * (b[0] / weight), a[2] + b[2] + between
+    weight, deviation = a[0] + b[0], b[1] - a[1]
+    between = deviation * deviation * (a[0] / weight) * b[0]
+    return weight, a[1] + deviation * (b[0] / weight), a[2] + b[2] + between
 
 
 @inlined
@@ -219,10 +224,12 @@ def _listed_pairs(
         for i in range(n_first):
             for j in range(max(i + 1, start), stop, LANES):
                 weight = multiply(splat(weights[i]), load(second_weights, j))
-                gap = subtract(load(products, i * len(weights) + j), splat(spread[1]))
+                deviation = subtract(
+                    load(products, i * len(weights) + j), splat(spread[1])
+                )
                 total = add(total, weight)
-                first = add_product(first, weight, gap)
-                second = add_product(second, multiply(weight, gap), gap)
+                first = add_product(first, weight, deviation)
+                second = add_product(second, multiply(weight, deviation), deviation)
         spread = _about(lane_sum(total), spread[1], lane_sum(first), lane_sum(second))
     return spread
 
@@ -279,9 +286,9 @@ def _table_pairs(
                 add(splat(square_of[i]), load(square_of, j)), load(table, i * width + j)
             )
             factor = multiply(splat(inverse_of[i] / 2), load(inverse_of, j))
-            gap = add_product(splat(-centre), twice, factor)
+            deviation = add_product(splat(-centre), twice, factor)
             weight = multiply(splat(weight_of[i]), load(weight_of, j))
             total = add(total, weight)
-            first = add_product(first, weight, gap)
-            second = add_product(second, multiply(weight, gap), gap)
+            first = add_product(first, weight, deviation)
+            second = add_product(second, multiply(weight, deviation), deviation)
     return _about(lane_sum(total), centre, lane_sum(first), lane_sum(second))

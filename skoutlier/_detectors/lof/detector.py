@@ -7,13 +7,17 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skoutlier._core.lookup import fingerprints
-from skoutlier._core.types import Array, Rows, Table
+from skoutlier._core.calibration import automatic_threshold
+from skoutlier._core.types import TIE, Array, Rows, Table
 from skoutlier._core.validation import check_choice
+from skoutlier._detectors.k_distances import guarded_k
 from skoutlier._detectors.kneighbors import KNeighborsDetector
 from skoutlier._detectors.lof.densities import fit_factors, new_factors
 from skoutlier._neighbors import Neighbors
 from skoutlier.base import BaseDetector
+
+#: On data with ties, the automatic threshold rises to flag no more than this share.
+_MAX_SHARE_WITH_TIES = 0.04
 
 
 def _only_if(method: str, *, novelty: bool) -> Callable[..., Any]:
@@ -36,7 +40,7 @@ class LocalOutlierFactor(KNeighborsDetector):
     A factor near 1 is normal. This class replaces
     :class:`sklearn.neighbors.LocalOutlierFactor`, and gives its numbers on data without
     ties. Where distances tie it follows the paper, and counts every row within the
-    k-distance. Where rows repeat, the k-distance reaches at least k/2 other distinct
+    k-distance. Where duplicates are most of a neighbourhood, it is widened to k unique
     rows, which keeps the factors finite. See :doc:`/methods/lof`.
 
     Parameters
@@ -51,13 +55,15 @@ class LocalOutlierFactor(KNeighborsDetector):
         The leaf size of scikit-learn's trees, which serve the less common metrics.
     metric : str or callable, default="minkowski"
         Any metric of :class:`~sklearn.neighbors.NearestNeighbors`, or "precomputed".
-        Euclidean, cosine, Manhattan and Chebyshev distances are the fast ones.
+        :doc:`/methods/neighbors` lists the fast ones.
     p : float, default=2
         The power of the Minkowski metric.
     metric_params : dict, default=None
         Further arguments of the metric.
     contamination : "auto" or float, default="auto"
-        The share of training rows to flag, from 0 to 0.5. With "auto" the cut is 1.5.
+        The share of training rows to flag, from 0 to 0.5. With "auto" the threshold
+        is 1.5. Ties inflate the factors, so on data with ties it rises if it would flag
+        more than 4% of the rows.
     novelty : bool, default=False
         If false, ``fit_predict`` labels the training rows. If true, ``predict``,
         ``decision_function`` and ``score_samples`` treat every row as a new one.
@@ -75,7 +81,7 @@ class LocalOutlierFactor(KNeighborsDetector):
     labels_ : ndarray of shape (n_samples,)
         -1 for an outlier, +1 otherwise.
     offset_ : float
-        Minus the cut.
+        Minus the threshold.
     n_neighbors_ : int
         The k that was used.
     effective_metric_ : str or callable
@@ -163,26 +169,33 @@ class LocalOutlierFactor(KNeighborsDetector):
         check_choice(self.novelty, "novelty", (False, True))
 
     def _automatic_threshold(self) -> float:
-        return 1.5
+        scores, share = self._calibration_scores, _MAX_SHARE_WITH_TIES
+        highest_passed = scores[-1 - int(share * len(scores))]
+        if not self._has_ties or highest_passed <= 1.5:
+            return 1.5
+        # The general rule is the lower one where a wide gap sets a larger share apart.
+        general = automatic_threshold(scores, share)
+        return max(1.5, min(general, highest_passed * (1 + TIE)))
 
     def _fit_scores(self, X: Rows) -> Array:
         return _in_dtype(super()._fit_scores(X), X)
 
     def _score_rows(self, X: Rows) -> Array:
-        if not self._fitted_params.novelty:
-            return _in_dtype(super()._score_rows(X), X)
-        scores = self._score_as_new(X, fingerprints(X, self.n_jobs), match_copies=False)
-        return _in_dtype(scores, X)
+        if self._fitted_params.novelty:
+            return _in_dtype(self._score_as_new(X, match=False), X)
+        return _in_dtype(super()._score_rows(X), X)
 
-    def _score_locations(self, neighbors: Neighbors, ks: list[int]) -> Iterable[Array]:
+    def _score_unique_rows(self, lists: Neighbors, ks: list[int]) -> Iterable[Array]:
+        counts = self._index.counts
+        # A list is longer than k only if other rows tie with its last.
+        self._has_ties = counts.max() > 1 or len(lists.ids) > ks[-1] * len(counts)
         for k in ks:
-            self._densities, factors = fit_factors(
-                neighbors, self._locations.counts, k, self.n_jobs
-            )
+            self.n_neighbors_ = k = guarded_k(lists, counts, k)
+            self._densities, factors = fit_factors(lists, counts, k, self.n_jobs)
             yield factors
 
-    def _score_points(self, points: Rows, neighbors: Neighbors) -> Array:
-        return new_factors(self._densities, neighbors, self.n_jobs)
+    def _score_points(self, points: Rows, lists: Neighbors) -> Array:
+        return new_factors(self._densities, lists, self.n_jobs)
 
 
 def _in_dtype(factors: Array, X: Rows) -> Array:

@@ -1,17 +1,15 @@
 """Subspace outlier detection."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from skoutlier._core.types import Array, Rows
+from skoutlier._core.types import Array
 from skoutlier._core.validation import check_count, check_number
-from skoutlier._detectors.neighbor_base import NeighborDetector, lower_dense
 from skoutlier._detectors.sod.subspaces import Degrees, degrees, fit_shared
-from skoutlier._neighbors import Neighbors, first_k
+from skoutlier._detectors.unique_row_base import UniqueRowDetector
+from skoutlier._neighbors import Neighbors
 
 
-class SODDetector(NeighborDetector):
+class SODDetector(UniqueRowDetector):
     """Score each row by its deviation in the columns where similar rows agree.
 
     A row's references are the rows that share most neighbours with it. Its subspace
@@ -29,8 +27,8 @@ class SODDetector(NeighborDetector):
         A column is in the subspace if the references' variance in it is below
         ``alpha`` times their mean variance. If none is, all columns are.
     contamination : "auto" or float, default="auto"
-        The share of training rows to flag, from 0 to 0.5. With "auto" the cut lies
-        three interquartile ranges above the training scores' third quartile.
+        The share of training rows to flag, from 0 to 0.5. With "auto" the threshold
+        follows the tail of the training scores.
     threshold : float, default=None
         Flag the rows whose score is above this, in place of ``contamination``.
     n_jobs : int, default=None
@@ -43,7 +41,7 @@ class SODDetector(NeighborDetector):
     labels_ : ndarray of shape (n_samples,)
         -1 for an outlier, +1 otherwise.
     offset_ : float
-        Minus the cut.
+        Minus the threshold.
     subspaces_ : ndarray of bool of shape (n_samples, n_features)
         The columns in each training row's subspace.
     n_neighbors_ : int
@@ -64,8 +62,6 @@ class SODDetector(NeighborDetector):
     >>> detector.subspaces_[-1]
     array([ True, False])
     """
-
-    _is_swayed_by_a_twin = True
 
     def __init__(
         self,
@@ -91,43 +87,42 @@ class SODDetector(NeighborDetector):
 
     def _list_length(self, k: int) -> int:
         # Where too few rows share a neighbour, the nearest rows are references too.
-        return max(k, self.n_reference)
+        return max(k, self._fitted_params.n_reference)
 
-    def _score_locations(self, neighbors: Neighbors, ks: list[int]) -> Iterable[Array]:
-        locations = self._locations
-        rows = locations.search.rows
-        nearest = self._table(neighbors, len(rows) - 1)
-        self._shared = fit_shared(rows, nearest, ks, self.n_reference, self.alpha)
-        found = self._degrees(rows, np.arange(len(rows)), nearest)
-        self.subspaces_ = found.subspaces.take(locations.of_row, axis=0)
-        for k, scores in zip(ks, found.scores.T, strict=True):
-            # Of two locations each is the other's only reference, so they score alike.
-            yield lower_dense(
-                scores, locations.counts, k, scores.min() if len(rows) > 2 else 0
-            )
+    def _fit_formula(self, nearest: Array, ks: list[int]) -> None:
+        params, rows = self._fitted_params, self._index.points
+        self._shared = fit_shared(rows, nearest, ks, params.n_reference, params.alpha)
 
-    def _score_points(self, points: Rows, neighbors: Neighbors) -> Array:
-        nearest = self._table(neighbors, len(self._locations))
-        return self._degrees(points, np.full(len(points), -1), nearest).scores[:, 0]
+    def _formula(
+        self, points: Array, own: Array, nearest: Array, ks: list[int]
+    ) -> Array:
+        found = self._degrees(points, own, nearest)
+        if own[0] >= 0:  # This is the fit.
+            self.subspaces_ = found.subspaces.take(self._index.inverse, axis=0)
+        return found.scores.T
 
-    def _explain_points(self, points: Rows, neighbors: Neighbors, own: Array) -> Rows:
-        parts = np.empty(points.shape)
-        for is_own in (False, True):  # A training row has one location less to list.
+    def _score_of_distance(self, distances: Array) -> Array:
+        return distances / self.n_features_in_
+
+    def _explain_points(self, points: Array, lists: Neighbors, own: Array) -> Array:
+        length = self._list_length(self.n_neighbors_)
+        contributions = np.empty(points.shape)
+        for is_own in (False, True):  # A training row has one row less to list.
             some = np.flatnonzero((own >= 0) == is_own)
-            n_others = len(self._locations) - is_own
-            nearest = self._table(neighbors.take(some), n_others)
+            some_lists = lists.take(some)
+            nearest = self._table(some_lists, length, own=is_own)
             found = self._degrees(points[some], own[some], nearest, explain=True)
-            parts[some] = found.deviations
-        return parts
-
-    def _table(self, neighbors: Neighbors, n_others: int) -> Array:
-        length = min(self._list_length(self.n_neighbors_), n_others)
-        return first_k(neighbors, self._locations.search.rows, length, self.n_jobs)
+            contributions[some] = found.deviations
+            # Where the guard gives the score, the distance explains it.
+            scores = found.scores[:, -1]
+            if len(far := some[self._guarded(scores, some_lists, nearest) > scores]):
+                given = points[far], lists.take(far), own[far]
+                contributions[far] = super()._explain_points(*given)
+        return contributions
 
     def _degrees(
         self, points: Array, own: Array, nearest: Array, *, explain: bool = False
     ) -> Degrees:
-        locations = self._locations
-        given = locations.search.rows, points, own.astype(np.int64), nearest
+        given = self._index.points, points, own.astype(np.int64), nearest
         found = degrees(self._shared, *given, self.n_jobs, explain=explain)
-        return found._replace(scores=found.scores / locations.space.scale)
+        return found._replace(scores=found.scores / self._index.metric.scale)

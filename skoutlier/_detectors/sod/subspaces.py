@@ -6,26 +6,27 @@ import numpy as np
 
 from skoutlier._core.magnitude import differ, middle_spans, varying_columns
 from skoutlier._core.types import TIE, Array
+from skoutlier._detectors.k_distances import BLATANT
 from skoutlier._neighbors import insert_by_value, spread_sample, squared_distance
 from skoutlier._numba.compiling import inlined, kernel, read_only
 from skoutlier._numba.threads import map_chunks
 
-# Beside the other columns, a spread of this share of theirs is none.
+# A column counts as flat if its spread is below this share of the other columns'.
 _NEGLIGIBLE = 1e-10
 
 
 class SharedNeighbors(NamedTuple):
-    """What the degree of any point needs to know about the training locations."""
+    """What the degree of any point needs to know about the unique training rows."""
 
     #: The rising lengths of the neighbour lists. Each is a stage, which adds its new
     #: shared neighbours to the counts of the one before.
     ks: Array
     n_reference: int
     alpha: float
-    #: With at = i * len(ks) + stage, ``listers[starts[at]:starts[at + 1]]`` are the
-    #: locations whose lists take in location i at that stage.
+    #: With at = i * len(ks) + stage, ``reverse[starts[at]:starts[at + 1]]`` are the
+    #: reverse neighbours of row i: the rows whose lists take it in at that stage.
     starts: Array
-    listers: Array
+    reverse: Array
     #: Whether a column varies over the training rows.
     varies: Array
     #: Whether nearly all of them agree in it, as in a rare flag.
@@ -43,19 +44,19 @@ class Degrees(NamedTuple):
 def fit_shared(
     rows: Array, nearest: Array, ks: list[int], n_reference: int, alpha: float
 ) -> SharedNeighbors:
-    """Reverse the table of each location's nearest others."""
+    """Reverse the table of each row's nearest others."""
     stages = np.searchsorted(ks, np.arange(min(ks[-1], nearest.shape[1])), side="right")
     starts = np.zeros(len(rows) * len(ks) + 2, np.int64)
-    listers = np.empty(len(rows) * len(stages), np.int32)
+    reverse = np.empty(len(rows) * len(stages), np.int32)
     for count_only in (True, False):
         for first in range(0, len(rows), 100_000):  # In pieces, for Ctrl-C.
             some = nearest[first : first + 100_000]
-            _reverse(some, first, stages, len(ks), count_only, starts, listers)
+            _reverse(some, first, stages, len(ks), count_only, starts, reverse)
         if count_only:
             starts.cumsum(out=starts)
     columns = varying_columns(read_only(rows)), _flat_columns(rows)
     return SharedNeighbors(
-        np.array(ks), int(n_reference), float(alpha), starts[:-1], listers, *columns
+        np.array(ks), int(n_reference), float(alpha), starts[:-1], reverse, *columns
     )
 
 
@@ -76,7 +77,7 @@ def degrees(
     *,
     explain: bool = False,
 ) -> Degrees:
-    """Score points. ``nearest`` lists for each its nearest locations other than ``own``."""
+    """Score points. ``nearest`` lists for each its nearest rows other than ``own``."""
     n_points, n_columns = points.shape
     out = Degrees(
         np.zeros((n_points, len(model.ks))),
@@ -107,14 +108,18 @@ def _reverse(
     n_stages: int,
     count_only: bool,
     starts: Array,
-    listers: Array,
+    reverse: Array,
 ) -> None:
-    """A counting sort. Counts go in two places late, so each start ends up in its own."""
+    """A counting sort.
+
+    Counts are stored two places late. Summing them and then filling in the entries
+    moves each start to its own place.
+    """
     for i in range(len(nearest)):
         for place, stage in enumerate(stages):
             at = nearest[i, place] * n_stages + stage + 1 + count_only
             if not count_only:
-                listers[starts[at]] = first + i
+                reverse[starts[at]] = first + i
             starts[at] += 1
 
 
@@ -138,7 +143,7 @@ def _score(
             n_similar = _count_shared(
                 model, stage, nearest[point], shared, similar, n_similar
             )
-            # Counts only grow, so the last stage's level rules out most locations.
+            # Counts only grow, so the last stage's level rules out most rows.
             n_contenders = 0
             for other in similar[:n_similar]:
                 contenders[n_contenders] = other
@@ -181,14 +186,14 @@ def _count_shared(
     similar: Array,
     n_before: int,
 ) -> int:
-    """Count a stage's shared neighbours, and list each location at its first one."""
+    """Count a stage's shared neighbours, and list each row at its first one."""
     n_similar = np.uint64(n_before)  # Unsigned, to spare the checks for negative ones.
     n_old = model.ks[stage - 1] if stage else 0
     for place in range(min(model.ks[stage], len(nearest))):
         first = nearest[place] * len(model.ks)
         start = model.starts[first + stage if place < n_old else first]
         for at in range(np.uint64(start), np.uint64(model.starts[first + stage + 1])):
-            other = np.uint32(model.listers[at])
+            other = np.uint32(model.reverse[at])
             similar[n_similar] = other
             n_similar += np.uint64(shared[other] == 0)
             shared[other] += 1
@@ -255,14 +260,17 @@ def _deviate(
             n_idle += is_narrow & is_idle & model.is_flat[column]
         if not 0 < n_idle == n_narrow < usable.sum():
             break
-        # Flat columns alone would hide the row, as constant ones would.
+        # A subspace of flat columns alone would score zero, so choose again without.
         for column in range(n_columns):
             usable[column] &= variances[column] >= limit
 
     size, squares = 0, 0.0
     for column in range(n_columns):
-        inside = usable[column] & ((variances[column] < limit) | (n_narrow == 0))
-        usable[column], offset = inside, offsets[column]
+        offset, variance = offsets[column], variances[column]
+        # A blatant value counts even where the references vary much.
+        is_blatant = offset * offset > (2 * BLATANT) ** 2 * variance
+        inside = usable[column] & ((variance < limit) | (n_narrow == 0) | is_blatant)
+        usable[column] = inside
         size += inside
         squares += inside * offset * offset
         if len(out.deviations):

@@ -1,0 +1,94 @@
+"""The guards that ABOD and SOD share. Both look at exactly k unique rows."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+
+import numpy as np
+
+from skoutlier._core.types import Array
+from skoutlier._detectors.k_distances import BLATANT
+from skoutlier._detectors.neighbor_base import NeighborDetector
+from skoutlier._neighbors import Neighbors
+from skoutlier._neighbors.near_duplicates import CLOSENESS
+
+
+class UniqueRowDetector(NeighborDetector):
+    """A detector whose formula ignores duplicates, and is ruled by the nearest rows.
+
+    A few rows that lie close together could then vouch for each other at any distance.
+    So an *isolated* row, whose k-distance is blatantly greater than both its k-th
+    neighbour's and the median one, scores at least what that distance implies.
+    """
+
+    @abstractmethod
+    def _formula(
+        self, points: Array, own: Array, nearest: Array, ks: list[int]
+    ) -> Array:
+        """Return a row of the points' published scores for each k.
+
+        ``nearest`` is a table of their nearest unique rows, without ``own`` (or -1).
+        """
+
+    @abstractmethod
+    def _score_of_distance(self, distances: Array) -> Array:
+        """Return the least score of a row that is so far from all its neighbours."""
+
+    def _fit_formula(self, nearest: Array, ks: list[int]) -> None:
+        """Learn what the formula needs from the training rows' neighbours."""
+
+    def _score_unique_rows(self, lists: Neighbors, ks: list[int]) -> Iterable[Array]:
+        index, own = self._index, np.arange(len(self._index))
+        nearest = self._table(lists, max(map(self._list_length, ks)), own=True)
+        self._fit_formula(nearest, ks)
+        published = self._formula(index.points, own, nearest, ks)
+        for k, scores in zip(ks, published, strict=True):
+            # Far rows must not set the others' k-distances, so k is at most half.
+            self._guard_k = min(k, self._list_length(k), (len(index) - 1) // 2)
+            k_distances = self._k_distances(lists)
+            median = np.partition(k_distances, len(own) // 2)[len(own) // 2]
+            self._usual_distances = np.maximum(k_distances, median)
+            # A much repeated row, such as a machine's idle reading, is no outlier.
+            # Two unique rows are each other's only neighbour, and score alike.
+            lowest = scores.min() if len(own) != 2 else self._below_a_pair(scores.min())
+            scores = self._guarded(scores, lists, nearest)
+            yield np.where(index.counts > min(k, 20), lowest, scores)
+
+    def _below_a_pair(self, score: float) -> float:
+        return 0.0
+
+    def _score_points(self, points: Array, lists: Neighbors) -> Array:
+        k, own = self.n_neighbors_, np.full(len(points), -1)
+        nearest = self._table(lists, self._list_length(k), own=False)
+        return self._guarded(
+            self._formula(points, own, nearest, [k])[0], lists, nearest
+        )
+
+    def _match(self, points: Array, lists: Neighbors) -> Array:
+        """One very near neighbour rules the score, whether or not rounding is the cause.
+
+        A training row that comes back with fewer digits must not vouch for itself.
+        """
+        is_near = lists.distance_at(0) <= CLOSENESS * self._k_distances(lists)
+        nearest = lists.ids[lists.starts[:-1][is_near]]
+        found = super()._match(points, lists)
+        found[is_near] = nearest
+        return found
+
+    def _table(self, lists: Neighbors, length: int, *, own: bool) -> Array:
+        n_others = len(self._index) - own
+        return self._index.first_k(lists, min(length, n_others), self.n_jobs)
+
+    def _k_distances(self, lists: Neighbors) -> Array:
+        if self._guard_k == 0:
+            return np.zeros(lists.n_queries)
+        return lists.distance_at(self._guard_k - 1)
+
+    def _guarded(self, scores: Array, lists: Neighbors, nearest: Array) -> Array:
+        if self._guard_k == 0:
+            return scores
+        k_distances = self._k_distances(lists)
+        usual = self._usual_distances[nearest[:, self._guard_k - 1]]
+        isolated = np.flatnonzero(k_distances / BLATANT > usual)
+        least, scores = self._score_of_distance(k_distances[isolated]), scores.copy()
+        scores[isolated] = np.maximum(scores[isolated], least)
+        return scores
