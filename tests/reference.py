@@ -12,76 +12,105 @@ TIE = 1e-9
 SIX_ROWS = np.array([[0, 0], [1, 0.1], [0, 2], [3, 1.2], [2, 4], [9, 1]])
 
 
+def guarded_k(D, k):
+    """Half the rows, if the median k-distance is over ten times that for half."""
+    half = len(D) // 2
+    medians = np.sort(np.sort(D, axis=1), axis=0)[half]
+    return half if k > half and medians[k] / 10 > medians[half] else k
+
+
 def lof(X, k, new=None, metric="euclidean"):
     """The factors of the training rows, or of new rows if they are given."""
+    asked = cdist(X if new is None else new, X, metric)
     D = cdist(X, X, metric)
     D[D < 1e-14] = 0
-    locations = np.unique((D == 0).argmax(axis=1))
-    if len(locations) == 1:
+    firsts, counts = (D == 0).argmax(axis=1), (D == 0).sum(axis=1)
+    unique, k = np.unique(firsts), guarded_k(D, k)
+    if len(unique) == 1:
         return np.ones(len(X))
-    floor_place = min(math.ceil(k / 2), (len(locations) - 1) // 2)
+    is_dense = (asked < 1e-14).sum(axis=1) > k
+    min_unique = min(math.ceil(k / 2), (len(unique) - 1) // 2)
+    # Of a much repeated row only the first occurrence is kept.
+    kept = (counts <= max(5, k // 4)) | (firsts == np.arange(len(X)))
+    if not kept.all():
+        k = min(k, max(1, (kept.sum() - 1) // 2))
 
     def neighborhood(distances, own=None):
-        others = np.arange(len(X)) != own
-        to_locations = np.sort(distances[locations])[own is not None :]
-        floor = to_locations[floor_place - 1] if floor_place else D.max() / 2
-        if own is None and not floor_place:
-            floor = 0
-        k_distance = max(np.sort(distances[others])[k - 1], floor)
+        others = kept & (np.arange(len(X)) != own)
+        to_unique = np.sort(distances[unique])[own is not None :]
+        k_distance = np.sort(distances[others])[k - 1]
+        if min_unique:
+            k_distance = max(k_distance, to_unique[min_unique - 1])
+        elif own is not None:
+            k_distance = max(k_distance, D.max() / 2)
         return k_distance, others & (distances <= k_distance * (1 + TIE))
 
     def density(distances, near):
         return 1 / np.maximum(k_distances, distances)[near].mean()
 
-    k_distances, nears = zip(
-        *(neighborhood(d, i) for i, d in enumerate(D)), strict=True
-    )
-    densities = np.array([density(d, near) for d, near in zip(D, nears, strict=True)])
+    k_distances, nears = zip(*map(neighborhood, D, firsts), strict=True)
+    densities = np.array(list(map(density, D, nears)))
     if new is not None:
-        D = cdist(new, X, metric)
-        nears = [neighborhood(d)[1] for d in D]
-    return np.array(
-        [
-            1.0 if (d == 0).sum() > k else densities[near].mean() / density(d, near)
-            for d, near in zip(D, nears, strict=True)
-        ]
-    )
+        D, nears = asked, [neighborhood(d)[1] for d in asked]
+    factors = [
+        densities[near].mean() / density(d, near)
+        for d, near in zip(D, nears, strict=True)
+    ]
+    return np.where(is_dense, 1.0, factors)
 
 
 def knn(X, k, method, new=None, metric="euclidean"):
+    k = guarded_k(cdist(X, X, metric), k)
     D = np.sort(cdist(X if new is None else new, X, metric), axis=1)
     nearest = D[:, 1 : k + 1] if new is None else D[:, :k]
     return nearest[:, -1] if method == "largest" else nearest.mean(axis=1)
 
 
-def nearest_first(point, locations):
-    """The other locations, nearest first; of those that tie, the lower values first."""
-    distances = np.linalg.norm(locations - point, axis=1)
+def nearest_first(point, rows):
+    """The other rows, nearest first; of those that tie, the lower values first."""
+    distances = np.linalg.norm(rows - point, axis=1)
 
     def compare(a, b):
         if abs(distances[a] - distances[b]) > TIE * distances[b]:
             return np.sign(distances[a] - distances[b])
-        return -1 if tuple(locations[a]) < tuple(locations[b]) else 1
+        return -1 if tuple(rows[a]) < tuple(rows[b]) else 1
 
     return sorted(np.flatnonzero(distances > 0), key=cmp_to_key(compare))
 
 
-def _for_rows(X, k, new, score):
-    locations, of_row, counts = np.unique(
+def _for_rows(X, k, new, published, score_of_distance):
+    """Apply a formula on unique rows, with the guards that ABOD and SOD share."""
+    rows, inverse, counts = np.unique(
         X, axis=0, return_inverse=True, return_counts=True
     )
+    place = min(20 if k >= len(X) - 1 else k, k, (len(rows) - 1) // 2) - 1
+
+    def kth(point):
+        other = nearest_first(point, rows)[place]
+        return other, np.linalg.norm(point - rows[other])
+
+    k_distances = np.array([kth(row)[1] for row in rows])
+    usual = np.maximum(k_distances, np.sort(k_distances)[len(rows) // 2])
+
+    def guarded(point, score):
+        other, distance = kth(point)
+        is_isolated = distance / 10 > usual[other]
+        return max(score, score_of_distance(distance)) if is_isolated else score
+
+    points = rows if new is None else new
+    unguarded = [published(point, rows) for point in points]
+    scores = np.array(list(map(guarded, points, unguarded)))
     if new is not None:
-        return np.array([score(point, locations) for point in new])
-    scores = np.array([score(point, locations) for point in locations])
-    return np.where(counts > min(k, 20), scores.min(), scores)[of_row.ravel()]
+        return scores
+    return np.where(counts > min(k, 20), min(unguarded), scores)[inverse.ravel()]
 
 
 def abod(X, k, weighted=True, new=None):
     """Minus the logarithm of the factor. k = len(X) takes all rows."""
 
-    def score(point, locations):
+    def score(point, rows):
         offsets = (
-            locations[nearest_first(point, locations)[:k]].astype(np.longdouble) - point
+            rows[nearest_first(point, rows)[:k]].astype(np.longdouble) - point
         )
         b, c = offsets[np.array(list(combinations(range(len(offsets)), 2))).T]
         squares = (b * b).sum(axis=1) * (c * c).sum(axis=1)
@@ -90,21 +119,21 @@ def abod(X, k, weighted=True, new=None):
         mean = np.average(values, weights=weights)
         return -float(np.log(np.average((values - mean) ** 2, weights=weights)))
 
-    return _for_rows(X, k, new, score)
+    return _for_rows(X, k, new, score, lambda distance: 4 * np.log(distance))
 
 
 def sod(X, k, n_reference, alpha, new=None):
-    distinct = np.unique(X, axis=0)
-    lists = [set(nearest_first(point, distinct)[:k]) for point in distinct]
-    ordered, outer = np.sort(distinct, axis=0), len(distinct) // 20 * 2
+    unique = np.unique(X, axis=0)
+    lists = [set(nearest_first(point, unique)[:k]) for point in unique]
+    ordered, outer = np.sort(unique, axis=0), len(unique) // 20 * 2
     is_flat = ordered[outer] == ordered[-1 - outer]
 
-    def score(point, locations):
-        others = nearest_first(point, locations)
+    def score(point, rows):
+        others = nearest_first(point, rows)
         own_list = set(others[:k])
         others.sort(key=lambda other: -len(own_list & lists[other]))
         usable = (np.ptp(X, axis=0) > 0) | (point != X[0])
-        references = locations[others[:n_reference]]
+        references = rows[others[:n_reference]]
         variances = references.var(axis=0)
 
         def narrow(usable):
@@ -118,6 +147,7 @@ def sod(X, k, n_reference, alpha, new=None):
         if not subspace.any():
             subspace = usable
         offsets = point - references.mean(axis=0)
+        subspace |= usable & (offsets**2 > 400 * variances)
         return np.linalg.norm(offsets[subspace]) / subspace.sum()
 
-    return _for_rows(X, k, new, score)
+    return _for_rows(X, k, new, score, lambda distance: distance / X.shape[1])

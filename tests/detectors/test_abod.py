@@ -34,7 +34,7 @@ def test_published_values(params, expected):
 
 @pytest.mark.parametrize("weighted", [True, False])
 @given(X=small_integers(min_distinct=6), k=st.integers(5, 7))
-def test_definition_with_ties_and_copies(weighted, X, k):
+def test_definition_with_ties_and_duplicates(weighted, X, k):
     detector = ABODDetector(k, weighted=weighted).fit(X)
     if k < len(X) - 1:
         new = X[:5] + 0.5 * X.max()
@@ -107,5 +107,5 @@ def test_unweighted_equals_pyod():
 
 
 def test_all_pairs_in_many_columns_are_refused():
-    with pytest.raises(ValueError, match="hours, and the limit is 1"):
+    with pytest.raises(ValueError, match="multiplications, and the limit is 2e"):
         ABODDetector(None).fit(np.random.default_rng(0).random((20_000, 800), "f4"))

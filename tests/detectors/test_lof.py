@@ -42,7 +42,7 @@ def test_published_microarray_scores(fetch_or_skip):
     ids=str,
 )
 @given(X=small_integers(min_distinct=2), k=st.integers(4, 7))
-def test_definition_with_ties_and_copies(params, X, k):
+def test_definition_with_ties_and_duplicates(params, X, k):
     metric = params.get("metric", "euclidean")
     detector = LocalOutlierFactor(k, novelty=True, **params).fit(X)
     assert_allclose(detector.outlier_scores_, reference.lof(X, k, metric=metric))
@@ -51,7 +51,7 @@ def test_definition_with_ties_and_copies(params, X, k):
 
 
 @given(X=small_integers(min_distinct=2), k=st.integers(4, 7))
-def test_a_precomputed_matrix_with_ties_and_copies(X, k):
+def test_a_precomputed_matrix_with_ties_and_duplicates(X, k):
     detector = LocalOutlierFactor(k, metric="precomputed").fit(cdist(X, X))
     assert_allclose(detector.outlier_scores_, reference.lof(X, k))
 
@@ -165,7 +165,7 @@ def test_a_precomputed_graph():
         LocalOutlierFactor(30, metric="precomputed").fit(graphs.transform(X))
 
 
-def test_a_precomputed_graph_with_copies_stays_tame():
+def test_a_precomputed_graph_with_duplicates_stays_tame():
     X = cloud(3, 300)
     X = np.vstack([[[9, 9, 9]], X, np.tile(X[0], (100, 1))])
     graph = neighbors.KNeighborsTransformer(n_neighbors=20).fit_transform(X)
@@ -176,7 +176,7 @@ def test_a_precomputed_graph_with_copies_stays_tame():
 
 
 @given(X=small_integers(), k=st.integers(1, 7))
-def test_kneighbors_lists_rows_with_their_copies(X, k):
+def test_kneighbors_lists_rows_with_their_duplicates(X, k):
     detector = LocalOutlierFactor(3).fit(X)
     true = cdist(X, X)
     for queries, first in ((None, 1), (X, 0)):
@@ -197,11 +197,60 @@ def test_float32_in_float32_out():
     )
 
 
-@pytest.mark.parametrize("metric", ["precomputed", lambda a, b: abs(a - b).sum()])
-def test_explain_says_when_there_are_no_columns(metric):
+def test_explain_says_when_there_are_no_columns():
     X = cdist(*[cloud(2, 30)] * 2)
     with pytest.raises(ValueError, match="made of columns"):
-        LocalOutlierFactor(5, metric=metric).fit(X).explain(X)
+        LocalOutlierFactor(5, metric="precomputed").fit(X).explain(X)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"metric": lambda a, b: abs(a - b).sum()},
+        {"metric": "cosine"},
+        {"metric": "correlation"},
+        {"metric": "canberra"},
+        {"metric": "nan_euclidean"},
+        {"metric": "seuclidean", "metric_params": {"V": np.arange(1.0, 7)}},
+        {"metric": "mahalanobis", "metric_params": {"VI": np.eye(6) + 0.1}},
+        {"p": 3},
+    ],
+    ids=lambda params: getattr(params.get("metric"), "__name__", str(params)),
+)
+def test_every_metric_with_columns_blames_the_wrong_one(params):
+    X = cloud(6, 100) / 10 + np.arange(1, 7)
+    X[0, 2] = 6
+    detector = LocalOutlierFactor(**params).fit(X)
+    assert detector.explain(X)[0].argmax() == 2
+    assert detector.reasons(X, top=1)["column"].tolist() in ([2], ["x2"])
+
+
+@pytest.mark.parametrize("n_duplicates", [6, 15, 60, 500])
+def test_duplicates_change_no_other_factor(n_duplicates):
+    X = cloud(1, 300)
+    with_duplicates = np.vstack([X, np.tile(X[abs(X).argmin()], (n_duplicates, 1))])
+    scores = LocalOutlierFactor().fit(with_duplicates).outlier_scores_[:300]
+    expected = neighbors.LocalOutlierFactor().fit(X).negative_outlier_factor_
+    others = np.arange(300) != abs(X).argmin()
+    assert_allclose(scores[others], -expected[others], rtol=1e-6)
+
+
+def test_the_threshold_rises_only_on_data_with_ties():
+    X = np.random.default_rng(0).standard_cauchy((1000, 3))
+    detector = LocalOutlierFactor().fit(X)
+    assert detector.offset_ == -1.5 and (detector.labels_ == -1).mean() > 0.1
+    assert 0.03 < (LocalOutlierFactor().fit_predict(X.round()) == -1).mean() <= 0.05
+    assert LocalOutlierFactor().fit(cloud().round(1)).offset_ == -1.5
+
+
+@pytest.mark.filterwarnings("ignore:n_neighbors")
+@pytest.mark.parametrize(("n_rows", "n_far"), [(5, 1), (21, 1), (24, 4), (30, 10)])
+def test_far_rows_do_not_hide_in_a_small_table(n_rows, n_far):
+    X = cloud(2, n_rows)
+    X[:n_far, 0] += 1e6
+    detector = LocalOutlierFactor().fit(X)
+    assert detector.n_neighbors_ == n_rows // 2
+    assert (detector.labels_[:n_far] == -1).all()
 
 
 def test_explain_follows_the_metrics_weights():

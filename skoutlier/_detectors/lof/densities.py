@@ -14,8 +14,13 @@ from skoutlier._numba.threads import map_chunks
 class Densities(NamedTuple):
     """What the factor of a new row needs to know about the unique training rows."""
 
+    #: The k, less if too few rows are left once the much repeated ones count as one.
     k: int
-    counts: Array
+    #: A k-distance spans at least this many other unique rows, so it is never zero.
+    min_unique: int
+    weights: Array
+    #: Marks those with more than k rows, which are dense wherever they lie.
+    is_dense: Array
     k_distances: Array
     #: The mean reachability distance, which is one over the local density.
     reachabilities: Array
@@ -25,8 +30,15 @@ def fit_factors(
     lists: Neighbors, counts: Array, k: int, n_jobs: int | None
 ) -> tuple[Densities, Array]:
     """Return the densities and the factor of each unique row."""
-    n = len(counts)
-    model = Densities(k, counts, np.empty(n), np.empty(n))
+    n, is_dense = len(counts), counts > k
+    min_unique = min(-(-k // 2), (n - 1) // 2)
+    # A much repeated row would shrink the k-distances around it, and so make the next
+    # rows look sparse. It counts once.
+    weights = counts
+    if (is_repeated := counts > max(5, k // 4)).any():
+        weights = np.where(is_repeated, 1, counts)
+        k = min(k, max(1, int(weights.sum() - 1) // 2))
+    model = Densities(k, min_unique, weights, is_dense, np.empty(n), np.empty(n))
     ends, factors = np.empty(n, np.int64), np.empty(n)
     for step in range(3):  # Each reads what the one before has written for other rows.
         work = partial(_fit_step, step, model, lists, ends, factors)
@@ -51,14 +63,9 @@ def _neighborhood(
     start = end = starts[query]
     stop = min(starts[query + 1], start + MOST_TIES * model.k)
     n_rows = n_duplicates
-    while end < stop and n_rows < model.k:
-        n_rows += model.counts[ids[end]]
+    while end < stop and (n_rows < model.k or end - start < model.min_unique):
+        n_rows += model.weights[ids[end]]
         end += 1
-    # Duplicates shrink k-distances, even to zero, and make the rows around them look
-    # sparse. So where they are most of a neighbourhood, it takes in k unique rows, or
-    # half of all.
-    if n_rows > 2 * (end - start):
-        end = max(end, min(stop, start + min(model.k, (len(model.counts) - 1) // 2)))
     if end == start:  # There are only two unique rows, or one.
         return (distances[start] / 2 if start < stop else 0.0), end
     k_distance = distances[end - 1]
@@ -79,7 +86,7 @@ def _reachability(
     n_rows, total = n_duplicates, n_duplicates * k_distance
     for at in range(start, end):
         other = np.uint32(lists.ids[at])
-        count = model.counts[other]
+        count = model.weights[other]
         n_rows += count
         total += count * max(model.k_distances[other], lists.distances[at])
     return min(total / n_rows, 1e308)
@@ -100,8 +107,8 @@ def _factor(
         # The only unique row has no reachability of its own. It takes the one that it
         # would have with this row as the only other: half their distance.
         theirs = model.reachabilities[other] or lists.distances[at] / 2
-        n_rows += model.counts[other]
-        total += model.counts[other] * (reachability / theirs if theirs else 1.0)
+        n_rows += model.weights[other]
+        total += model.weights[other] * (reachability / theirs if theirs else 1.0)
     return total / n_rows
 
 
@@ -116,14 +123,14 @@ def _fit_step(
     stop: int,
 ) -> None:
     for i in range(start, stop):
-        first, n_duplicates = lists.starts[i], model.counts[i] - 1
+        first, n_duplicates = lists.starts[i], model.weights[i] - 1
         if step == 0:
             model.k_distances[i], ends[i] = _neighborhood(model, lists, i, n_duplicates)
         elif step == 1:
             model.reachabilities[i] = _reachability(
                 model, lists, first, ends[i], n_duplicates, model.k_distances[i]
             )
-        elif n_duplicates >= model.k:
+        elif model.is_dense[i]:
             factors[i] = 1.0
         else:
             factors[i] = _factor(
@@ -138,7 +145,7 @@ def _score_new(
     none = np.int64(0)
     for i in range(start, stop):
         first = lists.starts[i]
-        if lists.distances[first] == 0 and model.counts[lists.ids[first]] > model.k:
+        if lists.distances[first] == 0 and model.is_dense[lists.ids[first]]:
             factors[i] = 1.0
             continue
         k_distance, end = _neighborhood(model, lists, i, none)
