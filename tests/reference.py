@@ -28,32 +28,36 @@ def lof(X, k, new=None, metric="euclidean"):
     unique, k = np.unique(firsts), guarded_k(D, k)
     if len(unique) == 1:
         return np.ones(len(X))
-    is_dense = (asked < 1e-14).sum(axis=1) > k
-    min_unique = min(math.ceil(k / 2), (len(unique) - 1) // 2)
+    is_dense = ((D if new is None else asked) == 0).sum(axis=1) > k
+    half = (len(unique) - 1) // 2
     # Of a much repeated row only the first occurrence is kept.
-    kept = (counts <= max(5, k // 4)) | (firsts == np.arange(len(X)))
-    if not kept.all():
-        k = min(k, max(1, (kept.sum() - 1) // 2))
+    many = max(5, k / 4 * min(len(X) / len(unique), 2))
+    kept = (counts <= many) | (firsts == np.arange(len(X)))
 
     def neighborhood(distances, own=None):
-        others = kept & (np.arange(len(X)) != own)
-        to_unique = np.sort(distances[unique])[own is not None :]
-        k_distance = np.sort(distances[others])[k - 1]
-        if min_unique:
-            k_distance = max(k_distance, to_unique[min_unique - 1])
-        elif own is not None:
+        def kth(among, k):
+            among = among & (np.arange(len(X)) != own)
+            return np.r_[0, np.sort(distances[among]), [np.inf] * k][k]
+
+        is_unique = firsts == np.arange(len(X))
+        widened = max(kth(kept, k), kth(is_unique, math.ceil(k / 2)))
+        k_distance = max(kth(True, k), min(widened, kth(is_unique, half)))
+        if half == 0 and own is not None:
             k_distance = max(k_distance, D.max() / 2)
+        others = kept & (np.arange(len(X)) != own)
         return k_distance, others & (distances <= k_distance * (1 + TIE))
 
-    def density(distances, near):
+    def density(distances, near, k_distance=None):
+        if not near.any():
+            return 1 / k_distance
         return 1 / np.maximum(k_distances, distances)[near].mean()
 
     k_distances, nears = zip(*map(neighborhood, D, firsts), strict=True)
-    densities = np.array(list(map(density, D, nears)))
+    densities = np.array(list(map(density, D, nears, k_distances)))
     if new is not None:
         D, nears = asked, [neighborhood(d)[1] for d in asked]
     factors = [
-        densities[near].mean() / density(d, near)
+        densities[near].mean() / density(d, near) if near.any() else 1
         for d, near in zip(D, nears, strict=True)
     ]
     return np.where(is_dense, 1.0, factors)
@@ -109,9 +113,7 @@ def abod(X, k, weighted=True, new=None):
     """Minus the logarithm of the factor. k = len(X) takes all rows."""
 
     def score(point, rows):
-        offsets = (
-            rows[nearest_first(point, rows)[:k]].astype(np.longdouble) - point
-        )
+        offsets = rows[nearest_first(point, rows)[:k]].astype(np.longdouble) - point
         b, c = offsets[np.array(list(combinations(range(len(offsets)), 2))).T]
         squares = (b * b).sum(axis=1) * (c * c).sum(axis=1)
         values = (b * c).sum(axis=1) / squares

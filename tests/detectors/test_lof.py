@@ -235,6 +235,13 @@ def test_duplicates_change_no_other_factor(n_duplicates):
     assert_allclose(scores[others], -expected[others], rtol=1e-6)
 
 
+def test_a_far_clump_among_few_unique_rows():
+    X = np.r_[1000 + cloud(1, 5), np.arange(1000)[:, None] % 5]
+    assert_array_equal(
+        np.flatnonzero(LocalOutlierFactor().fit_predict(X) < 0), range(5)
+    )
+
+
 def test_the_threshold_rises_only_on_data_with_ties():
     X = np.random.default_rng(0).standard_cauchy((1000, 3))
     detector = LocalOutlierFactor().fit(X)

@@ -14,13 +14,10 @@ from skoutlier._numba.threads import map_chunks
 class Densities(NamedTuple):
     """What the factor of a new row needs to know about the unique training rows."""
 
-    #: The k, less if too few rows are left once the much repeated ones count as one.
     k: int
-    #: A k-distance spans at least this many other unique rows, so it is never zero.
-    min_unique: int
+    counts: Array
+    #: The counts, but 1 for a much repeated row.
     weights: Array
-    #: Marks those with more than k rows, which are dense wherever they lie.
-    is_dense: Array
     k_distances: Array
     #: The mean reachability distance, which is one over the local density.
     reachabilities: Array
@@ -30,15 +27,11 @@ def fit_factors(
     lists: Neighbors, counts: Array, k: int, n_jobs: int | None
 ) -> tuple[Densities, Array]:
     """Return the densities and the factor of each unique row."""
-    n, is_dense = len(counts), counts > k
-    min_unique = min(-(-k // 2), (n - 1) // 2)
     # A much repeated row would shrink the k-distances around it, and so make the next
-    # rows look sparse. It counts once.
-    weights = counts
-    if (is_repeated := counts > max(5, k // 4)).any():
-        weights = np.where(is_repeated, 1, counts)
-        k = min(k, max(1, int(weights.sum() - 1) // 2))
-    model = Densities(k, min_unique, weights, is_dense, np.empty(n), np.empty(n))
+    # rows look sparse. Where most rows repeat, it takes more to stand out.
+    n, many = len(counts), max(5, k / 4 * min(counts.mean(), 2))
+    weights = np.where(counts > many, 1, counts)
+    model = Densities(k, counts, weights, np.empty(n), np.empty(n))
     ends, factors = np.empty(n, np.int64), np.empty(n)
     for step in range(3):  # Each reads what the one before has written for other rows.
         work = partial(_fit_step, step, model, lists, ends, factors)
@@ -56,15 +49,23 @@ def new_factors(model: Densities, lists: Neighbors, n_jobs: int | None) -> Array
 
 @inlined
 def _neighborhood(
-    model: Densities, lists: Neighbors, query: int, n_duplicates: int
+    model: Densities, lists: Neighbors, query: int, own_count: int, own_weight: int
 ) -> tuple[float, int]:
-    """Return the k-distance, and where the entries within it end."""
+    """Return the k-distance, and where the entries within it end.
+
+    It spans k rows. Among duplicates it could be zero, so it grows until it holds a
+    weight of k and k/2 unique rows, but not beyond half of all unique rows.
+    """
     starts, ids, distances = lists
     start = end = starts[query]
     stop = min(starts[query + 1], start + MOST_TIES * model.k)
-    n_rows = n_duplicates
-    while end < stop and (n_rows < model.k or end - start < model.min_unique):
-        n_rows += model.weights[ids[end]]
+    k, half = model.k, (len(model.counts) - 1) // 2
+    n_rows, weight = own_count - 1, own_weight - 1
+    while end < stop and (
+        n_rows < k or (end - start < half and (weight < k or 2 * (end - start) < k))
+    ):
+        n_rows += model.counts[ids[end]]
+        weight += model.weights[ids[end]]
         end += 1
     if end == start:  # There are only two unique rows, or one.
         return (distances[start] / 2 if start < stop else 0.0), end
@@ -89,7 +90,7 @@ def _reachability(
         count = model.weights[other]
         n_rows += count
         total += count * max(model.k_distances[other], lists.distances[at])
-    return min(total / n_rows, 1e308)
+    return min(total / n_rows, 1e308) if n_rows else k_distance
 
 
 @inlined
@@ -125,12 +126,14 @@ def _fit_step(
     for i in range(start, stop):
         first, n_duplicates = lists.starts[i], model.weights[i] - 1
         if step == 0:
-            model.k_distances[i], ends[i] = _neighborhood(model, lists, i, n_duplicates)
+            model.k_distances[i], ends[i] = _neighborhood(
+                model, lists, i, model.counts[i], model.weights[i]
+            )
         elif step == 1:
             model.reachabilities[i] = _reachability(
                 model, lists, first, ends[i], n_duplicates, model.k_distances[i]
             )
-        elif model.is_dense[i]:
+        elif model.counts[i] > model.k:  # Dense, wherever it lies.
             factors[i] = 1.0
         else:
             factors[i] = _factor(
@@ -142,12 +145,12 @@ def _fit_step(
 def _score_new(
     model: Densities, lists: Neighbors, factors: Array, start: int, stop: int
 ) -> None:
-    none = np.int64(0)
+    none, one = np.int64(0), np.int32(1)
     for i in range(start, stop):
         first = lists.starts[i]
-        if lists.distances[first] == 0 and model.is_dense[lists.ids[first]]:
+        if lists.distances[first] == 0 and model.counts[lists.ids[first]] > model.k:
             factors[i] = 1.0
             continue
-        k_distance, end = _neighborhood(model, lists, i, none)
+        k_distance, end = _neighborhood(model, lists, i, one, one)
         reachability = _reachability(model, lists, first, end, none, k_distance)
         factors[i] = _factor(model, lists, first, end, none, reachability)
