@@ -1,0 +1,146 @@
+"""The detector that judges each value of a raw table by the rest of its row."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags, check_random_state
+
+from skoutlier._core.sentences import Finding
+from skoutlier._core.types import Array, Rows, Table
+from skoutlier._core.validation import check_count
+from skoutlier._detectors.conditional.blame import blame
+from skoutlier._detectors.conditional.model import Model
+from skoutlier._numba.compiling import read_only
+from skoutlier._numba.threads import map_chunks
+from skoutlier._tables.encoding import TableEncoder, encode_rows
+from skoutlier.base import ThresholdDetector
+
+
+class ConditionalDetector(ThresholdDetector):
+    """Find the values of a raw table that the rest of their row makes surprising.
+
+    Each column is predicted from the others, out of sample, by a small forest, by groups
+    of rows that share a label, and by sums and products of other numbers. The table may
+    hold numbers, labels, dates and missing values. See :doc:`/methods/conditional`.
+
+    Parameters
+    ----------
+    column_kinds : dict, default=None
+        Maps columns to kinds, such as ``"number"``, ``"category"`` or ``"id"``, to
+        overrule what their values suggest. See :doc:`/columns`.
+    max_samples : int, default=100_000
+        The model learns from at most this many rows, among which rare labels are
+        favoured, and keeps them. Labels are counted in all rows, and all are scored.
+    contamination : "auto" or float, default="auto"
+        The share of the training rows to flag. With ``"auto"`` the threshold follows
+        the tail of their scores.
+    threshold : float, default=None
+        Flag the rows whose outlier score is above this, in place of ``contamination``.
+    n_jobs : int, default=None
+        The number of threads. By default, one for each core.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the sample and the trees.
+
+    Attributes
+    ----------
+    outlier_scores_ : ndarray of shape (n_samples,)
+        The score of each training row: about minus the logarithm of the tail
+        probability of its most surprising value. Higher is more outlying.
+    labels_ : ndarray of shape (n_samples,)
+        -1 for a training row that is an outlier, +1 otherwise.
+    offset_ : float
+        Minus the threshold.
+    column_kinds_ : list of str
+        How each column was read.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if all are strings.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> from skoutlier import ConditionalDetector
+    >>> flights = pd.DataFrame({"dest": ["BOS", "LAX"] * 200})
+    >>> flights["distance"] = np.tile([187, 2475, 200, 2454], 100)
+    >>> flights.loc[1, "distance"] = 187
+    >>> detector = ConditionalDetector(random_state=0).fit(flights)
+    >>> np.flatnonzero(detector.labels_ == -1)
+    array([1])
+    """
+
+    _encoder: TableEncoder
+
+    def __init__(
+        self,
+        *,
+        column_kinds: dict[Any, str] | None = None,
+        max_samples: int = 100_000,
+        contamination: float | str = "auto",
+        threshold: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.column_kinds = column_kinds
+        self.max_samples = max_samples
+        self.contamination = contamination
+        self.threshold = threshold
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_count(self.max_samples, "max_samples", minimum=2)
+
+    def _check_rows(self, X: Table, *, reset: bool) -> Rows:
+        return encode_rows(self, X, reset=reset)
+
+    def _fit_scores(self, X: Rows) -> Array:
+        self._seed = int(check_random_state(self.random_state).randint(2**31))
+        self._counts = [
+            np.bincount(_codes(X[:, j]) + 1, minlength=len(f.labels) + 1)[1:] if f.labels else np.empty(0, int)
+            for j, f in enumerate(self._encoder.features)
+        ]
+        # The limit on values keeps the model of a wide table small.
+        size = min(self.max_samples, max(2000, 2_000_000 // X.shape[1]))
+        kept = _sample(X, self._counts, size, self._seed) if len(X) > size else np.arange(len(X))
+        self._rows = read_only(X[kept].astype(np.float64, copy=False))
+        self._model = Model(self._rows, self._encoder.features, self._counts, self._seed, self.n_jobs)
+        return self._score_rows(X) if len(X) > size else self._model.scores
+
+    def _score_rows(self, X: Rows) -> Array:
+        return self._model.score(X, self.n_jobs)
+
+    def _explain_rows(self, X: Rows) -> Rows:
+        return self._encoder.by_column(self._blame(X) ** 2)
+
+    def _blame(self, X: Rows) -> Array:
+        model = self._model
+        return np.vstack(map_chunks(lambda a, b: blame(model, X[a:b]), len(X), model.block_size, self.n_jobs))
+
+    def _sample_inliers(self, X: Rows) -> None:
+        return None
+
+    def _findings(self, X: Table) -> list[Finding]:
+        raise NotImplementedError
+
+
+def _codes(column: Array) -> Array:
+    """Return a column's label codes, with -1 for a missing or unseen label."""
+    return np.where(np.isfinite(column), column, -1).astype(np.intp)
+
+
+def _sample(X: Array, counts: list[Array], size: int, seed: int) -> Array:
+    """Draw ``size`` rows, of which about half are shared out evenly among the labels."""
+    weights = np.full(len(X), 1 / len(X))
+    labelled = [j for j, known in enumerate(counts) if len(known)]
+    for j in labelled:
+        shares = 1 / (len(labelled) * len(counts[j]) * np.maximum(counts[j], 1))
+        weights += np.append(shares, 0)[_codes(X[:, j])]
+    priorities = np.random.default_rng(seed).random(len(X)) / weights
+    return np.sort(priorities.argpartition(size)[:size])

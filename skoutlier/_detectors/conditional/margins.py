@@ -1,0 +1,207 @@
+"""Each column on its own: its scale, its bins, and how surprising a value is there."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from skoutlier._core.types import Array
+from skoutlier._detectors.conditional.spelling import find_misspelt
+from skoutlier._detectors.conditional.tails import fit_tail
+from skoutlier._detectors.conditional.tune import P
+from skoutlier._numba.compiling import inlined, kernel
+from skoutlier._tables.encoding import Feature
+
+#: A column's values fall in this many bins, of which the last holds the missing ones.
+N_BINS = 64
+MISSING = N_BINS - 1
+#: The surprise, in nats, of a value that is certainly wrong.
+CERTAIN = 30.0
+_LEVELS = np.linspace(0.05, 0.95, 19)
+_NORMAL = ndtri(_LEVELS) / np.linalg.norm(ndtri(_LEVELS))
+_KNEES = np.array([1, 0.2, 0.03, 1e-3])[:, None]
+
+#: A number ``x`` stands at ``(arcsinh(x / knee) - center) / spread``, or without the
+#: arcsinh if ``knee`` is 0. ``low`` and ``high`` are its tails, each an origin and a
+#: scale, and ``common`` has a value for each that is too frequent to be an outlier.
+#: The last three fields are surprises.
+MARGIN = np.dtype(
+    [
+        *((name, "f8") for name in ("knee", "center", "spread")),
+        *((name, "f8", 2) for name in ("low", "high", "common")),
+        *((name, "f8", N_BINS) for name in ("edges", "intercepts", "slopes")),
+        *((name, "i8") for name in ("n_labels", "first_label")),
+        *((name, "f8") for name in ("negative", "missing", "unreadable")),
+    ]
+)
+
+
+class Margins(NamedTuple):
+    """A record for each column, and an entry for each label, the unseen one first."""
+
+    columns: Array
+    label_counts: Array
+    label_surprises: Array
+
+
+def fit_margins(rows: Array, features: list[Feature], counts: list[Array]) -> Margins:
+    """Describe the columns of ``rows``. ``counts`` are those of their labels."""
+    columns = np.zeros(len(features), MARGIN)
+    label_counts, surprises, n_labels = [np.empty(0)], [np.empty(0)], 0
+    ordered = np.array(rows.T, np.float64, order="C")
+    ordered[np.isinf(ordered)] = np.nan
+    ordered.sort()
+    n_missing, n_unreadable = np.isnan(rows).sum(axis=0), np.isinf(rows).sum(axis=0)
+    is_closed = [not feature.is_open for feature in features]
+    columns["missing"] = P.miss * np.log((len(rows) + 1) / (n_missing + 1)) * is_closed
+    columns["unreadable"] = CERTAIN * (n_unreadable <= max(5, len(rows) / 20))
+    n_known = len(rows) - n_missing - n_unreadable
+    for j, feature in enumerate(features):
+        if feature.labels is None:
+            _fit_numbers(columns[j], ordered[j, : n_known[j]])
+            continue
+        columns[j]["n_labels"], columns[j]["first_label"] = len(counts[j]), n_labels + 1
+        label_counts.append(np.append(0, counts[j]))
+        surprises.append(_label_surprises(feature.labels, counts[j]))
+        n_labels += len(counts[j]) + 1
+    return Margins(columns, np.concatenate(label_counts), np.concatenate(surprises))
+
+
+def _label_surprises(labels: list[str], counts: Array) -> Array:
+    """A label is surprising if it is rare, and few rows have one as rare (Good-Turing)."""
+    ordered = np.sort(counts)
+    others = ordered.cumsum()[ordered.searchsorted(np.append(1, counts), "right") - 1]
+    others[0] = np.count_nonzero(counts == 1) + 1
+    surprises = P.rare * np.log((counts.sum() + 1) / np.maximum(others - 0.5, 0.5))
+    surprises -= P.rarec * np.log(np.maximum(np.append(0.05, counts), 0.05))
+    surprises[1:] += P.typo * (find_misspelt(labels, counts) >= 0)
+    return np.maximum(surprises, 0)
+
+
+def _fit_numbers(margin: np.void, ordered: Array) -> None:
+    """Fill in a column's record from its finite values, in rising order."""
+    n_values = len(ordered)
+    if not n_values:
+        margin["spread"], margin["low"], margin["high"] = 1, np.inf, np.inf
+        margin["low"][0] = margin["high"][0] = 0
+        return
+    # Ties are thinned, or a column of mostly zeros would seem to have no spread.
+    most = max(20, n_values // 50)
+    values = np.append(ordered[:most], ordered[most:][ordered[most:] != ordered[:-most]])
+    knee = _choose_knee(values[(_LEVELS * (len(values) - 1)).round().astype(int)])
+    with np.errstate(over="ignore"):
+        warped = np.arcsinh((values / knee).clip(-1e300, 1e300)) if knee else values / 4
+        center, spread = _center_and_spread(warped, n_values)
+        places = ((warped - center) / spread).clip(-1e150, 1e150)
+    margin["knee"], margin["center"], margin["spread"] = knee, center, spread
+
+    outer = math.ceil((len(places) - 1) / 10)
+    width = P.fence * 2.56
+    fences = places[min(outer, len(places) // 2)] - width, places[-1 - min(outer, len(places) // 2)] + width
+    inside = places[places.searchsorted(fences[0]) : places.searchsorted(fences[1])]
+    margin["low"] = fit_tail(-inside[::-1], P.mfloor)
+    margin["high"] = fit_tail(inside, P.mfloor)
+    least = max(20, n_values // 100)
+    common = ordered[least:][ordered[least:] == ordered[:-least]]
+    margin["common"] = common[[0, -1]] if len(common) else np.nan
+    _fit_bins(margin, inside)
+
+    # Where values merely trail off below zero, about as many lie just above it.
+    n_negative = ordered.searchsorted(0)
+    mirrored = ordered.searchsorted(-ordered[n_negative // 2], "right") - n_negative
+    if mirrored >= 20 * n_negative or not n_negative:
+        margin["negative"] = 2.5 * math.log((n_values + 1) / (n_negative + 1))
+
+
+def _choose_knee(quantiles: Array) -> float:
+    """Return the scale at which an arcsinh makes quantiles most normal; 0 for none."""
+    sizes = np.sort(np.abs(quantiles[quantiles != 0]))
+    if quantiles[0] == quantiles[-1] or sizes[-1] / 1e100 > sizes[len(sizes) // 2]:
+        return 0.0
+    size = sizes[len(sizes) // 2]
+    warped = np.vstack([quantiles / size, np.arcsinh(quantiles / size / _KNEES)])
+    warped -= warped.mean(axis=1, keepdims=True)
+    fits = warped @ _NORMAL / (np.linalg.norm(warped, axis=1) + 1e-300)
+    fits[[0, -1]] += 0.003, 0.002  # The plain scale and the logarithm win near ties.
+    return float(np.append(0, _KNEES * size)[fits.argmax()])
+
+
+def _center_and_spread(ordered: Array, n_values: int) -> tuple[float, float]:
+    outer = min(math.ceil((len(ordered) - 1) / 10), (len(ordered) - 1) // 2)
+    center = ordered[len(ordered) // 2]
+    spread, rounding = (ordered[-1 - outer] - ordered[outer]) / 2.56, 1e-14 * abs(center)
+    if spread <= rounding:
+        # Nearly all are one value. A typical other is as surprising as a rare label.
+        gaps = np.sort(np.abs(ordered - center))
+        gaps = gaps[gaps > rounding]
+        gap = gaps[(len(gaps) - 1) // 2] if len(gaps) else abs(center) / 100 or 0.01
+        spread = gap / (2 * P.mfloor * math.log(2 + n_values / (len(gaps) + 1)))
+    return center, max(spread, 1e-320)
+
+
+def _fit_bins(margin: np.void, places: Array) -> None:
+    """Cut a column into bins, and blend its places with their ranks, bin by bin."""
+    edges = places[np.append(True, places[1:] > places[:-1] + 1e-9)]
+    if len(edges) >= MISSING:
+        # Half of the edges follow the crowd, and half reach into the tails.
+        steps = np.linspace(0, 1, MISSING // 2)
+        even = places.searchsorted(places[0] + steps[1:-1] * (places[-1] - places[0]))
+        edges = places[np.sort(np.append(even, steps * (len(places) - 1))).astype(int)]
+        edges = edges[np.append(True, edges[1:] > edges[:-1] + 1e-9)]
+    ranks = places.searchsorted(edges) + places.searchsorted(edges, "right")
+    ranks = ranks * (P.rank * math.sqrt(3) / len(places))
+    slopes = np.concatenate([[0], np.diff(ranks) / np.diff(edges), [0]])
+    n_bins = len(slopes)
+    margin["edges"] = np.inf
+    margin["edges"][: n_bins - 1] = edges + 1e-10
+    margin["slopes"][:n_bins] = slopes + 1 - P.rank
+    margin["intercepts"][:n_bins] = np.append(ranks[0], ranks - slopes[1:] * edges)
+
+
+@inlined
+def locate(margin: np.void, value: float) -> tuple[float, int, float]:
+    """Return a finite number's place, its bin, and its place blended with its rank."""
+    if margin["knee"]:
+        ratio = min(abs(value) / margin["knee"], 1e150)
+        warped = math.copysign(math.log(ratio + math.sqrt(ratio * ratio + 1)), value)
+    else:
+        warped = value / 4
+    place = min(max((warped - margin["center"]) / margin["spread"], -1e150), 1e150)
+    edges, at = margin["edges"], np.uintp(0)
+    for shift in range(5, -1, -1):
+        step = np.uintp(1 << shift)
+        at += step * np.uintp(place > edges[at + step - np.uintp(1)])
+    return place, at, margin["intercepts"][at] + margin["slopes"][at] * place
+
+
+@kernel
+def judge_margins(X: Array, margins: Margins) -> tuple[Array, Array, Array]:
+    """Return each value's target, bin and surprise, with a row for each column.
+
+    A target is what the other columns are to predict: a label's code, a number's
+    blended place, or NaN.
+    """
+    targets, surprises = np.empty(X.shape[::-1]), np.empty(X.shape[::-1])
+    bins = np.empty(X.shape[::-1], np.uint8)
+    for j in range(X.shape[1]):
+        margin = margins.columns[j]
+        low, high, common = margin["low"], margin["high"], margin["common"]
+        for i in range(len(X)):
+            value, target, at = X[i, j], np.nan, MISSING
+            if not math.isfinite(value):
+                surprise = margin["missing"] if value != value else margin["unreadable"]
+            elif margin["n_labels"]:
+                code = int(value) if 0 <= value < margin["n_labels"] else -1
+                surprise = margins.label_surprises[margin["first_label"] + code]
+                if code >= 0:
+                    target, at = float(code), min(code, MISSING - 1)
+            else:
+                place, found, target = locate(margin, value)
+                at = np.intp(found)
+                surprise = max((-place - low[0]) / low[1], (place - high[0]) / high[1])
+                surprise = max(surprise, margin["negative"] * (value < 0))
+                if value == common[0] or value == common[1]:
+                    surprise = min(surprise, 1.0)
+            targets[j, i], bins[j, i], surprises[j, i] = target, at, surprise
+    return targets, bins, surprises

@@ -1,0 +1,76 @@
+"""Finding the labels that are misspellings of commoner ones."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from skoutlier._core.types import Array
+
+#: A misspelling is at least this many times rarer than the label that was meant.
+_RARER = 4
+#: Longer texts are no labels to misspell, and have many variants.
+_LONGEST = 60
+
+
+class Speller:
+    """Looks up the commonest label that is one slip away from a text."""
+
+    def __init__(self, labels: list[str], counts: Array) -> None:
+        self._counts = counts
+        self._whole: dict[str, int] = {}
+        self._shortened: dict[str, int] = {}
+        self._blanked: dict[tuple[int, str], int] = {}
+        for code in np.argsort(-counts, kind="stable")[:2000].tolist():
+            if counts[code] >= _RARER:
+                text = _plain(labels[code])
+                self._whole.setdefault(text, code)
+                for at, shorter in _deletions(text):
+                    self._shortened.setdefault(shorter, code)
+                    self._blanked.setdefault((at, shorter), code)
+
+    def suggest(self, label: str, count: int) -> tuple[int, int]:
+        """Return the code of the label that was meant, or -1, and the kind of slip.
+
+        The kinds are case or spaces, a letter lost, one added, two swapped, one changed.
+        """
+        text = _plain(label)
+        deletions = list(_deletions(text))
+        swaps = (text[:i] + text[i + 1] + text[i] + text[i + 2 :] for i, _ in deletions[:-1])
+        candidates = (
+            [self._whole.get(text)],
+            [self._shortened.get(text)],
+            (self._whole.get(shorter) for _, shorter in deletions),
+            map(self._whole.get, swaps),
+            map(self._blanked.get, deletions),
+        )
+        for kind, codes in enumerate(candidates):
+            for code in codes:
+                if code is not None and self._counts[code] >= _RARER * count:
+                    return code, kind
+        return -1, -1
+
+
+def find_misspelt(labels: list[str], counts: Array) -> Array:
+    """Return for each label the code of the one that it misspells, or -1.
+
+    Codes such as "A12" and "A13" are a slip apart by design. So a kind of slip counts
+    only if it links few of the column's rows to a commoner label.
+    """
+    meant, kinds = np.full((2, len(labels)), -1)
+    rare = np.flatnonzero(counts * _RARER <= counts.max())
+    if 0 < len(rare) <= 5000:
+        speller = Speller(labels, counts)
+        found = [speller.suggest(labels[code], counts[code]) for code in rare.tolist()]
+        meant[rare], kinds[rare] = np.transpose(found)
+        rows_by_kind = np.bincount(kinds + 1, counts)[kinds + 1]
+        meant[rows_by_kind > max(20, counts.sum() / 200)] = -1
+    return meant
+
+
+def _plain(label: str) -> str:
+    return " ".join(label.casefold().split())
+
+
+def _deletions(text: str) -> Iterator[tuple[int, str]]:
+    for at in range(len(text) if 1 < len(text) <= _LONGEST else 0):
+        yield at, text[:at] + text[at + 1 :]

@@ -1,0 +1,202 @@
+"""Kernels that grow regression trees on binned columns, and find each row's leaves."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from skoutlier._core.types import Array
+from skoutlier._detectors.conditional.margins import MISSING, N_BINS
+from skoutlier._numba.compiling import inlined, kernel
+
+_ONE, _ALL = np.uint64(1), np.uint64(2**64 - 1)
+#: A row moves to node ``left + (bit of mask at its bin of column)``. A leaf is its own
+#: ``left`` and has no bit set, so a walk needs no branch.
+NODE = np.dtype([("mask", "u8"), ("column", "u4"), ("left", "u4")])
+
+
+class Forests(NamedTuple):
+    """A forest for each of some columns, as flat arrays.
+
+    Trees come in pairs, which share out the training rows by one bit of their hash. A
+    row is judged by the tree of each pair that has not seen it.
+    """
+
+    nodes: Array
+    #: The number of each node that is a leaf.
+    leaves: Array
+    #: Shaped (forest, pair, 2).
+    roots: Array
+    depths: Array
+
+
+@inlined
+def mix(bits: np.uint64) -> np.uint64:
+    """Return SplitMix64's next number."""
+    bits += np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@kernel
+def hash_rows(bins: Array, salts: Array) -> Array:
+    """Hash each row's bins, so that a change of units leaves a row with its trees."""
+    hashes = np.zeros(bins.shape[1], np.uint64)
+    for j in range(len(bins)):
+        for i in range(len(hashes)):
+            hashes[i] += salts[j] * np.uint64(bins[j, i])
+    for i in range(len(hashes)):
+        hashes[i] = mix(hashes[i])
+    return hashes
+
+
+@inlined
+def _best_split(
+    sums: Array, counts: Array, filled: np.uint64, is_label: bool, n_rows: int, min_leaf: int, random: np.uint64
+) -> tuple[float, np.uint64]:
+    """Return the fall in squared error of a histogram's best split, and its mask.
+
+    The sums are of centred targets. The histogram is left empty for the next column.
+    """
+    best, mask, rest = 0.0, np.uint64(0), filled
+    total, n_right, cost = 0.0, 0, -1.0
+    if filled >> np.uint64(MISSING) and not is_label:
+        n_right = counts[MISSING]
+        if min_leaf <= n_right <= n_rows - min_leaf:
+            best = sums[MISSING] ** 2 / (n_right * (n_rows - n_right))
+            mask = _ONE << np.uint64(MISSING)
+        n_right = 0
+    while rest:
+        at = trailing_zeros(rest)
+        rest &= rest - _ONE
+        if is_label:
+            # Labels part by the sign of their mean. Each costs some gain, as many
+            # labels fit any noise.
+            cost += 1
+            if sums[at] > 0:
+                total += sums[at]
+                n_right += counts[at]
+                mask |= _ONE << np.uint64(at)
+        else:
+            total += sums[at]
+            n_right += counts[at]
+            gain = total**2 / (n_right * (n_rows - n_right))
+            if gain > best and min_leaf <= n_right <= n_rows - min_leaf:
+                # The threshold falls anywhere between this bin and the next filled one.
+                gap = np.uint64(trailing_zeros(rest)) - np.uint64(at)
+                top = np.uint64(at) + ((random & np.uint64(255)) * gap >> np.uint64(8))
+                best, mask = gain, ~(_ALL << top << _ONE)
+        sums[at], counts[at] = 0, 0
+    if is_label and min_leaf <= n_right <= n_rows - min_leaf:
+        best = total**2 / (n_right * (n_rows - n_right))
+        # Labels that the node lacks go either way, so that trees disagree about them.
+        return best * n_rows * (1 - min(cost / n_rows * 1.5, 1.0)), mask | (random & ~filled)
+    return best * n_rows, mask
+
+
+@kernel
+def grow_tree(
+    bins: Array,
+    is_label: Array,
+    targets: Array,
+    has_classes: bool,
+    rows: Array,
+    predictors: Array,
+    seed: np.uint64,
+    min_leaf: int, n_tries: int, significance: float, max_depth: int,
+) -> tuple[Array, Array, Array, int]:
+    """Grow a tree on ``rows``, and regroup them by leaf, keeping their order in each.
+
+    Returns the nodes, their leaf numbers, where each leaf's rows start, and the depth.
+    Splits try columns from ``predictors``, in which the better ones repeat.
+    """
+    n_most = 2 * (len(rows) // min_leaf) + 1
+    nodes, leaves = np.zeros(n_most, NODE), np.zeros(n_most, np.int32)
+    starts = np.zeros(n_most + 1, np.intp)
+    # The nodes still to visit: each one's number, its depth and the end of its rows.
+    waiting = np.zeros((max_depth + 2, 3), np.intp)
+    waiting[0, 2] = len(rows)
+    sums, counts = np.zeros(N_BINS), np.zeros(N_BINS, np.int32)
+    y, spare = np.empty(len(rows)), np.empty(len(rows), np.uint32)
+    tried = np.zeros(len(bins), np.intp)
+    n_waiting, n_nodes, n_leaves, deepest, stamp = 1, 1, 0, 0, 0
+    while n_waiting:
+        n_waiting -= 1
+        node, depth, stop = waiting[n_waiting, 0], waiting[n_waiting, 1], waiting[n_waiting, 2]
+        own = rows[starts[n_leaves] : stop]
+        size, best, best_mask, best_column = len(own), 0.0, np.uint64(0), 0
+        # The rows come sorted by target, so the two ends show whether a node is pure.
+        can_split = size >= 2 * min_leaf and depth < max_depth
+        can_split = can_split and targets[own[0]] != targets[own[size - 1]]
+        for _ in range(2 if can_split else 0):
+            mean = squares = 0.0
+            seed = mix(seed)
+            for i in range(size):
+                y[i] = targets[own[i]]
+                if has_classes:  # Each class takes a random value, anew in each node.
+                    y[i] = np.int64(mix(seed + np.uint64(y[i])) >> np.uint64(44))
+                mean += y[i]
+            for i in range(size):
+                y[i] -= mean / size
+                squares += y[i] ** 2
+            best = squares / size * min(significance, size / 3)
+            stamp += 1
+            for _ in range(n_tries):
+                seed = mix(seed)
+                column = predictors[(seed >> np.uint64(32)) * np.uint64(len(predictors)) >> np.uint64(32)]
+                if tried[column] == stamp:
+                    continue
+                tried[column], filled, values = stamp, np.uint64(0), bins[column]
+                for i in range(size):
+                    at = values[own[i]]
+                    sums[at] += y[i]
+                    counts[at] += 1
+                    filled |= _ONE << np.uint64(at)
+                gain, mask = _best_split(sums, counts, filled, is_label[column], size, min_leaf, mix(seed))
+                if gain > best:
+                    best, best_mask, best_column = gain, mask, column
+            if best_mask:
+                break
+        nodes[node]["mask"], nodes[node]["column"] = best_mask, best_column
+        if not best_mask:
+            nodes[node]["left"], leaves[node] = node, n_leaves
+            n_leaves += 1
+            starts[n_leaves], deepest = stop, max(deepest, depth)
+            continue
+        n_left = n_right = 0
+        values = bins[best_column]
+        for i in range(size):
+            row = own[i]
+            goes_right = np.intp(best_mask >> np.uint64(values[row]) & _ONE)
+            own[np.uintp(n_left)] = spare[np.uintp(n_right)] = row
+            n_left += 1 - goes_right
+            n_right += goes_right
+        for i in range(n_right):
+            own[n_left + i] = spare[i]
+        nodes[node]["left"] = n_nodes
+        for child, end in (n_nodes + 1, stop), (n_nodes, stop - n_right):
+            waiting[n_waiting, 0], waiting[n_waiting, 1], waiting[n_waiting, 2] = child, depth + 1, end
+            n_waiting += 1
+        n_nodes += 2
+    return nodes[:n_nodes], leaves[:n_nodes], starts[: n_leaves + 1], deepest
+
+
+@kernel
+def find_leaves(bins: Array, hashes: Array, forests: Forests) -> Array:
+    """Return each row's leaves, shaped (forest, pair, row). Rows walk side by side."""
+    nodes, roots = forests.nodes, forests.roots
+    found = np.empty((len(roots), roots.shape[1], len(hashes)), np.int32)
+    reached = np.empty(len(hashes), np.uint32)
+    for forest in range(len(roots)):
+        for pair in range(roots.shape[1]):
+            for i in range(len(hashes)):
+                reached[i] = roots[forest, pair, hashes[i] >> np.uint64(pair) & _ONE]
+            for _ in range(forests.depths[forest, pair]):
+                for i in range(len(hashes)):
+                    node = nodes[reached[i]]
+                    at = np.uint64(bins[node["column"], i]) & np.uint64(MISSING)
+                    reached[i] = node["left"] + (node["mask"] >> at & _ONE)
+            for i in range(len(hashes)):
+                found[forest, pair, i] = forests.leaves[reached[i]]
+    return found
