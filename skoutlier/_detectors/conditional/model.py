@@ -1,5 +1,6 @@
 """All the predictors of a table, and the surprise that they give each value."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,7 @@ class Model:
 
     def __init__(self, rows: Array, features: list[Feature], counts: list[Array], seed: int, n_jobs: int | None) -> None:
         rng = np.random.default_rng(seed)
-        self.margins = fit_margins(rows, features, counts)
+        self.counts, self.margins = counts, fit_margins(rows, features, counts)
         self.is_label = self.margins.columns["n_labels"] > 0
         self._is_closed = np.array([not feature.is_open for feature in features])
         n_empty = np.count_nonzero(np.isnan(rows).all(axis=1))
@@ -158,7 +159,7 @@ class Model:
 
     def judge(self, X: Array) -> Verdicts:
         """Apply each predictor to a block of rows."""
-        verdicts = self._deviate(read_only(X))
+        verdicts = self._deviate(read_only(X.astype(np.float64, copy=False)))
         distances = verdicts.deviations[self.first_formula :]
         distances[:] = np.log1p(distances / self._scales[:, None])
         return verdicts
@@ -179,8 +180,21 @@ class Model:
         blocks = map_chunks(lambda a, b: self._row_scores(X[a:b], self.surprises(X[a:b])), len(X), self.block_size, n_jobs)
         return np.concatenate(blocks)
 
+    def predictors_of(self, column: int, row: Array) -> list[int]:
+        """Return the columns that a row's predictions of ``column`` rest on most."""
+        a, b = self.first_grouping, self.first_formula
+        uses = Counter(dict.fromkeys(self.keys.columns[self.columns[a:b] == column].tolist(), 100.0))
+        bins = judge_margins(row, self.margins)[1][:, 0].tolist()
+        for node in self.forests.roots[self.columns[:a] == column][..., 0].ravel():
+            depth = 0
+            while (split := self.forests.nodes[node].item())[0]:
+                mask, predictor, left = split
+                node, depth = left + (mask >> bins[predictor] & 1), depth + 1
+                uses[predictor] += 1 / depth
+        return [predictor for predictor, _ in uses.most_common(6)]
+
     def _row_scores(self, X: Array, surprises: Array) -> Array:
-        return _row_scores(X, surprises, self._empty_surprise, P.second)
+        return _row_scores(np.isnan(X).all(axis=1), surprises, self._empty_surprise, P.second)
 
 
 def _join_trees(trees: list[Tree]) -> Forests:
@@ -211,14 +225,13 @@ def _highest(alone: Array, deviations: Array, columns: Array, tails: Array) -> A
 
 
 @kernel
-def _row_scores(X: Array, surprises: Array, empty_surprise: float, weight: float) -> Array:
+def _row_scores(is_empty: Array, surprises: Array, empty_surprise: float, weight: float) -> Array:
     """Return each row's highest surprise, plus a share of its second highest."""
-    scores = np.empty(len(X))
-    for i in range(len(X)):
-        first, second, is_empty = 0.0, 0.0, True
-        for j in range(X.shape[1]):
+    scores = np.empty(len(is_empty))
+    for i in range(len(scores)):
+        first = second = 0.0
+        for j in range(len(surprises)):
             second = max(second, min(first, surprises[j, i]))
             first = max(first, surprises[j, i])
-            is_empty &= np.isnan(X[i, j])
-        scores[i] = max(first + weight * second, empty_surprise * is_empty)
+        scores[i] = max(first + weight * second, empty_surprise * is_empty[i])
     return scores

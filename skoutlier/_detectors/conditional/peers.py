@@ -1,0 +1,114 @@
+"""Finding the training rows like a given one, beside which its value stands out."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from skoutlier._core.types import Array
+from skoutlier._detectors.conditional.margins import judge_margins
+from skoutlier._detectors.conditional.model import Model
+
+_MOST_CONDITIONS = 3
+#: Peers are at least this many, and a choice among them is made on at most that many.
+_FEWEST, _MOST = 4, 2000
+
+
+class Condition(NamedTuple):
+    """The rows whose ``column`` is from ``low`` to ``high``."""
+
+    column: int
+    low: float
+    high: float
+
+
+def round_outward(low: float, high: float) -> tuple[float, float]:
+    """Widen a range to bounds of a few digits, so that it can be written exactly."""
+    size, width = max(abs(low), abs(high)), high / 2 - low / 2
+    if not (width > 1e-13 * size and 1e-200 < size < 1e15):
+        return low, high
+    bounds = []
+    for bound, outward in (low, -1), (high, 1):
+        decimals = max(0, 2 - math.floor(math.log10(min(abs(bound) / 10 or width, width))))
+        rounded = round(bound, decimals)
+        if (bound - rounded) * outward > 0:
+            rounded = round(rounded + outward * 10.0**-decimals, decimals)
+        bounds.append(rounded)
+    return bounds[0], bounds[1]
+
+
+class Peers:
+    """Searches a model's training rows for a few conditions that a reader can check."""
+
+    def __init__(self, model: Model, rows: Array, is_inlier: Array) -> None:
+        self._model, self.rows, self.is_inlier = model, rows, is_inlier
+        self._targets = judge_margins(rows, model.margins)[0]
+        self._sorted: dict[int, tuple[Array, Array]] = {}
+
+    def find(self, row: Array, column: int, others: list[int]) -> tuple[list[Condition], Array, float]:
+        """Return conditions on ``others``, the rows that meet them, and their contrast.
+
+        A condition is added only if it makes the row's value stand out much more.
+        """
+        target = judge_margins(row, self._model.margins)[0][column, 0]
+        chosen: list[Condition] = []
+        peers = np.arange(len(self.rows))
+        contrast = self._contrast(peers, column, target)
+        options = [c for j in others for c in self._conditions(j, float(row[0, j]))]
+        while len(chosen) < _MOST_CONDITIONS and (contrast < 1 or not chosen):
+            best, needed = None, contrast + abs(contrast) / 2
+            for option in options:
+                some = self._meeting(option, peers)
+                if (found := self._contrast(some, column, target)) > needed:
+                    best, needed = (option, some), found
+            if best is None:
+                break
+            chosen.append(best[0])
+            peers, contrast = best[1], needed
+            options = [option for option in options if option.column != best[0].column]
+        return chosen, peers, contrast
+
+    def _order(self, column: int) -> tuple[Array, Array]:
+        """Return the rows with a finite value in a column, by value, and those values."""
+        if column not in self._sorted:
+            values = self.rows[:, column].copy()
+            order = values.argsort()
+            order = order[np.isfinite(values[order])]
+            self._sorted[column] = order, values[order]
+        return self._sorted[column]
+
+    def _conditions(self, column: int, value: float) -> list[Condition]:
+        """Offer the rows that share a value, or for a number the nearest rows."""
+        values = self._order(column)[1]
+        if not (math.isfinite(value) and len(values)):
+            return []
+        start, stop = values.searchsorted(value), values.searchsorted(value, "right")
+        if self._model.is_label[column] or stop - start > len(values) / 50:
+            return [Condition(column, value, value)]
+        n_near = max(10, len(values) // 25)
+        low, high = values[max(start - n_near, 0)], values[min(stop + n_near, len(values)) - 1]
+        near = round_outward(min(float(low), value), max(float(high), value))
+        return [Condition(column, value, value), Condition(column, *near)]
+
+    def _meeting(self, condition: Condition, peers: Array) -> Array:
+        column, low, high = condition
+        if len(peers) == len(self.rows):
+            order, values = self._order(column)
+            return order[values.searchsorted(low) : values.searchsorted(high, "right")]
+        values = self.rows[peers, column]
+        return peers[(values >= low) & (values <= high)]
+
+    def _contrast(self, peers: Array, column: int, target: float) -> float:
+        """Measure how clearly a value differs from its peers': above 1 is very clearly."""
+        peers = peers[:: 1 + len(peers) // _MOST]
+        targets = self._targets[column, peers[self.is_inlier[peers]]]
+        targets = np.sort(targets[~np.isnan(targets)])
+        if (n_peers := len(targets)) < _FEWEST:
+            return -math.inf
+        if self._model.is_label[column]:
+            n_same = np.count_nonzero(targets == target)
+            counts = np.bincount(targets.astype(np.intp))
+            agreement = counts.max() / (n_peers + 5) * (counts.argmax() != target)
+            return (0.3 + agreement) * math.log((n_peers + 1) / (10 * n_same + 1)) / 4
+        low, high = targets[n_peers // 100], targets[-1 - n_peers // 100]
+        return max(low - target, target - high) / (high - low + 0.1 + 5 / n_peers)
