@@ -27,7 +27,7 @@ from skoutlier._tables.frames import (
     to_pandas,
 )
 from skoutlier._tables.inference import warn
-from skoutlier._tables.learning import PLAIN, chosen_kinds, learn_columns, some_rows
+from skoutlier._tables.learning import PLAIN, chosen_kinds, learn_columns
 from skoutlier._tables.old_encoding import Encoding, encode_table  # noqa: F401
 from skoutlier._tables.values import Values
 
@@ -62,8 +62,8 @@ class TableEncoder:
         self._sources = np.array([feature.column for feature in self.features], int)
         self._is_plain = np.array([column is PLAIN for column in columns])
         self._all_plain = bool(self._is_plain.all())
-        #: The lowest and highest value of each feature in a sample of training rows.
-        self._ranges = np.empty((2, 0))
+        #: The lowest and highest value of each feature in a training DataFrame.
+        self._ranges = np.full((2, len(self.features)), np.nan)
 
     @classmethod
     def fit(cls, X: Table, column_kinds: Any = None) -> Self:
@@ -88,9 +88,10 @@ class TableEncoder:
                 "(values that hardly repeat). column_kinds can overrule that."
             )
         rows = encoder._encode(X, read)
-        sample = rows[some_rows(len(rows))].astype(float)
-        sample[np.isinf(sample)] = np.nan
-        encoder._ranges = np.array([np.fmin.reduce(sample), np.fmax.reduce(sample)])
+        if is_frame(X):
+            known = {"axis": 0, "where": np.isfinite(rows)}
+            encoder._ranges[0] = rows.min(initial=np.inf, **known)
+            encoder._ranges[1] = rows.max(initial=-np.inf, **known)
         return encoder, rows
 
     def transform(self, X: Table) -> Array:
@@ -135,7 +136,7 @@ class TableEncoder:
 
         ``labels`` are a frame's, or None. ``columns`` has, for each, the fields of its
         ``Column`` that are not the default. ``ranges`` has each feature's lowest and
-        highest value in a sample of training rows.
+        highest training value, or NaN if the table was an array.
         """
         defaults = asdict(PLAIN)
         columns = [

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -50,7 +51,7 @@ def plain_value(cell: Any) -> str | float | None:
         elif isinstance(cell, pd.Period):
             cell = cell.start_time
         cell = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
-    text = cell.strip()
+    text = cell.strip() if cell.isascii() else normalize("NFC", cell).strip()
     return None if text.lower() in _MISSING else text
 
 

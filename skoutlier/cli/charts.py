@@ -1,0 +1,150 @@
+"""The report's small plots, as coordinates that its template draws in SVG."""
+
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skoutlier._core.types import Array
+from skoutlier._tables.encoding import Feature, TableEncoder
+
+Chart = dict[str, Any]
+
+
+class Charts:
+    """Plots a listed row among the usual ones, by the columns that its reason names."""
+
+    def __init__(
+        self, usual: pd.DataFrame, listed: pd.DataFrame, kinds: dict[str, str]
+    ) -> None:
+        # Encoded together, a later date or a new label of a listed row has its place.
+        table = pd.concat([usual, listed[usual.columns]], ignore_index=True)
+        with warnings.catch_warnings(action="ignore"):  # The detector has given them.
+            encoder, rows = TableEncoder.fit_transform(table, kinds)
+        self.features = encoder.features
+        self._usual, self._listed = rows[: len(usual)], rows[len(usual) :]
+
+    def chart(self, place: int, column: Any, reason: str) -> Chart | None:
+        """Return the plot of the listed row at ``place``, or None if none would help."""
+        row = self._listed[place]
+        named = self._named(reason)
+        own = [k for k, f in enumerate(self.features) if f.column_label == column]
+        if not own:
+            return None
+        k = next((k for k in named if k in own), own[0])
+        feature, values, value = self.features[k], self._usual[:, k], row[k]
+        if not np.isfinite(value):
+            return None
+        others = [
+            j
+            for j in named
+            if j not in own and np.isfinite(row[j]) and feature.part != "lag"
+        ]
+        is_peer, conditions = np.isfinite(values), []
+        for j in others:
+            is_alike = is_peer & (self._usual[:, j] == row[j])
+            if is_alike.sum() >= 3 and self._is_group(j, reason):
+                is_peer = is_alike
+                conditions.append(
+                    f"{self.features[j].name} = {self.features[j].text(row[j])}"
+                )
+        numbers = [
+            j
+            for j in others
+            if self.features[j].labels is None and not self._is_group(j, reason)
+        ]
+        peers = f"rows with {' and '.join(conditions)}" if conditions else "other rows"
+        if not is_peer.any():
+            return None
+        if feature.labels is not None:
+            return _bars(feature, values[is_peer], value) | {"peers": peers}
+        if numbers:
+            j = numbers[0]
+            points = self._usual[is_peer & np.isfinite(self._usual[:, j])][:, [j, k]]
+            if len(points):
+                return _scatter(self.features[j], feature, points, row[[j, k]]) | {
+                    "peers": peers
+                }
+        return _histogram(feature, values[is_peer], value) | {"peers": peers}
+
+    def _named(self, reason: str) -> list[int]:
+        """Return the features that a sentence names, in its order."""
+        places = {}
+        for k in sorted(
+            range(len(self.features)), key=lambda k: -len(self.features[k].name)
+        ):
+            name = self.features[k].name
+            if name in reason and (
+                match := re.search(rf"(?<!\w){re.escape(name)}(?!\w)", reason)
+            ):
+                places[k] = match.start()
+                reason = reason.replace(name, " " * len(name))
+        return sorted(places, key=places.__getitem__)
+
+    def _is_group(self, k: int, reason: str) -> bool:
+        return (
+            self.features[k].labels is not None
+            or f"{self.features[k].name} = " in reason
+        )
+
+
+class _Axis:
+    """Places values from 0 to 100, by their logarithm if they span orders of magnitude."""
+
+    def __init__(self, feature: Feature, values: Array, value: float) -> None:
+        bulk = np.quantile(values, [0.002, 0.998], method="nearest")
+        low, high = min(bulk[0], value), max(bulk[1], value)
+        self.is_log = low > 0 and high > 200 * low
+        self._ends = np.log([low, high]) if self.is_log else np.array([low, high])
+        self.name = feature.name + " (log scale)" * bool(self.is_log)
+        self.low, self.high = feature.texts(low, high)
+
+    def __call__(self, values: Any) -> Array:
+        values = np.log(np.maximum(values, 1e-300)) if self.is_log else values
+        low, high = self._ends
+        return np.round(
+            100 * (values - low) / (high - low) if high > low else values * 0 + 50, 1
+        )
+
+
+def _histogram(feature: Feature, values: Array, value: float) -> Chart:
+    axis = _Axis(feature, values, value)
+    counts, edges = np.histogram(axis(values), 41, (-1.25, 101.25))
+    heights = np.maximum(100 * counts / max(counts.max(), 1), 4).round(1)
+    bars = [(x, h) for x, h, n in zip(edges, heights, counts, strict=False) if n]
+    return {"type": "histogram", "x": axis, "bars": bars, "mark": axis(value)}
+
+
+def _scatter(across: Feature, up: Feature, points: Array, mark: Array) -> Chart:
+    x, y = _Axis(across, points[:, 0], mark[0]), _Axis(up, points[:, 1], mark[1])
+    points = points[:: 1 + len(points) // 1500]
+    dots = np.unique(
+        np.column_stack([x(points[:, 0]), y(points[:, 1])]).round(), axis=0
+    )
+    dots = dots[((dots >= 0) & (dots <= 100)).all(axis=1)].astype(int).tolist()
+    return {
+        "type": "scatter",
+        "x": x,
+        "y": y,
+        "dots": dots,
+        "mark": (x(mark[0]), y(mark[1])),
+    }
+
+
+def _bars(feature: Feature, codes: Array, code: float) -> Chart:
+    counts = np.bincount(codes[codes >= 0].astype(int), minlength=int(code) + 1)
+    common = [
+        i for i in np.argsort(-counts, kind="stable")[:5] if counts[i] and i != code
+    ]
+    bars = [
+        (
+            feature.text(i),
+            int(counts[i]),
+            round(100 * counts[i] / counts.max(), 1),
+            i == code,
+        )
+        for i in [*common[:4], int(code)]
+    ]
+    return {"type": "bars", "name": feature.name, "bars": bars}

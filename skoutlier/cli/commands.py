@@ -1,0 +1,224 @@
+"""``skoutlier find`` and ``skoutlier fit``."""
+
+import os
+import sys
+from argparse import Namespace
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import skoutlier
+from skoutlier._core.files import atomic_path
+from skoutlier._tables.frames import name_columns
+from skoutlier._tables.sources import Source, open_source, sample_rows
+from skoutlier.cli import output
+from skoutlier.cli.messages import Notes
+from skoutlier.cli.reading import open_rows
+from skoutlier.cli.verdicts import labelled_rows
+from skoutlier.external._any import Judged, judge
+
+#: A detector learns from a sample of at most this many rows, and this many cells.
+_SAMPLE_ROWS, _SAMPLE_CELLS = 200_000, 20_000_000
+#: Without --top, this many rows are printed, and this many get a reason.
+_SHOWN, _LISTED = 20, 100_000
+
+
+def find(args: Namespace, notes: Notes) -> None:
+    """List the suspect rows."""
+    _check_flags(args)
+    _check_targets(
+        [args.output, args.report],
+        [args.source, args.reference, args.model, args.labels],
+    )
+    result = _find(args, notes)
+    with ExitStack() as stack:  # Neither file appears unless both are whole.
+        if args.output:
+            output.write_output(result, stack.enter_context(atomic_path(args.output)))
+        if args.report:
+            from skoutlier.cli.report import render
+
+            notes.progress("Writing the report")
+            page = render(result, notes.texts)
+            stack.enter_context(atomic_path(args.report)).write_text(page, "utf-8")
+    notes.progress("")
+    output.show(result, _SHOWN if args.top is None else args.top)
+
+
+def fit(args: Namespace, notes: Notes) -> None:
+    """Learn from a table, and write the model."""
+    _check_flags(args)
+    _check_targets([args.model], [args.source, args.labels])
+    with open_rows(args.source, args) as rows:
+        training = _sample(rows, is_series=bool(args.time))[rows.layout.columns]
+        detector = _learn(training, rows, args, notes)
+    skoutlier.save(detector, args.model)
+    notes.progress("")
+    done = f"Learnt from {len(training):,} of {rows.n_rows:,} rows, and wrote {args.model}."
+    output.write_lines([done, "", *output.describe_kinds(_kinds(detector, training))])
+
+
+def _find(args: Namespace, notes: Notes) -> output.Result:
+    detector = skoutlier.load(args.model) if args.model else None
+    is_series = bool(args.time) or type(detector).__name__ == "TimeSeriesDetector"
+    with ExitStack() as stack:
+        rows = stack.enter_context(open_rows(args.source, args))
+        sample = _sample(rows, is_series)
+        if len(sample) == rows.n_rows:  # A small file is parsed only once.
+            rows = stack.enter_context(open_source(sample, key=args.key))
+        columns, training = rows.layout.columns, None
+        if args.reference:
+            with open_rows(args.reference, args) as old:
+                training = _sample(old, is_series)[old.layout.columns]
+            columns = _known_columns(list(training), columns, "reference", notes)
+        elif detector is None:
+            training = sample[columns]
+        else:
+            known = getattr(detector, "feature_names_in_", columns)
+            columns = _known_columns(list(known), columns, "model", notes)
+        rows.layout = rows.layout._replace(columns=columns)
+        if detector is None:
+            detector = _learn(training, rows, args, notes)
+
+        notes.progress("Scoring the rows")
+        wanted = _LISTED if args.output else _LISTED // 20 if args.report else _SHOWN
+        limit = wanted if args.top is None else args.top
+        if is_series:
+            found = _judge_series(sample, columns, detector, limit, args.top)
+        else:
+            found = judge(rows, detector, limit, args.top is None, args.fdr)
+    if args.output and args.top is None and found.n_flagged > limit:
+        notes.add(f"Only the worst {limit:,} rows are listed. --top lists more.")
+    if args.fdr and not (args.reference or args.model):
+        notes.add(
+            "--fdr needs clean rows to compare with, from --reference or --model. "
+            "Compared with themselves, hardly any rows are flagged."
+        )
+    name = args.table if "://" in args.source else Path(args.source).name
+    return output.Result(
+        name="standard input" if name == "-" else name,
+        key=args.key,
+        detector=detector,
+        kinds=_kinds(detector, sample[columns]),
+        sample=sample[columns],
+        training=training,
+        **found._asdict(),
+    )
+
+
+def _sample(rows: Source, is_series: bool) -> pd.DataFrame:
+    """Return the rows to learn from: all of a small table, and all of a time series."""
+    size = min(_SAMPLE_ROWS, max(5000, _SAMPLE_CELLS // len(rows.layout.columns)))
+    return sample_rows(rows, 10**12 if is_series else size)
+
+
+def _learn(training: pd.DataFrame, rows: Source, args: Namespace, notes: Notes) -> Any:
+    """Fit the detector that the flags ask for. Labels are of the source's ``rows``."""
+    notes.progress("Learning (the first run after an install also compiles)")
+    named = [args.time, args.by, *dict(args.kind)]
+    if unknown := [name for name in named if name and name not in training]:
+        raise ValueError(
+            f"The table has no {name_columns(unknown)} to judge. It has "
+            f"{name_columns(training.columns)}."
+        )
+    if args.time:
+        return skoutlier.TimeSeriesDetector(time=args.time, by=args.by).fit(training)
+    detector = skoutlier.AutoDetector(
+        novelty=args.novelty, column_kinds=dict(args.kind) or None, random_state=0
+    )
+    if not args.labels:
+        return detector.fit(training)
+    labelled, verdicts = labelled_rows(rows, args)
+    training = pd.concat([training, labelled[training.columns]])
+    y = pd.Series(
+        np.r_[np.full(len(training) - len(labelled), np.nan), verdicts], training.index
+    )
+    if not args.reference:  # A labelled row of the sample counts once, in its place.
+        is_kept = ~training.index.duplicated(keep="last")
+        training, y = training[is_kept].sort_index(), y[is_kept].sort_index()
+    labels = y.map({1: True, 0: False}).to_numpy(object)
+    return skoutlier.FeedbackDetector(detector, random_state=0).fit(training, labels)
+
+
+def _judge_series(
+    table: pd.DataFrame, columns: list[Any], detector: Any, limit: int, top: int | None
+) -> Judged:
+    """Judge a time series whole, since a row's score depends on the rows before it."""
+    flagged = detector.reasons(table[columns])
+    reasons = (
+        flagged.iloc[:limit] if top is None else detector.reasons(table[columns], top)
+    )
+    return Judged(reasons, table.loc[reasons.index], len(table), len(flagged))
+
+
+def _known_columns(
+    known: list[Any], given: list[Any], owner: str, notes: Notes
+) -> list[Any]:
+    """Require the columns that were learnt from, in any order."""
+    if missing := [name for name in known if name not in given]:
+        raise ValueError(f"The table lacks the {owner}'s {name_columns(missing)}.")
+    if extra := [name for name in given if name not in known]:
+        notes.add(f"Not judged, as the {owner} lacks it: {name_columns(extra)}.")
+    return known
+
+
+def _kinds(detector: Any, table: pd.DataFrame) -> dict[str, str]:
+    """Return each column's kind, from the detector or from the one that it wraps."""
+    while not hasattr(detector, "column_kinds_") and hasattr(detector, "estimator_"):
+        detector = detector.estimator_
+    kinds = getattr(detector, "column_kinds_", ["number"] * table.shape[1])
+    return dict(zip(table.columns, kinds, strict=True))
+
+
+def _check_flags(args: Namespace) -> None:
+    """Refuse flags that would have no effect."""
+    given = {name for name, value in vars(args).items() if value}
+    clashes = {"time": ("labels", "novelty", "kind", "fdr")}
+    if args.command == "find":
+        clashes["model"] = ("labels", "novelty", "kind", "time", "by")
+        if args.output and Path(args.output).suffix.lower() not in output.FORMATS:
+            raise ValueError("--output must end in .csv, .tsv, .parquet or .jsonl.")
+    for flag in given & clashes.keys():
+        for other in given.intersection(clashes[flag]):
+            raise ValueError(f"--{other} cannot be combined with --{flag}.")
+    if args.by and not args.time:
+        raise ValueError("--by needs --time, the column that orders each series.")
+    if args.table and "://" not in f"{args.source} {args.reference}":
+        raise ValueError("--table is for a database URL, such as sqlite:///shop.db.")
+    if [args.source, args.reference, args.labels].count("-") > 1:
+        raise ValueError("Standard input can be read only once.")
+
+
+def _check_targets(targets: list[str | None], inputs: list[str | None]) -> None:
+    """Refuse, before any work, to write over an input or where no file can be."""
+    paths = [Path(target).resolve() for target in targets if target]
+    if len(set(paths)) < len(paths):
+        raise ValueError("--output and --report name the same file.")
+    for path in paths:
+        if not path.parent.is_dir():
+            raise ValueError(
+                f"Cannot write {path.name}: there is no folder {path.parent}."
+            )
+        if path.exists() and not path.is_file():
+            raise ValueError(f"Cannot write {path}: it is not a regular file.")
+        for location in filter(None, inputs):
+            if _is_part_of(path, location):
+                raise ValueError(f"Will not write {path}: it is part of the input.")
+
+
+def _is_part_of(path: Path, location: str) -> bool:
+    """Whether a path is an input file under any name, or a table in an input folder."""
+    with suppress(OSError, ValueError):  # What does not exist cannot be overwritten.
+        if location == "-":
+            return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
+        # A database in a file is named like sqlite:///shop.db?mode=ro.
+        name = location.split(":///", 1)[-1].removeprefix("file:")
+        source = Path(
+            name.partition("?")[0] if "://" in location else name
+        ).expanduser()
+        if source.is_dir():
+            return path.suffix == ".parquet" and path.is_relative_to(source.resolve())
+        return path.samefile(source)
+    return False

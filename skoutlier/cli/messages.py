@@ -1,0 +1,74 @@
+"""What the command says besides its result: progress, notes and errors."""
+
+import re
+import sys
+from urllib.parse import unquote
+
+#: Control characters, which a terminal would obey, and those that reorder text.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_EXTRAS = {"pyarrow": "parquet", "sqlalchemy": "sql"}
+
+
+class Notes:
+    """Writes to standard error, and keeps each note for the report."""
+
+    def __init__(self, argv: list[str]) -> None:
+        self._argv = argv
+        self.texts: list[str] = []
+
+    def add(self, text: str) -> None:
+        """Tell the user something once."""
+        text = without_passwords(text, self._argv)
+        if text not in self.texts:
+            self.texts.append(text)
+            self.say(f"note: {text}")
+
+    def say(self, line: str) -> None:
+        """Write one line in place of the progress."""
+        self.progress("")
+        print(printable(line), file=sys.stderr)
+
+    def progress(self, step: str) -> None:
+        """Show the current step, on a terminal only."""
+        if sys.stderr.isatty():
+            print(
+                f"\r{step + '...' * bool(step):72}\r",
+                end="",
+                file=sys.stderr,
+                flush=True,
+            )
+
+
+def printable(text: str) -> str:
+    """Write control characters as escapes, so that users' text stays one line of text."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def describe(error: BaseException) -> str:
+    """Return an error as one line."""
+    error = (
+        getattr(error, "orig", None) or error
+    )  # SQLAlchemy wraps its drivers' errors.
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        name = error.name.partition(".")[0]
+        wanted = f"'skoutlier[{_EXTRAS[name]}]'" if name in _EXTRAS else name
+        return f"This needs {name}: pip install {wanted}"
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}."
+    text = " ".join(str(error).split())
+    is_ours = isinstance(error, ValueError) and text
+    return text if is_ours else f"{type(error).__name__}: {text}"
+
+
+def without_passwords(text: str, argv: list[str]) -> str:
+    """Hide whatever the URLs among the arguments give as a password."""
+    secrets = set()
+    for url in (argument for argument in argv if ":/" in argument):
+        secrets.update(re.findall(r":/+[^:/]*:(.+)@", url, re.S))
+        secrets.update(
+            re.findall(r"(?:pass\w*|pwd|secret|token)=([^&;]+)", unquote(url), re.I)
+        )
+        secrets.update(re.findall(r"(?:pass\w*|pwd|secret|token)=([^&;]+)", url, re.I))
+    for secret in sorted(secrets | set(map(unquote, secrets)), key=len, reverse=True):
+        text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "***", text)
+    return text

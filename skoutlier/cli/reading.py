@@ -1,0 +1,221 @@
+"""Opening what the user names as a source of rows."""
+
+import bz2
+import csv
+import gzip
+import io
+import json
+import lzma
+import shutil
+import sys
+import tempfile
+import warnings
+import zipfile
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import chardet
+import pandas as pd
+
+from skoutlier._tables.frames import name_columns
+from skoutlier._tables.sources import Source, open_source
+from skoutlier.cli import sheets
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+#: A text file is read this many cells at a time.
+_CHUNK_CELLS = 2_000_000
+
+
+@contextmanager
+def open_rows(location: str, args: Namespace) -> Iterator[Source]:
+    """Open a file, a database or standard input, with the key and without --ignore."""
+    with ExitStack() as stack:
+        options: dict[str, Any] = {"key": args.key}
+        source: Any = location
+        if "://" in location:
+            if args.table is None:
+                raise ValueError(
+                    "A database needs --table, the name of the table to read."
+                )
+            schema, _, options["table"] = args.table.rpartition(".")
+            options["schema"] = schema or None
+        else:
+            path = Path(location).expanduser()
+            if location == "-":  # It is read more than once.
+                path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "input")
+                with path.open("wb") as copy:
+                    shutil.copyfileobj(sys.stdin.buffer, copy)
+            is_parquet = path.is_dir() or path.suffix.lower() in (".parquet", ".pq")
+            name = "standard input" if location == "-" else location
+            source = path if is_parquet else partial(read_chunks, path, name, args)
+        rows = stack.enter_context(open_source(source, **options))
+        if ignored := set(args.ignore) & set(rows.layout.columns):
+            columns = [name for name in rows.layout.columns if name not in ignored]
+            if not columns:
+                raise ValueError("--ignore leaves no column to judge.")
+            rows = stack.enter_context(open_source(source, columns=columns, **options))
+        if location == args.source and (
+            unknown := set(args.ignore) - ignored - {args.key}
+        ):
+            raise ValueError(
+                f"--ignore names {name_columns(sorted(unknown))}, but the table has "
+                f"{name_columns(rows.layout.columns)}."
+            )
+        yield rows
+
+
+def read_chunks(path: Path, name: str, args: Namespace) -> Iterator[pd.DataFrame]:
+    """Yield the rows of a workbook or a text file. Errors name the file."""
+    try:
+        if path.suffix.lower() in _WORKBOOKS:
+            chunks = _read_sheet(path, args.sheet)
+        else:
+            chunks = _read_text(path, args.encoding)
+        chunk = None
+        for chunk in filter(len, chunks):
+            yield sheets.with_numbers(chunk, args.key)
+        if chunk is None:
+            raise ValueError("It has no rows of data.")
+    except UnicodeError as error:
+        raise ValueError(
+            f"Cannot read {name}: {error}. Name its encoding with --encoding."
+        ) from error
+    except Exception as error:  # Each format's library has its own kinds of error.
+        cause = getattr(error, "strerror", None) or error
+        raise ValueError(f"Cannot read {name}: {cause}") from error
+
+
+def _read_sheet(path: Path, name: str | None) -> Iterator[pd.DataFrame]:
+    with path.open("rb") as file, pd.ExcelFile(file, engine="calamine") as book:
+        if name not in (None, *book.sheet_names):
+            raise ValueError(f"It has no sheet {name!r}, only {book.sheet_names}.")
+        grids = book.parse(
+            name and [name],
+            header=None,
+            dtype=object,
+            keep_default_na=False,
+            na_values=[""],
+        )
+    name = max(grids, key=lambda sheet: grids[sheet].count().sum())
+    if len(grids) > 1:
+        warnings.warn(
+            f"Read the sheet {name!r}. --sheet chooses another.", stacklevel=2
+        )
+    head = grids[name].iloc[:200].fillna("").to_numpy().tolist()
+    names, start = sheets.find_header(
+        [[str(cell).strip() for cell in row] for row in head]
+    )
+    table = _named(grids[name].iloc[start:], names)
+    yield sheets.without_footer(sheets.without_empty_rows(table)).infer_objects()
+
+
+def _read_text(path: Path, encoding: str | None) -> Iterator[pd.DataFrame]:
+    with _open_bytes(path) as file:
+        encoding = encoding or _encoding_of(file.read(2**24))
+        file.seek(0)
+        text = io.TextIOWrapper(file, encoding)
+        lines = list(islice(text, 200))
+        text.seek(0)
+        start = "".join(lines[:5]).lstrip()[:20]
+        is_json = {".jsonl", ".ndjson", ".json"} & {s.lower() for s in path.suffixes}
+        if is_json or "".join(start.split()).startswith(('{"', '[{"')):
+            yield from _read_json(text, is_array=start.startswith("["))
+        else:
+            yield from _read_csv(text, [line.replace("\0", "") for line in lines])
+
+
+@contextmanager
+def _open_bytes(path: Path) -> Iterator[Any]:
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            with archive.open(
+                max(archive.infolist(), key=lambda i: i.file_size)
+            ) as file:
+                yield file
+        return
+    openers: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+    with openers.get(path.suffix.lower(), open)(path, "rb") as file:
+        yield file
+
+
+def _encoding_of(head: bytes) -> str:
+    # A few accents among digits are too little to tell other code pages apart.
+    choices = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+    found = chardet.detect(
+        head, max_bytes=2**24, include_encodings=choices, no_match_encoding="cp1252"
+    )["encoding"]
+    if found is None:
+        raise ValueError(
+            "It is not text. Excel, Parquet and compressed files are known by their "
+            "endings, such as .xlsx, .parquet and .gz."
+        )
+    if "1252" in found:
+        warnings.warn(
+            "Read the text as Windows-1252. If letters look wrong, use --encoding.",
+            stacklevel=2,
+        )
+    return found
+
+
+def _read_csv(text: IO[str], lines: list[str]) -> Iterator[pd.DataFrame]:
+    import clevercsv
+
+    sample = "".join(lines[:40])[:50_000]
+    dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
+    # In a file of one column, no character separates anything.
+    separator = (dialect and dialect.delimiter) or "\x1f"
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    head = [[cell.strip() for cell in row] for row in rows]
+    names, start = sheets.find_header(head)
+    width = max(map(len, head))
+    chunks = pd.read_csv(
+        text,
+        sep=separator,
+        names=range(width),
+        skiprows=start,
+        skipinitialspace=True,
+        dtype=str,
+        keep_default_na=False,
+        na_values=[""],
+        chunksize=(length := 1000 + _CHUNK_CELLS // width),
+    )
+    with chunks:
+        for chunk in chunks:
+            table = sheets.without_empty_rows(_named(chunk, names))
+            yield sheets.without_footer(table) if len(chunk) < length else table
+
+
+def _named(grid: pd.DataFrame, names: dict[int, str]) -> pd.DataFrame:
+    return grid[list(names)].set_axis(list(names.values()), axis=1)
+
+
+def _read_json(text: IO[str], is_array: bool) -> Iterator[pd.DataFrame]:
+    if is_array:
+        records = iter(json.load(text))
+    else:
+        records = (_record(line, n) for n, line in enumerate(text, 1) if line.strip())
+    columns = None
+    while batch := list(islice(records, 100_000)):
+        is_nested = any(isinstance(value, dict) for value in batch[0].values())
+        chunk = pd.json_normalize(batch) if is_nested else pd.DataFrame(batch)
+        columns = chunk.columns if columns is None else columns
+        if len(late := chunk.columns.difference(columns)):
+            warnings.warn(
+                f"The first records lack {name_columns(late)}: not judged.",
+                stacklevel=2,
+            )
+        yield chunk.reindex(columns=columns)
+
+
+def _record(line: str, number: int) -> dict[str, Any]:
+    try:
+        if isinstance(record := json.loads(line), dict):
+            return record
+    except json.JSONDecodeError:
+        pass
+    raise ValueError(f"Line {number} is not one JSON object: {line.strip()[:40]!r}.")
