@@ -24,7 +24,7 @@ CALENDAR_PARTS: dict[str, Callable[[Any], Any]] = {
     "month": lambda dates: dates.month,
     "week": lambda dates: dates.isocalendar().week,
     "day": lambda dates: dates.day,
-    "day of year": lambda dates: dates.dayofyear,
+    "day of year": lambda dates: dates.day_of_year,
     "year and month": lambda dates: 100 * dates.year + dates.month,
 }
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905

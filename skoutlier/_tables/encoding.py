@@ -307,10 +307,11 @@ def _two_dimensional(X: Table, detector: Any = None, min_rows: int = 0) -> Table
         X = np.where(X.mask, np.nan, cells)
     elif not sparse.issparse(X) and np.asarray(X).dtype.kind in "SU":
         X = np.array(X, object)  # Or a list's numbers would turn into text.
-    return check_array(
+    X = check_array(
         X,
         dtype=None,
         ensure_all_finite=False,
         ensure_min_samples=min_rows,
         estimator=detector,
     )
+    return X.astype(X.dtype.newbyteorder("="), copy=False)  # As pandas needs it.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skoutlier._core.sentences import format_numbers
+from skoutlier._core.sentences import format_number, format_numbers
 from skoutlier._tables.columns import Column
 from skoutlier._tables.dates import CYCLES, DAY
 
@@ -54,9 +54,9 @@ class Feature:
             return pd.Timedelta(seconds=value).round("us")
         return bool(value) if form == "flag" and value in (0, 1) else value
 
-    def text(self, value: float) -> str:
+    def text(self, value: float, digits: int = 4) -> str:
         """Write an encoded value for a sentence. A label comes without quotes."""
-        return self.texts(value)[0]
+        return self._write(value, format_number(float(value), digits))
 
     def texts(self, *values: float) -> list[str]:
         """Write encoded values, with as many digits as tell them apart."""

@@ -20,6 +20,10 @@ from skoutlier._tables.values import Values, count_codes
 _MOST = 0.8
 #: Up to this many distinct values are taken for labels, unless they are plain numbers.
 _FEW = 10
+#: A number with a unit, a decimal number among other text, or the start of a date.
+_MEASURED = re.compile(
+    r"^\W*\d+([.,]\d+)?\s?[^\d\s]{1,8}$|(^|[\s\[(])\W?\d+\.\d+($|[,\s\])}])|^\d\d?/\d\d?/"
+)
 _SHORT_YEARS = ["%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%d-%b-%y", "%m-%d-%y", "%d-%m-%y"]
 
 
@@ -50,8 +54,8 @@ def infer_column(values: Values, kind: str | None) -> tuple[Column, Array | None
                 f"column_kinds makes column {values.name!r} a {kind}, but its values "
                 f"cannot be read as such: {', '.join(map(repr, values.sample()[:3]))}."
             )
+        _warn_if_measured(values)
         if _hardly_repeat(values):
-            _warn_if_measured(values)
             return Column("id" if values.sample() else "empty"), None
     column = _category(values, may_be_open=kind is None)
     return column, column.read(values)
@@ -61,8 +65,10 @@ def _readings(values: Values, kind: str | None) -> Any:
     """Yield the ways in which text might be read, each with its doubt or None."""
     sample = values.sample()
     texts = [value for value in sample if isinstance(value, str)]
-    if kind or sum(bool(re.fullmatch(r"0\d+", t)) for t in texts) <= len(sample) / 50:
-        yield _as_amounts(values, texts)  # Leading zeros mark codes, such as postcodes.
+    # Digits with leading zeros that recur are labels, such as postcodes.
+    n_padded = sum(bool(re.fullmatch(r"0\d+", text)) for text in texts)
+    if kind or n_padded <= len(sample) / 50 or _hardly_repeat(values):
+        yield _as_amounts(texts)
     if texts and kind != "date":
         are_times = sum(map(parsing.is_clock_time, texts)) > _MOST * len(texts)
         yield Column(form="clock" if are_times else "duration"), None
@@ -70,7 +76,7 @@ def _readings(values: Values, kind: str | None) -> Any:
         yield from _as_dates(values, texts)
 
 
-def _as_amounts(values: Values, texts: list[str]) -> tuple[Column, str | None]:
+def _as_amounts(texts: list[str]) -> tuple[Column, str | None]:
     if texts and all(text.lower() in ("true", "false") for text in texts):
         return Column(form="flag"), None
     amounts = list(filter(None, map(parsing.split_amount, texts)))
@@ -105,7 +111,6 @@ def _as_dates(values: Values, texts: list[str]) -> Any:
         > len(dated) / 2
     ):
         yield Column("date", parsing.ISO), None
-        return
     with warnings.catch_warnings(action="ignore"):  # That the day cannot come first.
         guesses = [
             guess_datetime_format(text, dayfirst=first and not text[:4].isdigit())
@@ -180,17 +185,15 @@ def _hardly_repeat(values: Values) -> bool:
 
 
 def _warn_if_measured(values: Values) -> None:
-    """Name a column that is left out as ids, though it seems to hold measurements."""
-    texts = [str(value) for value in values.sample()]
-    pattern = (
-        r"^\W*\d+([.,]\d+)?\s?[^\d\s]{1,8}$|[\s\[(]-?\d+\.\d+[,\s\])}]|^\d\d?/\d\d?/"
-    )
-    measured = [text for text in texts if re.search(pattern, text)]
-    if len(measured) > len(texts) / 2:
+    """Name a column that is taken for labels, though it seems to hold measurements."""
+    texts = {str(value) for value in values.sample()}
+    measured = sorted(filter(_MEASURED.search, texts))
+    if len(measured) > max(len(texts) / 2, 3 * _FEW):
         warn(
             values.name,
-            f"is not judged: values such as {measured[0][:40]!r} cannot be read as one "
-            "number or date each, in one unit. Convert it, or give it the kind 'id'.",
+            f"is not judged as a measurement: values such as {measured[0][:40]!r} cannot "
+            "be read as one number or date each, in one unit. Convert it, or give it "
+            "the kind 'category' or 'id'.",
         )
 
 

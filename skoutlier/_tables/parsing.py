@@ -122,6 +122,8 @@ def parse_dates(texts: Sequence[str], form: str, dayfirst: bool = False) -> Arra
     """Read dates of one format as seconds since 1970, in UTC. NaN for other text."""
     # pandas would read "now" and "today" as the time of the call.
     cells = np.array([None if text.isalpha() else text for text in texts], object)
+    if form == ISO and any(text.endswith(" UTC") for text in texts):
+        cells[:] = [cell and cell.removesuffix(" UTC") for cell in cells]
     with warnings.catch_warnings(action="ignore"):  # Of unknown time zones.
         moments = pd.to_datetime(
             cells, format=form, dayfirst=dayfirst, errors="coerce", utc=True

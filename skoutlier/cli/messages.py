@@ -49,10 +49,10 @@ def describe(error: BaseException) -> str:
     error = (
         getattr(error, "orig", None) or error
     )  # SQLAlchemy wraps its drivers' errors.
-    if isinstance(error, ModuleNotFoundError) and error.name:
-        name = error.name.partition(".")[0]
-        wanted = f"'skoutlier[{_EXTRAS[name]}]'" if name in _EXTRAS else name
-        return f"This needs {name}: pip install {wanted}"
+    if isinstance(error, ImportError):
+        for name, extra in _EXTRAS.items():
+            if name in str(error):
+                return f"This needs {name}: pip install 'skoutlier[{extra}]'"
     if isinstance(error, OSError) and error.filename and error.strerror:
         return f"{error.filename}: {error.strerror}."
     text = " ".join(str(error).split())

@@ -1,0 +1,305 @@
+"""The kinds of columns, and what becomes of new rows."""
+
+import json
+import uuid
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from sklearn.base import BaseEstimator
+
+from skoutlier._tables.encoding import EncodedTable, TableEncoder, encode_rows
+from tests.tables.test_reading import table
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+N = 1200
+ROWS = np.arange(N)
+
+
+def rng():
+    return np.random.default_rng(0)
+
+
+def orders(start="2022-01-01", n_days=700):
+    draw = rng()
+    placed = pd.Timestamp(start) + pd.to_timedelta(draw.integers(n_days, size=N), "D")
+    placed += pd.to_timedelta(draw.integers(9 * 60, 17 * 60, N), "min")
+    return pd.DataFrame(
+        {
+            "row": draw.permutation(N) + 5000,
+            "reference": [f"ref-{i:x}" for i in ROWS],
+            "price": draw.lognormal(3, 0.4, N).round(2),
+            "country": draw.choice(["FR", "DE", None], N, p=[0.3, 0.6, 0.1]),
+            "gift": draw.random(N) < 0.25,
+            "placed": placed,
+            "shipped": placed.normalize()
+            + pd.to_timedelta(draw.integers(1, 5, N), "D"),
+            "notes": None,
+        }
+    )
+
+
+class Reader(BaseEstimator):
+    """As much of a detector as ``encode_rows`` needs."""
+
+    def __init__(self, column_kinds=None):
+        self.column_kinds = column_kinds
+
+    def fit(self, X):
+        self.rows_ = encode_rows(self, X, reset=True)
+        return self
+
+    def read(self, X):
+        return encode_rows(self, X, reset=False)
+
+
+def test_kinds_and_features():
+    encoder, rows = TableEncoder.fit_transform(orders())
+    assert encoder.kinds == "id id number category number date date empty".split()  # noqa: SIM905
+    assert [feature.name for feature in encoder.features] == [
+        *("price", "country", "gift", "placed", "the hour of placed"),
+        *("the weekday of placed", "shipped", "the weekday of shipped"),
+        "shipped minus placed",
+    ]
+    assert rows.flags.c_contiguous and not rows.flags.writeable
+    assert_array_equal(rows[:, 1], orders()["country"].map({"DE": 0, "FR": 1}))
+    weekdays = [encoder.features[5].text(code) for code in rows[:, 5]]
+    assert weekdays == orders()["placed"].dt.day_name().tolist()
+    lags = orders()["shipped"] - orders()["placed"]
+    assert_array_equal(rows[:, 8], lags.dt.total_seconds())
+    assert encoder.by_column(np.ones((1, 9))).tolist() == [[0, 0, 1, 1, 1, 3, 3, 0]]
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        pl.from_pandas,
+        pa.Table.from_pandas,
+        pd.DataFrame.convert_dtypes,
+        lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
+        lambda frame: frame.astype(object),
+        lambda frame: frame.astype(str),
+        lambda frame: frame.to_dict("list"),
+        lambda frame: frame.to_dict("records"),
+    ],
+)
+def test_every_kind_of_table_gives_the_same(convert):
+    encoder, rows = TableEncoder.fit_transform(orders())
+    assert_array_equal(TableEncoder.fit_transform(convert(orders()))[1], rows)
+    assert_array_equal(encoder.transform(convert(orders())), rows)
+
+
+def test_the_definition_is_plain_and_whole():
+    frame = orders().assign(month=orders()["placed"].dt.month)
+    encoder, later = (
+        TableEncoder.fit(frame),
+        frame.assign(placed=orders("2025")["placed"]),
+    )
+    definition = json.loads(json.dumps(encoder.definition(), default=np.ndarray.tolist))
+    restored = TableEncoder.from_definition(definition)
+    assert restored.features == encoder.features
+    assert_array_equal(restored.transform(later), encoder.transform(later))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_array_of_numbers_is_not_copied(dtype):
+    X = np.column_stack([ROWS, rng().normal(size=N)]).astype(dtype)
+    reader = Reader().fit(X)
+    assert reader.column_kinds_ == ["number", "number"]
+    assert np.shares_memory(reader.rows_, X) and np.shares_memory(reader.read(X), X)
+
+
+def test_a_wide_table_with_one_column_of_text():
+    X = rng().normal(size=(100, 60))
+    frame = pd.DataFrame(X).assign(text=["a", "b"] * 50)
+    frame.columns = frame.columns.astype(str)
+    assert_array_equal(Reader().fit(frame).read(frame)[:, :60], X)
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [
+        ("id", np.r_[np.nan, 1:N]),
+        ("id", np.r_[1:N, 7]),
+        ("id", [f"free text {i // 3}" for i in ROWS]),
+        ("id", [f"A-{i + 1500}" if i % 3 else "?" for i in ROWS]),
+        ("id", [f"10.{i % 7}.{i % 250}.{i // 250}" for i in ROWS]),
+        ("id", [uuid.UUID(int=i**11) for i in range(N)]),
+        ("id", [f"555-123-{i:04}" for i in ROWS]),
+        ("counter", np.r_[10**9, 1:N]),
+        ("counter", rng().permutation(rng().integers(1, 10, N).cumsum())),
+        ("counter", ROWS // 8),
+        ("category", [f"shop {i}" for i in rng().integers(60, size=N)]),
+        ("category", [f"shop {i}" for i in rng().integers(2000, size=12_000)]),
+        ("category", [f"{i:05}" for i in 700 * rng().integers(60, size=N)]),
+        ("category", pd.Categorical(rng().integers(60, size=N))),
+        ("category", ["1", "2", "3", "more"] * 50),
+        ("category", ["4G", "5G"] * 50),
+        ("category", ["main"] * N),
+        ("number", rng().integers(1, 90, N)),
+        ("number", np.sort(rng().normal(1e9, 1e6, N).round())),
+        ("number", rng().uniform(2.40e9, 2.48e9, N)),
+        ("number", rng().normal(2e7, 1e5, N).round()),
+        ("number", rng().integers(10**6, size=N)),
+        ("number", np.r_[rng().normal(size=12), np.full(20_000, np.nan)]),
+        ("date", 1.7e9 + 60.5 * ROWS),
+        ("empty", ["n/a"] * N),
+    ],
+)
+def test_values_decide_the_kind_and_names_do_not(kind, values):
+    for name in "x", "user_id", "page_num", "bytes_updated":
+        assert (
+            TableEncoder.fit(table(values).rename(columns={"x": name})).kinds[1] == kind
+        )
+
+
+def test_numbers_that_stand_alone_are_measurements():
+    assert TableEncoder.fit(pd.DataFrame({"alone": ROWS})).kinds == ["number"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        lambda i: i // 8,
+        lambda i: i // 200,
+        lambda i: 7 * i + i % 3,
+        lambda i: [f"s{k}" for k in i // 8],
+        lambda i: [f"text {k}" if k % 3 == 0 else "fine" for k in i],
+        lambda i: 1_700_000_000 + 60 * i,
+        lambda i: (18_000 + i // 8).astype("M8[D]").astype(str),
+    ],
+)
+def test_what_moves_on_is_no_news(values):
+    reader = Reader().fit(table(values(ROWS)))
+    later = reader.read(table(values(ROWS + 3 * N)))[:, 1]
+    assert reader._encoder.features[1].is_open and np.isnan(later).any()
+    assert np.isin(later[~np.isnan(later)], reader.rows_[:, 1]).all()
+
+
+def test_an_unseen_label_in_a_closed_list():
+    encoder = TableEncoder.fit(table([f"s{i}" for i in rng().integers(60, size=N)]))
+    assert encoder.transform(table(["typo"]))[0, 1] == -1
+
+
+def test_values_too_far_ahead_or_behind_stay():
+    encoder = TableEncoder.fit(table(50_000 + 5 * ROWS))
+    assert encoder.transform(table([5000, 10**9]))[:, 1].tolist() == [5000, 10**9]
+
+
+def test_a_training_date_ahead_of_its_time_stays_and_the_days_before_it_pass():
+    days = pd.Series(pd.date_range("2020", periods=N, freq="6h"))
+    days[0] = early = pd.Timestamp("2024-06-01")
+    encoder, rows = TableEncoder.fit_transform(table(days))
+    assert rows[0, 1] == early.timestamp()
+    assert np.isnan(encoder.transform(table([pd.Timestamp("2023-01-01")]))[0, 1])
+
+
+def test_shipping_before_the_order_shows_in_later_rows_too():
+    row = orders("2025")[:1].assign(
+        shipped=lambda frame: frame["placed"] - pd.Timedelta(days=9)
+    )
+    assert TableEncoder.fit(orders()).transform(row)[0, -1] == -9 * 86_400
+
+
+def test_calendar_parts_move_on_with_their_date():
+    def month_of(start):
+        placed = orders(start, 28)["placed"]
+        parts = {"year": placed.dt.year, "month": placed.dt.month, "engines": 4}
+        parts |= {"name": placed.dt.month_name(), "week": placed.dt.isocalendar().week}
+        return pd.DataFrame(parts | {"placed": placed})
+
+    reader, later = Reader().fit(month_of("2023-04-01")), month_of("2024-05-01")
+    later.loc[0, "month"] = 11
+    rows = reader.read(later)
+    assert np.isnan(rows[1:, [0, 1, 3, 4]]).all() and np.nanmean(rows[:, 2]) == 4
+    assert rows[0, 1] == 11
+    with pytest.warns(UserWarning, match="values in column 'month' that are unlike"):
+        Reader().fit(month_of("2023-04-01")[["month", "engines"]]).read(
+            later[["month", "engines"]]
+        )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ([f"s{i // 100}" for i in ROWS], ["s99"] * 50, "column 'x' that are unlike"),
+        (0.1 * ROWS, 0.1 * ROWS + 200, "column 'x' that are unlike"),
+        ([None] * N, 0.1 * ROWS, "'x' is not judged: it was empty"),
+    ],
+)
+def test_a_column_that_changed_in_a_batch_is_named(old, new, message):
+    reader = Reader().fit(table(old))
+    reader.read(table(old)[:50])
+    with pytest.warns(UserWarning, match=message):
+        reader.read(table(new))
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
+def test_hours_are_local_across_summer_time(convert):
+    def office_hours(start):
+        days = pd.date_range(start, periods=N // 10).repeat(10)
+        return table(
+            (days + pd.to_timedelta(9 + ROWS % 2, "h")).tz_localize("Europe/Berlin")
+        )
+
+    reader, summer = (
+        Reader().fit(convert(office_hours("2020-11-01"))),
+        office_hours("2021-05-01"),
+    )
+    assert_array_equal(reader.read(convert(summer))[:, 2], ROWS % 2)
+    with pytest.warns(UserWarning, match="'x' was in the time zone Europe/Berlin"):
+        reader.read(summer.assign(x=summer["x"].dt.tz_localize(None))[:5])
+
+
+@pytest.mark.parametrize(
+    "kind", ["number", "counter", "date", "category", "id", "empty"]
+)
+def test_column_kinds_overrule(kind):
+    frame = table(ROWS + 1_600_000)
+    assert Reader({"x": kind}).fit(frame).column_kinds_ == ["number", kind]
+    assert Reader({1: kind}).fit(frame.to_numpy()).column_kinds_ == ["number", kind]
+
+
+def test_a_forced_number_reads_leading_zeros():
+    assert Reader({"x": "number"}).fit(table(["007", "010"] * 9)).rows_[0, 1] == 7
+
+
+@pytest.mark.parametrize(
+    ("X", "column_kinds", "message"),
+    [
+        (orders(), {"prize": "number"}, "names 'prize', but X has only columns 'row'"),
+        (np.eye(3), {3: "id"}, "names 3, but X has only columns 0, 1, 2"),
+        (orders(), {"price": "float"}, "the kind 'float'"),
+        (orders(), ["price"], "must be a dict"),
+        (orders(), {"country": "date"}, "'country' a date, but .* '(DE|FR)'"),
+        (orders(), {"placed": "number"}, "'placed' a number"),
+        (orders()[["reference", "notes"]], None, "nothing to judge"),
+        (orders()[:0], None, "at least a row"),
+        (orders().assign(z=1j), None, "Complex.*'z'"),
+        (sparse.eye_array(5), None, "[Ss]parse"),
+    ],
+)
+def test_what_cannot_be_used_is_refused(X, column_kinds, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        Reader(column_kinds).fit(X)
+
+
+@pytest.mark.parametrize(
+    "batch", [[], pd.DataFrame(), orders()[:0], pl.from_pandas(orders()[:0])]
+)
+def test_an_empty_batch(batch):
+    assert Reader().fit(orders()).read(batch).shape == (0, 9)
+
+
+def test_a_base_detector_adopts_an_ensembles_encoding():
+    encoded = EncodedTable(*TableEncoder.fit_transform(orders()))
+    reader = Reader().fit(encoded)
+    assert reader.rows_ is encoded.rows and list(reader.feature_names_in_) == list(
+        orders()
+    )
+    assert_array_equal(reader.read(orders()), encoded.rows)

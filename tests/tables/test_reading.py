@@ -1,0 +1,337 @@
+"""A column as people write it gives the floats of the clean one."""
+
+import datetime
+import io
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from skoutlier._tables.encoding import TableEncoder
+from skoutlier._tables.parsing import read_number
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+N = 400
+RNG = np.random.default_rng(0)
+IS_MISSING = np.arange(N) % 7 == 3
+PRICES = pd.Series(RNG.lognormal(6, 1, N).round(2)).mask(IS_MISSING)
+MOMENTS = pd.Series((16 * 10**8 + RNG.integers(6e7, size=N)).astype("M8[s]")).mask(
+    IS_MISSING
+)
+DAYS = MOMENTS.dt.floor("D")
+DURATIONS = pd.Series((60 * RNG.integers(30, 900, N)).astype("m8[s]")).mask(IS_MISSING)
+LABELS = pd.Series(RNG.choice(["a", "b", "ü"], N), dtype=object).mask(IS_MISSING, None)
+
+
+def table(values):
+    """A column ``x``, after one of noise."""
+    noise = np.random.default_rng(1).normal(size=len(values))
+    if isinstance(values, pl.Series):
+        return pl.DataFrame({"noise": noise, "x": values})
+    return pd.DataFrame({"noise": noise, "x": values})
+
+
+def as_text(values, form="{}", missing=None):
+    write = form if callable(form) else form.format
+    return pd.Series([missing if pd.isna(value) else write(value) for value in values])
+
+
+def assert_read_alike(values, clean):
+    """In training, later, a row at a time, and when the clean column arrives."""
+    encoder, rows = TableEncoder.fit_transform(table(values))
+    expected = TableEncoder.fit_transform(table(clean))[1]
+    assert_allclose(rows, expected, rtol=1e-12)
+    assert_array_equal(encoder.transform(table(values)), rows)
+    assert_allclose(encoder.transform(table(clean)), expected, rtol=1e-12)
+    alone = [encoder.transform(table(values)[i : i + 1])[0] for i in range(5)]
+    assert_array_equal(alone, rows[:5])
+
+
+@pytest.mark.parametrize("word", ["", " ", "?", "-", "N/A", "nan", "NULL", "None"])
+@pytest.mark.parametrize("clean", [PRICES, MOMENTS, DURATIONS, LABELS], ids="pmdl")
+def test_the_words_for_a_missing_value(clean, word):
+    assert_read_alike(as_text(clean, missing=word), clean)
+
+
+def european(number):
+    return f"{number:,.2f}".translate(str.maketrans(",.", ".,"))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{}",
+        "${:,.2f}",
+        "{}%",
+        "{} kg",
+        "USD {:.2f}",
+        "{:,.2f}",
+        "{:.8e}",
+        " {} ",
+        european,
+    ]
+    + [
+        lambda x: f"{european(x)} €".replace(".", "\xa0"),
+        lambda x: f"{x:,}".replace(",", "'"),
+    ],
+)
+def test_numbers(form):
+    assert_read_alike(as_text(PRICES, form), PRICES)
+
+
+@pytest.mark.parametrize("form", ["-${}", "$-{}", "(${})", "−${}", "{}-"])
+def test_negative_amounts(form):
+    assert_read_alike(as_text(PRICES, form), -PRICES)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.integers(-(10**14), 10**14))
+def test_an_amount_with_cents_has_one_reading(cents):
+    for decimal in ".,":
+        assert read_number(f"{cents / 100:,.2f}", decimal) == cents / 100
+        assert read_number(european(cents / 100), decimal) == cents / 100
+
+
+def test_points_between_thousands_are_read_and_named():
+    whole = as_text(PRICES.round(), "{:,.0f}")
+    assert_read_alike(whole, PRICES.round())
+    with pytest.warns(
+        UserWarning, match=r"'x' has values with two readings: '\d\.\d{3}'"
+    ):
+        assert_read_alike(whole.str.replace(",", "."), PRICES.round())
+
+
+def test_three_decimals_are_no_thousands():
+    assert_read_alike(
+        as_text(PRICES / 1000, "{:.3f}"), as_text(PRICES / 1000, "{:.3f}").astype(float)
+    )
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda d: f"{d.seconds // 3600}h {d.seconds // 60 % 60}m",
+        lambda d: f"{d.seconds // 3600}:{d.seconds // 60 % 60:02}",
+        lambda d: f"{pd.Timestamp(0) + d:%I:%M %p}",
+        lambda d: f"PT{d.seconds}S",
+        lambda d: (pd.Timestamp(0) + d).time(),
+        pd.Timedelta.isoformat,
+        pd.Timedelta.to_pytimedelta,
+    ],
+)
+def test_durations_and_times_of_day(form):
+    assert_read_alike(as_text(DURATIONS, form), DURATIONS)
+
+
+@pytest.mark.parametrize(
+    ("form", "clean"),
+    [
+        *((form, DAYS) for form in ("{:%m/%d/%Y}", "{:%d/%m/%Y}", "{:%d.%m.%y}")),
+        *((form, DAYS) for form in ("{:%d %B %Y}", "{:%b %d, %Y}", "{:%d-%b-%y}")),
+        *((form, DAYS) for form in ("{:%Y%m%d}", " {:%Y-%m-%d} ", "{:%Y/%m/%d}")),
+        (lambda day: int(f"{day:%Y%m%d}"), DAYS),
+        (lambda day: day.to_period("D"), DAYS),
+        (pd.Timestamp.date, DAYS),
+        ("{:%d.%m.%Y %H:%M:%S}", MOMENTS),
+        ("{:%m/%d/%Y %I:%M:%S %p}", MOMENTS),
+        ("{:%Y-%m-%d %H:%M:%S} UTC", MOMENTS),
+        (
+            lambda t: t.tz_localize("UTC").tz_convert("Europe/Paris").isoformat(),
+            MOMENTS,
+        ),
+        (pd.Timestamp.timestamp, MOMENTS),
+        (lambda moment: 1000 * int(moment.timestamp()), MOMENTS),
+    ],
+)
+def test_dates(form, clean):
+    assert_read_alike(as_text(clean, form), clean)
+
+
+def test_days_and_months_that_could_swap_are_named():
+    with pytest.warns(UserWarning, match="'x' has dates with two readings: '01/"):
+        assert TableEncoder.fit(table(as_text(DAYS, "{:01/%m/%Y}"))).kinds[1] == "date"
+
+
+@pytest.mark.parametrize(
+    "wrap", [pd.arrays.ArrowExtensionArray, pl.Series, pa.Array.to_pandas]
+)
+@pytest.mark.parametrize(
+    ("cells", "clean"),
+    [
+        (pa.array(PRICES).cast(pa.decimal128(9, 2)), PRICES),
+        (pa.array(PRICES).dictionary_encode(), PRICES),
+        (pa.array(DAYS).cast(pa.date32()), DAYS),
+        (pa.array(MOMENTS), MOMENTS),
+        (pa.array(MOMENTS.dt.tz_localize("UTC")), MOMENTS),
+        (pa.array(DURATIONS), DURATIONS),
+        (pa.array(DURATIONS + pd.Timestamp(0)).cast(pa.time64("us")), DURATIONS),
+        (pa.array(LABELS).cast(pa.binary()), LABELS),
+        (pa.array(LABELS).dictionary_encode(), LABELS),
+        (
+            pa.array(PRICES > 400, mask=IS_MISSING),
+            (PRICES > 400).mask(IS_MISSING).astype(float),
+        ),
+        (pa.nulls(N), np.full(N, np.nan)),
+    ],
+    ids=lambda cells: str(getattr(cells, "type", "")),
+)
+def test_arrow_and_polars_dtypes(wrap, cells, clean):
+    assert_read_alike(wrap(cells), clean)
+
+
+def test_an_accent_is_the_same_however_it_is_stored():
+    assert_read_alike(LABELS.replace("ü", "u\u0308"), LABELS)
+
+
+@pytest.mark.parametrize("wrap", [pd.arrays.ArrowExtensionArray, pl.Series])
+def test_records_and_lists_are_labels(wrap):
+    for cells in [{"kind": "a"}, {"kind": "b"}], [["a"], ["a", "b"]]:
+        assert TableEncoder.fit(table(wrap(pa.array(cells * 50)))).features[
+            1
+        ].counts == [50, 50]
+
+
+@pytest.mark.parametrize(
+    "cells", [["007", "12", "A1"], [True, False, None], [True, 1, "yes"], [0.5, "?", 2]]
+)
+def test_a_row_is_the_same_after_a_csv_file_of_its_own(cells):
+    encoder, rows = TableEncoder.fit_transform(table(cells * 50))
+    for i in range(3):
+        alone = pd.read_csv(io.StringIO(table(cells)[i : i + 1].to_csv(index=False)))
+        assert_allclose(encoder.transform(alone)[0], rows[i])
+
+
+@pytest.mark.parametrize(
+    ("usual", "cell", "meaning"),
+    [
+        (as_text(PRICES), "1,000,000.00", 1e6),
+        (as_text(PRICES), "5,2", 5.2),
+        (as_text(PRICES, european), "1.132", 1132),
+        (as_text(PRICES, european), 1.132, 1.132),
+        (as_text(PRICES, "${}"), "7", 7),
+        (as_text(DAYS), "31 January 2021", pd.Timestamp("2021-01-31").timestamp()),
+        (
+            as_text(DAYS, "{:%d/%m/%Y}"),
+            "2021-01-02",
+            pd.Timestamp("2021-01-02").timestamp(),
+        ),
+        (as_text(DAYS), datetime.date(1900, 1, 1), pd.Timestamp("1900").timestamp()),
+    ],
+)
+def test_another_spelling_with_one_meaning_is_read(usual, cell, meaning):
+    dirty = table([cell, *usual[1:]])
+    for training in dirty, table(usual):
+        assert TableEncoder.fit(training).transform(dirty)[0, 1] == meaning
+
+
+@pytest.mark.parametrize(
+    ("usual", "cell", "what"),
+    [
+        (PRICES, "ERR", "'ERR', which cannot be read as a number"),
+        (PRICES, np.inf, "infinite"),
+        (PRICES, "1,23,4", "'1,23,4', which cannot be read as a number"),
+        (PRICES.round() % 5, "x", "'x', which cannot be read as a number"),
+        (
+            as_text(PRICES, "{} kg"),
+            "5 lb",
+            "'5 lb', which cannot be read as a number in kg",
+        ),
+        (as_text(DURATIONS), "soon", "'soon', which cannot be read as a time"),
+        *(
+            (as_text(DAYS), cell, f"{cell!r}, which cannot be read as a date")
+            for cell in ("2024-02-30", "2021-13-01", "today", "01/02/2021")
+        ),
+        (
+            as_text(DAYS, "{:%Y%m%d}").astype(float),
+            99999999,
+            "99999999.0, which cannot be read as a date",
+        ),
+    ],
+)
+def test_what_cannot_be_read_marks_its_row_alone(usual, cell, what):
+    dirty = table([cell, *usual[1:]])
+    for training in dirty, table(usual):
+        encoder = TableEncoder.fit(training)
+        assert np.argwhere(np.isinf(encoder.transform(dirty))).tolist() == [[0, 1]]
+        assert encoder.unreadable(dirty, 0, 1).reason == f"x is {what}"
+
+
+def test_a_common_word_among_numbers_is_missing_and_is_named():
+    with pytest.warns(
+        UserWarning, match="'x' .* 57 of its values are 'pending'"
+    ) as caught:
+        assert_read_alike(as_text(PRICES, missing="pending"), PRICES)
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        (
+            [f"{price} {'kg' if i % 2 else 'lb'}" for i, price in enumerate(PRICES)],
+            "one unit",
+        ),
+        ([[price, 1.5] for price in PRICES.fillna(1)], "one number"),
+        (np.r_[1.5, np.full(N - 1, np.nan)], "too few values"),
+    ],
+)
+def test_measurements_that_are_not_judged_are_named(values, cause):
+    with pytest.warns(UserWarning, match=f"Column 'x' is not judged.*{cause}"):
+        TableEncoder.fit(table(values))
+
+
+@pytest.mark.parametrize(
+    ("values", "text", "decoded"),
+    [
+        (
+            as_text(PRICES.mask(PRICES.index == 0, -1234.5), "{}").radd("$"),
+            "-$1,234",
+            -1234.5,
+        ),
+        (["12.5%", *as_text(PRICES, "{}%")], "12.5%", 12.5),
+        (["3h 20m", *as_text(DURATIONS)], "3h 20m", pd.Timedelta(minutes=200)),
+        (["9:30", "10:15", "23:59"] * 9, "09:30", datetime.time(9, 30)),
+        (["2021-01-31", *as_text(DAYS)], "2021-01-31", pd.Timestamp("2021-01-31")),
+        (
+            pd.date_range("2021-07-01 09:00", periods=9, tz="Europe/Paris"),
+            "2021-07-01 09:00",
+            pd.Timestamp("2021-07-01 07:00", tz="UTC"),
+        ),
+        ([True, False] * 9, "True", True),
+        (["UA", "AA", "AA"] * 9, "UA", "UA"),
+    ],
+)
+def test_the_way_back_to_the_tables_own_values(values, text, decoded):
+    encoder, rows = TableEncoder.fit_transform(table(values))
+    assert encoder.features[1].text(rows[0, 1]) == text
+    assert encoder.features[1].decode(rows[0, 1]) == decoded
+
+
+CELLS = st.one_of(
+    st.none(),
+    st.floats(),
+    st.integers(),
+    st.booleans(),
+    st.datetimes(),
+    st.text("0123456789.,:-/ $%ehmPT²٣", max_size=12),
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.lists(CELLS, min_size=1, max_size=12))
+def test_no_cell_fails_a_call_or_changes_another_row(cells):
+    for usual in PRICES, MOMENTS, DURATIONS, LABELS, []:
+        dirty = table(pd.Series([*usual[:40], *cells], dtype=object))
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            encoder, rows = TableEncoder.fit_transform(dirty)
+        assert_array_equal(encoder.transform(dirty[-1:]), rows[-1:])
+        assert all(
+            f.text(value) for f, value in zip(encoder.features, rows[-1], strict=True)
+        )
