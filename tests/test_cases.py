@@ -25,7 +25,7 @@ from tests.common import (
 X = cloud_and_planted()
 NEW = 2 * cloud(n_rows=50, seed=1)
 
-numbers_only = each_detector(lambda name: name != "AutoDetector")
+numbers_only = each_detector(lambda name: not accepts(name).string)
 with_a_metric = each_detector(lambda name: takes(name, "metric"))
 by_distance = each_detector(
     lambda name: takes(name, "n_neighbors") and name != "FPReducer"

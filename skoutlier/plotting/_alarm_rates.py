@@ -10,7 +10,6 @@ from sklearn.base import clone
 from skoutlier._core.adapters import score_threshold, training_scores, unwrap
 from skoutlier._core.labels import read_labels
 from skoutlier._core.types import Array, Table
-from skoutlier._detectors.lof.detector import LocalOutlierFactor
 from skoutlier._detectors.neighbor_base import NeighborDetector
 from skoutlier.metrics import outlier_report
 from skoutlier.model_selection import neighbor_sweep
@@ -255,22 +254,11 @@ def _flagged_by_value(
     if owner in (detector, estimator) and parameter == "threshold":
         scores = training_scores(clone(estimator).fit(X), X)
         return [scores > threshold for threshold in values]
-    if owner is detector and parameter == "n_neighbors" and _has_fixed_cut(detector):
-        threshold = (
-            detector._automatic_threshold()
-            if detector.threshold is None
-            else detector.threshold
-        )
-        return list(neighbor_sweep(estimator, X, values) > threshold)
+    is_sweep = isinstance(detector, NeighborDetector) and parameter == "n_neighbors"
+    if owner is detector and is_sweep and detector.threshold is not None:
+        return list(neighbor_sweep(estimator, X, values) > detector.threshold)
     models = (clone(estimator).set_params(**{param_name: v}).fit(X) for v in values)
     return [training_scores(model, X) > score_threshold(model) for model in models]
-
-
-def _has_fixed_cut(detector: Any) -> bool:
-    """Whether one search can give the labels for every k."""
-    if not isinstance(detector, NeighborDetector) or detector.contamination != "auto":
-        return False
-    return detector.threshold is not None or isinstance(detector, LocalOutlierFactor)
 
 
 def _place_labels(ax: Any) -> None:

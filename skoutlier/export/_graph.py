@@ -1,0 +1,54 @@
+"""Writing ONNX nodes as expressions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+
+class Graph:
+    """Collects nodes. ``graph.Add(x, 1.0)`` adds one, and returns its output's name.
+
+    An input that is not a name becomes a constant.
+    """
+
+    def __init__(self, new_name: Callable[[str], str]) -> None:
+        self.nodes: list[Any] = []
+        self._new_name = new_name
+
+    def __getattr__(self, operator: str) -> Callable[..., Any]:
+        def add(*inputs: Any, n_outputs: int = 1, **attributes: Any) -> Any:
+            names = [x if isinstance(x, str) else self.constant(x) for x in inputs]
+            outputs = [self._new_name(operator) for _ in range(n_outputs)]
+            node = helper.make_node(operator, names, outputs, outputs[0], **attributes)
+            self.nodes.append(node)
+            return outputs[0] if n_outputs == 1 else outputs
+
+        return add
+
+    def constant(self, value: Any) -> str:
+        return self.Constant(value=numpy_helper.from_array(np.asarray(value)))
+
+    def double(self, x: str) -> str:
+        return self.Cast(x, to=TensorProto.DOUBLE)
+
+    def total(self, x: str) -> str:
+        """Sum over the last axis, which stays with a length of 1."""
+        return self.ReduceSum(x, [-1])
+
+    def greatest(self, x: str) -> str:
+        """Take the maximum over the last axis, which stays with a length of 1."""
+        return self.TopK(x, [1], n_outputs=2)[0]
+
+    def map_rows(self, X: str, score: Callable[["Graph", str], str]) -> str:
+        """Score one row at a time, so that memory does not grow with the batch."""
+        body, row = Graph(self._new_name), self._new_name("row")
+        output = score(body, row)
+        ends = (
+            [helper.make_tensor_value_info(name, TensorProto.DOUBLE, [None])]
+            for name in (row, output)
+        )
+        return self.Scan(
+            X, body=helper.make_graph(body.nodes, row, *ends), num_scan_inputs=1
+        )

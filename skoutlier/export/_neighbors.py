@@ -1,0 +1,109 @@
+"""The scores of kNN and LOF as ONNX graphs, with the library's rules for ties."""
+
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto
+from scipy import sparse
+
+from skoutlier._core.types import TIE, Array
+from skoutlier._neighbors import MOST_TIES
+from skoutlier.export._graph import Graph
+
+_POWERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "l1": 1, "cityblock": 1}
+
+
+def knn_scores(graph: Graph, X: str, detector: Any) -> str:
+    """A row that equals a training row gets that row's score, as in the library."""
+    index, k = detector._index, detector.n_neighbors_
+
+    def score(g: Graph, row: str) -> str:
+        distances, ids = _nearest(g, row, detector, k)
+        counts = g.Gather(index.counts.astype(float), ids)
+        n_missing = g.Max(g.Sub(float(k), g.CumSum(counts, 0, exclusive=1)), 0.0)
+        n_taken = g.Min(counts, n_missing)
+        if detector._fitted_params.method == "mean":
+            new = g.Div(g.total(g.Mul(n_taken, distances)), float(k))
+        else:
+            new = g.greatest(g.Mul(g.Min(n_taken, 1.0), distances))
+        known = g.Gather(detector.outlier_scores_[index.positions], g.Gather(ids, [0]))
+        is_known = g.Less(g.Gather(distances, [0]), g.Mul(new, TIE))
+        return g.Where(
+            g.Or(is_known, _is_zero(g, g.Gather(distances, [0]))), known, new
+        )
+
+    return graph.map_rows(X, score)
+
+
+def lof_scores(graph: Graph, X: str, detector: Any) -> str:
+    """Follow ``new_factors``, with masks in place of its loops."""
+    if not detector.novelty:
+        raise ValueError("LocalOutlierFactor scores new rows only with novelty=True.")
+    model, n_unique = detector._densities, len(detector._index)
+    k, places = float(model.k), np.arange(min(MOST_TIES * model.k, n_unique))
+
+    def score(g: Graph, row: str) -> str:
+        distances, ids = _nearest(g, row, detector, len(places))
+        counts, weights, k_distances, theirs = (
+            g.Gather(values.astype(float), ids)
+            for values in (
+                model.counts,
+                model.weights,
+                model.k_distances,
+                model.reachabilities,
+            )
+        )
+        lacks_rows = g.Less(g.CumSum(counts, 0, exclusive=1), k)
+        lacks_weight = g.Or(
+            g.Less(g.CumSum(weights, 0, exclusive=1), k), 2 * places < k
+        )
+        is_needed = g.Or(lacks_rows, g.And(lacks_weight, places < (n_unique - 1) // 2))
+        k_distance = g.greatest(g.Mul(g.double(is_needed), distances))
+        # onnxruntime would drop a product with 1 + TIE, which is 1 in float32.
+        is_beyond = g.Greater(g.Sub(distances, k_distance), g.Mul(k_distance, TIE))
+        weights = g.Where(is_beyond, 0.0, weights)
+        shares = g.Div(weights, g.total(weights))
+
+        reachability = g.total(g.Mul(shares, g.Max(k_distances, distances)))
+        theirs = g.Where(_is_zero(g, theirs), g.Div(distances, 2.0), theirs)
+        ratios = g.Where(_is_zero(g, theirs), 1.0, g.Div(reachability, theirs))
+        is_dense = g.And(_is_zero(g, distances), g.Greater(counts, k))
+        return g.Where(g.Gather(is_dense, [0]), 1.0, g.total(g.Mul(shares, ratios)))
+
+    return graph.map_rows(X, score)
+
+
+def _nearest(g: Graph, row: str, detector: Any, count: int) -> list[str]:
+    """Return the distances to the nearest unique training rows, and their ids."""
+    rows = detector._index.rows
+    rows = (rows.toarray() if sparse.issparse(rows) else rows).astype(np.float64)
+    metric, params = detector.effective_metric_, detector.effective_metric_params_
+    distances = g.Reshape(_distances(g, row, rows, metric, params), [-1])
+    return g.TopK(distances, [min(count, len(rows))], largest=0, n_outputs=2)
+
+
+def _distances(g: Graph, row: str, rows: Array, metric: Any, params: dict) -> str:
+    if metric == "cosine":
+        offsets = g.Sub(_unit_rows(g, g.constant(rows)), _unit_rows(g, row))
+        return g.Div(g.total(g.Mul(offsets, offsets)), 2.0)
+    if metric in ("chebyshev", "infinity"):
+        return g.greatest(g.Abs(g.Sub(rows, row)))
+    power = params["p"] if metric == "minkowski" else _POWERS.get(metric)
+    if power is None or params.get("w") is not None:
+        raise ValueError(
+            f"metric={metric!r} cannot be exported to ONNX; only Euclidean, cosine, "
+            "Manhattan, Chebyshev and unweighted Minkowski distances can."
+        )
+    terms = g.Pow(g.Abs(g.Sub(rows, row)), float(power))
+    return g.Pow(g.total(terms), 1 / power)
+
+
+def _unit_rows(g: Graph, rows: str) -> str:
+    """A row of zeros points along one more column, at a distance of 1 from all others."""
+    lengths = g.Sqrt(g.total(g.Mul(rows, rows)))
+    is_zero = g.double(_is_zero(g, lengths))
+    return g.Concat(g.Div(rows, g.Add(lengths, is_zero)), is_zero, axis=-1)
+
+
+def _is_zero(g: Graph, x: str) -> str:
+    return g.Not(g.Cast(x, to=TensorProto.BOOL))
