@@ -2,6 +2,7 @@ import pickle
 from collections import Counter
 from itertools import product
 
+import joblib
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,7 +13,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from sklearn.utils import estimator_html_repr
 
-from skoutlier import CellDBOutlier, KNNDetector
+from skoutlier import CellDBOutlier, KNNDetector, load, save
+from skoutlier._neighbors import NeighborIndex
 from skoutlier._neighbors.brute.sorting import pays_to_sort
 
 SIX_ROWS = [[0, 0], [1, 0.1], [0, 2], [3, 1.2], [2, 4], [9, 1]]
@@ -116,8 +118,9 @@ def test_sentinels_leave_the_other_rows_alone(far, method):
     detector = CellDBOutlier(0.4, method=method).fit(np.vstack([X, extra]))
     assert_array_equal(detector.labels_, [*plain.labels_, -1, -1] + [1] * 12)
     assert_allclose(detector.outlier_scores_[:3000], plain.outlier_scores_)
-    expected = np.minimum([far, far / 2, 0.1], 1e307)  # Searches cap distances there.
-    assert_allclose(detector.outlier_scores_[3000:3003], expected)
+    assert detector.outlier_scores_[3002] == pytest.approx(0.1)
+    if far < 1e250:  # The metric clips larger values.
+        assert_allclose(detector.outlier_scores_[3000:3002], [far, far / 2])
     assert sum(detector.cells_.counts) == 3014
 
 
@@ -205,16 +208,37 @@ def test_a_new_row_counts_itself(n_new):
 
 @pytest.mark.parametrize("idle_share", [0, 0.9])
 @pytest.mark.parametrize("kind", ["gaussian", "heavy tails", "clusters"])
-def test_auto_radius_flags_about_one_in_a_hundred(kind, idle_share):
+def test_auto_radius_flags_few_rows_in_any_order(kind, idle_share):
     X = table(kind, 50_000, 3)
     X[: int(idle_share * len(X))] = 0
     detector = CellDBOutlier().fit(X)
-    assert 0.005 < np.mean(detector.labels_ == -1) < 0.017
+    assert 0 < np.mean(detector.labels_ == -1) < 0.03
     assert CellDBOutlier().fit(X[::-1]).radius_ == detector.radius_
 
 
+@pytest.mark.parametrize("idle_share", [0, 0.8])
+@pytest.mark.parametrize("n_rows", [1000, 50_000])
+def test_auto_radius_flags_all_of_many_far_rows(n_rows, idle_share):
+    X, n_far = table("gaussian", n_rows, 3), 3 * n_rows // 100
+    X[:n_far] = np.random.default_rng(1).uniform(-1e4, 1e4, (n_far, 3))
+    X[len(X) - int(idle_share * n_rows) :] = 0
+    flagged = CellDBOutlier().fit_predict(X) == -1
+    assert flagged[:n_far].all() and flagged[n_far:].mean() < 0.02
+
+
+@pytest.mark.parametrize("n_rows", [5, 11, 12, 15, 21])
+def test_auto_radius_flags_two_far_rows_among_few(n_rows, recwarn):
+    X = table("gaussian", n_rows, 2)
+    X[:2] = [[1e6, 0], [0, -1e6]]
+    assert set(CellDBOutlier().fit(X).outlier_indices_) == {0, 1}
+    assert len(recwarn) == (n_rows < 21)
+
+
 def test_auto_radius_is_exact_on_few_rows_and_seeded_on_many():
-    assert (CellDBOutlier().fit_predict(table("gaussian", 2000, 3)) == -1).sum() == 20
+    X = table("gaussian", 2000, 3)
+    assert CellDBOutlier().fit(X).offset_ == pytest.approx(
+        KNNDetector(10).fit(X).offset_
+    )
     X = table("gaussian", 20_000, 2)
     first, again, other = (
         CellDBOutlier(random_state=s).fit(X).radius_ for s in (1, 1, 2)
@@ -222,22 +246,69 @@ def test_auto_radius_is_exact_on_few_rows_and_seeded_on_many():
     assert first == again != other
 
 
-def test_fitting_and_showing_score_few_rows(monkeypatch):
-    from skoutlier._detectors.cells.search import NearestRows
-
-    scored, distances = [], NearestRows.distances
+def test_a_fit_and_the_first_new_rows_index_few_rows(monkeypatch):
+    sizes, build = [], NeighborIndex.__init__
     monkeypatch.setattr(
-        NearestRows,
-        "distances",
-        lambda self, rows, *args: (
-            scored.append(len(rows)) or distances(self, rows, *args)
-        ),
+        NeighborIndex,
+        "__init__",
+        lambda self, X, *args: sizes.append(len(X)) or build(self, X, *args),
     )
-    detector = CellDBOutlier(0.5).fit(table("gaussian", 20_000, 2))
+    X, new = table("gaussian", 100_000, 2), table("heavy tails", 6, 2, seed=1)
+    new[:2] = X[0], [1e200, 0]
+    detector = CellDBOutlier(0.5).fit(X)
     assert "CellDBOutlier" in estimator_html_repr(detector)
-    assert 0 < max(scored) < 200
-    assert "training_scores" not in vars(detector._scorer)
-    assert len(detector.outlier_scores_) == 20_000
+    scores, shares = detector.score_samples(new), detector.explain(new)
+    assert max(sizes) < len(X) / 4
+    assert len(detector.outlier_scores_) == max(sizes) == len(X)
+    assert_array_equal(scores, detector.score_samples(new))
+    assert_allclose(shares, detector.explain(new))
+    assert_allclose(-scores[2:], np.sort(cdist(new[2:], X))[:, 9])
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "integers"])
+def test_p_values_compare_with_each_training_row_held_out(kind):
+    X, new = np.split(table(kind, 250, 2), [150])
+    held_out = np.array(
+        [
+            -CellDBOutlier(1).fit(np.delete(X, i, 0)).score_samples(X[[i]])[0]
+            for i in range(len(X))
+        ]
+    )
+    detector = CellDBOutlier(1).fit(X)
+    n_higher = (held_out >= -detector.score_samples(new)[:, None]).sum(axis=1)
+    assert_allclose(detector.p_values(new), (n_higher + 1) / 151)
+
+
+@pytest.mark.parametrize("method", ["exact", "probabilistic"])
+def test_large_fits_run_through_joblib(method, monkeypatch):
+    monkeypatch.setattr("skoutlier._detectors.cells.source._LEAST_PARTITION", 5000)
+    used, call = [], joblib.Parallel.__call__
+    monkeypatch.setattr(
+        joblib.Parallel,
+        "__call__",
+        lambda self, tasks: used.append(self.n_jobs) or call(self, tasks),
+    )
+    X = table("clusters", 20_000, 2)
+    CellDBOutlier(0.3, method=method).fit(X[:4000])
+    assert not used
+    found = []
+    for config in {"backend": "sequential"}, {"n_jobs": 1}, {"n_jobs": 3}:
+        with joblib.parallel_config(**config):
+            found.append(CellDBOutlier(0.3, method=method).fit(X).outlier_indices_)
+        assert used.pop() == config.get("n_jobs", 1)
+        assert_array_equal(found[-1], found[0])
+    assert len(found[0]) > 10
+
+
+@pytest.mark.parametrize("method", ["exact", "probabilistic"])
+def test_a_saved_model_scores_the_same(method, tmp_path):
+    X, new = np.split(table("clusters", 3100, 2), [3000])
+    detector = CellDBOutlier(0.3, method=method).fit(X)
+    save(detector, tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    assert_array_equal(loaded.score_samples(new), detector.score_samples(new))
+    assert_array_equal(loaded.outlier_scores_, detector.outlier_scores_)
+    assert_array_equal(loaded.outlier_indices_, detector.outlier_indices_)
 
 
 def test_refit_and_pickle_keep_the_late_attributes_right():

@@ -11,7 +11,8 @@ import pytest
 from distributed import Client, LocalCluster
 from pandas.testing import assert_frame_equal
 
-from skoutlier.external import find_db_outliers
+from skoutlier import IsolationForest, KNNDetector
+from skoutlier.external import find_db_outliers, find_outliers
 
 X = np.random.default_rng(0).normal(size=(60_000, 3))
 
@@ -122,6 +123,32 @@ def test_rows_stay_on_the_workers(on_cluster):
     before = bytes_moved()
     assert len(find_db_outliers(rows, radius=0.7)) > 0
     assert 0 < bytes_moved() - before < rows.nbytes / 10
+    before = bytes_moved()
+    found = find_outliers(
+        rows, IsolationForest(n_estimators=5), top=5, sample_size=50_000
+    )
+    assert found.attrs["n_rows"] == len(rows)
+    assert 0 < bytes_moved() - before < rows.nbytes / 5
+
+
+@pytest.mark.parametrize("options", [{"top": 30}, {"fdr": 0.5}, {"key": "name"}])
+def test_any_detector(on_cluster, options):
+    frame = pd.DataFrame(X[:3000], columns=list("abc")).assign(name=lambda f: -f.index)
+    frame.loc[::100, "b"] *= 9
+    lazy = dd.from_pandas(frame, npartitions=10)
+    lazy, frame = lazy[lazy["name"] < -700], frame[701:]
+    detector = KNNDetector().fit(pd.DataFrame(X[-2000:], columns=list("abc")))
+    for given in detector, KNNDetector():
+        found = find_outliers(lazy, given, columns=list("abc"), **options)
+        expected = find_outliers(frame, given, columns=list("abc"), **options)
+        assert_frame_equal(found, expected)
+        assert found.attrs == expected.attrs
+
+
+def test_a_sample_of_unknown_chunk_sizes():
+    lazy = da.from_array(X, chunks=(20_000, 3))
+    found = find_outliers(lazy[lazy[:, 0] > 2], KNNDetector(), sample_size=500, top=1)
+    assert found.attrs["n_rows"] == (X[:, 0] > 2).sum()
 
 
 @pytest.mark.parametrize("fatal_read", [1, 2])

@@ -193,7 +193,9 @@ def test_decimals_become_the_nearest_floats():
 @pytest.mark.parametrize("kind", ["range", "shuffled", "two levels"])
 @pytest.mark.parametrize("form", ["parquet", "pandas"])
 def test_any_pandas_index_may_be_the_key(X, tmp_path, monkeypatch, kind, form):
-    monkeypatch.setattr("skoutlier.external._parquet.chunk_length", lambda _: 3000)
+    monkeypatch.setattr(
+        "skoutlier._tables.sources.parquet.chunk_length", lambda _: 3000
+    )
     ids = pd.RangeIndex(5, 5 + 2 * len(X), 2, name="id")
     ids = (
         ids
@@ -432,3 +434,31 @@ def test_progress_shows_on_a_terminal_only(X, monkeypatch, is_terminal):
         assert "Pass 2: scoring the suspects: 100%" in screen.getvalue()
     else:
         assert screen.getvalue() == ""
+
+
+def test_no_column_name_or_unused_type_is_special(X):
+    frame = pd.DataFrame(X, columns=["num_rows", "to_delayed", "iloc"])
+    for source in frame, lambda: [frame], pl.from_pandas(frame):
+        assert_as_in_memory(find_db_outliers(source, radius=0.5), X, radius=0.5)
+    wide = pl.from_pandas(frame).with_columns(id=pl.int_range(len(X)).cast(pl.Int128))
+    for options in {"columns": list(frame)}, {"key": "id"}:
+        assert_as_in_memory(
+            find_db_outliers(wide, radius=0.5, **options), X, radius=0.5
+        )
+
+
+@pytest.mark.parametrize("spelling", [("false", "true"), ("False", "True")])
+def test_booleans_in_folder_names(X, tmp_path, spelling):
+    for name, part in zip(spelling, np.split(X, 2), strict=True):
+        (tmp_path / f"flag={name}").mkdir()
+        pd.DataFrame(part, columns=list("abc")).to_parquet(tmp_path / f"flag={name}/0")
+    flags = np.arange(len(X)) >= len(X) / 2
+    assert_as_in_memory(
+        find_db_outliers(tmp_path, radius=0.5), np.c_[X, flags], radius=0.5
+    )
+
+
+def test_a_temporary_file_that_cannot_be_written(X, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
+    with pytest.raises(OSError, match=r"temporary file.*gone.*TMPDIR"):
+        find_db_outliers(X, working_memory=0.05)

@@ -1,6 +1,8 @@
 import os
+import sqlite3
 import traceback
 import uuid
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -8,31 +10,45 @@ import pytest
 import sqlalchemy as sa
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skoutlier import CellDBOutlier
-from skoutlier.external import find_db_outliers
+from skoutlier import CellDBOutlier, KNNDetector
+from skoutlier.external import find_db_outliers, find_outliers
 
 X = np.random.default_rng(0).normal(0, 100, (3000, 3)).round(2)
 X[:, 0] = X[:, 0].round()
 DETECTOR = CellDBOutlier(radius=80)
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+pytestmark = pytest.mark.filterwarnings("ignore:duckdb-engine doesn't yet support")
+
+
+def server_url(name):
+    url = os.environ.get(f"SKOUTLIER_TEST_{name.upper()}_URL")
+    return sa.make_url(url) if url else pytest.skip(f"No server: source .ci/{name}.")
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "postgresql", "mariadb"])
 def engine(request, tmp_path):
     """An empty database, or on a server an empty schema."""
-    if request.param == "sqlite":
-        engine = sa.create_engine(f"sqlite:///{tmp_path}/test.db")
+    if request.param in ("sqlite", "duckdb"):
+        engine = sa.create_engine(f"{request.param}:///{tmp_path}/readings_file.db")
         yield engine
     else:
-        url = os.environ.get("SKOUTLIER_TEST_POSTGRES_URL")
-        if not url:
-            pytest.skip("No PostgreSQL server: source .ci/postgres to start one.")
-        schema = f"test_{uuid.uuid4().hex}"
-        options = {"options": f"-csearch_path={schema}"}
-        engine = sa.create_engine(sa.make_url(url).update_query_dict(options))
-        execute(engine, sa.schema.CreateSchema(schema))
+        schema, is_postgres = f"test_{uuid.uuid4().hex}", request.param == "postgresql"
+        url = server_url("postgres" if is_postgres else "mariadb")
+        server = sa.create_engine(url, poolclass=sa.NullPool)
+        execute(server, sa.schema.CreateSchema(schema))
+        engine = sa.create_engine(
+            url.update_query_dict({"options": f"-csearch_path={schema}"})
+            if is_postgres
+            else url.set(database=schema)
+        )
         yield engine
-        execute(engine, sa.schema.DropSchema(schema, cascade=True))
+        execute(server, sa.schema.DropSchema(schema, cascade=is_postgres))
     engine.dispose()
+
+
+def only_on(*names):
+    return pytest.mark.parametrize("engine", names, indirect=True)
 
 
 def execute(engine, statement):
@@ -48,7 +64,9 @@ def fill(engine, name="readings", columns=("id", "a", "b", "c")):
         name,
         sa.MetaData(),
         *(
-            sa.Column(column, kind, key=f"c{i}", primary_key=i == 0)
+            sa.Column(
+                column, kind, key=f"c{i}", primary_key=i == 0, autoincrement=False
+            )
             for i, (column, kind) in enumerate(zip(columns, kinds, strict=True))
         ),
     )
@@ -58,7 +76,7 @@ def fill(engine, name="readings", columns=("id", "a", "b", "c")):
         for i, (a, b, c) in enumerate(X.tolist())
     ]
     with engine.begin() as connection:
-        connection.execute(table.insert(), rows)
+        connection.execute(table.insert().values(rows))
 
 
 def assert_found(found, first_key):
@@ -70,7 +88,7 @@ def assert_found(found, first_key):
 
 
 def test_integer_numeric_and_double_columns(engine, monkeypatch):
-    monkeypatch.setattr("skoutlier.external._sql._FETCH", 1000)
+    monkeypatch.setattr("skoutlier._tables.sources.sql._FETCH", 1000)
     fill(engine)
     url = engine.url.render_as_string(hide_password=False)
     found = find_db_outliers(url, table="readings", key="id", radius=80)
@@ -102,7 +120,8 @@ def test_a_view_in_a_schema(engine):
     ],
 )
 def test_names_stay_names(engine, name, columns):
-    quoted = [f'"{n.replace(chr(34), 2 * chr(34))}"' for n in (name, *columns)]
+    mark = "`" if engine.name == "mariadb" else '"'
+    quoted = [mark + n.replace(mark, 2 * mark) + mark for n in (name, *columns)]
     fill(engine)
     raw = engine.raw_connection()  # SQLAlchemy would read some names as parameters.
     for old, new in zip(["id", "a", "b", "c"], quoted[1:], strict=True):
@@ -123,7 +142,15 @@ def test_the_database_is_only_read(engine):
     sa.event.listen(engine, "before_cursor_execute", lambda *args: sent.append(args[2]))
     find_db_outliers(engine, table="readings", key="id", radius=80)
     verbs = {statement.split()[0] for statement in sent}
-    assert verbs <= {"SELECT", "PRAGMA", "SAVEPOINT", "RELEASE"}
+    assert verbs <= {
+        "SELECT",
+        "PRAGMA",
+        "SAVEPOINT",
+        "RELEASE",
+        "SHOW",
+        "DESCRIBE",
+        "START",
+    }
     assert sum("FROM readings" in statement for statement in sent) == 2
 
 
@@ -136,6 +163,7 @@ def test_null_is_named_by_column_and_key(engine, column):
     assert engine.pool.checkedout() == 0
 
 
+@only_on("sqlite", "postgresql")
 def test_what_a_number_column_may_hold(engine):
     fill(engine)
     execute(engine, "UPDATE readings SET b = 'NaN' WHERE id = 2500")
@@ -184,24 +212,25 @@ def test_all_passes_see_one_state_of_a_table_that_is_being_written(engine, optio
 
 def test_a_view_that_differs_each_time_is_refused(engine):
     fill(engine)
-    execute(engine, "CREATE VIEW noisy AS SELECT a, random() AS b FROM readings")
+    draw = "rand" if engine.name == "mariadb" else "random"
+    execute(engine, f"CREATE VIEW noisy AS SELECT c, 1e0 * {draw}() AS b FROM readings")
     with pytest.raises(RuntimeError, match="changed between passes"):
         find_db_outliers(engine, table="noisy")
 
 
-def test_postgresql_streams_and_lets_no_view_write(engine):
-    if engine.name != "postgresql":
-        pytest.skip("SQLite has neither cursors on a server nor views that write.")
+@only_on("postgresql", "mariadb")
+def test_a_server_streams_and_lets_no_view_write(engine):
     fill(engine)
     execute(engine, "CREATE SEQUENCE counter")
-    execute(engine, "CREATE VIEW counted AS SELECT a, nextval('counter') FROM readings")
+    name = "counter" if engine.name == "mariadb" else "'counter'"
+    execute(engine, f"CREATE VIEW counted AS SELECT a, nextval({name}) FROM readings")
     cursors = []
     sa.event.listen(
         engine, "before_cursor_execute", lambda *args: cursors.append(args[1])
     )
-    with pytest.raises(sa.exc.DBAPIError, match="read-only transaction"):
+    with pytest.raises(sa.exc.DBAPIError, match="(?i)read.only transaction"):
         find_db_outliers(engine, table="counted")
-    assert cursors[-1].name
+    assert type(cursors[-1]).__name__ in ("ServerCursor", "SSCursor")
 
 
 def test_the_index_that_pandas_writes_is_no_coordinate(engine):
@@ -210,10 +239,10 @@ def test_the_index_that_pandas_writes_is_no_coordinate(engine):
     assert_found(find_db_outliers(engine, table="readings", key="index", radius=80), 0)
 
 
-@pytest.mark.parametrize("kind", ["TEXT", "NUMERIC(10)"])
+@pytest.mark.parametrize("kind", ["VARCHAR(9)", "NUMERIC(10)"])
 def test_a_primary_key_of_any_exact_type_is_no_coordinate(engine, kind):
     frame = pd.DataFrame(X, columns=list("abc")).assign(id=range(1000, 4000))
-    columns = f"id {kind} PRIMARY KEY, a FLOAT, b FLOAT, c FLOAT"
+    columns = f"id {kind} PRIMARY KEY, " + ", ".join(f"{c} FLOAT8" for c in "abc")
     execute(engine, f"CREATE TABLE readings ({columns})")
     frame.to_sql("readings", engine, if_exists="append", index=False)
     assert_found(find_db_outliers(engine, table="readings", radius=80), 0)
@@ -223,7 +252,8 @@ def test_without_a_primary_key_rows_count_as_stored_despite_an_index(engine):
     frame = pd.DataFrame(X, columns=list("abc")).assign(note="long " * 200)
     frame.to_sql("readings", engine, index=False)
     execute(engine, "CREATE INDEX covering ON readings (a, b, c)")
-    execute(engine.execution_options(isolation_level="AUTOCOMMIT"), "VACUUM")
+    if engine.name == "postgresql":  # Only then may it read the index alone.
+        execute(engine.execution_options(isolation_level="AUTOCOMMIT"), "VACUUM")
     execute(engine, "CREATE VIEW seen AS SELECT a, b, c, note FROM readings")
     options = {"columns": list("abc"), "radius": 80}
     assert_found(find_db_outliers(engine, table="readings", **options), 0)
@@ -244,7 +274,9 @@ def test_keys_come_as_they_are_stored(engine):
     assert list(found.index) == [None, *(2**60 + 1000 + worst[1:])]
 
 
-@pytest.mark.parametrize("login", ["me:a@hush@", "me:a@b:hush@", "me:hush", ":me hush"])
+@pytest.mark.parametrize(
+    "login", ["me:a@b/hush@", "me:a@hush@", "me:a@b:hush@", "me:hush", ":me hush"]
+)
 def test_a_malformed_url_does_not_show_its_password(login, monkeypatch):
     monkeypatch.delattr(sa, "create_engine")
     url = f"postgresql+psycopg://{login}127.0.0.1/database"
@@ -253,9 +285,10 @@ def test_a_malformed_url_does_not_show_its_password(login, monkeypatch):
     assert "hush" not in "".join(traceback.format_exception(caught.value))
 
 
-def test_a_missing_sqlite_file_is_not_created(tmp_path):
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb"])
+def test_a_missing_file_is_not_created(tmp_path, dialect):
     with pytest.raises(FileNotFoundError, match=r"absent\.db"):
-        find_db_outliers(f"sqlite:///{tmp_path}/absent.db", table="readings")
+        find_db_outliers(f"{dialect}:///{tmp_path}/absent.db", table="readings")
     with pytest.raises(FileNotFoundError, match=r"absent\.db"):
         find_db_outliers(
             f"sqlite:///file:{tmp_path}/absent.db?uri=true", table="readings"
@@ -263,3 +296,74 @@ def test_a_missing_sqlite_file_is_not_created(tmp_path):
     with pytest.raises(ValueError, match="must be a database URL"):
         find_db_outliers(str(tmp_path / "absent.db"), table="readings")
     assert list(tmp_path.iterdir()) == []
+
+
+@only_on("postgresql", "mariadb")
+def test_a_refused_login_does_not_show_its_password(engine):
+    url = engine.url.set(password="hush").render_as_string(hide_password=False)
+    with pytest.raises(sa.exc.OperationalError) as caught:
+        find_outliers(url, table="readings")
+    assert "hush" not in "".join(traceback.format_exception(caught.value))
+
+
+INDEXES = {
+    "named": pd.RangeIndex(len(X), name="row"),
+    "shuffled": pd.Index(np.random.default_rng(0).permutation(len(X)), name="row"),
+    "levels": pd.MultiIndex.from_product([range(30), range(100)]),
+    "named levels": pd.MultiIndex.from_product(
+        [range(30), range(100)], names=["s", "t"]
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", INDEXES)
+def test_a_stored_index_is_left_out_or_asked_about(engine, kind):
+    pd.DataFrame(X, INDEXES[kind], list("abc")).to_sql("readings", engine)
+    assert_found(find_db_outliers(engine, table="readings", radius=80), 0)
+    execute(engine, "CREATE VIEW seen AS SELECT * FROM readings")
+    with pytest.raises(ValueError, match=r"may be ids.*key=.*columns="):
+        find_db_outliers(engine, table="seen", radius=80)
+    execute(engine, "CREATE VIEW plain AS SELECT a, b, c FROM readings")
+    assert_found(find_db_outliers(engine, table="plain", radius=80), 0)
+
+
+@pytest.mark.parametrize("kind", INDEXES)
+def test_an_index_stored_without_sqlalchemy(tmp_path, kind):
+    with closing(sqlite3.connect(tmp_path / "a.db")) as connection:
+        pd.DataFrame(X, INDEXES[kind], list("abc")).to_sql("my_rows", connection)
+    found = find_db_outliers(f"sqlite:///{tmp_path}/a.db", table="my_rows", radius=80)
+    assert_found(found, 0)
+
+
+def test_an_indexed_measurement_is_still_measured(engine):
+    fill(engine)
+    execute(engine, "CREATE INDEX ix_readings_a ON readings (a)")
+    assert_found(find_db_outliers(engine, table="readings", radius=80), 0)
+
+
+@only_on("mariadb", "duckdb")
+def test_single_precision_arrives_as_stored(engine):
+    # Six digits would round all of these to one value.
+    values = (4500 + np.append(np.arange(40) % 4, 9) / 2048).astype(np.float32)
+    execute(engine, "CREATE TABLE readings (x FLOAT)")
+    frame = pd.DataFrame({"x": values.astype(float)})
+    frame.to_sql("readings", engine, if_exists="append", index=False)
+    found = find_db_outliers(engine, table="readings", radius=0.002)
+    assert found["x"].to_dict() == {40: values[40]}
+
+
+@only_on("postgresql", "mariadb")
+def test_a_bit_is_a_number(engine):
+    execute(engine, "CREATE TABLE readings (x FLOAT8, flag BIT(1))")
+    rows = ["(0.5, B'0')"] * 20 + ["(0.5, B'1')"]
+    execute(engine, f"INSERT INTO readings VALUES {', '.join(rows)}")
+    found = find_db_outliers(engine, table="readings", radius=0.5)
+    assert found.to_dict("index") == {20: {"x": 0.5, "flag": 1, "outlier_score": 1}}
+
+
+def test_any_detector(engine, monkeypatch):
+    monkeypatch.setattr("skoutlier._tables.sources.sql._FETCH", 1000)
+    fill(engine)
+    frame = pd.DataFrame(X, pd.RangeIndex(1000, 4000, name="id"), list("abc"))
+    found = find_outliers(engine, KNNDetector(), table="readings", key="id")
+    pd.testing.assert_frame_equal(found, KNNDetector().fit(frame).reasons(frame))

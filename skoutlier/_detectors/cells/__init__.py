@@ -1,6 +1,6 @@
-"""DB(p, D) outliers by passes over a source of rows, wherever the rows are.
+"""DB(p, D) outliers, found in passes over rows that need not be in memory.
 
-``_passes`` runs the passes, and each of them is a tally as ``_source`` defines it:
-``_survey`` samples, ``_sieve`` clears most rows, and ``_nearest`` scores the rest.
-``_scorer`` serves rows in memory afterwards, or in their place where rows are few.
+``passes`` orders the passes, each of which is an accumulator: ``sampling`` picks the
+radius, ``pruning`` clears most rows, and ``nearest`` scores the remaining suspects.
+``scorer`` serves a fitted detector. A *cell* is always a box of the grid.
 """

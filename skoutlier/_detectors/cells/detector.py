@@ -4,15 +4,15 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from skoutlier._core.types import Array, Rows, Table
-from skoutlier._detectors.cells.colours import CellGrid
+from skoutlier._detectors.cells.grid import CellGrid
 from skoutlier._detectors.cells.passes import Passes
-from skoutlier._detectors.cells.rule import Rule
+from skoutlier._detectors.cells.probabilistic import RedShares
+from skoutlier._detectors.cells.rule import Rule, Settings
+from skoutlier._detectors.cells.sampling import AUTO_SAMPLE, HashSampler
 from skoutlier._detectors.cells.scorer import Scorer
-from skoutlier._detectors.cells.settings import AUTO_SAMPLE, Settings
-from skoutlier._detectors.cells.sieve import sieve_bytes
 from skoutlier._detectors.cells.source import ArraySource
 from skoutlier.base import BaseDetector
 
@@ -22,15 +22,15 @@ class CellDBOutlier(BaseDetector):
 
     These are Knorr and Ng's DB(p, D) outliers, under the Euclidean distance. Most rows
     are cleared by counting, so a fit is far quicker than a search for neighbours. The
-    score is the distance to the M-th nearest other row, and D is the cut. A new row
-    counts itself. For data that does not fit in memory, see
+    score is the distance to the M-th nearest other row, and D is the threshold. A new
+    row counts itself. For data that does not fit in memory, see
     :func:`skoutlier.external.find_db_outliers`.
 
     Parameters
     ----------
     radius : "auto" or float, default="auto"
         D. A row at exactly this distance, to a relative 1e-9, is within it. "auto"
-        picks the radius that flags about one row in a hundred.
+        is the automatic threshold of all detectors, on the scores of a sample.
     far_fraction : float, default=None
         p, between 0 and 1: an outlier has at least this share of the N rows beyond D.
         If given, M is ``floor(N * (1 - p))``.
@@ -53,7 +53,7 @@ class CellDBOutlier(BaseDetector):
     outlier_indices_ : ndarray of shape (n_outliers,)
         The positions of the outliers, worst first.
     radius_ : float
-        The D that was used. "auto" gives 0 if 99% of the rows have over M copies.
+        The D that was used. "auto" gives 0 if nearly all rows have M duplicates.
     max_count_ : int
         The M that was used.
     offset_ : float
@@ -104,6 +104,10 @@ class CellDBOutlier(BaseDetector):
         return self._fitted_scorer().training_scores
 
     @property
+    def _calibration_scores(self) -> Array:  # type: ignore[override]
+        return self._fitted_scorer().calibration_scores
+
+    @property
     def cells_(self) -> CellGrid:
         """The occupied cells of Knorr and Ng's grid, computed on first use.
 
@@ -116,7 +120,8 @@ class CellDBOutlier(BaseDetector):
 
     def __dir__(self) -> list[str]:
         # scikit-learn's own __dir__, and its display in a notebook, read each name.
-        return sorted(set(object.__dir__(self)) - {"outlier_scores_", "cells_"})
+        lazy = {"outlier_scores_", "_calibration_scores", "cells_"}
+        return sorted(set(object.__dir__(self)) - lazy)
 
     def predict(self, X: Table) -> Array:
         """Label each row, mostly by counting alone.
@@ -142,21 +147,16 @@ class CellDBOutlier(BaseDetector):
 
     def _fit(self, X: Rows, y: Any) -> None:
         X, settings = X.copy(), self._settings()
-        if _is_quicker_to_score_all(settings, *X.shape):
-            rule = Rule(np.inf, settings.count_for(len(X)))
-            self._scorer = Scorer(X, rule, None, self.n_jobs)
-            if settings.is_auto:
-                rule = rule._replace(radius=self._scorer.auto_radius(settings.seed()))
-            else:
-                rule = rule._replace(radius=float(self.radius))
-            positions = self._scorer.cut_at(rule)
+        # Pruning saves nothing where the sample is all of the rows, or rows are wide.
+        is_wide = X.shape[1] >= 256 and len(X) <= 4 * AUTO_SAMPLE
+        is_small = settings.is_auto and len(X) <= AUTO_SAMPLE
+        if settings.method == "exact" and (is_wide or is_small):
+            self._scorer, positions = _score_all(X, settings)
         else:
-            # With room for all rows in its pool, the sieve never writes a file.
-            memory = max(2**30, (len(X) + 1) * sieve_bytes(X.shape[1]))
-            found = Passes(ArraySource(X), settings, memory, frugal=False).run()
-            rule, positions = found.rule, found.positions
-            self._scorer = Scorer(X, rule, found.red_shares, self.n_jobs)
-        self.radius_, self.max_count_ = rule
+            found = Passes(ArraySource(X), settings).run()
+            self._scorer = Scorer(X, found.rule, found.red_shares, self.n_jobs)
+            positions = found.ids
+        self.radius_, self.max_count_ = self._scorer.rule
         if self.max_count_ >= len(X):
             warnings.warn(
                 f"max_count ({self.max_count_}) is not less than the number of rows "
@@ -168,6 +168,31 @@ class CellDBOutlier(BaseDetector):
         self.labels_ = np.ones(len(X), int)
         self.labels_[positions] = -1
 
+    def _definition(self) -> dict[str, Any]:
+        """Return the training ``rows``, ``radius``, ``max_count`` and ``outlier_indices``.
+
+        ``is_estimated`` says whether red cells are estimated. The training scores are
+        not saved: they are computed from the rows on first use.
+        """
+        scorer = self._fitted_scorer()
+        return {
+            "rows": scorer.X,
+            **scorer.rule._asdict(),
+            "outlier_indices": self.outlier_indices_,
+            "is_estimated": scorer.red_shares is not None,
+        }
+
+    def _restore(self, definition: dict[str, Any]) -> None:
+        X = check_array(definition["rows"], dtype=[np.float64, np.float32], order="C")
+        rule = Rule(float(definition["radius"]), int(definition["max_count"]))
+        if X.shape[1] != self.n_features_in_ or not min(rule) >= 0:
+            raise ValueError("The rows, radius or count do not fit the model.")
+        scorer = self._scorer = Scorer(X, rule, None, self.n_jobs)
+        if definition["is_estimated"]:
+            scorer.red_shares = RedShares.of(scorer.count_cells(), rule, self.n_jobs)
+        self.radius_, self.max_count_ = rule
+        self.outlier_indices_ = definition["outlier_indices"]
+
     def _fitted_scorer(self) -> Scorer:
         if not hasattr(self, "_scorer"):
             check_is_fitted(self)
@@ -178,10 +203,20 @@ class CellDBOutlier(BaseDetector):
         return self._fitted_scorer().scores(X)
 
     def _explain_rows(self, X: Rows) -> Rows:
-        return self._fitted_scorer().offsets(X)
+        return self._fitted_scorer().contributions(X)
 
 
-def _is_quicker_to_score_all(settings: Settings, n_rows: int, n_columns: int) -> bool:
-    """Whether the rows are few beside the sample of "auto", or too wide for cells."""
-    most = 4 * AUTO_SAMPLE if n_columns >= 256 else AUTO_SAMPLE * settings.is_auto
-    return settings.method == "exact" and n_rows <= most
+def _score_all(X: Array, settings: Settings) -> tuple[Scorer, Array]:
+    """Return what the passes would: a scorer, and the outliers, worst first."""
+    max_count, n_jobs = settings.count_for(len(X)), settings.n_jobs
+    scorer = Scorer(X, Rule(np.inf, max_count), None, n_jobs)
+    scores = scorer.training_scores
+    if settings.is_auto:
+        sampler = HashSampler(AUTO_SAMPLE, settings.seed(), X.shape[1], n_jobs)
+        sample = ArraySource(X).scan(lambda: sampler)
+        radius = sample.radius(scores[sample.ids], len(X))
+    else:
+        radius = float(settings.radius)
+    scorer.rule = Rule(radius, max_count)
+    scores = scorer.training_scores = scorer.rule.snap(scores)
+    return scorer, np.argsort(-scores, kind="stable")[: (scores > radius).sum()]

@@ -1,161 +1,161 @@
-"""The second pass: the suspects' distances to their nearest rows in the source."""
+"""The scoring pass: some rows' distances to their nearest rows in the source."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.cells.search import NearestRows
 from skoutlier._detectors.cells.source import Chunk
 from skoutlier._detectors.cells.table import CellTable
+from skoutlier._neighbors import Metric, NeighborIndex, SearchOptions
 from skoutlier._neighbors.kdtree.within import Balls, query_blocks
 
-#: The nodes and blocks to read before a row, or a cell, is taken to be in reach.
-_ROW_EFFORT, _CELL_EFFORT = 32, 256
+#: After reading this many of the tree's nodes and blocks, a row or a cell is kept.
+ROW_EFFORT, _CELL_EFFORT = 32, 256
 
 
-class Targets:
-    """Distinct rows whose ``k`` nearest rows are wanted, themselves included.
+def build_index(
+    parts: list[Array], queries: Array, k: int, n_jobs: int | None
+) -> NeighborIndex:
+    """Index the rows in ``parts``, at a scale that suits the queries too."""
+    both = np.concatenate([queries, *parts])
+    metric = Metric(both, "euclidean", {})
+    return NeighborIndex(both[len(queries) :], k, metric, SearchOptions(n_jobs=n_jobs))
 
-    Read-only, and shared by all tallies of a pass. ``reach`` bounds the distances that
-    matter from the start. Rows in ``red_cells`` can be dropped a cell at a time, and
-    with ``skip_red`` they all are.
+
+def distances_to(
+    index: NeighborIndex, rows: Array, k: int, n_jobs: int | None
+) -> Array:
+    """Return each row's k least distances, rising; infinity if the index runs out."""
+    return index.k_nearest(index.transform(rows), k, n_jobs).distances
+
+
+class Queries:
+    """Unique rows whose ``k`` nearest rows are wanted, themselves included.
+
+    All accumulators of a pass share this, read-only. A row further from each query than
+    its bound is skipped, and so is a whole red cell. With ``skip_red``, they all are.
     """
 
     def __init__(
         self,
         rows: Array,
+        bounds: Array | float,
         k: int,
         red_cells: CellTable,
         n_jobs: int | None,
-        reach: Array | float,
         skip_red: bool = False,
     ) -> None:
         self.table = CellTable(0, rows.shape[1])
-        distinct = self.table.add(rows, n_jobs)
-        self.rows, self.k = self.table.steps, k
-        self.red_cells = red_cells
+        inverse = self.table.add(rows, n_jobs)
+        self.rows, self.k, self.red_cells = self.table.steps, k, red_cells
         self.balls = Balls(self.rows, n_jobs)
-        self.reach = np.empty(len(self.rows))
-        self.reach[distinct] = reach
+        self.bounds = np.empty(len(self.rows))
+        self.bounds[inverse] = bounds
         if red_cells.n_cells and not skip_red:  # A red cell holds k rows or more.
-            centres = NearestRows(red_cells.centres, 1, n_jobs, self.rows)
-            to_centre = centres.distances(self.rows, 1, n_jobs)[:, 0]
-            self.reach = np.minimum(self.reach, to_centre + red_cells.half_diagonal)
+            centres = build_index([red_cells.centres], self.rows, 1, n_jobs)
+            to_centre = distances_to(centres, self.rows, 1, n_jobs)[:, 0]
+            self.bounds = np.minimum(self.bounds, to_centre + red_cells.half_diagonal)
         # The last entry is for the rows in no red cell.
-        everywhere = np.append(np.full(red_cells.n_cells, not skip_red), True)
-        self.in_reach = self.cells_in_reach(everywhere, self.reach, n_jobs)
+        every_cell = np.append(np.full(red_cells.n_cells, not skip_red), True)
+        self.near_cells = self.narrow_cells(every_cell, self.bounds, n_jobs)
 
-    def cells_in_reach(self, before: Array, reach: Array, n_jobs: int | None) -> Array:
-        """Say which red cells, of those in reach before, still are."""
-        in_reach = before.copy()
-        if len(cells := np.flatnonzero(before[:-1])):
-            limits = self.balls.limits(reach + self.red_cells.half_diagonal)
+    def narrow_cells(self, near: Array, bounds: Array, n_jobs: int | None) -> Array:
+        """Say which of the red cells that were near are still within some bound."""
+        near = near.copy()
+        if len(cells := np.flatnonzero(near[:-1])):
+            limits = self.balls.limits(bounds + self.red_cells.half_diagonal)
             centres = self.red_cells.centres[cells]
-            in_reach[cells] = self.balls.cover(centres, limits, _CELL_EFFORT, n_jobs)
-        return in_reach
+            near[cells] = self.balls.cover(centres, limits, _CELL_EFFORT, n_jobs)
+        return near
 
 
-class Sightings(NamedTuple):
-    """Rows of one chunk that equal a target."""
+class Matches(NamedTuple):
+    """The rows of one chunk that equal a query."""
 
-    positions: Array
-    targets: Array
-    records: Any
-
-
-class Found(NamedTuple):
-    #: (targets, k), ascending. Infinity stands for a row that does not exist, and
-    #: distances beyond the targets' first reach are upper bounds.
-    distances: Array
-    sightings: list[Sightings]
-    n_rows: int
+    ids: Array
+    queries: Array
+    frame: Any
 
 
-def target_bytes(n_columns: int, k: int) -> int:
-    """The memory that a target takes: distances, its row in four tables, a key."""
-    return 8 * k + 40 * n_columns + 100
+class NearestPass:
+    """Pools the rows within some query's bound, and searches the pool when it fills.
 
-
-class Nearest:
-    """Pools the rows within some target's reach, and searches the pool when it fills.
-
-    A target's reach shrinks to its k-th distance so far, so ever fewer rows qualify.
+    A bound shrinks to the k-th distance so far, so ever fewer rows qualify. The result
+    is a table of k distances for each query, and the matches. Distances beyond a query's
+    first bound are upper bounds, and infinity stands for a row that does not exist.
     """
 
-    def __init__(self, targets: Targets, room: int, n_jobs: int | None) -> None:
-        self._targets, self._n_jobs = targets, n_jobs
-        # Each doubling of the rows seen brings about k rows for each target.
-        self._room = min(room, max(2**15, len(targets.rows) * targets.k))
-        self._distances = np.full((len(targets.rows), targets.k), np.inf)
-        self._sightings: list[Sightings] = []
+    def __init__(self, queries: Queries, capacity: int, n_jobs: int | None) -> None:
+        self._queries, self._n_jobs = queries, n_jobs
+        # Each doubling of the rows seen brings about k rows for each query.
+        self._capacity = min(capacity, max(2**15, len(queries.rows) * queries.k))
+        self._distances = np.full((len(queries.rows), queries.k), np.inf)
+        self._matches: list[Matches] = []
         self._pool: list[Array] = []
-        self._n_pooled = self._n_rows = 0
-        self._in_reach, self._reach_of_cells = targets.in_reach, targets.reach
+        self._near_cells, self._cell_bounds = queries.near_cells, queries.bounds
         self._limits: tuple[Array, Array] | None = None
 
     def add(self, chunk: Chunk) -> None:
-        targets = self._targets
+        queries = self._queries
         self._limits = self._limits or self._narrow()
-        if targets.red_cells.n_cells:
-            cells = targets.red_cells.find(chunk.rows, self._n_jobs)
-            near = np.flatnonzero(self._in_reach.take(cells))
+        if queries.red_cells.n_cells:
+            cells = queries.red_cells.find(chunk.rows, self._n_jobs)
+            near = np.flatnonzero(self._near_cells.take(cells))
         else:
             near = np.arange(len(chunk.rows))
         rows = chunk.rows.take(near, axis=0)
-        # Ruling a row out costs as much as searching it, unless few are left in.
+        # Ruling a row out costs as much as searching it, so it pays only for most rows.
         probe = rows[:: 16 + len(rows) // 256].copy()
         if 3 * self._cover(probe, self._limits).sum() < len(probe):
             covered = self._cover(rows, self._limits)
             near, rows = near[covered], rows.compress(covered, axis=0)
 
-        matches = targets.table.find(rows, self._n_jobs)
-        if len(seen := near[matches >= 0]):
-            records = chunk.records(seen) if chunk.records else None
-            self._sightings.append(
-                Sightings(seen + self._n_rows, matches[matches >= 0], records)
+        equal = queries.table.find(rows, self._n_jobs)
+        if len(seen := near[equal >= 0]):
+            frame = None if chunk.frame is None else chunk.frame.take(seen)
+            self._matches.append(
+                Matches(chunk.first_id + seen, equal[equal >= 0], frame)
             )
-        self._n_rows += len(chunk.rows)
-        self._pool.append(rows)
-        self._n_pooled += len(rows)
-        if self._n_pooled > self._room:
+        if len(rows):
+            self._pool.append(rows)
+        if sum(map(len, self._pool)) > self._capacity:
             self._search_pool()
 
-    def absorb(self, part: Found) -> None:
-        for block in query_blocks(*part.distances.shape):
-            self._merge(block, part.distances[block])
-        self._sightings += [
-            seen._replace(positions=seen.positions + self._n_rows)
-            for seen in part.sightings
-        ]
-        self._n_rows += part.n_rows
+    def merge(self, result: tuple[Array, list[Matches]]) -> None:
+        for block in query_blocks(*self._distances.shape):
+            self._keep_least(block, result[0][block])
+        self._matches += result[1]
 
-    def finish(self) -> Found:
+    def finish(self) -> tuple[Array, list[Matches]]:
         self._search_pool()
-        return Found(self._distances, self._sightings, self._n_rows)
+        return self._distances, self._matches
 
     def _cover(self, rows: Array, limits: tuple[Array, Array]) -> Array:
-        return self._targets.balls.cover(rows, limits, _ROW_EFFORT, self._n_jobs)
+        return self._queries.balls.cover(rows, limits, ROW_EFFORT, self._n_jobs)
 
     def _narrow(self) -> tuple[Array, Array]:
-        """Drop the cells that have gone out of reach; return the limits for rows."""
-        targets = self._targets
-        reach = np.minimum(targets.reach, self._distances[:, -1])
-        if (reach < 0.7 * self._reach_of_cells).any():
-            self._reach_of_cells = reach
-            self._in_reach = targets.cells_in_reach(self._in_reach, reach, self._n_jobs)
-        return targets.balls.limits(reach)
+        """Drop the cells that are no longer near, and return the limits for rows."""
+        queries = self._queries
+        bounds = np.minimum(queries.bounds, self._distances[:, -1])
+        if (bounds < 0.7 * self._cell_bounds).any():
+            self._cell_bounds = bounds
+            self._near_cells = queries.narrow_cells(
+                self._near_cells, bounds, self._n_jobs
+            )
+        return queries.balls.limits(bounds)
 
     def _search_pool(self) -> None:
-        if self._n_pooled:
-            rows, self._pool, self._n_pooled = np.concatenate(self._pool), [], 0
-            queries, k = self._targets.rows, self._targets.k
-            index = NearestRows(rows, k, self._n_jobs, queries)
-            for block in query_blocks(len(queries), k):
-                self._merge(block, index.distances(queries[block], k, self._n_jobs))
-            self._limits = None
+        if self._pool:
+            rows, k = self._queries.rows, self._queries.k
+            index = build_index(self._pool, rows, k, self._n_jobs)
+            self._pool, self._limits = [], None
+            for block in query_blocks(len(rows), k):
+                self._keep_least(
+                    block, distances_to(index, rows[block], k, self._n_jobs)
+                )
 
-    def _merge(self, which: slice, distances: Array) -> None:
-        both = np.concatenate([self._distances[which], distances], axis=1)
+    def _keep_least(self, block: slice, distances: Array) -> None:
+        both = np.concatenate([self._distances[block], distances], axis=1)
         both.sort(axis=1)
-        self._distances[which] = both[:, : self._targets.k]
+        self._distances[block] = both[:, : self._queries.k]

@@ -1,209 +1,127 @@
-"""The passes that find DB(p, D) outliers, in their order, for every kind of source."""
+"""The passes that find DB(p, D) outliers, in their order."""
 
-import math
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.cells.colours import Census, in_order
-from skoutlier._detectors.cells.estimate import RedShares
-from skoutlier._detectors.cells.nearest import (
-    Found,
-    Nearest,
-    Sightings,
-    Targets,
-    target_bytes,
-)
-from skoutlier._detectors.cells.rule import Rule
-from skoutlier._detectors.cells.settings import AUTO_SAMPLE, Settings, auto_radius
-from skoutlier._detectors.cells.sieve import FewCleared, Sieve, Sieved, sieve_bytes
-from skoutlier._detectors.cells.source import Source
-from skoutlier._detectors.cells.survey import Sample, Survey
+from skoutlier._detectors.cells.grid import CellCounter
+from skoutlier._detectors.cells.nearest import Matches, NearestPass, Queries
+from skoutlier._detectors.cells.probabilistic import RedShares
+from skoutlier._detectors.cells.pruning import CellPruner, Suspects, prune_in_tree
+from skoutlier._detectors.cells.rule import Rule, Settings
+from skoutlier._detectors.cells.sampling import AUTO_SAMPLE, HashSampler, Sample
 from skoutlier._detectors.cells.table import CellTable
-
-#: The sample that tells whether most rows are outliers.
-_PROBE_SAMPLE = 256
-#: Up to this many outliers are returned even if they are most of the rows.
-_FEW_OUTLIERS = 1000
-#: A large M may claim this many bytes, however few the user allows.
-_FREELY_TAKEN = 1e9
 
 
 class Outliers(NamedTuple):
     """What the passes found, worst first."""
 
     rule: Rule
-    positions: Array
+    ids: Array
     scores: Array
-    #: The chunks' records of all suspects, and each outlier's place among them.
-    records: list[Any]
-    places: Array
-    #: The cells that the probabilistic method leaves unread, if there are any.
+    #: The suspects' parts of the chunks' frames.
+    frames: list[Any]
     red_shares: RedShares | None
 
 
-class Passes:
-    """One search for outliers. ``memory`` is the number of bytes that it works in.
+def row_bytes(n_columns: int) -> int:
+    """Return the memory that a pooled row takes at the peak: joined, and in a tree."""
+    return 32 * n_columns + 48
 
-    A ``frugal`` one refuses what would bring most of the source into memory.
+
+class Passes:
+    """One search for outliers in an ``ArraySource``, in about ``memory`` bytes.
+
+    A subclass for rows outside memory overrides ``_count_cells`` and ``_prune``. Its
+    source needs only ``n_rows``, ``n_columns`` and ``scan``.
     """
 
-    def __init__(
-        self, source: Source, settings: Settings, memory: float, frugal: bool
-    ) -> None:
-        self._source, self._settings = source, settings
-        self._memory, self._frugal = memory, frugal
+    def __init__(self, source: Any, settings: Settings, memory: float = 2**30) -> None:
+        self._source, self._settings, self._memory = source, settings, memory
         self._n_columns, self._n_jobs = source.n_columns, settings.n_jobs
 
     def run(self) -> Outliers:
-        rule = self._resolve_rule()
-        red_shares = self._red_shares(rule)
-        fixed_cells = red_shares.cells if red_shares else None
-        suspects, reach, red_cells = self._sieve(rule, fixed_cells)
+        rule, red_shares = self._resolve_rule(), None
+        if self._settings.method == "probabilistic":
+            red_shares = RedShares.of(self._count_cells(rule), rule, self._n_jobs)
+        suspects = self._prune(rule, red_shares.cells if red_shares else None)
+        matches, scores = self._score(suspects, rule, red_shares)
+        ids = np.concatenate([np.empty(0, int)] + [seen.ids for seen in matches])
+        worst = np.flatnonzero(scores > rule.radius)
+        worst = worst[np.lexsort([ids[worst], -scores[worst]])]
+        frames = [seen.frame for seen in matches]
+        return Outliers(rule, ids[worst], scores[worst], frames, red_shares)
 
-        self._refuse_count(rule.max_count)  # Now the rows are counted in any case.
-        # Where no row has M others, all scores are infinite, and need no neighbours.
-        has_enough = rule.max_count < self._n_rows
-        k = rule.max_count + 1 if has_enough else 1
+    def _count_cells(self, rule: Rule) -> CellTable:
+        counter = partial(CellCounter, rule.radius, self._n_columns, np.inf)
+        return self._source.scan_in_parallel(counter, self._n_jobs)
 
-        sightings: list[Sightings] = []
-        scores = [np.empty(0)]
-        for batch in self._batches(suspects, k) if rule.max_count else []:
-            targets = Targets(
-                suspects[batch],
-                k,
-                red_cells,
-                self._n_jobs,
-                reach[batch],
-                skip_red=bool(red_shares),
-            )
-            found = self._measure(targets, "scoring the suspects")
-            by_target = np.full(len(targets.rows), np.inf)
-            if has_enough:
-                by_target = rule.scores(
-                    targets.rows, found.distances, red_shares, self._n_jobs
-                )
-            sightings += found.sightings
-            scores += [by_target[seen.targets] for seen in found.sightings]
-            del targets, found
-        outliers = _ranked(rule, sightings, np.concatenate(scores), red_shares)
-        self._refuse_share(rule, len(outliers.scores) / self._n_rows, 0.5)
-        return outliers
+    def _prune(self, rule: Rule, fixed_cells: CellTable | None) -> Suspects:
+        pruner = partial(CellPruner, rule, self._n_columns, fixed_cells)
+        rows, _, red_cells = self._source.scan_in_parallel(pruner, self._n_jobs)
+        return Suspects(*prune_in_tree(rows, rule, self._n_jobs), red_cells)
 
-    @property
-    def _n_rows(self) -> int:
-        assert self._source.n_rows is not None
-        return self._source.n_rows
+    def _max_count(self) -> int:
+        return self._settings.count_for(self._source.n_rows)
 
-    def _room(self, max_count: int) -> int:
-        """The number of rows in a pool. It has to hold several neighbourhoods."""
-        return max(int(self._memory / sieve_bytes(self._n_columns)), 16 * max_count, 64)
+    def _capacity(self, max_count: int) -> int:
+        """Return the number of rows in a pool. It has to hold several neighbourhoods."""
+        return max(int(self._memory / row_bytes(self._n_columns)), 16 * max_count, 64)
 
     def _resolve_rule(self) -> Rule:
-        settings = self._settings
-        if settings.is_auto:
-            sample = self._survey(AUTO_SAMPLE)
-        elif settings.far_fraction is not None and self._source.n_rows is None:
-            self._survey(1)
-        n_rows = self._source.n_rows
-        max_count = settings.count_for(n_rows) if n_rows else int(settings.max_count)
-        self._refuse_count(max_count)
-        if not settings.is_auto:
-            return Rule(float(settings.radius), max_count)
-        scores = self._sample_scores(sample, max_count, np.inf)
-        return Rule(auto_radius(scores, sample.weights, self._n_rows), max_count)
+        if not self._settings.is_auto:
+            return Rule(float(self._settings.radius), self._max_count())
+        sample, max_count = self._sample(AUTO_SAMPLE), self._max_count()
+        scores = self._score_sample(sample, max_count, np.inf)
+        return Rule(sample.radius(scores, self._source.n_rows), max_count)
 
-    def _survey(self, size: int) -> Sample:
+    def _sample(self, size: int) -> Sample:
         seed = self._settings.seed()
-        survey = partial(Survey, size, seed, self._n_columns, self._n_jobs)
-        return self._source.scan(survey, "drawing a sample")
+        sampler = partial(HashSampler, size, seed, self._n_columns, self._n_jobs)
+        return self._source.scan(sampler, "drawing a sample")
 
-    def _sample_scores(self, sample: Sample, max_count: int, reach: float) -> Array:
-        no_cells = CellTable(0, self._n_columns)
+    def _score_sample(self, sample: Sample, max_count: int, bound: float) -> Array:
+        no_cells, k = CellTable(0, self._n_columns), max_count + 1
         scores = np.empty(len(sample.rows))
-        for batch in self._batches(sample.rows, max_count + 1):
-            rows = sample.rows[batch]
-            targets = Targets(rows, max_count + 1, no_cells, self._n_jobs, reach)
-            found = self._measure(targets, "scoring the sample")
-            scores[batch] = found.distances[:, -1]
+        for batch in self._batches(sample.rows, k):
+            queries = Queries(sample.rows[batch], bound, k, no_cells, self._n_jobs)
+            scores[batch] = self._search(queries, "scoring the sample")[0][:, -1]
         return scores
 
-    def _red_shares(self, rule: Rule) -> RedShares | None:
-        if self._settings.method == "exact":
-            return None
-        room = self._room(rule.max_count)
-        census = partial(Census, rule.radius, self._n_columns, room, self._n_jobs)
-        cells = self._source.scan(census, "counting the cells")
-        red_cells = in_order(cells, cells.is_red(rule.max_count))
-        return (
-            RedShares(red_cells, self._n_jobs)
-            if red_cells.n_cells and cells.side
-            else None
-        )
-
-    def _sieve(self, rule: Rule, fixed_cells: CellTable | None) -> Sieved:
-        room = self._room(rule.max_count)
-        sieve = partial(Sieve, rule, self._n_columns, room, self._n_jobs, fixed_cells)
-        if self._frugal and not self._settings.is_auto:
-            try:
-                return self._source.scan(partial(sieve, wary=True), "clearing rows")
-            except FewCleared:
-                pass  # The rows to come may yet clear them. A sample will tell.
-            sample = self._survey(_PROBE_SAMPLE)
-            scores = self._sample_scores(sample, rule.max_count, rule.sure_radius)
-            share = sample.weights[scores > rule.sure_radius].sum() / self._n_rows
-            self._refuse_share(rule, share, 0.6)  # Clear of the sample's noise.
-        return self._source.scan(sieve, "clearing rows")
+    def _score(
+        self, suspects: Suspects, rule: Rule, red_shares: RedShares | None
+    ) -> tuple[list[Matches], Array]:
+        """Find the suspects in the source, and return a score for each match."""
+        # Where no row has M others, all scores are infinite, and need no neighbours.
+        has_enough = rule.max_count < self._source.n_rows
+        k = rule.max_count + 1 if has_enough else 1
+        rows, bounds, red_cells = suspects
+        matches, scores = [], [np.empty(0)]
+        for batch in self._batches(rows, k) if rule.max_count else []:
+            queries = Queries(
+                rows[batch], bounds[batch], k, red_cells, self._n_jobs, bool(red_shares)
+            )
+            distances, found = self._search(queries, "scoring the suspects")
+            by_query = distances[:, -1] if has_enough else np.full(len(batch), np.inf)
+            if red_shares:
+                by_query = red_shares.scores(queries.rows, distances, self._n_jobs)
+            matches += found
+            scores += [by_query[seen.queries] for seen in found]
+            del queries, distances, by_query  # Before the next batch's are made.
+        return matches, rule.snap(np.concatenate(scores))
 
     def _batches(self, rows: Array, k: int) -> list[Array]:
-        """Part the positions so that each batch fits, with equal rows together."""
-        size = max(64, self._memory // target_bytes(self._n_columns, k))
+        """Split the positions so that each batch fits, with equal rows together."""
+        # A query takes k distances, its row in several tables, and a key.
+        size = max(64, int(self._memory / (8 * k + 40 * self._n_columns + 100)))
         if len(rows) <= size:
             return [np.arange(len(rows))] if len(rows) else []
-        numbers = CellTable(0, self._n_columns).add(rows, self._n_jobs) // int(size)
+        numbers = CellTable(0, self._n_columns).add(rows, self._n_jobs) // size
         return [np.flatnonzero(numbers == n) for n in range(numbers.max() + 1)]
 
-    def _measure(self, targets: Targets, purpose: str) -> Found:
-        room = self._room(targets.k) // 4
-        return self._source.scan(partial(Nearest, targets, room, self._n_jobs), purpose)
-
-    def _refuse_count(self, max_count: int) -> None:
-        """Refuse an M that no row can exceed, or whose neighbourhoods do not fit."""
-        if not self._frugal:
-            return
-        n_rows = self._source.n_rows or math.inf
-        if _FEW_OUTLIERS < n_rows <= max_count:
-            raise ValueError(
-                f"max_count ({max_count:,}) is not less than the number of rows "
-                f"({n_rows:,}), so every row would be an outlier."
-            )
-        needed = min(self._room(max_count), n_rows) * sieve_bytes(self._n_columns)
-        if needed > max(self._memory, _FREELY_TAKEN):
-            raise ValueError(
-                f"Counting up to M = {max_count:,} neighbours needs working_memory="
-                f"{math.ceil(needed / 1e6)} or more. Allow that, or make M smaller "
-                "with a lower max_count or a far_fraction nearer to 1."
-            )
-
-    def _refuse_share(self, rule: Rule, share: float, most: float) -> None:
-        if self._frugal and share > max(most, _FEW_OUTLIERS / self._n_rows):
-            raise ValueError(
-                f"radius={rule.radius:g} is so small that most rows are outliers: about "
-                f"{min(share, 1):.0%} of the {self._n_rows:,} rows have at most "
-                f"{rule.max_count} rows within it. Use a larger radius, or radius='auto', "
-                "and check that no column is an id or in much larger units than the others."
-            )
-
-
-def _ranked(
-    rule: Rule, sightings: list[Sightings], scores: Array, red_shares: RedShares | None
-) -> Outliers:
-    positions = np.concatenate([np.empty(0, int)] + [s.positions for s in sightings])
-    places = np.flatnonzero(scores > rule.radius)
-    places = places[np.lexsort([positions[places], -scores[places]])]
-    records = [seen.records for seen in sightings]
-    return Outliers(
-        rule, positions[places], scores[places], records, places, red_shares
-    )
+    def _search(self, queries: Queries, purpose: str) -> tuple[Array, list[Matches]]:
+        capacity = self._capacity(queries.k) // 4
+        nearest = partial(NearestPass, queries, capacity, self._n_jobs)
+        return self._source.scan(nearest, purpose)

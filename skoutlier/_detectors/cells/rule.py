@@ -1,11 +1,19 @@
-"""The definition of a DB(p, D) outlier, and of its score."""
+"""The definition of a DB(p, D) outlier, and the parameters that it is made from."""
 
-from typing import NamedTuple
+import math
+import warnings
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from skoutlier._core.types import TIE, Array
-from skoutlier._detectors.cells.estimate import RedShares
+from skoutlier._core.validation import (
+    check_choice,
+    check_count,
+    check_n_jobs,
+    check_number,
+)
 
 
 class Rule(NamedTuple):
@@ -15,34 +23,79 @@ class Rule(NamedTuple):
     max_count: int
 
     @property
-    def sure_radius(self) -> float:
+    def padded_radius(self) -> float:
         """A distance up to this ties with the radius, however it is rounded."""
         return self.radius * (1 + TIE / 2)
 
-    def scores(
-        self,
-        rows: Array,
-        distances: Array,
-        red_shares: RedShares | None,
-        n_jobs: int | None,
-    ) -> Array:
-        """Score rows from the distances to their ``max_count + 1`` nearest rows.
-
-        A row that is not among those counts itself.
-        """
-        if self.max_count == 0:
-            return np.zeros(len(rows))
-        is_new = distances[:, 0] > 0
-        if red_shares is None:
-            scores = np.where(is_new, distances[:, -2], distances[:, -1])
-        else:
-            is_new &= red_shares.outside(rows, n_jobs)
-            scores = red_shares.scores(rows, distances, self.max_count - is_new, n_jobs)
-        return self.snap(scores)
-
     def snap(self, scores: Array) -> Array:
         """Set scores that tie with the radius to it, so that 0.4 is within 0.3 of 0.1."""
-        scores[(scores > self.radius) & (scores <= self.radius * (1 + TIE))] = (
-            self.radius
+        ties = (scores > self.radius) & (scores <= self.radius * (1 + TIE))
+        return np.where(ties, self.radius, scores)
+
+
+class Settings(NamedTuple):
+    """The parameters that ``CellDBOutlier`` and ``find_db_outliers`` share."""
+
+    radius: float | str
+    far_fraction: float | None
+    max_count: int
+    method: str
+    random_state: Any
+    n_jobs: int | None
+
+    @property
+    def is_auto(self) -> bool:
+        return isinstance(self.radius, str)
+
+    def check(self) -> None:
+        if self.is_auto:
+            check_choice(self.radius, "radius, unless it is a number,", ["auto"])
+        else:
+            check_number(self.radius, "radius", min_val=0, include_boundaries="neither")
+        if self.far_fraction is not None:
+            bounds = {"min_val": 0, "max_val": 1, "include_boundaries": "neither"}
+            check_number(self.far_fraction, "far_fraction", **bounds)
+        check_count(self.max_count, "max_count")
+        check_choice(self.method, "method", ("exact", "probabilistic"))
+        check_random_state(self.random_state)
+        check_n_jobs(self.n_jobs)
+
+    def seed(self) -> int:
+        """Draw the seed of a sample."""
+        if self.random_state is None:
+            return 0
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def count_for(self, n_rows: int) -> int:
+        """Return M. For ``radius="auto"`` it shrinks if there are too few rows."""
+        max_count = int(self.max_count)
+        if self.far_fraction is not None:
+            max_count = _count_from(self.far_fraction, n_rows)
+        if self.is_auto and n_rows == 1:
+            raise ValueError("radius='auto' needs two rows or more, got n_samples = 1.")
+        # Unless a row's M nearest leave some rows out, each score is a distance to an
+        # outlier, and none stands out.
+        most = max((n_rows - 1) // 2, n_rows - 11, 1)
+        if not self.is_auto or max_count <= most:
+            return max_count
+        warnings.warn(
+            f"max_count ({max_count}) is too large for {n_rows} rows, so it is set to "
+            f"{most}.",
+            stacklevel=2,
         )
-        return scores
+        return most
+
+
+def _count_from(far_fraction: float, n_rows: int) -> int:
+    """Return floor(N * (1 - p)) for the p that was meant, rather than its float."""
+    if isinstance(far_fraction, np.floating):
+        far_fraction = float(str(far_fraction))
+    max_count = min(math.floor(n_rows * (1 - far_fraction + 4e-16)), n_rows - 1)
+    if max_count == 0:
+        warnings.warn(
+            f"With far_fraction={far_fraction} and {n_rows} rows, an outlier would "
+            "have no row within the radius, not even itself. So there are no outliers: "
+            "lower far_fraction, or use max_count.",
+            stacklevel=2,
+        )
+    return max_count

@@ -1,138 +1,186 @@
 """Scores, labels and explanations for any rows, against training rows in memory."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.cells.colours import CellGrid, Census, colour
-from skoutlier._detectors.cells.estimate import RedShares
+from skoutlier._detectors.cells.grid import CellCounter, CellGrid, colour
+from skoutlier._detectors.cells.nearest import ROW_EFFORT, build_index, distances_to
+from skoutlier._detectors.cells.probabilistic import RedShares
 from skoutlier._detectors.cells.rule import Rule
-from skoutlier._detectors.cells.search import NearestRows
-from skoutlier._detectors.cells.settings import AUTO_SAMPLE, auto_radius
-from skoutlier._detectors.cells.source import ArraySource, blocks_of
-from skoutlier._detectors.cells.survey import Survey
-from skoutlier._neighbors import as_queries
-from skoutlier._neighbors.kdtree.within import WithinCounter, query_blocks
+from skoutlier._detectors.cells.source import ArraySource
+from skoutlier._detectors.cells.table import CellTable
+from skoutlier._neighbors import Metric, NeighborIndex, Neighbors, SearchOptions
+from skoutlier._neighbors.kdtree.within import Balls, RadiusCounter, query_blocks
 from skoutlier._neighbors.offsets import column_offsets
 
 #: For fewer rows than this, a tree for counting saves less than it costs to build.
 _WORTH_COUNTING = 2000
+#: Indexing all training rows costs about as much as this many scans of them.
+_MOST_SCANS = 10
 
 
 class Scorer:
-    """Builds each of its parts on first use. A pickle keeps only the main index."""
+    """Builds each of its parts on first use. A pickle keeps no index."""
 
     def __init__(
         self, X: Array, rule: Rule, red_shares: RedShares | None, n_jobs: int | None
     ) -> None:
-        self._X, self._rule, self._red_shares = X, rule, red_shares
-        self._k = min(rule.max_count, len(X) + 1) + 1  # Any larger M scores the same.
-        self.n_jobs = n_jobs
+        self.X, self.rule, self.red_shares, self.n_jobs = X, rule, red_shares, n_jobs
+        self._count = min(rule.max_count, len(X) + 1)  # Any larger M scores the same.
+        self._n_scans = 0
 
     def __getstate__(self) -> dict[str, Any]:
-        rebuilt = ("_clipped_index", "_index_outside_red", "_counter", "grid")
+        rebuilt = "_index", "_index_outside_red", "_counter", "grid"
         return {name: part for name, part in vars(self).items() if name not in rebuilt}
 
     @cached_property
     def training_scores(self) -> Array:
-        if self._red_shares:
-            return self.scores(self._X)
-        index, max_count = self._index, self._rule.max_count
-        order = index.search.order  # Near rows in a row read the same leaves.
-        if index.can_list_own(max_count):
-            scores = self._rule.snap(index.own_distances(max_count, self.n_jobs))
-        else:
-            scores = self.scores(self._X if order is None else self._X.take(order, 0))
-        if order is not None:
-            scores[order] = scores.copy()
-        return scores
+        if self.red_shares or not self._count:
+            return self.scores(self.X)
+        index = self._index
+        scores = self._own_distances(np.arange(len(index)), self._count)
+        return self.rule.snap(scores[index.inverse])
+
+    @cached_property
+    def calibration_scores(self) -> Array:
+        """The training rows' scores as new rows, rising.
+
+        Such a row would pass for its duplicate if it has one, which then does not count.
+        """
+        scores = self.training_scores.copy()
+        if self._count and not self.red_shares:
+            index = self._index
+            repeated = np.flatnonzero(index.counts[index.inverse] > 1)
+            ids, inverse = np.unique(index.inverse[repeated], return_inverse=True)
+            scores[repeated] = self._own_distances(ids, self._count + 1)[inverse]
+        return np.sort(scores)
 
     @cached_property
     def grid(self) -> CellGrid:
-        census = Census(self._rule.radius, self._X.shape[1], np.inf, self.n_jobs)
-        cells = ArraySource(self._X).scan(lambda: census, "counting the cells")
-        return colour(cells, self._rule.max_count)
+        return colour(self.count_cells(), self.rule.max_count)
 
-    def auto_radius(self, seed: int) -> float:
-        """Return the radius that the passes would choose, from the same sample."""
-        survey = Survey(AUTO_SAMPLE, seed, 1, self.n_jobs)
-        survey.draw(self._X, self.training_scores[:, np.newaxis])
-        sample = survey.finish()
-        return auto_radius(sample.rows[:, 0], sample.weights, len(self._X))
-
-    def cut_at(self, rule: Rule) -> Array:
-        """Take over another radius, and return the training outliers, worst first."""
-        self._rule = rule
-        scores = rule.snap(self.training_scores)
-        return np.argsort(-scores, kind="stable")[: (scores > rule.radius).sum()]
+    def count_cells(self) -> CellTable:
+        counter = partial(CellCounter, self.rule.radius, self.X.shape[1], np.inf)
+        return ArraySource(self.X).scan_in_parallel(counter, self.n_jobs)
 
     def scores(self, X: Array) -> Array:
-        index = self._index_outside_red if self._red_shares else self._index
-        scores = np.empty(len(X))
-        for block, rows in self._blocks(X):
-            if index is None:
-                distances = np.full((len(rows), self._k), np.inf)
-            else:
-                distances = index.distances(rows, self._k, self.n_jobs)
-            scores[block] = self._rule.scores(
-                rows, distances, self._red_shares, self.n_jobs
-            )
-        return scores
+        """Return each row's distance to its M-th nearest other. A new row counts itself."""
+        scores, k = np.zeros(len(X)), self._count + 1
+        index = self._index_outside_red if self.red_shares else self._index_for(X)
+        for block in query_blocks(len(X), k) if self._count else []:
+            if self.red_shares:
+                rows = X[block].astype(np.float64)
+                distances = np.full((len(rows), k), np.inf)
+                if index is not None:
+                    distances = distances_to(index, rows, k, self.n_jobs)
+                scores[block] = self.red_shares.scores(rows, distances, self.n_jobs)
+            elif index is not None:
+                lists = index.query(index.transform(X[block]), k, self.n_jobs)
+                is_new = lists.distances[lists.starts[:-1]] > 0
+                scores[block] = _distance_at_rank(lists, index.counts, k - is_new)
+        return self.rule.snap(scores)
 
     def flags(self, X: Array) -> Array:
         """Say which rows are outliers, scoring only those that a count cannot clear."""
-        if self._red_shares or len(X) < max(_WORTH_COUNTING, len(self._X) // 20):
-            return self.scores(X) > self._rule.radius
-        flags = ~self._counter.crowded(X, self.n_jobs)
-        flags[flags] = self.scores(X[flags]) > self._rule.radius
+        if self.red_shares or len(X) < max(_WORTH_COUNTING, len(self.X) // 20):
+            return self.scores(X) > self.rule.radius
+        flags = ~self._counter.has_enough(X, self.n_jobs)
+        flags[flags] = self.scores(X[flags]) > self.rule.radius
         return flags
 
-    def offsets(self, X: Array) -> Array:
+    def contributions(self, X: Array) -> Array:
         """Sum the squared offsets to each row's M nearest other rows, by column."""
-        index = self._clipped_index if self._index.lists_are_blurred else self._index
-        parts = np.empty(X.shape)
-        for block, rows in self._blocks(X):
-            points = index.space.points(rows)
-            lists = index.lists(points, self._k, self.n_jobs)
+        index, k = self._index_for(X), self._count + 1
+        offsets = partial(column_offsets, index.metric, index.points, index.counts)
+        contributions = np.empty(X.shape)
+        for block in query_blocks(len(X), k):
+            points = index.transform(X[block])
+            lists = index.query(points, k, self.n_jobs)
             is_new = lists.distance_at(0) > 0
-            for chosen, k in (is_new, self._k - 1), (~is_new, self._k):
+            for chosen, n_nearest in (is_new, max(k - 1, 1)), (~is_new, k):
                 if len(which := np.flatnonzero(chosen)):
-                    parts[block][which] = column_offsets(
-                        index.space,
-                        index.search.rows,
-                        index.counts,
-                        points[which],
-                        lists.take(which),
-                        k,
-                        self.n_jobs,
+                    contributions[block][which] = offsets(
+                        points[which], lists.take(which), n_nearest, self.n_jobs
                     )
-        return parts
+        return contributions
 
-    def _blocks(self, X: Array) -> Iterator[tuple[slice, Array]]:
-        dtype = np.float64 if self._red_shares else X.dtype  # Only cells need float64.
-        for block in query_blocks(len(X), self._k):
-            yield block, as_queries(X[block].astype(dtype, copy=False))
+    def _own_distances(self, ids: Array, rank: int) -> Array:
+        """Return some unique rows' distances to their ``rank``-th nearest other row."""
+        index, distances = self._index, np.zeros(len(ids))
+        ranks = rank - (index.counts[ids] - 1)
+        if len(ids) == len(index) and len(ids) * rank <= 2**19:  # Each pair only once.
+            lists = index.query_self(rank, self.n_jobs)
+            return _distance_at_rank(lists, index.counts, ranks)
+        for block in query_blocks(len(ids), rank):
+            lists = index.query(index.points[ids[block]], rank, self.n_jobs, ids[block])
+            distances[block] = _distance_at_rank(lists, index.counts, ranks[block])
+        return distances
+
+    def _index_for(self, X: Array) -> NeighborIndex:
+        """Return an index that holds the nearest rows of ``X``.
+
+        For the first few new rows, a scan for the rows near them is much quicker than
+        indexing all. Every ``step``-th row bounds the distances, and about ``k * step``
+        rows lie within each bound.
+        """
+        k = self._count + 1
+        step = int((len(self.X) / (k * len(X) + 1000)) ** 0.5)
+        if (
+            step < 8
+            or not len(X)
+            or self._n_scans >= _MOST_SCANS
+            or "_index" in vars(self)
+        ):
+            return self._index
+        self._n_scans += 1
+        X, n_jobs = X.astype(np.float64), self.n_jobs
+        bounds = distances_to(build_index([self.X[::step]], X, k, n_jobs), X, k, n_jobs)
+        balls = Balls(X, n_jobs)
+        limits = balls.limits(bounds[:, -1])
+        near = [
+            rows.compress(balls.cover(rows, limits, ROW_EFFORT, n_jobs), axis=0)
+            for rows, _, _ in ArraySource(self.X).chunks()
+        ]
+        return NeighborIndex(np.concatenate(near), k, self._metric, self._options)
+
+    @property
+    def _options(self) -> SearchOptions:
+        return SearchOptions(n_jobs=self.n_jobs)
 
     @cached_property
-    def _index(self) -> NearestRows:
-        return NearestRows(self._X, self._k, self.n_jobs)
+    def _metric(self) -> Metric:
+        return Metric(self.X, "euclidean", {})
 
     @cached_property
-    def _clipped_index(self) -> NearestRows:
-        return NearestRows(self._X, self._k, self.n_jobs, clip=True)
+    def _index(self) -> NeighborIndex:
+        return NeighborIndex(self.X, self._count + 1, self._metric, self._options)
 
     @cached_property
-    def _index_outside_red(self) -> NearestRows | None:
-        assert self._red_shares is not None
-        outside = self._red_shares.outside
-        rows = np.concatenate([r[outside(r, self.n_jobs)] for r in blocks_of(self._X)])
-        return NearestRows(rows, self._k, self.n_jobs, self._X) if len(rows) else None
+    def _index_outside_red(self) -> NeighborIndex | None:
+        assert self.red_shares is not None
+        outside, chunks = self.red_shares.outside, ArraySource(self.X).chunks()
+        rows = np.concatenate([r[outside(r, self.n_jobs)] for r, _, _ in chunks])
+        if not len(rows):
+            return None
+        return NeighborIndex(rows, self._count + 1, self._metric, self._options)
 
     @cached_property
-    def _counter(self) -> WithinCounter:
-        return WithinCounter(
-            self._X, self._rule.sure_radius, self._rule.max_count, self.n_jobs
-        )
+    def _counter(self) -> RadiusCounter:
+        radius, max_count = self.rule.padded_radius, self.rule.max_count
+        return RadiusCounter(self.X, radius, max_count, self.n_jobs)
+
+
+def _distance_at_rank(lists: Neighbors, counts: Array, ranks: Array) -> Array:
+    """Return the distance at a rank of each list, counted from 1 and with duplicates.
+
+    It is zero below the first rank, and infinity past the list's end.
+    """
+    totals = np.concatenate([[0], counts[lists.ids[: lists.starts[-1]]].cumsum()])
+    at = totals.searchsorted(totals[lists.starts[:-1]] + ranks) - 1
+    distances = np.where(ranks > 0, np.inf, 0)
+    found = (ranks > 0) & (at < lists.starts[1:])
+    distances[found] = lists.distances[at[found]]
+    return distances

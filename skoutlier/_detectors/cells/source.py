@@ -1,73 +1,66 @@
-"""What the passes ask of a source of rows, and the source that an array is."""
+"""Chunks of numbers, and an array as a source of them."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
 
+from skoutlier._core.chunks import Accumulator, Result, chunk_length
 from skoutlier._core.types import Array
+from skoutlier._numba.threads import thread_count
 
-Part = TypeVar("Part")
+#: A partition has at least this many values: joblib takes milliseconds to start.
+_LEAST_PARTITION = 2**20
 
 
 class Chunk(NamedTuple):
-    """Some consecutive rows. A tally copies what it keeps of them."""
+    """Some consecutive rows."""
 
     #: Finite, C-ordered float64.
     rows: Array
-    #: Gives the user's view of the rows at some positions: keys, names and types.
-    records: Callable[[Array], Any] | None = None
-
-
-class Tally(Protocol[Part]):
-    """The running state of one pass.
-
-    One tally may be given every chunk. On a cluster each partition has its own, and
-    further ones absorb the finished parts, in the order of their rows. A part is
-    never changed, since a task may run twice.
-    """
-
-    def add(self, chunk: Chunk) -> None: ...
-
-    def absorb(self, part: Part) -> None: ...
-
-    def finish(self) -> Part: ...
-
-
-class Source(Protocol):
-    """Rows that can be read again and again."""
-
-    #: None until a pass has counted them, unless the source knows.
-    n_rows: int | None
-    n_columns: int
-
-    def scan(self, start: Callable[[], Tally[Part]], purpose: str) -> Part:
-        """Run one pass, with tallies that ``start`` makes."""
-
-
-def chunk_length(n_columns: int) -> int:
-    """The number of rows in a chunk: 8 MB, which stay in cache between steps."""
-    return max(64, 2**20 // n_columns)
-
-
-def blocks_of(X: Array) -> Iterator[Array]:
-    """Cut an array into the rows of chunks."""
-    length = chunk_length(X.shape[1])
-    for start in range(0, len(X), length):
-        yield np.ascontiguousarray(X[start : start + length], np.float64)
+    #: The rows' ids count up from this one.
+    first_id: int = 0
+    #: The same rows as the user has them, with their key, for the result.
+    frame: Any = None
 
 
 class ArraySource:
-    """Validated rows in memory."""
-
-    n_rows: int | None
+    """Validated rows in memory. Their ids are their positions."""
 
     def __init__(self, X: Array) -> None:
         self._X = X
         self.n_rows, self.n_columns = X.shape
 
-    def scan(self, start: Callable[[], Tally[Part]], purpose: str) -> Part:
-        tally = start()
-        for rows in blocks_of(self._X):
-            tally.add(Chunk(rows))
-        return tally.finish()
+    def chunks(self) -> Iterator[Chunk]:
+        length = chunk_length(self.n_columns)
+        for first in range(0, self.n_rows, length):
+            rows = self._X[first : first + length]
+            yield Chunk(np.ascontiguousarray(rows, np.float64), first)
+
+    def scan(
+        self, start: Callable[[], Accumulator[Result]], purpose: str = ""
+    ) -> Result:
+        accumulator = start()
+        for chunk in self.chunks():
+            accumulator.add(chunk)
+        return accumulator.finish()
+
+    def scan_in_parallel(
+        self, start: Callable[..., Accumulator[Result]], n_jobs: int | None
+    ) -> Result:
+        """Give each of joblib's threads a partition, for a pass that needs no row ids.
+
+        ``start`` takes the number of threads that its accumulator may use.
+        """
+        if self._X.size < 2 * _LEAST_PARTITION:
+            return self.scan(lambda: start(n_jobs))
+        n_threads = min(thread_count(n_jobs), self._X.size // _LEAST_PARTITION)
+        results = joblib.Parallel(n_threads, require="sharedmem")(
+            joblib.delayed(ArraySource(rows).scan)(lambda: start(1))
+            for rows in np.array_split(self._X, n_threads)
+        )
+        accumulator = start(n_jobs)
+        for result in results:
+            accumulator.merge(result)
+        return accumulator.finish()

@@ -18,15 +18,15 @@ _BATCH = 256
 class _Arrays(NamedTuple):
     #: (a power of two,): a cell's number, or -1. At most half are taken.
     slots: Array
-    #: (capacity, columns): each cell's lower corner, in steps. Floats hold any range.
+    #: (capacity, columns): each cell's lower corner, in sides. Floats hold any range.
     steps: Array
     counts: Array
     #: Whether the cell is within ``_MOST_STEPS`` of the origin.
-    sound: Array
+    is_exact: Array
 
 
 class CellTable:
-    """Counts rows by cell. With a side of zero, each distinct row is a cell.
+    """Counts rows by cell. With a side of zero, each unique row is a cell.
 
     Cells are numbered in order of arrival, so that the fullest ones, which tend to
     arrive first, lie together in memory. Rows are C-ordered float64.
@@ -56,7 +56,7 @@ class CellTable:
 
     def is_red(self, max_count: int) -> Array:
         """Say which cells hold more than ``max_count`` rows."""
-        return (self.counts > max_count) & self._arrays.sound[: self.n_cells]
+        return (self.counts > max_count) & self._arrays.is_exact[: self.n_cells]
 
     def find(self, rows: Array, n_jobs: int | None) -> Array:
         """Return the number of each row's cell, or -1 where the table lacks it."""
@@ -163,7 +163,7 @@ def _insert(
     table: _Arrays, n_cells: int, rows: Array, side: float, most: float, cells: Array
 ) -> int:
     """Find or make each row's cell, for which there is room; return the cell count."""
-    slots, known, _, sound = table
+    slots, known, _, is_exact = table
     steps, places = np.empty((_BATCH, rows.shape[1])), np.empty(_BATCH, np.int64)
     for start in range(0, len(rows), _BATCH):
         batch = cells[start : start + _BATCH]
@@ -177,7 +177,7 @@ def _insert(
                 for column in range(rows.shape[1]):
                     known[n_cells, column] = steps[row, column]
                     furthest = max(furthest, abs(steps[row, column]))
-                sound[n_cells] = furthest < most
+                is_exact[n_cells] = furthest < most
                 batch[row] = slots[places[row]] = n_cells
                 n_cells += 1
     return n_cells
@@ -191,11 +191,11 @@ def _count(counts: Array, cells: Array) -> None:
 
 @kernel
 def _outside_red(table: _Arrays, cells: Array, max_count: int) -> Array:
-    counts, sound = table.counts, table.sound
+    counts, is_exact = table.counts, table.is_exact
     found = np.empty(len(cells), np.int64)
     n_found = 0
     for row in range(len(cells)):
         cell = cells[row]
         found[n_found] = row
-        n_found += (cell < 0) | (counts[cell] <= max_count) | (not sound[cell])
+        n_found += (cell < 0) | (counts[cell] <= max_count) | (not is_exact[cell])
     return found[:n_found]

@@ -8,8 +8,11 @@ greatest distance to the cell. The score is the r at which the count passes M.
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.cells.search import NearestRows
+from skoutlier._detectors.cells.grid import sorted_cells
+from skoutlier._detectors.cells.nearest import distances_to
+from skoutlier._detectors.cells.rule import Rule
 from skoutlier._detectors.cells.table import CellTable
+from skoutlier._neighbors import NeighborIndex, SearchOptions
 from skoutlier._neighbors.kdtree.tree import Tree, build_tree
 from skoutlier._neighbors.kdtree.within import list_within
 from skoutlier._numba.compiling import kernel
@@ -17,30 +20,38 @@ from skoutlier._numba.threads import map_chunks
 
 
 class RedShares:
-    """Red cells, ready to add their shares to counts. Lengths inside are in steps."""
+    """Adds the red cells' shares to counts. Inside, lengths are in units of a side."""
 
     def __init__(self, cells: CellTable, n_jobs: int | None) -> None:
         self.cells = cells
         self._tree, order = build_tree(cells.steps + 0.5, n_jobs)
         self._centres, self._counts = cells.steps[order] + 0.5, cells.counts[order]
-        self._nearest = NearestRows(self._centres, 1, n_jobs)
+        self._index = NeighborIndex(
+            self._centres, 1, None, SearchOptions(n_jobs=n_jobs)
+        )
+
+    @classmethod
+    def of(cls, cells: CellTable, rule: Rule, n_jobs: int | None) -> "RedShares | None":
+        """Pick the red ones of the counted cells. Without any, the method is exact."""
+        red_cells = sorted_cells(cells, cells.is_red(rule.max_count))
+        return cls(red_cells, n_jobs) if red_cells.n_cells and cells.side else None
 
     def outside(self, rows: Array, n_jobs: int | None) -> Array:
         """Say which rows lie in no red cell."""
         return self.cells.find(rows, n_jobs) < 0
 
-    def scores(
-        self, rows: Array, distances: Array, allowed: Array, n_jobs: int | None
-    ) -> Array:
-        """Return the distance at which each row's count passes ``allowed``.
+    def scores(self, rows: Array, distances: Array, n_jobs: int | None) -> Array:
+        """Return the distance at which each row's count passes M.
 
-        ``distances`` are those to the nearest rows outside red cells, ascending.
+        ``distances`` are those to the M + 1 nearest rows outside red cells, rising. A
+        row that is neither among those nor in a red cell counts itself.
         """
-        side = self.cells.side
+        is_new = (distances[:, 0] > 0) & self.outside(rows, n_jobs)
+        allowed, side = distances.shape[1] - 1 - is_new, self.cells.side
         scores = distances[np.arange(len(rows)), allowed]
         with np.errstate(over="ignore"):
             points, steps = rows / side, distances / side
-        # So far out, all red cells look like one point.
+        # From this far, all red cells are as good as at the origin.
         far = np.abs(points).max(axis=1) > 1e100
         beyond = np.hypot.reduce(rows[far], axis=1)
         scores[far] = np.minimum(scores[far], np.abs(beyond))
@@ -48,7 +59,7 @@ class RedShares:
         near = np.flatnonzero(~far)
         if len(near):
             points, steps, allowed = points[near], steps[near], allowed[near]
-            found = self._nearest.distances(points, 1, n_jobs)[:, 0]
+            found = distances_to(self._index, points, 1, n_jobs)[:, 0].copy()
             given = self._tree, self._centres, self._counts
             map_chunks(
                 lambda a, b: _solve(

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from skoutlier._detectors.cells.source import chunk_length
-from skoutlier.external._layout import Layout, Request, require
-from skoutlier.external._pieces import stored_index
-from skoutlier.external._stream import StreamSource
+from skoutlier._core.chunks import chunk_length
+from skoutlier._tables.sources.base import StreamSource
+from skoutlier._tables.sources.layout import Layout, Request, require
+from skoutlier._tables.sources.pieces import from_arrow, stored_index
 
 
 class _File(NamedTuple):
@@ -27,7 +27,7 @@ class _File(NamedTuple):
     implied: dict[str, Any]
 
 
-def parquet_source(path: str, request: Request, n_jobs: int | None) -> StreamSource:
+def parquet_source(path: str, request: Request) -> StreamSource:
     """Read the files in the order of their paths. Each must have every needed column."""
     root = Path(path).expanduser().resolve()
     paths = ds.dataset(root, format="parquet").files
@@ -47,16 +47,16 @@ def parquet_source(path: str, request: Request, n_jobs: int | None) -> StreamSou
 
     def read() -> Generator[Any, None, None]:
         for file in files:
-            yield from _batches(file, layout)
+            yield from _chunks(file, layout)
 
-    return StreamSource(read, layout, sum(file.n_rows for file in files), n_jobs)
+    return StreamSource(read, layout, sum(file.n_rows for file in files))
 
 
 def _partitions(root: Path, paths: list[str]) -> list[dict[str, Any]]:
     """Return the values that folders such as ``day=3`` give to each file.
 
-    pyarrow's own parser takes 0.5 for text, reads the folders above a single file, and
-    fails where the files store the column too.
+    pyarrow's own parser takes 0.5 and true for text, reads the folders above a single
+    file, and fails where the files store the column too.
     """
     found: list[dict[str, Any]] = []
     for path in paths:
@@ -73,7 +73,7 @@ def _partitions(root: Path, paths: list[str]) -> list[dict[str, Any]]:
 
 def _typed(texts: list[str]) -> Any:
     column = pa.array([None if t == "__HIVE_DEFAULT_PARTITION__" else t for t in texts])
-    for kind in pa.int64(), pa.float64():
+    for kind in pa.int64(), pa.float64(), pa.bool_():
         with suppress(pa.ArrowInvalid):
             return column.cast(kind)
     return column
@@ -96,7 +96,7 @@ def _describe(path: str, partition: dict[str, Any]) -> _File:
     return _File(path, n_rows, schema.names, ids, implied)
 
 
-def _batches(file: _File, layout: Layout) -> Iterator[Any]:
+def _chunks(file: _File, layout: Layout) -> Iterator[Any]:
     """Read through a buffer, which bounds the memory however large a row group is.
 
     The dataset's own scanner reads ahead of a slow consumer, by hundreds of megabytes.
@@ -109,13 +109,13 @@ def _batches(file: _File, layout: Layout) -> Iterator[Any]:
         ):
             for name in file.implied.keys() & layout.needed:
                 batch = batch.append_column(
-                    name, _spelled_out(file.implied[name], start, len(batch))
+                    name, _implied_column(file.implied[name], start, len(batch))
                 )
             start += len(batch)
-            yield batch
+            yield from_arrow(batch, layout)
 
 
-def _spelled_out(implied: Any, start: int, length: int) -> Any:
+def _implied_column(implied: Any, start: int, length: int) -> Any:
     if isinstance(implied, range):
         return pa.array(implied[start] + implied.step * np.arange(length))
     return pa.repeat(implied, length)

@@ -29,46 +29,46 @@ class CellGrid(NamedTuple):
     n_white: int
 
 
-class Census:
-    """Counts the rows in each cell of the grid, up to ``room`` occupied cells."""
+class CellCounter:
+    """Counts the rows in each cell of the grid, up to ``capacity`` occupied cells."""
 
     def __init__(
-        self, radius: float, n_columns: int, room: float, n_jobs: int | None
+        self, radius: float, n_columns: int, capacity: float, n_jobs: int | None
     ) -> None:
         self._cells = CellTable(radius / (2 * n_columns**0.5), n_columns)
-        self._room, self._n_jobs = room, n_jobs
+        self._capacity, self._n_jobs = capacity, n_jobs
 
     def add(self, chunk: Chunk) -> None:
         self._cells.add(chunk.rows, self._n_jobs)
-        self._check_room()
+        self._check_capacity()
 
-    def absorb(self, part: CellTable) -> None:
-        self._cells.add_cells(part.steps, part.counts)
-        self._check_room()
+    def merge(self, result: CellTable) -> None:
+        self._cells.add_cells(result.steps, result.counts)
+        self._check_capacity()
 
     def finish(self) -> CellTable:
         return self._cells
 
-    def _check_room(self) -> None:
-        if self._cells.n_cells > self._room:
+    def _check_capacity(self) -> None:
+        if self._cells.n_cells > self._capacity:
             raise ValueError(
                 "method='probabilistic' counts every occupied cell, and over "
-                f"{self._room:,} of them do not fit in working_memory. Use "
+                f"{self._capacity:,} of them do not fit in working_memory. Use "
                 "method='exact', which has no such limit."
             )
 
 
-def in_order(cells: CellTable, chosen: Array) -> CellTable:
-    """Return the cells of a mask, in an order that that of the rows does not affect."""
+def sorted_cells(cells: CellTable, chosen: Array) -> CellTable:
+    """Return the cells of a mask, sorted by their coordinates."""
     numbers = np.flatnonzero(chosen)
     return cells.take(numbers[np.lexsort(cells.steps[numbers].T[::-1])])
 
 
 def colour(cells: CellTable, max_count: int) -> CellGrid:
-    """Colour a finished census."""
+    """Colour the counted cells."""
     from scipy.spatial import KDTree
 
-    cells = in_order(cells, np.ones(cells.n_cells, bool))
+    cells = sorted_cells(cells, np.ones(cells.n_cells, bool))
     red = cells.is_red(max_count)
     pink = np.zeros_like(red)
     if red.any() and cells.side:

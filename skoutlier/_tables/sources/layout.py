@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from skoutlier._tables.frames import name_columns
 
-SCORE = "outlier_score"
-
 
 class Layout(NamedTuple):
-    """The columns that span the space, and the one that names a row."""
+    """The columns to judge, and the one that names a row."""
 
     columns: list[Hashable]
     key: Hashable | None
+    #: The user chose no columns, and the source cannot tell which are ids: a view.
+    may_hold_ids: bool = False
 
     @property
     def needed(self) -> list[Hashable]:
@@ -32,7 +32,7 @@ class Request(NamedTuple):
     def resolve(
         self, names: Iterable[Hashable], ids: Iterable[Hashable] = ()
     ) -> Layout:
-        """Match a source's columns. ``ids`` name rows, so they are no default."""
+        """Match a source's columns. Its ``ids`` are read only on request."""
         ids = list(ids)
         names = [name for name in names if name not in ids]
         if self.columns is None:
@@ -41,14 +41,9 @@ class Request(NamedTuple):
             layout = Layout(list(self.columns), self.key)
         require(layout.needed, names + ids)
         if not layout.columns:
-            raise ValueError("There is no column to measure distances in.")
+            raise ValueError("There is no column to measure.")
         if len(set(layout.columns)) < len(layout.columns):
             raise ValueError(f"A column is named twice in {layout.columns}.")
-        if SCORE in layout.columns:
-            raise ValueError(
-                f"The column {SCORE!r} would clash with the result's own: leave it "
-                "out with columns=, or rename it."
-            )
         return layout
 
 

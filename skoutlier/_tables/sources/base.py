@@ -1,0 +1,94 @@
+"""What all sources share, and the source that one process reads."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator
+from contextlib import closing
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from skoutlier._core.chunks import Accumulator, Result
+from skoutlier._core.types import Array
+from skoutlier._tables.sources.layout import Layout
+
+#: A row's id is its position in its partition, plus this for each partition before.
+#: So a partition can name its rows without knowing how long the others are.
+PARTITION_STRIDE = 2**40
+
+
+class Source(ABC):
+    """Rows that can be read again and again.
+
+    A chunk is a DataFrame of ``layout.needed``, indexed by a range of row ids.
+    """
+
+    def __init__(self, layout: Layout, n_rows: int | None) -> None:
+        self.layout = layout
+        #: None until a pass has counted the rows, unless the source knows.
+        self.n_rows = n_rows
+        self.n_passes = 0
+
+    def scan(self, start: Callable[[], Accumulator[Result]], purpose: str) -> Result:
+        """Run one pass, with accumulators that ``start`` makes."""
+        self.n_passes += 1
+        result, lengths = self._run(start, f"Pass {self.n_passes}: {purpose}")
+        n_rows = sum(lengths)
+        if self.n_rows not in (None, n_rows):
+            raise changed(f"it had {self.n_rows:,} rows, and now {n_rows:,}")
+        if not n_rows:
+            raise ValueError("The source has no rows.")
+        self.n_rows, self._first_rows = n_rows, np.cumsum([0, *lengths])
+        return result
+
+    def positions(self, ids: Array) -> Array:
+        """Turn row ids of the last pass into positions in the whole source."""
+        return self._first_rows[ids // PARTITION_STRIDE] + ids % PARTITION_STRIDE
+
+    def expected_rows(self) -> int | None:
+        """Return the number of rows, if it is known or worth counting in advance."""
+        return self.n_rows
+
+    @abstractmethod
+    def _run(
+        self, start: Callable[[], Accumulator[Result]], label: str
+    ) -> tuple[Result, list[int]]:
+        """Return a pass's result, and the number of rows in each partition."""
+
+
+class StreamSource(Source):
+    """One partition, whose chunks ``read`` yields anew at each call."""
+
+    def __init__(
+        self,
+        read: Callable[[], Generator[pd.DataFrame, None, None]],
+        layout: Layout,
+        n_rows: int | None = None,
+    ) -> None:
+        super().__init__(layout, n_rows)
+        self._read = read
+
+    def _run(
+        self, start: Callable[[], Accumulator[Result]], label: str
+    ) -> tuple[Result, list[int]]:
+        accumulator, n_rows = start(), 0
+        # With disable=None, tqdm draws on a terminal only.
+        bar = tqdm(
+            desc=label, total=self.n_rows, unit=" rows", unit_scale=True, disable=None
+        )
+        with bar, closing(self._read()) as chunks:
+            for chunk in chunks:
+                chunk.index = pd.RangeIndex(n_rows, n_rows + len(chunk))
+                accumulator.add(chunk)
+                n_rows += len(chunk)
+                bar.update(len(chunk))
+            return accumulator.finish(), [n_rows]
+
+
+def changed(how: str) -> RuntimeError:
+    """Return the error for a source that gives other rows than before."""
+    return RuntimeError(
+        f"The source changed between passes: {how}. It is read more than once, and "
+        "must give the same rows each time: read a snapshot or a copy, and let a "
+        "function start afresh at each call."
+    )

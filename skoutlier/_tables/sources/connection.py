@@ -1,0 +1,74 @@
+"""Connecting to a database so that nothing is created, written or disclosed."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import sqlalchemy as sa
+
+MYSQL = ("mysql", "mariadb")
+
+
+@contextmanager
+def snapshot(database: Any) -> Iterator[sa.Connection]:
+    """Begin a transaction in which all passes see the same rows, whoever writes.
+
+    An engine that is made from a URL is closed afterwards.
+    """
+    if not isinstance(database, str | sa.URL | sa.Engine):
+        raise TypeError(
+            "With table=, the source must be a SQLAlchemy URL or engine, got "
+            f"{type(database).__name__}."
+        )
+    with ExitStack() as stack:
+        engine = database
+        if not isinstance(engine, sa.Engine):
+            url = _parse(database)
+            engine = sa.create_engine(url)
+            stack.callback(engine.dispose)
+        _require_file(engine.url)
+        connection = stack.enter_context(engine.connect())
+        # Setting an isolation level also lifts autocommit, until the connection closes.
+        if engine.name == "postgresql":
+            connection.execution_options(
+                isolation_level="REPEATABLE READ", postgresql_readonly=True
+            )
+        elif engine.name in MYSQL:
+            connection.execution_options(isolation_level="REPEATABLE READ")
+            connection.exec_driver_sql("START TRANSACTION READ ONLY")
+        elif engine.name == "sqlite":  # Its driver begins no transaction for a SELECT.
+            stack.enter_context(connection.begin_nested())
+        yield connection
+
+
+def _parse(text: str | sa.URL) -> sa.URL:
+    """Parse a URL. SQLAlchemy's own errors would quote the password."""
+    with suppress(sa.exc.ArgumentError, ValueError):
+        url = sa.make_url(text)
+        # After an @ in a password, the rest of it would be taken for the host.
+        if (
+            url is text
+            or not url.password
+            or str(text).split(":", 2)[2].count("@") == 1
+        ):
+            return url
+    raise ValueError(
+        "With table=, the source must be a database URL, such as "
+        "'sqlite:///readings.db' or 'postgresql+psycopg://user@host/database'. "
+        "Write an @ in a password as %40."
+    )
+
+
+def _require_file(url: sa.URL) -> None:
+    """Refuse a missing SQLite or DuckDB file, which connecting would create."""
+    path = url.database or ":memory:"
+    if "uri" in url.query and path.startswith("file:"):
+        path = url2pathname(urlsplit(path).path)
+    is_file = url.query.get("mode") != "memory" and not path.startswith(
+        (":memory:", "md:", "motherduck:")
+    )
+    if is_file and url.get_backend_name() in ("sqlite", "duckdb"):
+        Path(path).expanduser().resolve(strict=True)

@@ -1,0 +1,157 @@
+"""A table or view of a database as a source. It is only read, in one transaction."""
+
+import re
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from itertools import accumulate, chain, islice, takewhile
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+from sqlalchemy.dialects import mysql, postgresql
+
+from skoutlier._tables.sources.base import StreamSource
+from skoutlier._tables.sources.connection import MYSQL, snapshot
+from skoutlier._tables.sources.layout import Layout, Request
+
+#: The number of values fetched at a time. Each is a Python object for a while.
+_FETCH = 2**17
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
+
+
+@contextmanager
+def sql_source(
+    database: Any, name: str, schema: str | None, request: Request
+) -> Iterator[StreamSource]:
+    """Read a table or view through a SQLAlchemy URL or engine."""
+    with snapshot(database) as connection:
+        table, is_view = _describe(connection, name, schema)
+        columns: dict[Any, Any] = {str(c.name): c for c in table.columns}
+        layout = request.resolve(columns, _ids(table))
+        if is_view and request.columns is None and request.key is None:
+            layout = layout._replace(may_hold_ids=True)
+        query = sa.select(*(_stored_value(columns[name]) for name in layout.needed))
+        if not is_view:
+            query = _in_fixed_order(connection, table, query)
+        yield StreamSource(lambda: _chunks(connection, query, layout), layout)
+
+
+def _describe(
+    connection: sa.Connection, name: str, schema: str | None
+) -> tuple[sa.Table, bool]:
+    """Return a table with its columns, key and indexes, and whether it is a view."""
+    inspector = sa.inspect(connection)
+    views = inspector.get_view_names(schema)
+    if not inspector.has_table(name, schema):
+        raise ValueError(
+            f"The database has no table {name!r}"
+            f"{f' in the schema {schema!r}' if schema else ''}. Among its tables and "
+            f"views are {sorted(inspector.get_table_names(schema) + views)[:20]}."
+        )
+    table = sa.Table(name, sa.MetaData(), schema=schema)
+    if connection.dialect.name == "duckdb":
+        _reflect_duckdb(connection, table)
+    else:
+        inspector.reflect_table(table, None, resolve_fks=False)
+    if connection.dialect.name == "postgresql":
+        views += inspector.get_materialized_view_names(schema)
+    elif connection.dialect.name == "sqlite":
+        views += inspector.get_temp_view_names()
+    return table, name.lower() in map(str.lower, views)
+
+
+def _reflect_duckdb(connection: sa.Connection, table: sa.Table) -> None:
+    """Ask DuckDB itself: its dialect reflects by PostgreSQL's queries, which fail."""
+    quoted = connection.dialect.identifier_preparer.format_table(table)
+    for name, kind, _, key, *_ in connection.exec_driver_sql(
+        f"DESCRIBE {quoted}"
+    ).all():
+        type_ = sa.Float if kind in ("FLOAT", "DOUBLE") else sa.types.NullType
+        table.append_column(sa.Column(name, type_, primary_key=key == "PRI"))
+    indexes = sa.text(
+        "SELECT index_name FROM duckdb_indexes() WHERE table_name = :name"
+    )
+    for name in connection.scalars(indexes, {"name": table.name}):
+        table.append_constraint(sa.Index(name))
+
+
+def _ids(table: sa.Table) -> list[str]:
+    """Return the columns that only name rows: a primary key, or a stored pandas index.
+
+    ``to_sql`` puts an index first, and names the database's index ``ix_table_level``
+    for each level or ``ix_table_level_level`` for all. Floats are never taken for ids.
+    """
+
+    def is_indexed(suffix: str) -> bool:
+        pattern = f"ix_.+_{re.escape(suffix)}"
+        return any(re.fullmatch(pattern, str(index.name)) for index in table.indexes)
+
+    ids = list(table.primary_key) if len(table.primary_key) == 1 else []
+    if not len(table.primary_key):
+        names = [column.name for column in table.columns]
+        joined = accumulate(names, "{}_{}".format)
+        n_levels = [n for n, suffix in enumerate(joined, 1) if is_indexed(suffix)]
+        n_ids = max([len(list(takewhile(is_indexed, names))), *n_levels])
+        ids = list(table.columns)[:n_ids]
+    return [str(c.name) for c in ids if not isinstance(c.type, sa.Float)]
+
+
+def _stored_value(column: sa.Column[Any]) -> Any:
+    """Select a column so that its value arrives exactly, and a single bit as 0 or 1."""
+    kind = column.type
+    # Untyped, values come as the driver gives them. SQLAlchemy would round a NUMERIC of
+    # SQLite, and fail on whatever a column there holds against its declared type.
+    value = sa.type_coerce(column, sa.types.NullType())
+    if isinstance(kind, mysql.FLOAT):  # Sent with six digits, unless it is a DOUBLE.
+        return value.op("+")(sa.literal_column("0e0"))
+    if isinstance(kind, mysql.BIT):
+        return value.op("+")(sa.literal_column("0"))
+    if isinstance(kind, postgresql.BIT) and kind.length == 1 and not kind.varying:
+        return sa.cast(column, sa.Integer)
+    return value
+
+
+def _in_fixed_order(connection: sa.Connection, table: sa.Table, query: Any) -> Any:
+    """Order by the primary key, or else as stored, whatever index holds the columns.
+
+    Positions and samples mean something only in a fixed order.
+    """
+    dialect = connection.dialect.name
+    if dialect == "duckdb":  # It scans in stored order, and has to sort for any other.
+        return query
+    if len(table.primary_key):
+        return query.order_by(*table.primary_key)
+    if dialect == "sqlite":
+        return query.order_by(sa.literal_column("_rowid_"))
+    if dialect in MYSQL:
+        return query.with_hint(table, "USE INDEX ()")
+    if dialect == "postgresql":
+        # A scan would also start where another one of the table is, or has stopped.
+        for setting in "enable_indexonlyscan", "synchronize_seqscans":
+            connection.execute(sa.select(sa.func.set_config(setting, "off", True)))
+    return query
+
+
+def _chunks(
+    connection: sa.Connection, query: Any, layout: Layout
+) -> Generator[pd.DataFrame, None, None]:
+    n_columns = len(layout.needed)
+    n_rows = max(1, _FETCH // n_columns)
+    with connection.execute(query.execution_options(yield_per=n_rows)) as result:
+        values = chain.from_iterable(result)
+        while len(flat := np.fromiter(islice(values, n_rows * n_columns), object)):
+            columns = zip(layout.needed, flat.reshape(-1, n_columns).T, strict=True)
+            yield pd.DataFrame(
+                {name: _typed(column, name == layout.key) for name, column in columns}
+            )
+
+
+def _typed(values: Any, is_key: bool) -> pd.Series:
+    """Give a driver's objects a dtype. Only a key's numbers never become floats."""
+    column = pd.Series(values, dtype=object)
+    if is_key and column.hasnans:
+        return column
+    column = column.infer_objects()
+    is_boxed = column.dtype == object and pd.api.types.infer_dtype(column) in _NUMBERS
+    return column.astype(float) if is_boxed and not is_key else column

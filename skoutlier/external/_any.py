@@ -1,0 +1,219 @@
+"""Any detector over a source that is read in chunks. Only its public methods are used."""
+
+import warnings
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils import check_random_state
+
+import skoutlier
+from skoutlier._core.types import Table
+from skoutlier._core.validation import check_count, check_number
+from skoutlier._tables.sources import Source, open_source, sample_rows
+from skoutlier._tables.sources.sampling import LowestRows, row_names
+
+#: Without ``top``, at most this many flagged rows are listed.
+_MOST_LISTED = 10_000
+
+
+def find_outliers(
+    source: Any,
+    detector: Any = None,
+    *,
+    table: str | None = None,
+    columns: Sequence[Hashable] | None = None,
+    key: Hashable | None = None,
+    schema: str | None = None,
+    top: int | None = None,
+    fdr: float | None = None,
+    sample_size: int = 100_000,
+    random_state: Any = None,
+) -> pd.DataFrame:
+    """List the worst rows of a table of any size, each with its reason.
+
+    One pass draws a sample to fit the detector, unless it is fitted. Another scores
+    all rows and keeps the worst. On a terminal, each pass shows its progress. See
+    :doc:`/beyond_memory`.
+
+    Parameters
+    ----------
+    source : path, URL, engine, Dask collection, table, list or function
+        A Parquet file or folder; a SQLAlchemy URL or engine, with ``table``; a Dask
+        DataFrame or array; a memory map, array or DataFrame; a list of such tables;
+        or a function without arguments that yields them afresh at each call. With a
+        fitted detector, a generator will do.
+    detector : skoutlier detector, default=None
+        A fitted one is used as it is. Of any other, a clone is fitted on the sample.
+        None means :class:`~skoutlier.AutoDetector`, which takes text and dates.
+    table : str, default=None
+        The name of a database's table or view.
+    columns : list, default=None
+        The columns to judge: names, or positions for an array. By default they are a
+        fitted detector's, or else all but the key, a one-column primary key and a
+        pandas index.
+    key : str or int, default=None
+        The column that names a row, of any type.
+    schema : str, default=None
+        The database schema that holds ``table``.
+    top : int, default=None
+        List this many of the worst rows, flagged or not. By default the flagged rows
+        are listed, or with a warning the worst 10,000 of them.
+    fdr : float, default=None
+        Flag by this false discovery rate over all rows (Benjamini and Hochberg), in
+        place of the detector's threshold. It needs a detector that was fitted on
+        normal rows: outliers in the sample make it flag too few.
+    sample_size : int, default=100_000
+        The number of rows that the detector is fitted on.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the sample and the default detector. None is a fixed seed.
+
+    Returns
+    -------
+    outliers : DataFrame
+        The detector's ``reasons``, worst first. The index is the key, or else the
+        row's position in the source. ``outliers.attrs`` holds ``n_rows`` and
+        ``n_flagged``, both over the whole source.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from skoutlier.external import find_outliers
+    >>> def chunks():
+    ...     for seed in range(10):
+    ...         price = np.random.default_rng(seed).uniform(5, 9, 1000).round(2)
+    ...         yield pd.DataFrame({"shop": ["north", "south"] * 500, "price": price})
+    ...     yield pd.DataFrame({"shop": ["north"], "price": [725.0]})
+    >>> find_outliers(chunks, top=1, sample_size=2000)["column"].to_dict()
+    {10000: 'price'}
+    """
+    check_count(sample_size, "sample_size")
+    if top is not None:
+        check_count(top, "top", minimum=0)
+    if fdr is not None:
+        check_number(fdr, "fdr", min_val=0, max_val=1, include_boundaries="neither")
+    seed = int(check_random_state(random_state or 0).randint(2**31 - 1))
+    detector = _usable(detector, seed)
+    is_fitted = hasattr(detector, "offset_")
+    if columns is None:
+        columns = getattr(detector, "feature_names_in_", None)
+
+    with open_source(
+        source, table=table, schema=schema, columns=columns, key=key, one_pass=is_fitted
+    ) as rows:
+        if not is_fitted:
+            sample = sample_rows(rows, sample_size, seed)
+            detector.fit(_features(sample, rows.layout.columns))
+        limit = _MOST_LISTED if top is None else top
+        found = judge(rows, detector, limit, only_flagged=top is None, fdr=fdr)
+    if top is None and found.n_flagged > limit:
+        warnings.warn(
+            f"{found.n_flagged:,} rows are flagged, and the worst {limit:,} are listed. "
+            "Ask for more with top=.",
+            stacklevel=2,
+        )
+    outliers = found.reasons.set_axis(row_names(found.rows, key))
+    outliers.attrs = {"n_rows": found.n_rows, "n_flagged": found.n_flagged}
+    return outliers
+
+
+def _usable(detector: Any, seed: int) -> Any:
+    """Return a fitted detector as it is, and otherwise a new one to fit."""
+    if detector is None:
+        return skoutlier.AutoDetector(random_state=seed)
+    if isinstance(detector, type) or not hasattr(detector, "reasons"):
+        raise TypeError(
+            "detector must be one of skoutlier's, such as IsolationForest(), got "
+            f"{detector!r:.80}."
+        )
+    if not hasattr(detector, "offset_"):
+        detector = clone(detector)
+        if not hasattr(detector, "decision_function"):
+            detector.set_params(novelty=True)
+    if not hasattr(detector, "decision_function"):
+        raise ValueError("To score new rows, fit this detector with novelty=True.")
+    return detector
+
+
+class Judged(NamedTuple):
+    """The listed rows and their reasons, both worst first and indexed by position."""
+
+    reasons: pd.DataFrame
+    rows: pd.DataFrame
+    n_rows: int
+    n_flagged: int
+
+
+def judge(
+    source: Source,
+    detector: Any,
+    limit: int,
+    only_flagged: bool = True,
+    fdr: float | None = None,
+) -> Judged:
+    """Score all rows with a fitted detector in one pass, and list up to ``limit``."""
+    columns = source.layout.columns
+    scorer = partial(_Scorer, detector, columns, max(limit, 1), fdr is not None)
+    (rows, _), n_flagged, p_counts = source.scan(scorer, "scoring the rows")
+    assert source.n_rows is not None
+    if fdr is not None:  # The step-up rule, on the number of rows up to each p-value.
+        ranks = p_counts.cumsum()
+        n_flagged = int(
+            max(ranks[ranks.index <= fdr * ranks / source.n_rows], default=0)
+        )
+    top = min(limit, n_flagged) if only_flagged else limit
+    reasons = detector.reasons(_features(rows.reset_index(drop=True), columns), top)
+    rows = rows.take(reasons.index)
+    rows.index = reasons.index = pd.Index(source.positions(rows.index.to_numpy()))
+    return Judged(reasons, rows, source.n_rows, n_flagged)
+
+
+class _Scorer:
+    """Keeps the worst rows. Counts the flagged ones, or the rows with each p-value.
+
+    Conformal p-values take no more distinct values than there are training rows.
+    """
+
+    def __init__(
+        self, detector: Any, columns: list[Hashable], size: int, count_p_values: bool
+    ) -> None:
+        self._detector, self._columns, self._size = detector, columns, size
+        self._count_p_values = count_p_values
+        self._worst, self._n_flagged = LowestRows(size), 0
+        self._p_counts = pd.Series(index=pd.Index([], float), dtype=float)
+
+    def add(self, chunk: pd.DataFrame) -> None:
+        if self._count_p_values:
+            p_values = self._detector.p_values(_features(chunk, self._columns))
+            self._count(pd.Series(p_values).value_counts(sort=False))
+            # Only the rows with the lowest p-values so far are scored a second time.
+            ranks = self._p_counts.cumsum()
+            highest = ranks.index[min(ranks.searchsorted(self._size), len(ranks) - 1)]
+            chunk = chunk.take(np.flatnonzero(p_values <= highest))
+        if len(chunk):
+            margins = self._detector.decision_function(_features(chunk, self._columns))
+            self._n_flagged += int(np.count_nonzero(margins < 0))
+            self._worst.merge((chunk, margins))
+
+    def merge(self, result: tuple[Any, int, pd.Series]) -> None:
+        self._worst.merge(result[0])
+        self._n_flagged += result[1]
+        self._count(result[2])
+
+    def finish(self) -> tuple[Any, int, pd.Series]:
+        return self._worst.finish(), self._n_flagged, self._p_counts
+
+    def _count(self, p_counts: pd.Series) -> None:
+        self._p_counts = self._p_counts.add(p_counts.sort_index(), fill_value=0)
+
+
+def _features(rows: pd.DataFrame, columns: list[Hashable]) -> Table:
+    """Return what the detector reads. The rows of an array become an array again."""
+    features = rows.loc[:, columns]
+    if columns == list(range(len(columns))) and features.dtypes.nunique() == 1:
+        return features.to_numpy()
+    return features

@@ -1,0 +1,121 @@
+"""A source as rows of finite numbers, checked to be the same in every pass."""
+
+from collections.abc import Callable, Hashable
+from decimal import Decimal
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skoutlier._core.chunks import Accumulator, Result
+from skoutlier._core.lookup import fingerprints
+from skoutlier._core.types import Array
+from skoutlier._detectors.cells.source import Chunk
+from skoutlier._tables.frames import name_columns
+from skoutlier._tables.sources.base import PARTITION_STRIDE, Source, changed
+from skoutlier._tables.sources.layout import Layout
+
+
+class NumberSource:
+    """Gives accumulators the cells' kind of chunk, in place of DataFrames."""
+
+    def __init__(self, source: Source, n_jobs: int | None) -> None:
+        self._source, self._n_jobs = source, n_jobs
+        self.n_columns = len(source.layout.columns)
+        self._checksum: int | None = None
+
+    @property
+    def n_rows(self) -> int | None:
+        return self._source.n_rows
+
+    def scan(self, start: Callable[[], Accumulator[Result]], purpose: str) -> Result:
+        checked = partial(_Checked, start, self._source.layout, self._n_jobs)
+        result, checksum = self._source.scan(checked, purpose)
+        if self._checksum not in (None, checksum):
+            raise changed("it has as many rows as before, but other values")
+        self._checksum = checksum
+        return result
+
+
+class _Checked:
+    """Converts the chunks for another accumulator, and sums their rows' hashes."""
+
+    def __init__(
+        self, start: Callable[[], Accumulator[Any]], layout: Layout, n_jobs: int | None
+    ) -> None:
+        self._inner, self._layout, self._n_jobs = start(), layout, n_jobs
+        self._checksum = 0
+
+    def add(self, frame: pd.DataFrame) -> None:
+        first_id = int(frame.index[0])
+        if self._layout.may_hold_ids and first_id == 0:
+            _refuse_ids(frame)
+        rows = _finite_numbers(frame, self._layout)
+        self._checksum += int(fingerprints(rows, self._n_jobs).sum(dtype=np.uint64))
+        self._inner.add(Chunk(rows, first_id, frame))
+
+    def merge(self, result: tuple[Any, int]) -> None:
+        self._inner.merge(result[0])
+        self._checksum += result[1]
+
+    def finish(self) -> tuple[Any, int]:
+        return self._inner.finish(), self._checksum % 2**64
+
+
+def _refuse_ids(frame: pd.DataFrame) -> None:
+    """Refuse whole numbers that tell all of the first rows apart, as ids would."""
+    whole = frame.select_dtypes("integer")
+    if whole.shape[1] and not whole.duplicated().any():
+        raise ValueError(
+            f"The view's {name_columns(whole.columns)} may be ids, which would swamp "
+            "the distances. Name the id with key=, or what to measure with columns=."
+        )
+
+
+def _finite_numbers(frame: pd.DataFrame, layout: Layout) -> Array:
+    def refuse(column: Hashable, row: Any, what: str, advice: str) -> ValueError:
+        where = f"row {frame.index[row] % PARTITION_STRIDE}"
+        if layout.key is not None:
+            where = (
+                f"the row whose {layout.key!r} is {frame[layout.key].tolist()[row]!r}"
+            )
+        return ValueError(
+            f"The {name_columns([column])} holds {what} in {where}. {advice}"
+        )
+
+    measured = frame.iloc[:, : len(layout.columns)]  # The key comes last.
+    for position, dtype in enumerate(measured.dtypes):
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            continue
+        column = measured.iloc[:, position]
+        if (row := _first_non_number(column)) is not None:
+            raise refuse(
+                column.name,
+                row,
+                f"{column.tolist()[row]!r:.60}, which is no number,",
+                "Distances need numbers: choose the columns that hold them with columns=.",
+            )
+        measured.isetitem(position, column.to_numpy(np.float64, na_value=np.nan))
+    rows = np.ascontiguousarray(measured.to_numpy(np.float64))
+    if not np.isfinite(rows).all():
+        row, position = np.argwhere(~np.isfinite(rows))[0]
+        is_missing = np.isnan(rows[row, position])
+        raise refuse(
+            layout.columns[position],
+            row,
+            "a missing value (NULL or NaN)" if is_missing else "infinity",
+            "Fill or filter out such rows first, or leave the column out.",
+        )
+    return rows
+
+
+def _first_non_number(column: pd.Series) -> int | None:
+    if column.dtype.kind in "biuf":
+        return None
+    values, numbers = column.tolist(), (Real, Decimal, np.bool_)
+    if all(issubclass(kind, numbers) for kind in set(map(type, values))):
+        return None
+    is_other = column.notna() & np.array([not isinstance(v, numbers) for v in values])
+    return int(is_other.argmax()) if is_other.any() else None
