@@ -1,0 +1,1 @@
+"""Scoring each row against the earlier rows of its own series."""

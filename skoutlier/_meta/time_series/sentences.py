@@ -1,0 +1,123 @@
+"""Saying what is wrong at one row of a series."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skoutlier._core.sentences import format_number
+from skoutlier._core.types import Array
+from skoutlier._meta.time_series import signals, state
+from skoutlier._meta.time_series.series import Series
+from skoutlier._meta.time_series.state import Readings
+from skoutlier._tables.dates import DAY
+
+#: So many later rows tell a spike from a new level or from new unrest.
+_AFTERMATH = 12
+
+
+def describe(
+    name: Any, series: Series, judged: Array, column: int, row: int
+) -> tuple[float, str]:
+    """Return the expected value and a sentence, for one value of the latest batch.
+
+    ``judged`` is its column's judgement. Unlike the score, the sentence may tell what
+    the batch's later rows show.
+    """
+    rows, is_dated = series.batch, series.after.is_dated
+    values, when = rows.values[column], _moment(rows, row, is_dated)
+    signal, centre = int(judged[state.SIGNAL, row]), judged[state.CENTRE, row]
+    low, high, forecast = judged[[state.LOW, state.HIGH, state.FORECAST], row]
+    if np.isnan(values[row]):
+        return np.nan, f"{name} is missing{when}"
+    write = _writer(values[row], low, high)
+    stated = f"{name} is {write(values[row])}{when}"
+    if flat := _flat_stretch(series, judged, column, row):
+        return np.nan, f"{name} is {write(values[row])}, flat for {flat}"
+    if np.isnan(low):
+        return forecast, f"{stated}, too early in its series to be judged"
+    usual, size = f"{write(low)} to {write(high)}", judged[state.OBSERVED, row]
+    lately = f"over about {signals.SPANS[signal]} rows"
+    if signal == signals.DISAGREEMENT:
+        return centre, f"{stated}, where the other columns suggest {usual}"
+    if signal in (signals.SEASONAL, signals.JUMP, signals.VALUE):
+        expected = (low + high) / 2 if signal == signals.VALUE else centre
+        after = _aftermath(values, judged, row, write)
+        return expected, f"{stated}, where {usual} is usual{after}"
+    if signal == signals.LEVEL:
+        level = f"its level {lately} is {write(size)}, where {usual} is usual"
+        return (low + high) / 2, f"{stated}; {level}"
+    if signal == signals.SPREAD:
+        changes = f"it varies by {format_number(size, 3)} a row {lately}"
+        usual = f"{format_number(low, 3)} to {format_number(high, 3)}"
+        return forecast, f"{stated}; {changes}, where {usual} is usual"
+    norm = "its usual level"
+    if signal == signals.LONG_DISAGREEMENT:
+        norm = "what the other columns suggest"
+    side = f"about {format_number(abs(size), 2)} {'above' if size > 0 else 'below'}"
+    return values[row] - size, f"{stated}; {lately} it has been {side} {norm}"
+
+
+def _writer(*values: float) -> Callable[[float], str]:
+    """Return a way to write numbers with enough digits to tell these apart."""
+    spread = np.nanmax(values) - np.nanmin(values)
+    size = np.nanmax(np.abs(values))
+    n_digits = 3 + int(np.log10(size / spread) + 0.5) if spread else 6
+    return lambda value: format_number(value, n_digits)
+
+
+def _flat_stretch(series: Series, judged: Array, column: int, row: int) -> str | None:
+    """Say how long the run of equal values around a row is, if it is too long."""
+    before, rows, after = series
+    run = _run_around(rows.values[column], row)
+    is_flat = judged[state.SIGNAL, run] == signals.FLAT
+    if not (is_flat & (judged[state.OWN, run] > after.threshold)).any():
+        return None
+    if before is not None:  # The run may have begun in an earlier batch.
+        rows = before.history.join(rows)
+        run = _run_around(rows.values[column], len(before.history.times) + row)
+    if not after.is_dated:
+        return f"{len(run):,} rows"
+    seconds = rows.times[run[-1]] - rows.times[run[0]] + after.step
+    return f"{_duration(seconds)}, starting{_moment(rows, run[0], True)}"
+
+
+def _run_around(values: Array, row: int) -> Array:
+    known = np.flatnonzero(~np.isnan(values))
+    runs = np.cumsum(np.diff(values[known], prepend=np.nan) != 0)
+    return known[runs == runs[known.searchsorted(row)]]
+
+
+def _aftermath(
+    values: Array, judged: Array, row: int, write: Callable[[float], str]
+) -> str:
+    later = slice(row + 1, row + 1 + _AFTERMATH)
+    following, (low, high) = values[later], judged[[state.LOW, state.HIGH], row]
+    stays_out = following > high if values[row] > high else following < low
+    if stays_out.sum() >= 0.75 * _AFTERMATH:
+        return f", and then stays near {write(np.nanmedian(following))}"
+    swings = (following < judged[state.BAND_LOW, later]) | (
+        following > judged[state.BAND_HIGH, later]
+    )
+    return ", and then keeps swinging" if swings.sum() >= _AFTERMATH / 2 else ""
+
+
+def _moment(rows: Readings, row: int, is_dated: bool) -> str:
+    local = rows.times[row] + rows.utc_offsets[row]
+    if not is_dated:
+        return ""
+    moment = pd.Timestamp(np.datetime64(round(local), "s"))
+    day = f"on {moment.day_name()} {moment.date()}"
+    if (
+        np.diff(rows.times[max(row - 1, 0) : row + 2]) >= 0.9 * DAY
+    ).all() and not local % DAY:
+        return f" {day}"
+    return f" at {moment.time().isoformat('seconds' if moment.second else 'minutes')} {day}"
+
+
+def _duration(seconds: float) -> str:
+    for unit, size, fewest in ("days", DAY, 5), ("hours", 3600, 2), ("minutes", 60, 2):
+        if seconds >= fewest * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{format_number(seconds, 3)} seconds"

@@ -1,0 +1,146 @@
+"""The signals of one column: running statistics, each of which shows one kind of fault."""
+
+import numpy as np
+
+from skoutlier._core.types import Array
+from skoutlier._meta.time_series.seasons import N_CYCLES, Clock, earlier_cycles, median
+from skoutlier._numba.compiling import inlined, kernel
+
+# Where several signals raise an alarm, the first in this order gives the reason.
+FLAT = 0  # How many rows have had the same value.
+SEASONAL = (
+    1  # The value less the median of earlier cycles, or else less the slow level.
+)
+JUMP = 2  # The error of the best one-step forecast.
+VALUE = 3
+SHORT_SHIFT, LONG_SHIFT = 4, 5  # Moving averages of SEASONAL.
+LEVEL = 6  # A moving average of VALUE.
+SPREAD = 7  # A moving average of the size of JUMP.
+DISAGREEMENT = 8  # The value less what the other columns predict.
+LONG_DISAGREEMENT = 9  # A moving average of that.
+N_SIGNALS = 10
+#: About how many rows each signal averages over.
+SPANS = np.array([1, 1, 1, 1, 4, 16, 16, 16, 1, 16])
+#: The forecasts follow the level at these rates, each with and without the season.
+_RATES = np.array([1, 1 / 4, 1 / 32])
+_LONG_SPAN = 2048
+
+#: What the signals of a column carry from one row to the next.
+TRACKER = np.dtype(
+    [
+        ("n_values", "f8"),
+        ("last_time", "f8"),
+        ("run", "f8"),
+        ("levels", "f8", len(_RATES)),
+        # How far the level lies above that of each earlier cycle.
+        ("cycle_offsets", "f8", (len(_RATES), N_CYCLES)),
+        ("forecast_errors", "f8", (2, len(_RATES))),
+        # The sum of weights and the mean, for each moving average.
+        ("cycle_spread", "f8", 2),
+        ("averages", "f8", (N_SIGNALS, 2)),
+    ]
+)
+
+
+@kernel
+def compute_signals(
+    clock: Clock, x: Array, predicted: Array, period: float, trackers: Array
+) -> tuple[Array, Array, Array]:
+    """Return the signals of the last ``len(predicted)`` rows, and move the tracker on.
+
+    ``predicted`` is what the other columns say. With the signals come their centres and
+    units: ``centre + unit * signal`` is in the column's own terms. NaN is no signal.
+    """
+    tracker, shape = trackers[0], (len(predicted), N_SIGNALS)
+    signals, centres, units = np.full(shape, np.nan), np.zeros(shape), np.ones(shape)
+    cycles, work, scratch = np.full((3, N_CYCLES), np.nan)
+    forecasts = np.empty((2, len(_RATES)))
+    for i in range(len(predicted)):
+        row = len(x) - len(predicted) + i
+        value, signal, centre, unit = x[row], signals[i], centres[i], units[i]
+        if np.isnan(value):
+            continue
+        if tracker.n_values == 0:
+            tracker.levels[:], tracker.last_time = value, clock.times[row]
+            tracker.cycle_offsets[:] = np.nan
+        tracker.n_values += 1
+        tracker.run = tracker.run + 1 if value == tracker.levels[0] else 1
+        # After a missing stretch the value may have moved further.
+        n_steps = max(1.0, (clock.times[row] - tracker.last_time) / clock.step)
+        tracker.last_time = clock.times[row]
+
+        centre[SEASONAL] = tracker.levels[-1]
+        for r in range(len(_RATES)):
+            forecasts[0, r] = forecasts[1, r] = tracker.levels[r]
+        if period:
+            earlier_cycles(clock, x, row, period, cycles)
+            centre[SEASONAL] = median(cycles, value, scratch)
+            for k in range(N_CYCLES):
+                work[k] = abs(cycles[k] - centre[SEASONAL])
+            spread = median(work, np.nan, scratch)
+            _average(tracker.cycle_spread, spread, _LONG_SPAN)
+            if tracker.cycle_spread[1] > 0:  # Some hours vary more than others.
+                unit[SEASONAL] = (1 + spread / tracker.cycle_spread[1]) / 2
+            for r in range(len(_RATES)):
+                for k in range(N_CYCLES):
+                    work[k] = cycles[k] + tracker.cycle_offsets[r, k]
+                forecasts[1, r] = median(work, value, scratch)
+        centre[JUMP] = _best_forecast(tracker, forecasts, value, n_steps)
+        unit[JUMP] = n_steps
+        centre[DISAGREEMENT] = predicted[i]
+        _follow_levels(tracker, cycles, value, n_steps)
+
+        signal[FLAT] = tracker.run
+        for s in SEASONAL, JUMP, VALUE, DISAGREEMENT:
+            signal[s] = (value - centre[s]) / unit[s]
+        for s, averaged in (
+            (SHORT_SHIFT, signal[SEASONAL]),
+            (LONG_SHIFT, signal[SEASONAL]),
+            (LEVEL, value),
+            (SPREAD, abs(signal[JUMP])),
+            (LONG_DISAGREEMENT, signal[DISAGREEMENT]),
+        ):
+            signal[s] = _average(tracker.averages[s], averaged, SPANS[s])
+    return signals, centres, units
+
+
+@inlined
+def _average(average: Array, value: float, span: int) -> float:
+    """Move an exponential average on, and return it once it has seen its span of rows."""
+    if np.isnan(value):
+        return np.nan
+    average[0] = min(average[0] + 1, span)
+    average[1] += (value - average[1]) / average[0]
+    return average[1] if average[0] == span else np.nan
+
+
+@inlined
+def _best_forecast(
+    tracker: np.record, forecasts: Array, value: float, n_steps: float
+) -> float:
+    """Return the forecast with the least mean error so far, and count this row's."""
+    errors = tracker.forecast_errors
+    best, least = np.nan, np.inf
+    for kind in range(2):
+        for r in range(len(_RATES)):
+            forecast = forecasts[kind, r]
+            if errors[kind, r] < least:
+                best, least = forecast, errors[kind, r]
+            error = abs(value - (forecasts[0, r] if np.isnan(forecast) else forecast))
+            weight = min(tracker.n_values, _LONG_SPAN)
+            errors[kind, r] += (error / n_steps - errors[kind, r]) / weight
+    return best
+
+
+@inlined
+def _follow_levels(
+    tracker: np.record, cycles: Array, value: float, n_steps: float
+) -> None:
+    levels, offsets = tracker.levels, tracker.cycle_offsets
+    for r in range(len(_RATES)):
+        rate = max(_RATES[r] * n_steps, 1 / tracker.n_values)
+        levels[r] = value if rate >= 1 else levels[r] + rate * (value - levels[r])
+        for k in range(N_CYCLES):
+            offset = value - cycles[k]
+            change = min(rate, 1.0) * (offset - offsets[r, k])
+            offsets[r, k] = offset if np.isnan(change) else offsets[r, k] + change

@@ -1,0 +1,193 @@
+"""What is known about one series after some rows, and how further rows move it on."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skoutlier._core.types import Array
+from skoutlier._meta.time_series.agreement import fit_regressions, predict_column
+from skoutlier._meta.time_series.incidents import INCIDENT, report_once
+from skoutlier._meta.time_series.peaks import MEMORY, PEAKS, score_signals
+from skoutlier._meta.time_series.seasons import Clock, choose_period, usual_step
+from skoutlier._meta.time_series.signals import (
+    DISAGREEMENT,
+    JUMP,
+    N_SIGNALS,
+    TRACKER,
+    VALUE,
+    compute_signals,
+)
+from skoutlier._numba.compiling import kernel
+
+#: Seasons and regressions are chosen again whenever a series has grown by a third, but
+#: at least this often and first after this many rows.
+_LONGEST_WAIT, _FIRST_REVIEW = 1024, 32
+
+#: The fields of a judgement, for each column and row.
+OWN, JOINT, SIGNAL, OBSERVED, CENTRE, LOW, HIGH, FORECAST, BAND_LOW, BAND_HIGH = range(
+    10
+)
+N_FIELDS = 10
+
+
+class Readings(NamedTuple):
+    """Rows of a series. The last axis of each array runs over the rows."""
+
+    times: Array
+    utc_offsets: Array
+    values: Array
+
+    def take(self, rows: Any) -> "Readings":
+        """Return some rows."""
+        return Readings(*(np.ascontiguousarray(array[..., rows]) for array in self))
+
+    def join(self, later: "Readings") -> "Readings":
+        """Return these rows followed by others."""
+        return Readings(*(np.hstack(pair) for pair in zip(self, later, strict=True)))
+
+
+@dataclass
+class State:
+    """A series after some rows. ``advance`` makes a new one, and leaves this as it is."""
+
+    threshold: float
+    is_dated: bool
+    #: The latest rows, in order of time.
+    history: Readings
+    n_rows: int
+    next_review: int
+    step: float
+    periods: Array
+    regressions: Array
+    trackers: Array
+    pasts: Array
+    incidents: Array
+
+    @classmethod
+    def new(cls, n_columns: int, threshold: float, is_dated: bool) -> "State":
+        """Return the state before the first row."""
+        return cls(
+            threshold,
+            is_dated,
+            history=Readings(np.empty(0), np.empty(0), np.empty((n_columns, 0))),
+            n_rows=0,
+            next_review=_FIRST_REVIEW,
+            step=np.inf,
+            periods=np.zeros(n_columns),
+            regressions=np.full((n_columns, n_columns + 1), np.nan),
+            trackers=np.zeros((n_columns, 1), TRACKER),
+            pasts=np.zeros((n_columns, N_SIGNALS), PEAKS),
+            incidents=np.zeros(n_columns + 1, INCIDENT),
+        )
+
+    def blank(self) -> "State":
+        """Return the state before the first row of a series like this one."""
+        return State.new(len(self.periods), self.threshold, self.is_dated)
+
+    @property
+    def latest_time(self) -> float:
+        """The time of the last row."""
+        return self.history.times[-1] if self.n_rows else -np.inf
+
+    def advance(
+        self, rows: Readings, details: list[Array] | None = None
+    ) -> tuple["State", Array, Array]:
+        """Return the state after some rows, their scores, and the columns to blame.
+
+        Judgements of consecutive rows are appended to ``details``. Reviews fall on fixed
+        counts of rows, so nothing depends on how the rows are cut into batches.
+        """
+        state = replace(
+            self,
+            trackers=self.trackers.copy(),
+            pasts=self.pasts.copy(),
+            incidents=self.incidents.copy(),
+        )
+        n_rows, start = len(rows.times), 0
+        scores, blamed = np.empty(n_rows), np.empty(n_rows, int)
+        while start < n_rows:
+            part = slice(start, start + state.next_review - state.n_rows)
+            judged = state._judge(rows.take(part))
+            own, joint = np.ascontiguousarray(judged[[OWN, JOINT]])
+            scores[part], blamed[part] = report_once(
+                own, joint, state.threshold, state.incidents
+            )
+            if details is not None:
+                details.append(judged)
+            if state.n_rows == state.next_review:
+                state._review()
+            start = part.stop
+        return state, scores, blamed
+
+    def _judge(self, rows: Readings) -> Array:
+        self.history = self.history.join(rows)
+        self.n_rows += len(rows.times)
+        judged = np.empty((N_FIELDS, *rows.values.shape))
+        for j in range(len(rows.values)):
+            judged[:, j] = self._judge_column(j, len(rows.times))
+        return judged
+
+    def _judge_column(self, j: int, n_rows: int) -> Array:
+        """Judge the last rows of the history in one column."""
+        times, utc_offsets, values = self.history
+        start = len(times) - n_rows
+        signals, centres, units = compute_signals(
+            Clock(times, utc_offsets, self.step),
+            values[j],
+            predict_column(self.regressions[j], values, start, len(times)),
+            self.periods[j],
+            self.trackers[j],
+        )
+        scores, usual = score_signals(
+            signals, values[j, start:], self.pasts[j], len(values)
+        )
+        return _summarise(signals, centres, units, scores, usual, self.threshold)
+
+    def _review(self) -> None:
+        self.next_review += min(self.n_rows // 3, _LONGEST_WAIT)
+        self.history = self.history.take(slice(-MEMORY, None))
+        times, utc_offsets, values = self.history
+        self.step = usual_step(times)
+        if len(values) > 1:
+            self.regressions = fit_regressions(values)
+        clock, before = Clock(times, utc_offsets, self.step), self.periods
+        self.periods = np.array(
+            [
+                choose_period(clock, x, period, self.is_dated)
+                for x, period in zip(values, before, strict=True)
+            ]
+        )
+        # Under another season the signals have other peaks, so they are learnt anew.
+        for j in np.flatnonzero(self.periods != before):
+            self.trackers[j], self.pasts[j] = 0, 0
+            self._judge_column(j, len(times))
+
+
+@kernel
+def _summarise(
+    signals: Array,
+    centres: Array,
+    units: Array,
+    scores: Array,
+    usual: Array,
+    threshold: float,
+) -> Array:
+    """Return the fields of a judgement, for some rows of one column."""
+    judged = np.zeros((N_FIELDS, len(signals)))
+    for i in range(len(signals)):
+        s = 0
+        for other in range(N_SIGNALS):
+            field = OWN if other < DISAGREEMENT else JOINT
+            judged[field, i] = max(judged[field, i], scores[i, other])
+            if scores[i, s] <= threshold and scores[i, other] > scores[i, s]:
+                s = other
+        judged[SIGNAL, i], judged[CENTRE, i] = s, centres[i, s]
+        judged[OBSERVED, i], judged[FORECAST, i] = signals[i, s], centres[i, JUMP]
+        if np.isnan(signals[i, VALUE]):
+            judged[FORECAST, i] = np.nan
+        for end in range(2):
+            judged[LOW + end, i] = centres[i, s] + units[i, s] * usual[i, s, end]
+            band = centres[i, JUMP] + units[i, JUMP] * usual[i, JUMP, end]
+            judged[BAND_LOW + end, i] = band
+    return judged
