@@ -3,65 +3,59 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from skoutlier._core.magnitude import largest_size
+from skoutlier._core.calibration import automatic_threshold
+from skoutlier._core.lookup import without_surplus_duplicates
+from skoutlier._core.sentences import Finding
 from skoutlier._core.types import Array, Table
-from skoutlier._detectors.sampled import (
-    MahalanobisDetector,
-    ResidualDetector,
-    SampledKNNDetector,
-    TailDetector,
-)
-from skoutlier._detectors.sampled.base import SampledDetector
-from skoutlier._detectors.sampled.gaps import GapFiller
-from skoutlier._detectors.sampled.sample import Sample
-from skoutlier._tables.encoding import Encoding, encode_table
-
-#: Each member, and the standard deviations that it must be ahead to have the say. The
-#: first two rank best on real tables; the others speak up where those two are blind.
-_HANDICAPS = {
-    "mahalanobis": 0.0,
-    "residual": 0.0,
-    "distance": 0.75,
-    "local": 1.5,
-    "tail": 2.5,
-}
-# Where most rows tie, a member's scores hardly spread. The tail's has a unit of its own,
-# and its floor is the spread that it has on many normal columns.
-_LEAST_SPREADS = 0.02, 0.02, 0.02, 0.02, 0.2
-# The automatic cut stays in this range. A group of a share p of the rows scores about
-# sqrt((1 - p) / p) at most, so one of more than a seventh counts as usual.
-_LOWEST_CUT, _HIGHEST_CUT = 2.5, 3.0
+from skoutlier._core.validation import check_count
+from skoutlier._detectors.auto.combination import WEIGHTS, Combination
+from skoutlier._detectors.auto.ensemble import SampleEnsemble
+from skoutlier._detectors.auto.reasons import Describer
+from skoutlier._detectors.conditional.detector import ConditionalDetector
+from skoutlier._numba.compiling import read_only
+from skoutlier._numba.threads import map_rows, serial_blas
+from skoutlier._tables.encoding import EncodedTable, TableEncoder, encode_rows
+from skoutlier._tables.frames import as_table, row_index, select_rows
+from skoutlier.base import ThresholdDetector
 
 
-class AutoDetector(SampledDetector):
+class AutoDetector(ThresholdDetector):
     """Find outliers of several kinds in a raw table, with nothing to choose.
 
-    Five members each look for one kind of outlier: far out or off a correlation,
-    clumped, isolated, just outside a dense cluster, or extreme in one column. A row's
-    score is the highest of theirs, in standard deviations above their means.
+    A row is an outlier if it holds a value that the rest of the row makes surprising,
+    or if a few base detectors agree that it is unusual: far from the other rows, rare
+    in one column, or low in several.
 
-    A pandas or polars DataFrame is taken as it is: numbers in any units, text,
-    categories, booleans, dates and gaps. A rare category can make a row an outlier; an
-    id column or a gap cannot. Time grows linearly with the rows.
+    A pandas, polars or Arrow table is taken as it is: numbers in any units, text,
+    categories, booleans, dates and missing values. A rare label can make a row an
+    outlier; an id or a missing value cannot. Time grows linearly with the rows.
 
     Read more in :doc:`/methods/auto`.
 
     Parameters
     ----------
+    novelty : bool, default=False
+        Whether the training rows are known to be normal. Finer structure then counts,
+        and a small group of training rows is no longer suspect. All methods are
+        available either way.
+    column_kinds : dict, default=None
+        Maps columns to kinds, such as ``"number"``, ``"category"`` or ``"id"``, to
+        overrule what their values suggest. See :doc:`/columns`.
     max_samples : int, default=5000
-        The most rows to learn from. Larger tables are sampled; every row is scored.
+        The most rows that whole rows are compared with. Larger tables are sampled.
+        Every row is scored, and wrong values are looked for with a larger sample.
     contamination : "auto" or float, default="auto"
-        The share of training rows to flag, from 0 to 0.5. ``"auto"`` flags scores
-        above Q3 + 3 IQR of the training scores, kept between 2.5 and 3.
+        The share of training rows to flag, from 0 to 0.5. With ``"auto"`` the threshold
+        follows the tail of their scores.
     threshold : float, default=None
         Flag scores above this value, in place of ``contamination``.
     n_jobs : int, default=None
         The number of threads. ``None`` uses the available cores.
     random_state : int, RandomState instance or None, default=None
-        Seeds the sample.
+        Seeds the samples.
 
     Attributes
     ----------
@@ -70,7 +64,7 @@ class AutoDetector(SampledDetector):
     labels_ : ndarray of shape (n_samples,)
         -1 for an outlier, +1 otherwise.
     offset_ : float
-        Minus the cut.
+        Minus the threshold.
     column_kinds_ : list of str
         How each column was read: ``"number"``, ``"counter"``, ``"date"``,
         ``"category"``, or one of the ignored kinds, ``"id"`` and ``"empty"``.
@@ -102,11 +96,29 @@ class AutoDetector(SampledDetector):
     ['id', 'number', 'category']
     """
 
-    _fence_reach = 3.0
-    _encoding: Encoding
+    _encoder: TableEncoder
+
+    def __init__(
+        self,
+        *,
+        novelty: bool = False,
+        column_kinds: dict[Any, str] | None = None,
+        max_samples: int = 5000,
+        contamination: float | str = "auto",
+        threshold: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.novelty = novelty
+        self.column_kinds = column_kinds
+        self.max_samples = max_samples
+        self.contamination = contamination
+        self.threshold = threshold
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
     def member_scores(self, X: Table) -> Table:
-        """Return what each member says of each row. The highest is the row's score.
+        """Return what each base detector says of each row. The highest is its score.
 
         Parameters
         ----------
@@ -115,105 +127,149 @@ class AutoDetector(SampledDetector):
 
         Returns
         -------
-        scores : pandas.DataFrame of shape (n_samples, 5)
-            The columns ``mahalanobis``, ``residual``, ``distance``, ``local`` and
-            ``tail``, in the units of ``outlier_scores_``, with the index of ``X``.
+        scores : pandas.DataFrame of shape (n_samples, n_base_detectors)
+            The columns ``mahalanobis`` and ``residual`` (with ``novelty=True``,
+            ``distance`` in their place), ``density``, ``low`` and ``conditional``, in
+            the units of ``outlier_scores_``, with the index of ``X``.
         """
         import pandas as pd
 
         check_is_fitted(self)
-        scores = self._map_rows(self._member_scores, self._check_rows(X, reset=False))
-        index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame(scores, index=index, columns=list(_HANDICAPS))
+        X = as_table(X, self._column_labels)
+        rows = self._check_rows(X, reset=False)
+        scores = map_rows(self._member_scores, rows, self.n_jobs)
+        return pd.DataFrame(
+            scores, row_index(X), [*self._ensemble.names, "conditional"]
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_scalar(self.novelty, "novelty", (bool, np.bool_))
+        check_count(self.max_samples, "max_samples", minimum=2)
+
     def _check_rows(self, X: Table, *, reset: bool) -> Array:
-        """Return the table as numbers, with NaN for gaps and maybe more columns."""
-        rows, encoding = encode_table(self, X, None if reset else self._encoding)
-        if reset:
-            self._encoding, self.column_kinds_ = encoding, encoding.kinds
-        return rows
+        return encode_rows(self, X, reset=reset)
 
-    def _as_numbers(self, X: Table) -> Array:
-        return self._map_rows(lambda rows: rows, self._check_rows(X, reset=False))
-
-    def _names_of_numbers(self, names: list[Any]) -> list[Any]:
-        return self._encoding.feature_names(names)
-
-    def _sample(self, X: Array) -> Sample:
-        sample = super()._sample(X)
-        self._fill_gaps = GapFiller(sample.rows, sample.scaling)
-        if np.isnan(largest_size(sample.rows)):
-            sample.rows = sample.map(self._fill_gaps)
-        return sample
-
-    def _standardise(self, X: Array) -> Array:
-        return self._fill_gaps(super()._standardise(X))
-
-    def _learn(self, sample: Sample) -> Array:
-        self._mahalanobis = MahalanobisDetector(damped=True)
-        self._residual = ResidualDetector()
-        self._knn, self._tail = SampledKNNDetector(), TailDetector()
-        scores = self._evened(
-            self._mahalanobis._learn(sample),
-            self._residual._learn(sample),
-            self._knn._learn_both(sample),
-            self._tail._learn(sample),
-        )
-        self._means, self._spreads = _means_and_spreads(scores)
-        return self._on_one_scale(scores).max(axis=1)
-
-    def _evened(
-        self, mahalanobis: Array, residual: Array, knn: Array, tail: Array
-    ) -> Array:
-        """Bend the members' scores to have about equally long tails."""
-        distance = np.log(knn[:, 0] + self._knn._usual_reach / 3 + 1e-6)
-        local = np.log(np.maximum(knn[:, 1], 0.8))
-        return np.column_stack([mahalanobis, residual, distance, local, np.sqrt(tail)])
-
-    def _on_one_scale(self, evened: Array) -> Array:
-        return (evened - self._means) / self._spreads - list(_HANDICAPS.values())
-
-    def _member_scores(self, rows: Array) -> Array:
-        return self._on_one_scale(
-            self._evened(
-                self._mahalanobis._scores(rows),
-                self._residual._scores(rows),
-                self._knn._both(rows),
-                self._tail._scores(rows),
+    def _fit_scores(self, X: Array) -> Array:
+        if len(X) < 2:
+            raise ValueError(
+                "A single row has no others to differ from: n_samples = 1."
             )
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        self._conditional = ConditionalDetector(n_jobs=self.n_jobs, random_state=seed)
+        self._conditional.fit(EncodedTable(self._encoder, X)).set_params(n_jobs=1)
+
+        size = min(len(X), self.max_samples)
+        drawn = np.random.default_rng(seed).choice(len(X), size, replace=False)
+        drawn = drawn[without_surplus_duplicates(read_only(X[drawn]), self.n_jobs)]
+        self._ensemble = self._new_ensemble(X[drawn])
+        self._ensemble.fit_detectors(seed, self.n_jobs)
+        scores = map_rows(self._ensemble.scores, X, self.n_jobs)
+        self._combination = Combination.of(
+            scores[drawn], WEIGHTS[bool(self.novelty)], X.shape[1]
         )
+        conditional = self._conditional.outlier_scores_
+        return self._combination.member_scores(scores, conditional).max(axis=1)
 
-    def _scores(self, rows: Array) -> Array:
-        return self._member_scores(rows).max(axis=1)
-
-    def _parts(self, rows: Array) -> Array:
-        """Let the member that gave a row its score explain it."""
-        members = self._mahalanobis, self._residual, self._knn, self._knn, self._tail
-        highest = self._member_scores(rows).argmax(axis=1)
-        parts = np.empty(rows.shape)
-        for position in np.unique(highest):
-            own = highest == position
-            parts[own] = members[position]._parts(rows[own])
-        return parts
-
-    def _explain_rows(self, X: Array) -> Array:
-        parts = super()._explain_rows(X)
-        parts[np.isnan(X)] = 0
-        return self._encoding.by_column(parts, X)
+    def _new_ensemble(self, sample: Array) -> SampleEnsemble:
+        is_label = np.array([bool(f.labels) for f in self._encoder.features])
+        with serial_blas():  # Threads would round differently on each machine.
+            return SampleEnsemble(
+                read_only(sample), is_label, bool(self._fitted_params.novelty)
+            )
 
     def _automatic_threshold(self) -> float:
-        return min(max(super()._automatic_threshold(), _LOWEST_CUT), _HIGHEST_CUT)
+        wrong_share = np.mean(self._conditional.labels_ == -1)
+        return automatic_threshold(self._calibration_scores, max(0.01, wrong_share))
 
+    def _member_scores(self, X: Array) -> Array:
+        if not len(X):
+            return np.empty((0, len(self._ensemble.names) + 1))
+        conditional = -self._conditional.score_samples(EncodedTable(self._encoder, X))
+        return self._combination.member_scores(self._ensemble.scores(X), conditional)
 
-def _means_and_spreads(scores: Array) -> tuple[Array, Array]:
-    """Measure each member's scores, without letting a few wild ones set the scale."""
-    ordered = np.sort(scores, axis=0)
-    median, high = ordered[len(scores) // 2], ordered[-1 - max(1, len(scores) // 100)]
-    tamed = np.minimum(scores, np.maximum(2 * high - median, median))
-    return tamed.mean(axis=0), np.maximum(tamed.std(axis=0), _LEAST_SPREADS)
+    def _score_rows(self, X: Array) -> Array:
+        return map_rows(self._member_scores, X, self.n_jobs).max(axis=1)
+
+    def _explain_rows(self, X: Array) -> Array:
+        return map_rows(self._explain_block, X, self.n_jobs)
+
+    def _explain_block(self, X: Array) -> Array:
+        shares = np.zeros((len(X), len(self._encoder.kinds)))
+        has_wrong_value, contributions = self._blame(X)
+        shares[:] = self._encoder.by_column(contributions)
+        if has_wrong_value.any():
+            wrong = EncodedTable(self._encoder, read_only(X[has_wrong_value]))
+            shares[has_wrong_value] = self._conditional.explain(wrong)
+        return shares
+
+    def _blame(self, X: Array) -> tuple[Array, Array]:
+        """Mark the rows that the conditional detector explains, and explain the others.
+
+        Each of those gets the features' contributions to its highest base detector.
+        """
+        highest, names = self._member_scores(X).argmax(axis=1), self._ensemble.names
+        is_flagged = self._conditional.predict(EncodedTable(self._encoder, X)) == -1
+        highest[is_flagged] = len(names)
+        contributions = np.zeros(X.shape)
+        for position, name in enumerate(names):
+            if (own := highest == position).any():
+                contributions[own] = self._ensemble.contributions(X[own], name)
+        return highest == len(names), contributions
+
+    def _sample_inliers(self, X: Array) -> None:
+        return None
+
+    def _findings(self, X: Table) -> list[Finding]:
+        rows, features = self._encoder.transform(X), self._encoder.features
+        has_wrong_value, contributions = self._blame(rows)
+        findings = {}
+        if len(wrong := np.flatnonzero(has_wrong_value)):
+            table = select_rows(X, wrong)
+            said = self._conditional.reasons(table, top=len(wrong))
+            worst_first = np.argsort(
+                self._conditional.score_samples(table), kind="stable"
+            )
+            for i, finding in zip(
+                wrong[worst_first],
+                said[list(Finding._fields)].astype(object).to_numpy(),
+                strict=True,
+            ):
+                findings[i] = Finding(*finding)
+        describer = Describer(self._ensemble, features, len(self.outlier_scores_))
+        for i in np.flatnonzero(~has_wrong_value):
+            j, expected, reason = describer.describe(rows[i], contributions[i])
+            value, feature = self._encoder.cell(X, i, j), features[j]
+            findings[i] = Finding(
+                feature.column_label, value, feature.decode(expected), reason
+            )
+        return [findings[i] for i in range(len(rows))]
+
+    def _definition(self) -> dict[str, Any]:
+        """Return the model.
+
+        ``encoder`` says how columns are read, and ``sample`` has the encoded rows that
+        were drawn. ``conditional`` and ``detectors`` (by name) are fitted estimators.
+        ``combination`` has the ``shifts``, ``means``, ``spreads`` and ``weights`` of
+        the scores of ``detectors``, of the column density and of the low values.
+        """
+        return {
+            "encoder": self._encoder.definition(),
+            "sample": self._ensemble.sample,
+            "conditional": self._conditional,
+            "detectors": self._ensemble.detectors,
+            "combination": self._combination._asdict(),
+        }
+
+    def _restore(self, definition: dict[str, Any]) -> None:
+        self._encoder = TableEncoder.from_definition(definition["encoder"])
+        self.column_kinds_ = list(self._encoder.kinds)
+        self._conditional = definition["conditional"]
+        self._ensemble = self._new_ensemble(definition["sample"])
+        self._ensemble.detectors = definition["detectors"]
+        self._combination = Combination(**definition["combination"])

@@ -1,0 +1,97 @@
+"""Sentences for rows in which the conditional detector finds no wrong value."""
+
+import numpy as np
+
+from skoutlier._core.sentences import out_of_range
+from skoutlier._core.types import Array
+from skoutlier._detectors.auto.ensemble import SampleEnsemble
+from skoutlier._tables.encoding import Feature
+
+#: So many of a row's highest contributions are described.
+_N_SUSPECTS = 3
+_N_SIMILAR = 20
+#: A value is unusual if at most this share of the rows has it, or one further out.
+_UNUSUAL = 0.05
+
+
+class Describer:
+    """Compares a row's values with the sampled training rows."""
+
+    def __init__(
+        self, ensemble: SampleEnsemble, features: list[Feature], n_rows: int
+    ) -> None:
+        self._ensemble, self._features = ensemble, features
+        self._sample = ensemble.sample
+        self._coordinates = ensemble.coordinates(self._sample)
+        self._rows = "rows" if len(self._sample) == n_rows else "sampled rows"
+
+    def describe(self, row: Array, contributions: Array) -> tuple[int, float, str]:
+        """Return the feature to blame, the value that similar rows have, and a sentence."""
+        suspects = np.argsort(-contributions, kind="stable")[:_N_SUSPECTS]
+        suspects = suspects[contributions[suspects] >= contributions.max() / 2]
+        offsets = (self._coordinates - self._ensemble.coordinates(row[None])) ** 2
+        offsets = np.nan_to_num(offsets, nan=1.0)
+        distances = offsets.sum(axis=1)
+        distances[distances == 0] = np.inf  # The row itself is no evidence.
+        clauses, expected = {}, {}
+        for j in suspects:
+            nearest = np.argsort(distances - offsets[:, j], kind="stable")
+            similar = _known(self._sample[nearest, j])[:_N_SIMILAR]
+            expected[j] = self._typical(j, similar)
+            if clause := self._clause(j, float(row[j]), similar):
+                clauses[j] = clause
+        if clauses:
+            first = next(iter(clauses))
+            return first, expected[first], ". ".join(clauses.values())
+        listed = ", ".join(self._statement(j, row[j]) for j in suspects)
+        reason = f"no single value is unusual; what counts most is that {listed}"
+        return suspects[0], expected[suspects[0]], reason
+
+    def _typical(self, j: int, values: Array) -> float:
+        if not len(values):
+            return np.nan
+        if self._features[j].labels:
+            return np.bincount(values.astype(int)).argmax()
+        return np.sort(values)[len(values) // 2]
+
+    def _statement(self, j: int, value: float) -> str:
+        feature = self._features[j]
+        text = feature.text(value)
+        is_word = feature.labels and feature.part == "value" and value >= 0
+        return f"{feature.name} is {text!r}" if is_word else f"{feature.name} is {text}"
+
+    def _clause(self, j: int, value: float, similar: Array) -> str | None:
+        """Say how a value is unusual, if it is."""
+        feature, known = self._features[j], np.sort(_known(self._sample[:, j]))
+        if not (len(known) and np.isfinite(value)):
+            return None
+        statement, among = self._statement(j, value), f"{len(known):,} {self._rows}"
+        n_equal = np.count_nonzero(known == value)
+        rare = f"{statement}; {n_equal:,} of {among} {'has' if n_equal == 1 else 'have'} that"
+        if feature.labels:
+            if n_equal <= _UNUSUAL * min(len(known), 4 * np.sum(known == 0)):
+                return rare
+            if value not in similar:
+                return f"{statement}; none of {len(similar)} similar rows has that"
+            return None
+
+        def outside(rows: str, low: float, high: float) -> str:
+            written, *span = feature.texts(value, low, high)
+            return out_of_range(feature.name, written, rows, *span)
+
+        for share in _UNUSUAL / 10, _UNUSUAL:
+            low, high = known[[outer := int(share * len(known)), -1 - outer]]
+            if not low <= value <= high:
+                n_inside = np.count_nonzero((known >= low) & (known <= high))
+                return outside(f"{n_inside:,} of {among}", low, high)
+        if not similar.min() <= value <= similar.max():
+            return outside(f"{len(similar)} similar rows", similar.min(), similar.max())
+        # It is rare if most rows have a value that is far more common.
+        counts = np.unique(known, return_counts=True)[1]
+        if max(n_equal, 1) <= _UNUSUAL * np.median(counts.repeat(counts)):
+            return rare
+        return None
+
+
+def _known(values: Array) -> Array:
+    return values[np.isfinite(values)]
