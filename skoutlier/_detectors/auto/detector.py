@@ -1,5 +1,6 @@
 """The detector for a table that one knows nothing about."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,19 @@ from skoutlier._core.sentences import Finding
 from skoutlier._core.types import Array, Table
 from skoutlier._core.validation import check_count
 from skoutlier._detectors.auto.combination import WEIGHTS, Combination
-from skoutlier._detectors.auto.ensemble import SampleEnsemble
+from skoutlier._detectors.auto.ensemble import SampleEnsemble, row_detectors
 from skoutlier._detectors.auto.reasons import Describer
 from skoutlier._detectors.conditional.detector import ConditionalDetector
 from skoutlier._numba.compiling import read_only
-from skoutlier._numba.threads import map_rows, serial_blas
+from skoutlier._numba.threads import map_rows
 from skoutlier._tables.encoding import EncodedTable, TableEncoder, encode_rows
-from skoutlier._tables.frames import as_table, row_index, select_rows
+from skoutlier._tables.frames import (
+    as_table,
+    is_frame,
+    row_index,
+    select_rows,
+    to_pandas,
+)
 from skoutlier.base import ThresholdDetector
 
 
@@ -161,27 +168,26 @@ class AutoDetector(ThresholdDetector):
                 "A single row has no others to differ from: n_samples = 1."
             )
         seed = int(check_random_state(self.random_state).randint(2**31))
-        self._conditional = ConditionalDetector(n_jobs=self.n_jobs, random_state=seed)
+        shared: dict[str, Any] = {"n_jobs": self.n_jobs, "random_state": seed}
+        self._conditional = ConditionalDetector(**shared)
         self._conditional.fit(EncodedTable(self._encoder, X)).set_params(n_jobs=1)
 
         size = min(len(X), self.max_samples)
         drawn = np.random.default_rng(seed).choice(len(X), size, replace=False)
         drawn = drawn[without_surplus_duplicates(read_only(X[drawn]), self.n_jobs)]
-        self._ensemble = self._new_ensemble(X[drawn])
-        self._ensemble.fit_detectors(seed, self.n_jobs)
-        scores = map_rows(self._ensemble.scores, X, self.n_jobs)
-        self._combination = Combination.of(
-            scores[drawn], WEIGHTS[bool(self.novelty)], X.shape[1]
-        )
-        conditional = self._conditional.outlier_scores_
-        return self._combination.member_scores(scores, conditional).max(axis=1)
+        novelty = bool(self.novelty)
+        detectors = row_detectors(novelty, len(drawn), **shared)
+        self._ensemble = SampleEnsemble(X[drawn], self._is_label(), detectors)
 
-    def _new_ensemble(self, sample: Array) -> SampleEnsemble:
-        is_label = np.array([bool(f.labels) for f in self._encoder.features])
-        with serial_blas():  # Threads would round differently on each machine.
-            return SampleEnsemble(
-                read_only(sample), is_label, bool(self._fitted_params.novelty)
-            )
+        scores = map_rows(self._ensemble.scores, X, self.n_jobs)
+        surprises = self._conditional.outlier_scores_
+        self._combination = Combination.of(
+            scores[drawn], surprises, X.shape[1], WEIGHTS[novelty]
+        )
+        return self._combination.member_scores(scores, surprises).max(axis=1)
+
+    def _is_label(self) -> Array:
+        return np.array([bool(feature.labels) for feature in self._encoder.features])
 
     def _automatic_threshold(self) -> float:
         wrong_share = np.mean(self._conditional.labels_ == -1)
@@ -228,19 +234,8 @@ class AutoDetector(ThresholdDetector):
     def _findings(self, X: Table) -> list[Finding]:
         rows, features = self._encoder.transform(X), self._encoder.features
         has_wrong_value, contributions = self._blame(rows)
-        findings = {}
-        if len(wrong := np.flatnonzero(has_wrong_value)):
-            table = select_rows(X, wrong)
-            said = self._conditional.reasons(table, top=len(wrong))
-            worst_first = np.argsort(
-                self._conditional.score_samples(table), kind="stable"
-            )
-            for i, finding in zip(
-                wrong[worst_first],
-                said[list(Finding._fields)].astype(object).to_numpy(),
-                strict=True,
-            ):
-                findings[i] = Finding(*finding)
+        wrong = np.flatnonzero(has_wrong_value)
+        findings = dict(zip(wrong, self._wrong_values(X, wrong), strict=True))
         describer = Describer(self._ensemble, features, len(self.outlier_scores_))
         for i in np.flatnonzero(~has_wrong_value):
             j, expected, reason = describer.describe(rows[i], contributions[i])
@@ -249,6 +244,19 @@ class AutoDetector(ThresholdDetector):
                 feature.column_label, value, feature.decode(expected), reason
             )
         return [findings[i] for i in range(len(rows))]
+
+    def _wrong_values(self, X: Table, positions: Array) -> list[Finding]:
+        """Return the conditional detector's findings for some rows, in their order."""
+        if not len(positions):
+            return []
+        table = select_rows(X, positions)
+        if is_frame(table):
+            table = to_pandas(table).reset_index(drop=True)
+        # The batch has been checked, and its worst rows are bound to look changed.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            reasons = self._conditional.reasons(table, top=len(positions)).sort_index()
+        fields = reasons[list(Finding._fields)]
+        return [Finding(*row) for row in fields.itertuples(index=False)]
 
     def _definition(self) -> dict[str, Any]:
         """Return the model.
@@ -270,6 +278,7 @@ class AutoDetector(ThresholdDetector):
         self._encoder = TableEncoder.from_definition(definition["encoder"])
         self.column_kinds_ = list(self._encoder.kinds)
         self._conditional = definition["conditional"]
-        self._ensemble = self._new_ensemble(definition["sample"])
-        self._ensemble.detectors = definition["detectors"]
+        self._ensemble = SampleEnsemble(
+            definition["sample"], self._is_label(), definition["detectors"]
+        )
         self._combination = Combination(**definition["combination"])

@@ -1,6 +1,6 @@
-"""Two base detectors that judge each column on its own, in rank coordinates.
+"""Base detectors that judge each column on its own, in rank coordinates.
 
-Both return a contribution for each value, which is 0 for a missing one.
+Each returns a contribution for each value, which is 0 for a missing one.
 """
 
 from functools import cache
@@ -17,6 +17,8 @@ _BIN_WIDTH = 2 * _EDGE / _N_BINS
 _KERNEL_WIDTHS = np.geomspace(0.002, 2, 7)
 #: Added to the spread of a column's surprises, which is 0 if its values are equally common.
 _LEAST_SPREAD = 0.1
+#: This share of the rows shows what the outliers have in common.
+_WORST = 0.03
 
 
 class ColumnDensity:
@@ -53,11 +55,34 @@ class LowValues:
     """
 
     def __init__(self, sample: Array, is_label: Array) -> None:
-        n_known = np.maximum(np.count_nonzero(sample == sample, axis=0), 1)
-        self._means = np.where(is_label, np.nan, np.nansum(sample, axis=0) / n_known)
+        self._means = np.where(is_label, np.nan, _means(sample))
 
     def __call__(self, rows: Array) -> Array:
         return np.fmax(self._means - rows, 0) ** 2
+
+
+class SharedPattern:
+    """How far each value deviates in the way that the table's worst rows do.
+
+    Outliers tend to have a cause in common. Each side of each column is weighted by how
+    much further the worst rows deviate there than all rows.
+    """
+
+    def __init__(self, sample: Array, outlier_scores: Array) -> None:
+        self._means = _means(sample)
+        n_worst = max(5, int(_WORST * len(sample)))
+        worst = np.argsort(-outlier_scores, kind="stable")[:n_worst]
+        sides = np.fmax([self._means - sample, sample - self._means], 0)
+        weights = np.maximum(sides[:, worst].mean(axis=1) - sides.mean(axis=1), 0)
+        self._below, self._above = weights / (np.linalg.norm(weights) + 1e-9)
+
+    def __call__(self, rows: Array) -> Array:
+        offsets = rows - self._means
+        return np.fmax(np.maximum(offsets * self._above, offsets * -self._below), 0)
+
+
+def _means(rows: Array) -> Array:
+    return np.nansum(rows, axis=0) / np.maximum(np.sum(rows == rows, axis=0), 1)
 
 
 @cache
