@@ -45,10 +45,12 @@ class Graph:
         """Score one row at a time, so that memory does not grow with the batch."""
         body, row = Graph(self._new_name), self._new_name("row")
         output = score(body, row)
-        ends = (
+        inputs, outputs = (
             [helper.make_tensor_value_info(name, TensorProto.DOUBLE, [None])]
             for name in (row, output)
         )
         return self.Scan(
-            X, body=helper.make_graph(body.nodes, row, *ends), num_scan_inputs=1
+            X,
+            body=helper.make_graph(body.nodes, row, inputs, outputs),
+            num_scan_inputs=1,
         )

@@ -20,7 +20,7 @@ from skoutlier.export._forest import forest_scores
 from skoutlier.export._graph import Graph
 from skoutlier.export._neighbors import knn_scores, lof_scores
 
-_FORMULAS = {
+_FORMULAS: dict[type, Any] = {
     IsolationForest: forest_scores,
     KNNDetector: knn_scores,
     LocalOutlierFactor: lof_scores,
