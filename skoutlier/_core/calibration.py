@@ -30,7 +30,8 @@ def automatic_threshold(scores: Array, max_share: float = 0.025) -> float:
     multiplier = 1.25 * min(max(math.log10(len(usual) / 200), 1), 2)
     threshold = max(high + multiplier * (high - median), scores[-1 - n_allowed])
     if n_below < n_rows:
-        threshold = min(threshold, scores[n_below - 1 : n_below + 1].mean())
+        highest = scores[n_below - 1]  # Stay near it, however far off the others are.
+        threshold = min(threshold, highest + (highest - _percentile(scores, 50)))
     return _past_ties(scores, threshold)
 
 

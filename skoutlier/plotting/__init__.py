@@ -5,6 +5,7 @@ from skoutlier.plotting._cells import CellGridDisplay
 from skoutlier.plotting._explanation import ExplanationDisplay
 from skoutlier.plotting._scatter import OutlierScatterDisplay
 from skoutlier.plotting._scores import ScoreDistributionDisplay
+from skoutlier.plotting._series import TimeSeriesDisplay
 
 __all__ = [
     "AlarmRatesDisplay",
@@ -12,4 +13,5 @@ __all__ = [
     "ExplanationDisplay",
     "OutlierScatterDisplay",
     "ScoreDistributionDisplay",
+    "TimeSeriesDisplay",
 ]
