@@ -31,7 +31,7 @@ def make_parser() -> argparse.ArgumentParser:
         "--fdr",
         metavar="Q",
         type=_rate,
-        help="flag by this false discovery rate; needs clean rows in --reference or --model",
+        help="flag by this false discovery rate, against a clean --reference or --model",
     )
     add = find.add_mutually_exclusive_group().add_argument
     add(

@@ -26,48 +26,39 @@ class Charts:
         self.features = encoder.features
         self._usual, self._listed = rows[: len(usual)], rows[len(usual) :]
 
-    def chart(self, place: int, column: Any, reason: str) -> Chart | None:
+    def chart(
+        self, place: int, column: Any, expected: str, reason: str
+    ) -> Chart | None:
         """Return the plot of the listed row at ``place``, or None if none would help."""
-        row = self._listed[place]
-        named = self._named(reason)
+        row, named = self._listed[place], self._named(reason)
         own = [k for k, f in enumerate(self.features) if f.column_label == column]
-        if not own:
+        k = next((k for k in [*named, *own] if k in own), None)
+        if k is None or not np.isfinite(row[k]):
             return None
-        k = next((k for k in named if k in own), own[0])
-        feature, values, value = self.features[k], self._usual[:, k], row[k]
-        if not np.isfinite(value):
+        feature = self.features[k]
+        context = [j for j in named if j not in own and np.isfinite(row[j])]
+        usual = self._usual[np.isfinite(self._usual[:, [k, *context]]).all(axis=1)]
+        # A number is plotted against the finest of the others, and the rest choose rows.
+        axes = [
+            j for j in context if not self._is_group(j, reason) and not feature.labels
+        ]
+        across = max(axes, key=lambda j: len(np.unique(usual[:, j])), default=None)
+        conditions = []
+        for j in context:
+            if j != across and len(usual):
+                is_peer, condition = _peers(self.features[j], usual[:, j], row[j])
+                usual, conditions = usual[is_peer], [*conditions, condition]
+        if not len(usual):
             return None
-        others = [
-            j
-            for j in named
-            if j not in own and np.isfinite(row[j]) and feature.part != "lag"
-        ]
-        is_peer, conditions = np.isfinite(values), []
-        for j in others:
-            is_alike = is_peer & (self._usual[:, j] == row[j])
-            if is_alike.sum() >= 3 and self._is_group(j, reason):
-                is_peer = is_alike
-                conditions.append(
-                    f"{self.features[j].name} = {self.features[j].text(row[j])}"
-                )
-        numbers = [
-            j
-            for j in others
-            if self.features[j].labels is None and not self._is_group(j, reason)
-        ]
+        if feature.labels:
+            chart = _bars(feature, usual[:, k], row[k], expected)
+        elif across is None:
+            chart = _histogram(feature, usual[:, k], row[k])
+        else:
+            pair = [across, k]
+            chart = _scatter(self.features[across], feature, usual[:, pair], row[pair])
         peers = f"rows with {' and '.join(conditions)}" if conditions else "other rows"
-        if not is_peer.any():
-            return None
-        if feature.labels is not None:
-            return _bars(feature, values[is_peer], value) | {"peers": peers}
-        if numbers:
-            j = numbers[0]
-            points = self._usual[is_peer & np.isfinite(self._usual[:, j])][:, [j, k]]
-            if len(points):
-                return _scatter(self.features[j], feature, points, row[[j, k]]) | {
-                    "peers": peers
-                }
-        return _histogram(feature, values[is_peer], value) | {"peers": peers}
+        return chart | {"peers": peers}
 
     def _named(self, reason: str) -> list[int]:
         """Return the features that a sentence names, in its order."""
@@ -90,13 +81,22 @@ class Charts:
         )
 
 
+def _peers(feature: Feature, values: Array, value: float) -> tuple[Array, str]:
+    """Mark the rows with this value, or else the tenth that are nearest to it."""
+    if feature.labels or np.count_nonzero(values == value) >= 10:
+        return values == value, f"{feature.name} = {feature.text(value)}"
+    distances = abs(values - value)
+    is_near = distances <= np.quantile(distances, min(1, max(0.1, 20 / len(values))))
+    return is_near, f"a similar {feature.name}"
+
+
 class _Axis:
     """Places values from 0 to 100, by their logarithm if they span orders of magnitude."""
 
     def __init__(self, feature: Feature, values: Array, value: float) -> None:
         bulk = np.quantile(values, [0.002, 0.998], method="nearest")
         low, high = min(bulk[0], value), max(bulk[1], value)
-        self.is_log = low > 0 and high > 200 * low
+        self.is_log = 0 < low < high / 300
         self._ends = np.log([low, high]) if self.is_log else np.array([low, high])
         self.name = feature.name + " (log scale)" * bool(self.is_log)
         self.low, self.high = feature.texts(low, high)
@@ -133,18 +133,11 @@ def _scatter(across: Feature, up: Feature, points: Array, mark: Array) -> Chart:
     }
 
 
-def _bars(feature: Feature, codes: Array, code: float) -> Chart:
+def _bars(feature: Feature, codes: Array, code: float, expected: str) -> Chart:
     counts = np.bincount(codes[codes >= 0].astype(int), minlength=int(code) + 1)
-    common = [
-        i for i in np.argsort(-counts, kind="stable")[:5] if counts[i] and i != code
-    ]
-    bars = [
-        (
-            feature.text(i),
-            int(counts[i]),
-            round(100 * counts[i] / counts.max(), 1),
-            i == code,
-        )
-        for i in [*common[:4], int(code)]
-    ]
+    others = [i for i in np.flatnonzero(counts) if i != code]
+    others.sort(key=lambda i: (feature.text(i) != expected, -counts[i]))
+    widths = (100 * counts / max(counts.max(), 1)).round(1)
+    shown = [*others[:4], int(code)]
+    bars = [(feature.text(i), counts[i], widths[i], i == code) for i in shown]
     return {"type": "bars", "name": feature.name, "bars": bars}

@@ -132,11 +132,11 @@ def _read_text(path: Path, encoding: str | None) -> Iterator[pd.DataFrame]:
 @contextmanager
 def _open_bytes(path: Path) -> Iterator[Any]:
     if path.suffix.lower() == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            with archive.open(
-                max(archive.infolist(), key=lambda i: i.file_size)
-            ) as file:
-                yield file
+        with (
+            zipfile.ZipFile(path) as archive,
+            archive.open(max(archive.infolist(), key=lambda i: i.file_size)) as file,
+        ):
+            yield file
         return
     openers: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
     with openers.get(path.suffix.lower(), open)(path, "rb") as file:

@@ -4,11 +4,10 @@ from collections import Counter
 from typing import Any
 
 import jinja2
-import numpy as np
 import pandas as pd
 
 import skoutlier
-from skoutlier._core.sentences import format_numbers
+from skoutlier._core.sentences import format_number
 from skoutlier._tables.values import Values
 from skoutlier.cli.charts import Charts
 from skoutlier.cli.messages import printable
@@ -50,8 +49,9 @@ def _findings(result: Result) -> list[dict[str, Any]]:
     findings = []
     for place, found in enumerate(result.reasons.itertuples()):
         value, expected = cell_text(found.value), cell_text(found.expected)
-        if isinstance(found.expected, float) and expected:
-            expected = format_numbers(found.expected, _as_float(found.value))[0]
+        if isinstance(found.expected, float) and expected:  # As exact as the value.
+            digits = len(value.replace(".", "").strip("-0"))
+            expected = format_number(found.expected, max(digits, 4)).replace(",", "")
         findings.append(
             {
                 "place": place,
@@ -69,10 +69,6 @@ def _findings(result: Result) -> list[dict[str, Any]]:
             }
         )
     return findings
-
-
-def _as_float(value: Any) -> float:
-    return float(value) if isinstance(value, int | float) else np.nan
 
 
 def _fault(value: Any, expected: Any, reason: str) -> str:
@@ -129,7 +125,9 @@ def _fill_cards(cards: list[dict[str, Any]], result: Result) -> None:
         )
         names = [name for name in result.kinds if name in shown]
         card["cells"] = [(name, cell_text(rows[name].iloc[place])) for name in names]
-        card["chart"] = charts.chart(place, card["column"], card["reason"])
+        card["chart"] = charts.chart(
+            place, card["column"], card["expected"], card["reason"]
+        )
 
 
 def _columns(result: Result) -> list[dict[str, Any]]:

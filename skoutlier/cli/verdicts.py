@@ -37,7 +37,8 @@ def labelled_rows(rows: Source, args: Namespace) -> tuple[pd.DataFrame, pd.Serie
     picked, names = rows.scan(start, "finding the labelled rows")
     if len(unknown := verdicts.index.difference(names)):
         raise ValueError(
-            f"{args.labels} labels the {key or 'row'} {unknown[0]}, which is not in the table."
+            f"{args.labels} labels the {key or 'row'} {unknown[0]}, "
+            "which is not in the table."
         )
     y = verdicts[names].set_axis(picked.index)
     warnings.warn(
