@@ -89,7 +89,7 @@ class TableEncoder:
             )
         rows = encoder._encode(X, read)
         if is_frame(X):
-            known = {"axis": 0, "where": np.isfinite(rows)}
+            known: Any = {"axis": 0, "where": np.isfinite(rows)}
             encoder._ranges[0] = rows.min(initial=np.inf, **known)
             encoder._ranges[1] = rows.max(initial=-np.inf, **known)
         return encoder, rows

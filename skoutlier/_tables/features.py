@@ -95,7 +95,9 @@ def features_of(columns: list[Column], names: list[Any]) -> list[Feature]:
         if column.kind in ("id", "empty"):
             continue
         is_open = column.is_open or bool(column.future or column.calendar_parts)
-        known = (column.labels, column.counts) if column.labels else (None, None)
+        known: tuple[Any, Any] = (
+            (column.labels, column.counts) if column.labels else (None, None)
+        )
         features.append(Feature(j, label, str(label), "value", *known, is_open, column))
         for cycle, counts in column.cycles.items():
             steps = cycle_order(counts)

@@ -26,7 +26,7 @@ def chosen_kinds(column_kinds: Any, names: list[Any], by_label: bool) -> dict[in
             "column_kinds must be a dict from columns to kinds, such as "
             f"{{'zip': 'category'}}, got {column_kinds!r}."
         )
-    chosen = {}
+    chosen: dict[int, str] = {}
     for key, kind in column_kinds.items():
         if not isinstance(kind, str) or kind not in KINDS:
             raise ValueError(

@@ -91,7 +91,8 @@ def read_number(value: str | float, decimal: str = ".", unit: str = "{}") -> flo
 
 def is_clock_time(text: str) -> bool:
     """Whether text is a time of day, such as ``9:30`` or ``9:30:15 pm``."""
-    return bool(match := _CLOCK.fullmatch(text)) and int(match[1]) < 24
+    match = _CLOCK.fullmatch(text)
+    return match is not None and int(match[1]) < 24
 
 
 def read_duration(value: str | float) -> float:
@@ -134,7 +135,7 @@ def parse_dates(texts: Sequence[str], form: str, dayfirst: bool = False) -> Arra
 def read_dates(texts: Sequence[str], form: str) -> Array:
     """Read dates in their column's format, or in any other with a single meaning."""
     seconds = parse_dates(texts, form)
-    if len(left := np.flatnonzero(np.isnan(seconds))):
+    if left := np.flatnonzero(np.isnan(seconds)).tolist():
         seconds[left] = parse_dates([texts[i] for i in left], ISO)
         # With the year first, pandas would mend 2024-13-01 by swapping day and month.
         left = [i for i in left if re.match(r"(?!\d{4}).*\d.*\D\d{4}\b", texts[i])]

@@ -1,5 +1,11 @@
-"""The report's small plots, as coordinates that its template draws in SVG."""
+"""The report's small plots.
 
+All but those of time series are coordinates, which the template draws in SVG: they take
+the page's colours, and the command does not wait for matplotlib to load.
+"""
+
+import base64
+import io
 import re
 import warnings
 from typing import Any
@@ -43,7 +49,7 @@ class Charts:
             j for j in context if not self._is_group(j, reason) and not feature.labels
         ]
         across = max(axes, key=lambda j: len(np.unique(usual[:, j])), default=None)
-        conditions = []
+        conditions: list[str] = []
         for j in context:
             if j != across and len(usual):
                 is_peer, condition = _peers(self.features[j], usual[:, j], row[j])
@@ -79,6 +85,28 @@ class Charts:
             self.features[k].labels is not None
             or f"{self.features[k].name} = " in reason
         )
+
+
+def series_chart(bands: pd.DataFrame, position: int, column: Any) -> Chart | None:
+    """Draw the stretch of a series around a row, from the detector's ``expected``."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    from skoutlier.plotting import TimeSeriesDisplay
+
+    table = bands[bands["column"] == column].dropna(subset=["time", "value"])
+    if position not in table.index:
+        return None
+    series = table["series"].factorize()[0]
+    table = table[series == series[table.index.get_loc(position)]].sort_values("time")
+    place = table.index.get_loc(position)
+    image = io.BytesIO()
+    with rc_context({"font.size": 8.5}), warnings.catch_warnings(action="ignore"):
+        ax = Figure((4.4, 2.1), layout="constrained").add_subplot()
+        TimeSeriesDisplay(table=table.iloc[max(0, place - 150) : place + 50]).plot(ax)
+        ax.set(xlabel="", title="")
+        ax.figure.savefig(image, format="png", dpi=170)
+    return {"type": "series", "png": base64.b64encode(image.getvalue()).decode()}
 
 
 def _peers(feature: Feature, values: Array, value: float) -> tuple[Array, str]:
@@ -135,7 +163,7 @@ def _scatter(across: Feature, up: Feature, points: Array, mark: Array) -> Chart:
 
 def _bars(feature: Feature, codes: Array, code: float, expected: str) -> Chart:
     counts = np.bincount(codes[codes >= 0].astype(int), minlength=int(code) + 1)
-    others = [i for i in np.flatnonzero(counts) if i != code]
+    others = [i for i in np.flatnonzero(counts).tolist() if i != code]
     others.sort(key=lambda i: (feature.text(i) != expected, -counts[i]))
     widths = (100 * counts / max(counts.max(), 1)).round(1)
     shown = [*others[:4], int(code)]

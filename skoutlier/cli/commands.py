@@ -62,13 +62,14 @@ def fit(args: Namespace, notes: Notes) -> None:
 
 def _find(args: Namespace, notes: Notes) -> output.Result:
     detector = skoutlier.load(args.model) if args.model else None
-    is_series = bool(args.time) or type(detector).__name__ == "TimeSeriesDetector"
+    is_series = bool(args.time) or _is_series(detector)
     with ExitStack() as stack:
         rows = stack.enter_context(open_rows(args.source, args))
-        sample = _sample(rows, is_series)
+        sample, columns, training = _sample(rows, is_series), rows.layout.columns, None
         if len(sample) == rows.n_rows:  # A small file is parsed only once.
-            rows = stack.enter_context(open_source(sample, key=args.key))
-        columns, training = rows.layout.columns, None
+            rows = stack.enter_context(
+                open_source(sample, columns=columns, key=args.key)
+            )
         if args.reference:
             with open_rows(args.reference, args) as old:
                 training = _sample(old, is_series)[old.layout.columns]
@@ -77,6 +78,7 @@ def _find(args: Namespace, notes: Notes) -> output.Result:
             training = sample[columns]
         else:
             known = getattr(detector, "feature_names_in_", columns)
+            columns = columns + [name for name in known if name == args.key]
             columns = _known_columns(list(known), columns, "model", notes)
         rows.layout = rows.layout._replace(columns=columns)
         if detector is None:
@@ -85,6 +87,8 @@ def _find(args: Namespace, notes: Notes) -> output.Result:
         notes.progress("Scoring the rows")
         wanted = _LISTED if args.output else _LISTED // 20 if args.report else _SHOWN
         limit = wanted if args.top is None else args.top
+        if is_series and args.fdr:
+            raise ValueError("--fdr cannot be combined with a time series.")
         if is_series:
             found = _judge_series(sample, columns, detector, limit, args.top)
         else:
@@ -103,9 +107,13 @@ def _find(args: Namespace, notes: Notes) -> output.Result:
         detector=detector,
         kinds=_kinds(detector, sample[columns]),
         sample=sample[columns],
-        training=training,
+        reference=training if args.reference else None,
         **found._asdict(),
     )
+
+
+def _is_series(detector: Any) -> bool:
+    return hasattr(detector, "expected")
 
 
 def _sample(rows: Source, is_series: bool) -> pd.DataFrame:
@@ -166,6 +174,11 @@ def _known_columns(
 
 def _kinds(detector: Any, table: pd.DataFrame) -> dict[str, str]:
     """Return each column's kind, from the detector or from the one that it wraps."""
+    if _is_series(detector):
+        by = detector.by if isinstance(detector.by, list) else [detector.by]
+        roles = dict.fromkeys(detector.periods_.columns, "number")
+        roles |= dict.fromkeys(by, "series") | {detector.time: "time"}
+        return {name: roles.get(name, "id") for name in table.columns}
     while not hasattr(detector, "column_kinds_") and hasattr(detector, "estimator_"):
         detector = detector.estimator_
     kinds = getattr(detector, "column_kinds_", ["number"] * table.shape[1])
@@ -175,9 +188,9 @@ def _kinds(detector: Any, table: pd.DataFrame) -> dict[str, str]:
 def _check_flags(args: Namespace) -> None:
     """Refuse flags that would have no effect."""
     given = {name for name, value in vars(args).items() if value}
-    clashes = {"time": ("labels", "novelty", "kind", "fdr")}
+    clashes = {"time": ["labels", "novelty", "kind"]}
     if args.command == "find":
-        clashes["model"] = ("labels", "novelty", "kind", "time", "by")
+        clashes["model"] = ["labels", "novelty", "kind", "time", "by"]
         if args.output and Path(args.output).suffix.lower() not in output.FORMATS:
             raise ValueError("--output must end in .csv, .tsv, .parquet or .jsonl.")
     for flag in given & clashes.keys():

@@ -38,8 +38,8 @@ class Result:
     n_flagged: int
     #: The source's rows, or a sample of them.
     sample: pd.DataFrame
-    #: The rows that the detector learnt from, if they are at hand.
-    training: pd.DataFrame | None
+    #: The rows that the detector learnt from, if they are not the source's.
+    reference: pd.DataFrame | None
 
     @property
     def headline(self) -> str:

@@ -66,6 +66,8 @@ def open_rows(location: str, args: Namespace) -> Iterator[Source]:
                 f"--ignore names {name_columns(sorted(unknown))}, but the table has "
                 f"{name_columns(rows.layout.columns)}."
             )
+        if args.key is not None and args.key in (args.time, args.by):
+            rows.layout = rows.layout._replace(columns=rows.layout.needed)
         yield rows
 
 

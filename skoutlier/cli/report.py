@@ -9,7 +9,7 @@ import pandas as pd
 import skoutlier
 from skoutlier._core.sentences import format_number
 from skoutlier._tables.values import Values
-from skoutlier.cli.charts import Charts
+from skoutlier.cli.charts import Charts, series_chart
 from skoutlier.cli.messages import printable
 from skoutlier.cli.output import Result, cell_text
 
@@ -114,10 +114,6 @@ def _fill_cards(cards: list[dict[str, Any]], result: Result) -> None:
     if not cards:
         return
     rows = result.rows.iloc[[card["place"] for card in cards]]
-    usual = result.sample if result.training is None else result.training
-    if result.training is None or result.training.index.equals(result.sample.index):
-        usual = usual.drop(result.rows.index[: result.n_flagged], errors="ignore")
-    charts = Charts(usual, rows, result.kinds)
     for place, card in enumerate(cards):
         # Of a wide table, the columns that the reason names must be among those shown.
         shown = set(
@@ -125,6 +121,18 @@ def _fill_cards(cards: list[dict[str, Any]], result: Result) -> None:
         )
         names = [name for name in result.kinds if name in shown]
         card["cells"] = [(name, cell_text(rows[name].iloc[place])) for name in names]
+    if hasattr(result.detector, "expected"):
+        bands = result.detector.expected(result.sample)
+        for card in cards:
+            card["chart"] = series_chart(bands, card["row"] - 1, card["column"])
+        return
+    usual = result.reference
+    if usual is None:
+        usual = result.sample.drop(
+            result.rows.index[: result.n_flagged], errors="ignore"
+        )
+    charts = Charts(usual, rows, result.kinds)
+    for place, card in enumerate(cards):
         card["chart"] = charts.chart(
             place, card["column"], card["expected"], card["reason"]
         )

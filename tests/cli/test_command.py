@@ -148,7 +148,7 @@ def test_time_series(run):
     readings.to_csv("readings.csv", index=False)
     done = run("find readings.csv --time at --by pump --top 1 --report page.html")
     assert "\n401  " in done.out and not done.err
-    assert 'class="band"' in Path("page.html").read_text("utf-8")
+    assert "data:image/png" in Path("page.html").read_text("utf-8")
 
 
 def test_kinds_can_be_overruled(run):
