@@ -28,7 +28,6 @@ from skoutlier._tables.frames import (
 )
 from skoutlier._tables.inference import warn
 from skoutlier._tables.learning import PLAIN, chosen_kinds, learn_columns
-from skoutlier._tables.old_encoding import Encoding, encode_table  # noqa: F401
 from skoutlier._tables.values import Values
 
 __all__ = [

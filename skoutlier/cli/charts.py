@@ -92,7 +92,7 @@ def series_chart(bands: pd.DataFrame, position: int, column: Any) -> Chart | Non
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    from skoutlier.plotting import TimeSeriesDisplay
+    from skoutlier.plotting._series import TimeSeriesDisplay
 
     table = bands[bands["column"] == column].dropna(subset=["time", "value"])
     if position not in table.index:

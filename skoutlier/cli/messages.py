@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 #: Control characters, which a terminal would obey, and those that reorder text.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_SECRET_OPTION = re.compile(r"(?:pass\w*|pwd|secret|token)(?:=|%3D)([^&;]+)", re.I)
 _EXTRAS = {"pyarrow": "parquet", "sqlalchemy": "sql"}
 
 
@@ -65,10 +66,8 @@ def without_passwords(text: str, argv: list[str]) -> str:
     secrets = set()
     for url in (argument for argument in argv if ":/" in argument):
         secrets.update(re.findall(r":/+[^:/]*:(.+)@", url, re.S))
-        secrets.update(
-            re.findall(r"(?:pass\w*|pwd|secret|token)=([^&;]+)", unquote(url), re.I)
-        )
-        secrets.update(re.findall(r"(?:pass\w*|pwd|secret|token)=([^&;]+)", url, re.I))
+        for spelling in url, unquote(url):
+            secrets.update(_SECRET_OPTION.findall(spelling))
     for secret in sorted(secrets | set(map(unquote, secrets)), key=len, reverse=True):
         text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "***", text)
     return text

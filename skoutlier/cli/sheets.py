@@ -41,7 +41,8 @@ def find_header(rows: list[list[str]]) -> tuple[dict[int, str], int]:
         and not has_number(filled[1])
     ):
         filled.pop(0)
-    header, *body = filled
+    header = filled[0]
+    body = [i for i in range(header + 1, len(rows)) if n_cells[i]]
     if n_above := np.count_nonzero(n_cells[:header]):
         warnings.warn(f"Passed over {n_above} row(s) above the header.", stacklevel=2)
     names, start = grid[header], header + 1
