@@ -48,6 +48,15 @@ def each_detector(where=lambda name: True):
     return pytest.mark.parametrize("name", [n for n in DETECTORS if where(n)])
 
 
+def each_unordered(where=lambda name: True):
+    """The same, for a test that assumes that the order of the rows means nothing.
+
+    In a time series the first rows have nothing to be judged by, and a run of equal
+    rows is a stuck sensor. ``meta/test_time_series.py`` has the counterparts.
+    """
+    return each_detector(lambda name: name != "TimeSeriesDetector" and where(name))
+
+
 def cloud(n_columns=3, n_rows=1000, seed=0):
     return np.random.default_rng(seed).standard_normal((n_rows, n_columns))
 

@@ -17,6 +17,7 @@ from tests.common import (
     cloud,
     cloud_and_planted,
     each_detector,
+    each_unordered,
     for_new_rows,
     make,
     takes,
@@ -56,7 +57,7 @@ def assert_same_ranking(name, changed, original):
         assert_array_equal(changed.labels_, original.labels_)
 
 
-@each_detector()
+@each_unordered()
 @pytest.mark.parametrize("n_copies", [25, 500])
 @pytest.mark.parametrize("n_columns", [2, 5])
 def test_copies_of_a_row(name, n_copies, n_columns):
@@ -65,7 +66,7 @@ def test_copies_of_a_row(name, n_copies, n_columns):
     assert_planted_on_top(detector)
 
 
-@each_detector()
+@each_unordered()
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("n_copies", [25, 500])
 def test_copies_that_differ_in_the_last_bit(name, dtype, n_copies):
@@ -170,7 +171,7 @@ def test_one_usual_value_among_tiny_ones(name):
     assert (labels[[0, 1, 2, 3, 4, 700]] == -1).all()
 
 
-@each_detector()
+@each_unordered()
 def test_mostly_idle_rows_hide_no_outlier(name):
     rows = np.vstack([cloud_and_planted(5) + 20, np.zeros((9000, 5))])
     labels = make(name).fit_predict(rows)
@@ -186,7 +187,7 @@ def test_clean_ratings_are_mostly_passed(name, shape):
     assert (make(name).fit_predict(rows) == -1).mean() <= 0.05
 
 
-@each_detector()
+@each_unordered()
 @pytest.mark.parametrize(
     "column",
     [np.arange(1005) == 500, np.where(np.arange(1005) % 90 == 7, 0.1 + 0.2, 0.3)],
@@ -196,12 +197,12 @@ def test_an_all_but_constant_column_hides_nothing(name, column):
     assert (make(name).fit_predict(np.c_[cloud_and_planted(2), column])[:5] == -1).all()
 
 
-@each_detector(lambda name: not takes(name, "novelty"))
+@each_unordered(lambda name: not takes(name, "novelty"))
 def test_a_rounded_outlier_does_not_vouch_for_itself(name):
     assert (make(name).fit(X).predict(X[:5].round(6)) == -1).all()
 
 
-@each_detector()
+@each_unordered()
 def test_idle_rows_are_not_flagged(name):
     labels = make(name).fit_predict(np.vstack([cloud() + 20, np.zeros((500, 3))]))
     assert (labels[1000:] == 1).all()
@@ -214,7 +215,7 @@ def test_a_constant_column_changes_nothing(name):
     assert_same_ranking(name, detector, make(name).fit(X))
 
 
-@each_detector()
+@each_unordered()
 @pytest.mark.parametrize(
     ("usual", "odd"),
     [(np.arange(1000) % 5 + 1, 99), (np.zeros(1000), 5)],
@@ -235,7 +236,7 @@ def test_all_rows_equal(name):
     assert_array_equal(detector.predict([[4, 4, 4], [4, 5, 4]]), [1, -1])
 
 
-@each_detector(lambda name: name not in RANDOMISED)
+@each_unordered(lambda name: name not in RANDOMISED)
 @pytest.mark.parametrize(("n_columns", "n_values"), [(2, 12), (4, 5), (30, 2)])
 def test_small_integers_in_any_order(name, n_columns, n_values):
     rng = np.random.default_rng(0)

@@ -20,6 +20,7 @@ from tests.common import (
     cloud,
     cloud_and_planted,
     each_detector,
+    each_unordered,
     for_new_rows,
     make,
     takes,
@@ -29,13 +30,21 @@ X = cloud_and_planted(n_rows=400)
 NEW = 2 * cloud(n_rows=60, seed=1)
 
 with_a_threshold = each_detector(lambda name: takes(name, "contamination"))
-without_novelty = each_detector(lambda name: not takes(name, "novelty"))
+without_novelty = each_unordered(lambda name: not takes(name, "novelty"))
+
+
+def checks_that_do_not_apply(estimator):
+    if type(estimator).__name__ != "TimeSeriesDetector":
+        return {}
+    checks = "check_methods_sample_order_invariance", "check_methods_subset_invariance"
+    return dict.fromkeys(checks, "A row is judged by the rows before it.")
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # The checks fit on very few rows.
 @parametrize_with_checks(
     [make(name) for name in DETECTORS]
-    + [for_new_rows(name) for name in DETECTORS if takes(name, "novelty")]
+    + [for_new_rows(name) for name in DETECTORS if takes(name, "novelty")],
+    expected_failed_checks=checks_that_do_not_apply,
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -43,12 +52,12 @@ def test_scikit_learn_checks(estimator, check):
 
 @each_detector()
 def test_signs(name):
-    detector = for_new_rows(name).fit(X)
+    detector = for_new_rows(name).fit(X[::-1])
     assert isinstance(detector, OutlierMixin)
     assert_array_equal(
         detector.labels_ == -1, detector.outlier_scores_ > -detector.offset_
     )
-    assert detector.outlier_scores_[:5].mean() > detector.outlier_scores_[5:].mean()
+    assert detector.outlier_scores_[-5:].mean() > detector.outlier_scores_[:-5].mean()
     margins = detector.decision_function(NEW)
     assert_allclose(margins, detector.score_samples(NEW) - detector.offset_)
     assert_array_equal(detector.predict(NEW), np.where(margins < 0, -1, 1))
@@ -64,14 +73,14 @@ def test_a_training_row_gets_its_training_score(name):
     assert_array_equal(mixed[len(NEW) :], -detector.outlier_scores_[::7])
 
 
-@each_detector()
+@each_unordered()
 def test_a_row_scores_the_same_alone_and_in_a_batch(name):
     detector = for_new_rows(name).fit(X)
     alone = [detector.score_samples(row[None])[0] for row in NEW]
     assert_allclose(alone, detector.score_samples(NEW), rtol=1e-12)
 
 
-@each_detector(lambda name: name not in RANDOMISED)
+@each_unordered(lambda name: name not in RANDOMISED)
 def test_the_order_of_the_rows_does_not_matter(name):
     order = np.random.default_rng(0).permutation(len(X))
     first, second = for_new_rows(name).fit(X), for_new_rows(name).fit(X[order])
@@ -80,7 +89,7 @@ def test_the_order_of_the_rows_does_not_matter(name):
     assert_allclose(first.score_samples(NEW), second.score_samples(NEW), rtol=1e-9)
 
 
-@each_detector()
+@each_detector(lambda name: takes(name, "n_jobs"))
 @pytest.mark.parametrize("shape", [(6000, 3), (1600, 40)])
 def test_the_number_of_threads_does_not_matter(name, shape):
     rows, new = cloud(shape[1], shape[0]).round(1), cloud(shape[1], 1200, seed=1)
@@ -199,7 +208,7 @@ def test_any_kind_of_table_gives_what_pandas_gives(name, convert):
             found.predict(reordered)
 
 
-@each_detector()
+@each_unordered()
 def test_explain_gives_shares(name):
     detector = make(name).fit(X)
     for rows in (X, NEW):
@@ -222,7 +231,7 @@ def test_explain_keeps_a_frames_index_and_columns(name):
     assert_allclose(polars_shares.to_numpy(), shares, atol=1e-12)
 
 
-@each_detector()
+@each_unordered()
 def test_explain_puts_a_planted_column_first(name):
     rng = np.random.default_rng(0)
     rows = cloud(20, 3000)

@@ -6,7 +6,7 @@ from scipy.stats import false_discovery_control
 from sklearn.neighbors import LocalOutlierFactor
 
 from benchmarks._shapes import BLATANT, CLEAN, blatant_table, clean_table
-from tests.common import cloud, each_detector, for_new_rows, make, takes
+from tests.common import cloud, each_detector, each_unordered, for_new_rows, make, takes
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -37,12 +37,18 @@ def test_a_clean_table_raises_few_alarms(name, kind):
 @pytest.mark.parametrize("kind", BLATANT)
 def test_blatant_outliers_are_flagged(name, kind):
     X, n_outliers = blatant_table(kind)
-    detector = make(name).fit(X)
-    flagged = detector.labels_[:n_outliers] == -1
-    # By LOF's definition, more than k far rows are each other's usual surroundings.
-    assert flagged.any() if name in BUILT_ON_LOF and n_outliers > 20 else flagged.all()
+    detector = make(name).fit(X[::-1])  # They come last, for a time series.
+    scores, flagged = (
+        detector.outlier_scores_[::-1],
+        detector.labels_[-n_outliers:] == -1,
+    )
+    if (name in BUILT_ON_LOF and n_outliers > 20) or name == "TimeSeriesDetector":
+        # By LOF's definition, more than k far rows are each other's usual surroundings.
+        # In a time series they are one incident.
+        assert flagged.any()
+        return
+    assert flagged.all()
     if "code" not in kind and n_outliers <= 20:
-        scores = detector.outlier_scores_
         assert scores[:n_outliers].min() > scores[n_outliers:].max()
 
 
@@ -96,7 +102,7 @@ def test_p_values_hold_the_false_alarm_rate(name, kind, shape):
         assert (p <= 0.05).mean() > 0.025
 
 
-@each_detector()
+@each_unordered()
 def test_p_values_hold_the_false_discovery_rate(name):
     detector, false_shares, n_found = for_new_rows(name).fit(cloud(4, 4000)), [], 0
     for seed in range(1, 21):

@@ -22,7 +22,7 @@ def table():
         cloud(n_rows=600) + [100, 20, 5], columns=["flow", "heat", "hum"]
     )
     rows.index = [f"row {i}" for i in range(600)]
-    rows.loc["row 7", "heat"], rows.loc["row 300", "flow"] = 90, 70
+    rows.loc["row 207", "heat"], rows.loc["row 300", "flow"] = 90, 70
     return rows
 
 
@@ -39,7 +39,7 @@ def test_the_flagged_rows_are_listed_worst_first(name, table):
     assert found["outlier_score"].is_monotonic_decreasing
     p_values = pd.Series(detector.p_values(table), table.index)
     assert_array_equal(found["p_value"], p_values[found.index])
-    worst = found.loc["row 7"]
+    worst = found.loc["row 207"]
     assert (worst["column"], worst["value"]) == ("heat", 90)
     assert worst["expected"] == pytest.approx(20, abs=2)
     assert "heat" in worst["reason"] and "90" in worst["reason"]
