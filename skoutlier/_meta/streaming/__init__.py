@@ -1,0 +1,1 @@
+"""A detector that goes on learning from the rows that it scores."""

@@ -1,0 +1,227 @@
+"""The detector for streams."""
+
+import warnings
+from types import SimpleNamespace
+from typing import Any, Self
+
+import numpy as np
+
+from skoutlier._core.types import Array, Table
+from skoutlier._core.validation import check_count
+from skoutlier._meta.base import DetectorWrapper, seeded_clone
+from skoutlier._meta.streaming.batches import are_equal, cut, join, own_copy
+from skoutlier._meta.streaming.memory import FEWEST_ROWS, Block, Memory, Usual
+from skoutlier._meta.streaming.model import WindowModel
+from skoutlier._tables.frames import as_table, select_rows
+
+
+class StreamingDetector(DetectorWrapper):
+    """Score each batch of a stream against the rows before it, and then learn it.
+
+    It fits a detector to a window of the latest rows, again and again. So it follows
+    drift, in bounded memory. A burst of outliers is not learnt unless it lasts for a
+    fifth of the window. Read more in :doc:`/monitoring`.
+
+    Parameters
+    ----------
+    estimator : outlier detector or Pipeline, default=None
+        The detector to fit: by default :class:`AutoDetector`. A ``random_state`` that
+        it leaves open is fixed, so that the same stream gets the same scores.
+    window : int, default=5000
+        How many of the latest rows are remembered: at least 50.
+    n_jobs : int, default=None
+        The threads of the default detector.
+
+    Attributes
+    ----------
+    estimator_ : outlier detector
+        The latest fit.
+    outlier_scores_ : ndarray of shape (n_samples,)
+        The scores of the latest batch. Whatever the detector, a typical row scores about
+        0 and the threshold is 1. The first 50 rows of a stream score 0.
+    labels_ : ndarray of shape (n_samples,)
+        -1 for that batch's outliers, +1 for its other rows.
+    offset_ : float
+        Minus the threshold: -1.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if these are all strings.
+
+    See Also
+    --------
+    TimeSeriesDetector : For rows that are judged by their time and by the rows just before.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skoutlier import StreamingDetector
+    >>> rng = np.random.default_rng(0)
+    >>> detector = StreamingDetector(window=1000)
+    >>> for day in range(30):  # The mean drifts from 0 to 6.
+    ...     detector = detector.partial_fit(rng.normal(day / 5, 1, size=(200, 2)))
+    >>> detector.predict([[6, 6], [0, 0]])
+    array([ 1, -1])
+    """
+
+    _template: Any
+    _model: WindowModel
+    _usual: Usual
+    _memory: Memory
+    #: The rows since the last complete block, and their scores, in parts as they came.
+    _waiting: tuple[tuple[Table, Array], ...]
+    _n_missing: int
+    _latest_batch: Table
+
+    def __init__(
+        self, estimator: Any = None, window: int = 5000, *, n_jobs: int | None = None
+    ) -> None:
+        self.estimator = estimator
+        self.window = window
+        self.n_jobs = n_jobs
+
+    def partial_fit(self, X: Table, y: Any = None) -> Self:
+        """Score a batch against the rows before it, and then learn it.
+
+        Scores do not depend on how the stream is cut into batches. A call that fails
+        changes nothing. :meth:`fit` starts a stream too: it is an ordinary fit to the
+        last ``window`` rows, which scores all rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The next rows, in their order.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The detector, whose ``outlier_scores_`` and ``labels_`` describe ``X``.
+        """
+        with self._all_or_nothing():
+            is_first = not hasattr(self, "offset_")
+            if is_first:
+                self._check_parameters()
+                self._fitted_params = SimpleNamespace(**self.get_params(deep=False))
+                self._start()
+            X = as_table(X, self._column_labels)
+            rows = self._check_rows(X, reset=is_first)
+            self._latest_batch = rows
+            self.outlier_scores_ = self._stream(rows)
+            self.labels_ = self._label(self.outlier_scores_)
+        return self
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_count(self.window, "window", FEWEST_ROWS)
+
+    def _check_rows(self, X: Table, *, reset: bool) -> Table:
+        return own_copy(super()._check_rows(X, reset=reset), self._column_labels)
+
+    def _start(self) -> None:
+        self.offset_, self._latest_batch = -1.0, None
+        self._template = seeded_clone(self._given_estimator(), 0)
+        self._memory = Memory(self.window)
+        self._waiting, self._n_missing = (), self._memory.block_size
+
+    def _fit(self, X: Table, y: Any) -> None:
+        self._start()
+        n_older = max(0, X.shape[0] - self.window) if X.ndim else 0
+        self._fit_model(join([cut(X, n_older, None)]) if n_older else X)
+        self._memory = self._memory.starting_with(self._model.rows).after_fit()
+        self._n_missing = self._memory.block_size
+        older = [self._model.score(cut(X, 0, n_older))] if n_older else []
+        self.outlier_scores_ = np.concatenate([*older, self._model.training_scores])
+        self.labels_ = self._label(self.outlier_scores_)
+
+    def _fit_model(self, rows: Table) -> None:
+        self._use_model(seeded_clone(self._template, 0).fit(rows), rows)
+
+    def _use_model(self, estimator: Any, rows: Table) -> None:
+        self._model = WindowModel.of(estimator, rows)
+        self.estimator_, self._explainer = estimator, self._model.explainer
+        self._usual = Usual.of(self._model.training_scores)
+        self._calibration_scores = np.sort(self._model.training_scores)
+
+    def _stream(self, rows: Table) -> Array:
+        n_rows, start = rows.shape[0], 0
+        if 0 < n_rows < self._n_missing and self._memory.n_rows:  # No block is completed.
+            return self._wait(rows, self._model.score(rows))
+        parts, ahead = [np.empty(0)], np.empty(0)
+        while start < n_rows:
+            stop = min(start + self._n_missing, n_rows)
+            if not self._memory.n_rows:
+                ahead = np.zeros(stop - start)
+            elif len(ahead) < stop - start:
+                # One call scores many blocks, though a refit would waste the later ones.
+                more = cut(rows, start + len(ahead), stop + self._memory.window)
+                ahead = np.concatenate([ahead, self._model.score(more)])
+            parts.append(self._wait(cut(rows, start, stop), ahead[: stop - start]))
+            ahead, start = ahead[stop - start :], stop
+            if not self._n_missing and self._end_block():
+                ahead = np.empty(0)
+        if not self._memory.n_rows:
+            self._try_fit(rows)
+        return np.concatenate(parts)
+
+    def _wait(self, rows: Table, scores: Array) -> Array:
+        """Add rows to the open block, and return their scores corrected for drift."""
+        self._waiting += ((rows, scores),)
+        self._n_missing -= len(scores)
+        return scores - self._memory.drift
+
+    def _end_block(self) -> bool:
+        """Move the open block into the window, and return whether a refit followed."""
+        rows, scores = zip(*self._waiting, strict=True)
+        if self._memory.n_rows:
+            scores = np.concatenate(scores)
+            self._memory = self._memory.after_block(join(rows), scores, self._usual)
+        else:
+            self._memory = self._memory.starting_with(join(rows))
+        self._waiting, self._n_missing = (), self._memory.block_size
+        if not self._memory.needs_fit:
+            return False
+        self._fit_model(self._memory.training_rows())
+        self._memory = self._memory.after_fit()
+        return True
+
+    def _try_fit(self, batch: Table) -> None:
+        """Fit the stream's first few rows, so that bad ones are refused when they come."""
+        rows = join([part for part, _ in self._waiting] or [batch])
+        repeated = np.resize(np.arange(rows.shape[0]), FEWEST_ROWS * bool(self._waiting))
+        with warnings.catch_warnings(action="ignore"):
+            self._fit_model(select_rows(rows, repeated))
+
+    def _score_rows(self, X: Table) -> Array:
+        if self._latest_batch is not None and are_equal(X, self._latest_batch):
+            return self.outlier_scores_.copy()  # The model may have moved on since.
+        scores = self._model.score(X) - self._memory.drift
+        return scores if self._memory.n_rows else np.zeros(len(scores))
+
+    def _definition(self) -> dict[str, Any]:
+        """Return the stream's state for the model file.
+
+        ``estimator`` was fitted to ``training_rows``. ``memory`` holds the window as
+        ``blocks`` of rows, each with a mask of those held back, and the counts that plan
+        the refits. ``waiting`` lists the later rows with their scores, and
+        ``latest_batch`` is what ``outlier_scores_`` describes.
+        """
+        blocks = [block._asdict() for block in self._memory.blocks]
+        return {
+            "estimator": self.estimator_,
+            "training_rows": self._model.rows,
+            "memory": self._memory._asdict() | {"blocks": blocks},
+            "waiting": self._waiting,
+            "latest_batch": self._latest_batch,
+        }
+
+    def _restore(self, definition: dict[str, Any]) -> None:
+        self._start()
+        self._use_model(definition["estimator"], definition["training_rows"])
+        blocks = tuple(Block(**block) for block in definition["memory"]["blocks"])
+        self._memory = Memory(**definition["memory"] | {"blocks": blocks})
+        self._n_missing = self._memory.block_size
+        self._latest_batch = definition["latest_batch"]
+        for rows, scores in definition["waiting"]:
+            self._wait(rows, scores)
