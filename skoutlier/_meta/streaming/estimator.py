@@ -70,7 +70,7 @@ class StreamingDetector(DetectorWrapper):
     _memory: Memory
     #: The rows since the last complete block, and their scores, in parts as they came.
     _waiting: tuple[tuple[Table, Array], ...]
-    _n_missing: int
+    _n_missing: int = 0
     _latest_batch: Table
 
     def __init__(
@@ -99,25 +99,40 @@ class StreamingDetector(DetectorWrapper):
         self : object
             The detector, whose ``outlier_scores_`` and ``labels_`` describe ``X``.
         """
+        if self._is_few_plain_rows(X):
+            # The general path takes twice as long as a forest takes to score one row.
+            scores = self._model.score(X)
+            self._latest_batch = rows = X.copy()
+            self._report(self._wait(rows, scores))
+            return self
         with self._all_or_nothing():
             is_first = not hasattr(self, "offset_")
             if is_first:
                 self._check_parameters()
                 self._fitted_params = SimpleNamespace(**self.get_params(deep=False))
                 self._start()
-            X = as_table(X, self._column_labels)
-            rows = self._check_rows(X, reset=is_first)
-            self._latest_batch = rows
-            self.outlier_scores_ = self._stream(rows)
-            self.labels_ = self._label(self.outlier_scores_)
+            X = self._check_rows(as_table(X, self._column_labels), reset=is_first)
+            self._latest_batch = own_copy(X, self._column_labels)
+            self._report(self._stream(self._latest_batch))
         return self
+
+    def _is_few_plain_rows(self, X: Table) -> bool:
+        """Whether ``X`` is an array that needs no checks here, and completes no block."""
+        return (
+            type(X) is np.ndarray
+            and X.ndim == 2
+            and 0 < len(X) < self._n_missing
+            and X.shape[1] == self.n_features_in_
+            and self._memory.n_rows > 0
+            and self._column_labels is None
+        )
+
+    def _report(self, scores: Array) -> None:
+        self.outlier_scores_, self.labels_ = scores, self._label(scores)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_count(self.window, "window", FEWEST_ROWS)
-
-    def _check_rows(self, X: Table, *, reset: bool) -> Table:
-        return own_copy(super()._check_rows(X, reset=reset), self._column_labels)
 
     def _start(self) -> None:
         self.offset_, self._latest_batch = -1.0, None
@@ -127,13 +142,13 @@ class StreamingDetector(DetectorWrapper):
 
     def _fit(self, X: Table, y: Any) -> None:
         self._start()
-        n_older = max(0, X.shape[0] - self.window) if X.ndim else 0
+        X = own_copy(X, self._column_labels)
+        n_older = max(0, X.shape[0] - self.window)
         self._fit_model(join([cut(X, n_older, None)]) if n_older else X)
         self._memory = self._memory.starting_with(self._model.rows).after_fit()
         self._n_missing = self._memory.block_size
         older = [self._model.score(cut(X, 0, n_older))] if n_older else []
-        self.outlier_scores_ = np.concatenate([*older, self._model.training_scores])
-        self.labels_ = self._label(self.outlier_scores_)
+        self._report(np.concatenate([*older, self._model.training_scores]))
 
     def _fit_model(self, rows: Table) -> None:
         self._use_model(seeded_clone(self._template, 0).fit(rows), rows)
@@ -146,8 +161,6 @@ class StreamingDetector(DetectorWrapper):
 
     def _stream(self, rows: Table) -> Array:
         n_rows, start = rows.shape[0], 0
-        if 0 < n_rows < self._n_missing and self._memory.n_rows:  # No block is completed.
-            return self._wait(rows, self._model.score(rows))
         parts, ahead = [np.empty(0)], np.empty(0)
         while start < n_rows:
             stop = min(start + self._n_missing, n_rows)
@@ -167,9 +180,9 @@ class StreamingDetector(DetectorWrapper):
 
     def _wait(self, rows: Table, scores: Array) -> Array:
         """Add rows to the open block, and return their scores corrected for drift."""
-        self._waiting += ((rows, scores),)
+        self._waiting += ((rows, scores.copy()),)
         self._n_missing -= len(scores)
-        return scores - self._memory.drift
+        return scores - drift if (drift := self._memory.drift) else scores
 
     def _end_block(self) -> bool:
         """Move the open block into the window, and return whether a refit followed."""
@@ -189,12 +202,15 @@ class StreamingDetector(DetectorWrapper):
     def _try_fit(self, batch: Table) -> None:
         """Fit the stream's first few rows, so that bad ones are refused when they come."""
         rows = join([part for part, _ in self._waiting] or [batch])
-        repeated = np.resize(np.arange(rows.shape[0]), FEWEST_ROWS * bool(self._waiting))
+        repeated = np.resize(
+            np.arange(rows.shape[0]), FEWEST_ROWS * bool(self._waiting)
+        )
         with warnings.catch_warnings(action="ignore"):
             self._fit_model(select_rows(rows, repeated))
 
     def _score_rows(self, X: Table) -> Array:
-        if self._latest_batch is not None and are_equal(X, self._latest_batch):
+        X = own_copy(X, self._column_labels)
+        if are_equal(X, self._latest_batch):
             return self.outlier_scores_.copy()  # The model may have moved on since.
         scores = self._model.score(X) - self._memory.drift
         return scores if self._memory.n_rows else np.zeros(len(scores))
