@@ -31,7 +31,7 @@ def lof(X, k, new=None, metric="euclidean"):
     is_dense = ((D if new is None else asked) == 0).sum(axis=1) > k
     half = (len(unique) - 1) // 2
     # Of a much repeated row only the first occurrence is kept.
-    many = max(5, k / 4 * min(len(X) / len(unique), 2))
+    many = max(5, k / 2 if (counts > 1).mean() > 0.5 else k / 4)
     kept = (counts <= many) | (firsts == np.arange(len(X)))
 
     def neighborhood(distances, own=None):

@@ -73,7 +73,7 @@ class NeighborIndex:
     ) -> None:
         self.metric = metric or Metric(X, "euclidean", {})
         self._k, self._options = k, options or SearchOptions()
-        self._precision = None if self.metric.norm is None else precision or X.dtype
+        self._precision = np.dtype(precision or X.dtype) if self.metric.norm else None
         self.lookup, inverse = RowLookup.of(fingerprints(X, self._options.n_jobs))
         if self.metric.name == "precomputed":  # Equal rows of a graph may be apart.
             self._build(X, *[np.arange(X.shape[0], dtype=np.int32)] * 2)

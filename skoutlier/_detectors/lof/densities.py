@@ -28,8 +28,9 @@ def fit_factors(
 ) -> tuple[Densities, Array]:
     """Return the densities and the factor of each unique row."""
     # A much repeated row would shrink the k-distances around it, and so make the next
-    # rows look sparse. Where most rows repeat, it takes more to stand out.
-    n, many = len(counts), max(5, k / 4 * min(counts.mean(), 2))
+    # rows look sparse. It counts once.
+    n, most_repeat = len(counts), 2 * np.count_nonzero(counts == 1) < counts.sum()
+    many = max(5, k / 2 if most_repeat else k / 4)
     weights = np.where(counts > many, 1, counts)
     model = Densities(k, counts, weights, np.empty(n), np.empty(n))
     ends, factors = np.empty(n, np.int64), np.empty(n)

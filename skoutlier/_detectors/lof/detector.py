@@ -40,8 +40,8 @@ class LocalOutlierFactor(KNeighborsDetector):
     A factor near 1 is normal. This class replaces
     :class:`sklearn.neighbors.LocalOutlierFactor`, and gives its numbers on data without
     ties. Where distances tie it follows the paper, and counts every row within the
-    k-distance. Where duplicates are most of a neighbourhood, it is widened to k unique
-    rows, which keeps the factors finite. See :doc:`/methods/lof`.
+    k-distance. A much repeated row counts once, which keeps the factors of its
+    neighbours sensible. See :doc:`/methods/lof`.
 
     Parameters
     ----------
@@ -188,7 +188,8 @@ class LocalOutlierFactor(KNeighborsDetector):
     def _score_unique_rows(self, lists: Neighbors, ks: list[int]) -> Iterable[Array]:
         counts = self._index.counts
         # A list is longer than k only if other rows tie with its last.
-        self._has_ties = counts.max() > 1 or len(lists.ids) > ks[-1] * len(counts)
+        is_tied = (counts > 1) | (np.diff(lists.starts) > ks[-1])
+        self._has_ties = counts @ is_tied.astype(int) > max(2, counts.sum() / 100)
         for k in ks:
             self.n_neighbors_ = k = guarded_k(lists, counts, k)
             self._densities, factors = fit_factors(lists, counts, k, self.n_jobs)

@@ -1,7 +1,7 @@
-"""The members of AutoDetector: detectors that learn from a sample, in linear time.
+"""Detectors that learn from a sample, and score every row in linear time.
 
-``_base`` holds what they share. Each reads rows that ``_scaling`` has standardised,
-and learns from a ``_sample``, which also knows which of its rows are typical.
+``base`` holds what they share. Each reads rows that ``scaling`` has standardised, and
+learns from a ``sample``, which also knows its inlier support.
 """
 
 from skoutlier._detectors.sampled.mahalanobis import MahalanobisDetector

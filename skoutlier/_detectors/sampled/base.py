@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from skoutlier._core.calibration import MOST_COPIES, fence_cut
-from skoutlier._core.lookup import RowLookup, fingerprints
 from skoutlier._core.types import Array
 from skoutlier._core.validation import check_count
-from skoutlier._detectors.sampled.sample import Sample, draw_sample
+from skoutlier._detectors.sampled.sample import Sample
+from skoutlier._detectors.sampled.scaling import Scaling, shaped
 from skoutlier._numba.threads import map_rows, serial_blas, take_rows
 from skoutlier.base import ThresholdDetector
 
@@ -18,8 +17,8 @@ _PARAMETERS = """\
 max_samples : int, default=5000
         The most rows to learn from. Larger tables are sampled; every row is scored.
     contamination : "auto" or float, default="auto"
-        The share of training rows to flag, from 0 to 0.5. ``"auto"`` flags scores
-        above Q3 + {reach} IQR of the training scores.
+        The share of training rows to flag, from 0 to 0.5. With "auto" the threshold
+        follows the tail of the training scores.
     threshold : float, default=None
         Flag scores above this value, in place of ``contamination``.
     n_jobs : int, default=None
@@ -34,7 +33,7 @@ max_samples : int, default=5000
     labels_ : ndarray of shape (n_samples,)
         -1 for an outlier, +1 otherwise.
     offset_ : float
-        Minus the cut.
+        Minus the threshold.
     n_features_in_ : int
         The number of columns seen in :meth:`fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -44,20 +43,19 @@ max_samples : int, default=5000
 class SampledDetector(ThresholdDetector):
     """Draws a sample and standardises rows; a subclass adds its formula.
 
+    Some formulas are damped or local, and could pass a gross value. So a row that holds
+    one scores at least twice the highest score of the sample's other rows.
+
     A subclass's docstring holds ``{shared}`` where the common parameters and the
     attributes belong.
     """
-
-    #: The automatic cut lies this many interquartile ranges above the third quartile.
-    _fence_reach = 2.0
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if cls.__doc__:
             # Python 3.13 and later strip the indent of docstrings.
             indent = "\n    " if "\n    {shared}" in cls.__doc__ else "\n"
-            shared = _PARAMETERS.format(reach=f"{cls._fence_reach:g}")
-            shared = shared.replace("\n    ", indent)
+            shared = _PARAMETERS.replace("\n    ", indent)
             cls.__doc__ = cls.__doc__.replace("{shared}", shared)
 
     def __init__(
@@ -76,59 +74,79 @@ class SampledDetector(ThresholdDetector):
         self.random_state = random_state
 
     @abstractmethod
-    def _learn(self, sample: Sample) -> Array:
-        """Learn what is usual, and return the scores of the sample's rows."""
+    def _learn(self, sample: Sample) -> tuple[Array, Array]:
+        """Fit the formula. Return the sample's scores, and its leave-one-out scores."""
 
     @abstractmethod
     def _scores(self, rows: Array) -> Array:
         """Score standardised rows, each as if it came alone."""
 
     @abstractmethod
-    def _parts(self, rows: Array) -> Array:
-        """Return each column's part in the scores of standardised rows."""
+    def _contributions(self, rows: Array) -> Array:
+        """Return each column's contribution to the scores of standardised rows."""
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_count(self.max_samples, "max_samples", minimum=2)
 
-    def _sample(self, X: Array) -> Sample:
-        sample = draw_sample(X, self.max_samples, self.random_state, self.n_jobs)
-        self._scaling = sample.scaling
-        return sample
-
-    def _standardise(self, X: Array) -> Array:
-        return self._scaling.standardise(X)
-
     def _fit_scores(self, X: Array) -> Array:
         with serial_blas():  # Threads would round differently on each machine.
-            sample = self._sample(X)
-            known = self._learn(sample)
+            sample = Sample(X, self.max_samples, self.random_state, self.n_jobs)
+            self._scaling = sample.scaling
+            known, left_out = self._learn(sample)
+        gross = self._scaling.gross_rows(sample.rows)
+        self._highest_score = float(np.delete(known, gross).max(initial=1))
+        self._left_out = sample.positions, self._guarded(sample.rows, left_out)
         if len(X) > 10 * len(known):  # Not worth a copy of the other rows.
-            scores = self._score_rows(X)
-        else:
-            scores = np.full(len(X), np.nan)
-            scores[sample.positions] = known
-            if len(rest := np.flatnonzero(np.isnan(scores))):
-                scores[rest] = self._score_rows(take_rows(X, rest, self.n_jobs))
-        self._fence = self._find_fence(X, scores)
+            return self._score_rows(X)
+        scores = np.full(len(X), np.nan)
+        scores[sample.positions] = self._guarded(sample.rows, known)
+        if len(rest := np.flatnonzero(np.isnan(scores))):
+            scores[rest] = self._score_rows(take_rows(X, rest, self.n_jobs))
         return scores
 
-    def _find_fence(self, X: Array, scores: Array) -> float:
-        ordered = np.sort(scores)
-        if not (ordered[MOST_COPIES:] == ordered[:-MOST_COPIES]).any():
-            return fence_cut(ordered, self._fence_reach)  # No row is much repeated.
-        lookup, places = RowLookup.of(fingerprints(X, self.n_jobs))
-        return fence_cut(scores[lookup.rows], self._fence_reach, np.bincount(places))
+    def _out_of_sample_scores(self) -> Array:
+        scores, (positions, left_out) = self.outlier_scores_.copy(), self._left_out
+        scores[positions] = left_out
+        return scores
 
-    def _automatic_threshold(self) -> float:
-        return self._fence
+    def _definition(self) -> dict[str, Any]:
+        """Return ``scaling``, an array for each field of ``Scaling``, and ``highest_score``.
+
+        The latter is the sample's, among rows without a gross value.
+        """
+        return {
+            "scaling": self._scaling._asdict(),
+            "highest_score": self._highest_score,
+        }
+
+    def _restore(self, definition: dict[str, Any]) -> None:
+        arrays = (definition["scaling"][field] for field in Scaling._fields)
+        self._scaling = Scaling(*(shaped(a, self.n_features_in_) for a in arrays))
+        self._highest_score = float(definition["highest_score"])
 
     def _score_rows(self, X: Array) -> Array:
-        return self._map_rows(self._scores, X)
+        return self._map_rows(lambda rows: self._guarded(rows, self._scores(rows)), X)
 
     def _explain_rows(self, X: Array) -> Array:
-        return self._map_rows(self._parts, X)
+        def explain(rows: Array) -> Array:
+            contributions, gross = (
+                self._contributions(rows),
+                self._scaling.gross_rows(rows),
+            )
+            contributions[gross] = np.log1p(self._scaling.excesses(rows[gross]))
+            return contributions
+
+        return self._map_rows(explain, X)
+
+    def _guarded(self, rows: Array, scores: Array) -> Array:
+        """Raise the scores of rows with a gross value, in place."""
+        if len(gross := self._scaling.gross_rows(rows)):
+            factors = 2 + np.log1p(self._scaling.excesses(rows[gross])).sum(axis=1)
+            scores[gross] = np.maximum(scores[gross], factors * self._highest_score)
+        return scores
 
     def _map_rows(self, work: Callable[[Array], Array], X: Array) -> Array:
         """Stack ``work(block)`` for blocks of standardised rows."""
-        return map_rows(lambda block: work(self._standardise(block)), X, self.n_jobs)
+        standardise = self._scaling.standardise
+        return map_rows(lambda block: work(standardise(block)), X, self.n_jobs)

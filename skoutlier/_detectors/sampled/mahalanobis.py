@@ -11,18 +11,19 @@ from skoutlier._detectors.sampled.sample import Sample
 from skoutlier._detectors.sampled.whitening import (
     Whitening,
     beyond_usual,
-    costs,
-    total_costs,
+    damp,
+    damped_sums,
+    squared_lengths,
 )
 
 
 class MahalanobisDetector(SampledDetector):
-    """Score each row by its distance from the typical rows, given their correlations.
+    """Score each row by its distance from the inliers, given their correlations.
 
-    The mean and covariance come from the most typical rows, so that outliers cannot
-    hide each other. The score is the squared Mahalanobis distance. It finds rows that
-    lie far out, clumps of outliers, and rows that break a correlation. Columns need no
-    scaling.
+    The mean and covariance come from the 65% of the rows that are most surely inliers,
+    so that outliers cannot hide each other. The score is the squared Mahalanobis
+    distance. It finds rows that lie far out, clumps of outliers, and rows that break a
+    correlation. Columns need no scaling.
 
     Read more in :doc:`/methods/members`.
 
@@ -67,20 +68,31 @@ class MahalanobisDetector(SampledDetector):
         super()._check_parameters()
         check_scalar(self.damped, "damped", (bool, np.bool_))
 
-    def _learn(self, sample: Sample) -> Array:
-        self._whitening = Whitening(
-            sample.rows, sample.typical, sample.scaling, sample.n_jobs
-        )
-        return sample.map(self._scores)
+    def _learn(self, sample: Sample) -> tuple[Array, Array]:
+        self._whiten = sample.whitening(sample.rows, sample.support)
+        whitened = np.ascontiguousarray(sample.map(self._whiten))
+        scores = self._distances(whitened)
+        factors = self._whiten.leave_one_out_factors(whitened)
+        return scores, np.where(sample.support, factors * scores, scores)
 
     def _scores(self, rows: Array) -> Array:
-        whitened = self._whitening(rows)
-        return total_costs(whitened) if self.damped else _squared_lengths(whitened)
+        return self._distances(self._whiten(rows))
 
-    def _parts(self, rows: Array) -> Array:
-        whitened = self._whitening(rows)
-        return beyond_usual(costs(whitened) if self.damped else whitened * whitened)
+    def _distances(self, whitened: Array) -> Array:
+        damped = self._fitted_params.damped
+        return damped_sums(whitened) if damped else squared_lengths(whitened)
 
+    def _contributions(self, rows: Array) -> Array:
+        whitened = self._whiten(rows)
+        return beyond_usual(
+            damp(whitened) if self._fitted_params.damped else whitened**2
+        )
 
-def _squared_lengths(rows: Array) -> Array:
-    return np.einsum("ij,ij->i", rows, rows)
+    def _definition(self) -> dict[str, Any]:
+        """Add ``whitening``, the arrays of ``Whitening.definition``."""
+        return super()._definition() | {"whitening": self._whiten.definition()}
+
+    def _restore(self, definition: dict[str, Any]) -> None:
+        super()._restore(definition)
+        n_columns = self.n_features_in_
+        self._whiten = Whitening.from_definition(definition["whitening"], n_columns)

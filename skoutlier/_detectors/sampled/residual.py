@@ -1,31 +1,33 @@
-"""How far a row is from what its typical neighbours predict."""
+"""How far a row is from what its nearest inliers predict."""
+
+from typing import Any
 
 import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._detectors.sampled.base import SampledDetector
-from skoutlier._detectors.sampled.references import References
 from skoutlier._detectors.sampled.sample import N_REFERENCES, Sample
+from skoutlier._detectors.sampled.scaling import shaped
 from skoutlier._detectors.sampled.whitening import (
     Whitening,
     beyond_usual,
-    costs,
-    total_costs,
+    damp,
 )
+from skoutlier._neighbors import NeighborIndex, SearchOptions
 from skoutlier._numba.compiling import kernel
 from skoutlier._numba.threads import map_rows
 
 _N_NEIGHBORS = 5
 # The share of rows, worst first, that shows where this table's outliers deviate.
-_SUSPECTS = 0.1
+_WORST_SHARE = 0.1
 
 
 class ResidualDetector(SampledDetector):
-    """Score each row by how it differs from the mean of its nearest typical rows.
+    """Score each row by how it differs from the mean of its nearest inliers.
 
-    The residual is measured against those of the typical rows, as
+    The residual is measured against those of the inliers, as
     :class:`~skoutlier.MahalanobisDetector` measures a distance. Since the neighbours
-    follow the data, clusters and curves are fine; since only typical rows serve as
+    follow the data, clusters and curves are fine; since only sure inliers serve as
     neighbours, outliers cannot vouch for each other. Columns need no scaling.
 
     Read more in :doc:`/methods/members`.
@@ -44,59 +46,86 @@ class ResidualDetector(SampledDetector):
     array([-1, -1,  1,  1])
     """
 
-    _fence_reach = 2.25
-
-    def _learn(self, sample: Sample) -> Array:
-        among = sample.typical[:N_REFERENCES]
-        self._references = References(sample, among, _N_NEIGHBORS)
-        ids, _ = self._references.nearest_in(sample)
-        residuals = self._residuals(sample.rows, ids)
+    def _learn(self, sample: Sample) -> tuple[Array, Array]:
+        references = sample.rows[:N_REFERENCES][sample.support[:N_REFERENCES]]
+        self._index_references(references / sample.scaling.span)
+        residuals = sample.map(self._residuals)
         # Residuals are noisier than rows, so their correlations are shrunk.
-        self._whitening = Whitening(
-            residuals, sample.typical, sample.scaling, sample.n_jobs, shrinkage=0.2
+        self._whiten = sample.whitening(residuals, sample.support, shrinkage=0.2)
+        whitened = np.ascontiguousarray(
+            map_rows(self._whiten, residuals, sample.n_jobs)
         )
-        whitened = map_rows(self._whitening, residuals, sample.n_jobs)
-        self._weights = _emphasis(whitened, sample.n_jobs)
-        return map_rows(self._weighted_totals, whitened, sample.n_jobs)
+        terms = map_rows(damp, whitened, sample.n_jobs)
 
-    def _whitened(self, rows: Array) -> Array:
-        return self._whitening(self._residuals(rows, self._references.nearest(rows)[0]))
+        # A table's outliers tend to have causes in common, so a column weighs more in
+        # the direction in which the worst rows deviate. The floor keeps all in play.
+        totals = terms.sum(axis=1)
+        worst = totals >= np.quantile(totals, 1 - _WORST_SHARE)
+        sides = whitened[worst] < 0, whitened[worst] > 0
+        means = np.array([(terms[worst] * side).mean(axis=0) for side in sides])
+        self._weights = np.sqrt(means + 0.25)
+        scores = np.einsum("ij->i", _weigh(whitened, self._weights, terms))
 
-    def _residuals(self, rows: Array, ids: Array) -> Array:
-        residuals = self._references.mean_offsets(rows, ids, squared=False)
-        residuals *= self._references.span
-        return residuals
+        factors = self._whiten.leave_one_out_factors(whitened)
+        return scores, np.where(sample.support, factors * scores, scores)
 
-    def _weigh(self, whitened: Array, parts: Array) -> Array:
-        return _weigh(np.ascontiguousarray(whitened), self._weights, parts)
+    def _index_references(self, references: Array) -> None:
+        options = SearchOptions(n_jobs=1)
+        self._index = NeighborIndex(references, _N_NEIGHBORS + 1, None, options, "f4")
 
-    def _weighted_totals(self, whitened: Array) -> Array:
-        return np.einsum("ij->i", self._weigh(whitened, costs(whitened)))
+    def _residuals(self, rows: Array) -> Array:
+        """Subtract the mean of the nearest references, found with ranges as the units."""
+        index, span = self._index, self._scaling.span
+        points, k = rows / span, min(_N_NEIGHBORS, len(index.inverse) - 1)
+        ids = index.k_nearest(index.transform(points), k, 1, leave_out=1).ids
+        return _mean_offsets(points, index.rows, ids, span)
 
     def _scores(self, rows: Array) -> Array:
-        return self._weighted_totals(self._whitened(rows))
+        whitened = np.ascontiguousarray(self._whiten(self._residuals(rows)))
+        return np.einsum("ij->i", _weigh(whitened, self._weights, damp(whitened)))
 
-    def _parts(self, rows: Array) -> Array:
-        whitened = self._whitened(rows)
-        return self._weigh(whitened, beyond_usual(costs(whitened)))
+    def _contributions(self, rows: Array) -> Array:
+        whitened = np.ascontiguousarray(self._whiten(self._residuals(rows)))
+        return _weigh(whitened, self._weights, beyond_usual(damp(whitened)))
 
+    def _definition(self) -> dict[str, Any]:
+        """Add ``references``, ``whitening`` and ``weights``.
 
-def _emphasis(whitened: Array, n_jobs: int | None) -> Array:
-    """Weigh each column, downwards and upwards, by how the worst rows deviate in it.
+        The references are standardised rows over the ranges. The weights have a row for
+        negative residuals, and one for positive ones.
+        """
+        return super()._definition() | {
+            "references": self._index.rows[self._index.inverse],
+            "whitening": self._whiten.definition(),
+            "weights": self._weights,
+        }
 
-    A table's outliers tend to have causes in common. The root and the floor keep every
-    column in play.
-    """
-    totals = map_rows(total_costs, whitened, n_jobs)
-    worst = whitened[totals >= np.quantile(totals, 1 - _SUSPECTS)]
-    cost, sides = costs(worst), (worst < 0, worst > 0)
-    return np.sqrt([(cost * side).mean(axis=0) + 0.25 for side in sides])
+    def _restore(self, definition: dict[str, Any]) -> None:
+        super()._restore(definition)
+        n_columns = self.n_features_in_
+        self._index_references(shaped(definition["references"], -1, n_columns))
+        self._whiten = Whitening.from_definition(definition["whitening"], n_columns)
+        self._weights = shaped(definition["weights"], 2, n_columns)
 
 
 @kernel
-def _weigh(whitened: Array, weights: Array, parts: Array) -> Array:
-    for i in range(len(parts)):
-        for j in range(parts.shape[1]):
+def _mean_offsets(points: Array, rows: Array, ids: Array, span: Array) -> Array:
+    means = np.zeros(points.shape)
+    weight = 1 / ids.shape[1]
+    for i in range(len(points)):
+        for neighbor in ids[i]:
+            row = rows[neighbor]
+            for j in range(points.shape[1]):
+                means[i, j] += weight * (points[i, j] - row[j])
+        for j in range(points.shape[1]):
+            means[i, j] *= span[j]
+    return means
+
+
+@kernel
+def _weigh(whitened: Array, weights: Array, terms: Array) -> Array:
+    for i in range(len(terms)):
+        for j in range(terms.shape[1]):
             downwards, upwards = weights[0, j], weights[1, j]
-            parts[i, j] *= downwards if whitened[i, j] < 0 else upwards
-    return parts
+            terms[i, j] *= downwards if whitened[i, j] < 0 else upwards
+    return terms

@@ -6,10 +6,12 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from skoutlier._core.types import Array
+from skoutlier._detectors.k_distances import BLATANT
 from skoutlier._detectors.sampled.base import SampledDetector
-from skoutlier._detectors.sampled.references import References
 from skoutlier._detectors.sampled.sample import N_REFERENCES, Sample
-from skoutlier._detectors.sampled.scaling import SAME
+from skoutlier._detectors.sampled.scaling import SAME, shaped
+from skoutlier._neighbors import NeighborIndex, SearchOptions
+from skoutlier._neighbors.offsets import neighbor_offsets
 
 # A distance averages this many neighbours. A ratio of two is noisier, and takes more.
 _FOR_DISTANCE, _FOR_RATIO = 3, 15
@@ -43,8 +45,6 @@ class SampledKNNDetector(SampledDetector):
     0
     """
 
-    _fence_reach = 3.0
-
     def __init__(
         self,
         *,
@@ -68,35 +68,72 @@ class SampledKNNDetector(SampledDetector):
         super()._check_parameters()
         check_scalar(self.relative, "relative", (bool, np.bool_))
 
-    def _learn(self, sample: Sample) -> Array:
-        return self._learn_both(sample)[:, int(self.relative)]
+    def _learn(self, sample: Sample) -> tuple[Array, Array]:
+        span, columns = sample.scaling.span, sample.columns
+        self._index_references(sample.rows[:N_REFERENCES] / span)
+        scores = sample.map(self._scores)
 
-    def _learn_both(self, sample: Sample) -> Array:
-        distinct = sample.earlier_copies[:N_REFERENCES] == 0
-        self._references = References(sample, np.ones_like(distinct), _FOR_RATIO)
-        ids, distances = self._references.nearest_in(sample)
-        apart = distances
-        # Copies would give a reference no reach at all, and its neighbours huge ratios.
-        if not distinct.all():
-            _, apart = References(sample, distinct, _FOR_RATIO).nearest_in(sample)
-        reaches = apart[:N_REFERENCES].mean(axis=1)
-        self._usual_reach = reaches.mean()
-        self._least_reach = max(0.02 * self._usual_reach, SAME)
-        self._densities = 1 / (reaches + self._least_reach)
-        return self._from_lists(ids, distances)
+        # Without its most extreme row a column's range is narrower, and that row's
+        # offsets in it are longer.
+        seconds = columns.second_lowest, columns.second_highest
+        extreme = sample.scaling._replace(low=seconds[0] - SAME, high=seconds[1] + SAME)
+        some = extreme.gross_rows(sample.rows)
+        remaining = 1 - extreme.excesses(sample.rows[some])
+        squares = self._contributions(sample.rows[some]) + SAME**2
+        stretched = squares / np.where(remaining > 0.01, remaining, 1) ** 2
+        left_out = scores.copy()
+        left_out[some] *= np.sqrt(stretched.sum(axis=1) / squares.sum(axis=1))
+        return scores, left_out
 
-    def _both(self, rows: Array) -> Array:
-        """Return a column of distances, and one of ratios."""
-        return self._from_lists(*self._references.nearest(rows))
-
-    def _from_lists(self, ids: Array, distances: Array) -> Array:
-        reaches = distances.mean(axis=1) + self._least_reach
-        ratios = reaches * self._densities[ids].mean(axis=1)
-        return np.column_stack([distances[:, :_FOR_DISTANCE].mean(axis=1), ratios])
+    def _index_references(self, references: Array) -> None:
+        options = SearchOptions(n_jobs=1)
+        index, lists = NeighborIndex.with_lists(
+            references, _FOR_RATIO, None, options, "f4"
+        )
+        # A reference's own distances are to unique rows: among duplicates they would be
+        # zero, and its neighbours' ratios huge.
+        places = np.arange(min(_FOR_RATIO, len(index) - 1))
+        distances = _rounded(lists.distances[lists.starts[:-1, None] + places])
+        means = distances.sum(axis=1) / max(1, len(places))
+        usual = np.average(means, weights=index.counts)
+        self._index, self._least_distance = index, max(0.02 * usual, SAME)
+        self._densities = 1 / (means + self._least_distance)
+        self._isolation = BLATANT * np.maximum(means, usual)
 
     def _scores(self, rows: Array) -> Array:
-        return self._both(rows)[:, int(self.relative)]
+        index = self._index
+        points = index.transform(rows / self._scaling.span)
+        k = min(_FOR_RATIO, len(index.inverse) - 1)
+        ids, distances, _ = index.k_nearest(points, k, 1, leave_out=1)
+        distances = _rounded(distances)
+        if self._fitted_params.relative:
+            means = distances.mean(axis=1) + self._least_distance
+            return means * self._densities[ids].mean(axis=1)
+        # A few far rows must not vouch for each other.
+        last = min(k, len(index.inverse) // 2) - 1
+        is_isolated = distances[:, last] > self._isolation[ids[:, last]]
+        scores = distances[:, :_FOR_DISTANCE].mean(axis=1)
+        return np.maximum(scores, is_isolated * distances[:, last] / 2)
 
-    def _parts(self, rows: Array) -> Array:
-        ids, _ = self._references.nearest(rows)
-        return self._references.mean_offsets(rows, ids, squared=True)
+    def _contributions(self, rows: Array) -> Array:
+        if len(rows) == 0:
+            return rows
+        index, k = self._index, _FOR_RATIO + 1
+        points = index.transform(rows / self._scaling.span)
+        return neighbor_offsets(index, points, index.query(points, k, 1), k, 1)
+
+    def _definition(self) -> dict[str, Any]:
+        """Add ``references``: standardised rows over the ranges."""
+        references = self._index.rows[self._index.inverse]
+        return super()._definition() | {"references": references}
+
+    def _restore(self, definition: dict[str, Any]) -> None:
+        super()._restore(definition)
+        self._index_references(
+            shaped(definition["references"], -1, self.n_features_in_)
+        )
+
+
+def _rounded(distances: Array) -> Array:
+    """Round to single precision, so that equal distances tie in any units."""
+    return np.sqrt((distances * distances).astype(np.float32), dtype=np.float64)

@@ -1,36 +1,42 @@
-"""Putting columns on one scale, whatever their units and their wildest values."""
+"""Putting columns on one scale, whatever their units and their wildest values.
+
+A *gross* value, such as -9999 for "unknown", lies beyond a gap that is several times as
+wide as the range of the column's other values. It has no part in the scale.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from skoutlier._core.magnitude import ROUNDING
+from skoutlier._core.magnitude import ROUNDING, differ
 from skoutlier._core.types import Array
-from skoutlier._numba.compiling import kernel, read_only
+from skoutlier._numba.compiling import inlined, kernel, read_only
 from skoutlier._numba.threads import map_chunks, map_rows
 
-# Standardised values stop here, so that no square or sum overflows.
+#: Standardised values this close are equal, also after a trip through float32.
+SAME = 1e-6
+# The width of the gap before a gross value, in ranges.
+_GROSS_GAP = 5.0
+# Standardised values are clipped here, so that no square or sum overflows.
 _LIMIT = 1e6
 # Another value in a constant column stands out like one row in a thousand would.
-_ODD_ONE_OUT = 32.0
-# Standardised values this close are equal, also after a trip through float32.
-SAME = 1e-6
+_OFF_CONSTANT = 32.0
 
 
 class Scaling(NamedTuple):
-    """What a sample shows of each column."""
+    """Each column's scale. The last three are in standardised units."""
 
     center: Array
     #: The standard deviation, or 0 for a constant column.
     spread: Array
-    #: The range, in standardised units.
+    #: The range.
     span: Array
-    #: The chance that two rows hold the same value: near 0 for a measurement, and
-    #: 0.5 or more for a flag.
-    ties: Array
+    #: Values outside these are gross, and rarer than one in twenty.
+    low: Array
+    high: Array
 
     def standardise(self, X: Array, n_jobs: int | None = 1) -> Array:
-        """Return rows in standard deviations from the centre. Gaps stay NaN."""
+        """Return rows in standard deviations from the centre."""
         X, rows = read_only(X), np.empty(X.shape)
         map_chunks(
             lambda a, b: _standardise(X[a:b], self.center, self.spread, rows[a:b]),
@@ -40,46 +46,113 @@ class Scaling(NamedTuple):
         )
         return rows
 
+    def gross_rows(self, rows: Array) -> Array:
+        """Return the positions of the standardised rows that hold a gross value."""
+        return _gross_rows(rows, self.low, self.high)
 
-def fit_scaling(X: Array, n_jobs: int | None) -> Scaling:
-    """Measure the columns of a sample, leaving out gaps and infinities."""
+    def excesses(self, rows: Array) -> Array:
+        """Return how many ranges each standardised value lies outside the limits."""
+        return abs(rows - rows.clip(self.low, self.high)) / self.span
+
+
+class ColumnFacts(NamedTuple):
+    """What else a fit needs to know of each column."""
+
+    #: The chance that two rows hold the same value: near 0 for a measurement, and
+    #: 0.5 or more for a flag.
+    tie_rate: Array
+    #: The second lowest and the second highest value, standardised.
+    second_lowest: Array
+    second_highest: Array
+
+
+def fit_scaling(X: Array, n_jobs: int | None) -> tuple[Scaling, ColumnFacts]:
+    """Measure the columns of a sample of two rows or more."""
 
     def measure(some: Array) -> Array:
         columns = np.array(some, np.float64, order="C")
-        columns[np.isinf(columns)] = np.nan
         columns.sort()
-        facts = np.empty((len(columns), 4))
-        _measure(columns, facts)
-        return facts
+        return _measure(columns)
 
-    return Scaling(*map_rows(measure, X.T, n_jobs).T.copy())
+    facts = map_rows(measure, X.T, n_jobs).T.copy()
+    return Scaling(*facts[:5]), ColumnFacts(*facts[5:])
+
+
+def shaped(values: Array, *shape: int) -> Array:
+    """Return an array from a model file in the shape that the kernels rely on."""
+    return np.array(values, np.float64, order="C").reshape(shape)
+
+
+@inlined
+def _without_gross(values: Array) -> Array:
+    """Trim sorted values, outwards from the middle half of the rows and of the values."""
+    first, last = len(values) // 4, len(values) - 1 - len(values) // 4
+    width = values[last] - values[first]
+    if max(values[first] - values[0], values[-1] - values[last]) < _GROSS_GAP * width:
+        return values
+    # Most rows may hold one value, so take in the narrowest half of the unique values.
+    starts, n_unique = np.zeros(len(values), np.int64), 1
+    for i in range(1, len(values)):
+        if differ(values[i], values[i - 1]):
+            starts[n_unique], n_unique = i, n_unique + 1
+    half, low, high = n_unique // 2, 0, len(values) - 1
+    for i in range(n_unique - half):
+        a, b = starts[i], starts[i + half]
+        if values[b] - values[a] <= values[high] - values[low]:
+            low, high = a, b
+    first, last = min(first, low), max(last, high)
+    while True:
+        widest = _GROSS_GAP * (values[last] - values[first])
+        if last + 1 < len(values) and values[last + 1] - values[last] <= widest:
+            last += 1
+        elif first > 0 and values[first] - values[first - 1] <= widest:
+            first -= 1
+        else:
+            return values[first : last + 1]
 
 
 @kernel
-def _measure(sorted_columns: Array, facts: Array) -> None:
-    for j in range(len(sorted_columns)):
-        values, n = sorted_columns[j], 0
-        while n < len(values) and not np.isnan(values[n]):
-            n += 1
-        center, spread, span, ties = values[0] if n else 0.0, 0.0, _ODD_ONE_OUT, 1.0
-        if n and values[n - 1] - values[0] > ROUNDING * abs(values[0]):
-            # A gross value, such as 999999 for "unknown", would flatten all the others.
-            low, high = values[n // 100], values[n - 1 - n // 100]
-            reach = 3 * (high - low) if high - low > ROUNDING * abs(low) else np.inf
-            low, high = max(low - reach, values[0]), min(high + reach, values[n - 1])
-            half_range, variance = high / 2 - low / 2, 0.0
-            for i in range(n):  # From 0 to 1, where squares are safe.
-                values[i] = (min(max(values[i], low), high) / 2 - low / 2) / half_range
-            mean = values[:n].sum() / n
-            n_pairs = run = 0
-            for i in range(n):
-                variance += (values[i] - mean) ** 2 * (1 / n)
-                run = run + 1 if i and values[i] - values[i - 1] < SAME / 10 else 0
-                n_pairs += run
-            center = low * (1 - mean) + high * mean
-            spread, span = 2 * np.sqrt(variance) * half_range, 1 / np.sqrt(variance)
-            ties = 2 * n_pairs / (n * (n - 1))
-        facts[j, 0], facts[j, 1], facts[j, 2], facts[j, 3] = center, spread, span, ties
+def _measure(sorted_columns: Array) -> Array:
+    """Return for each column the fields of ``Scaling`` and of ``ColumnFacts``."""
+    facts = np.empty((len(sorted_columns), 8))
+    for j, column in enumerate(sorted_columns):
+        values = _without_gross(column)
+        n = len(values)
+        if not differ(values[0], values[-1]):
+            facts[j] = values[0], 0.0, _OFF_CONSTANT, -np.inf, np.inf, 1.0, 0.0, 0.0
+            continue
+        # A long tail would flatten the other values, so it is clipped.
+        low, high = values[n // 100], values[n - 1 - n // 100]
+        margin = 3 * (high - low) if differ(low, high) else np.inf
+        low, high = max(low - margin, values[0]), min(high + margin, values[-1])
+
+        # Positions run from 0 at low to 1 at high, where squares are safe.
+        positions = (column / 2 - low / 2) / (high / 2 - low / 2)
+        first = np.searchsorted(column, values[0])
+        kept, twentieth = positions[first : first + n], len(column) // 20
+        gap = _GROSS_GAP * (kept[-1] - kept[0])
+        lowest = min(kept[0], max(positions[twentieth], -1e300)) - gap
+        highest = max(kept[-1], min(positions[-1 - twentieth], 1e300)) + gap
+        for i in range(n):
+            kept[i] = min(max(kept[i], 0.0), 1.0)
+        mean, variance = kept.sum() / n, 0.0
+        n_pairs = run = 0
+        for i in range(n):
+            variance += (kept[i] - mean) ** 2 * (1 / n)
+            run = run + 1 if i and kept[i] - kept[i - 1] < SAME / 10 else 0
+            n_pairs += run
+        span = 1 / np.sqrt(variance)
+        facts[j] = (
+            low * (1 - mean) + high * mean,
+            2 * np.sqrt(variance) * (high / 2 - low / 2),
+            span,
+            (lowest - mean) * span,
+            (highest - mean) * span,
+            2 * n_pairs / (n * (n - 1)),
+            (kept[1] - mean) * span,
+            (kept[-2] - mean) * span,
+        )
+    return facts
 
 
 @kernel
@@ -88,5 +161,17 @@ def _standardise(X: Array, center: Array, spread: Array, rows: Array) -> None:
         for j in range(X.shape[1]):
             offset = X[i, j] - center[j]
             z = 0.0 if abs(offset) <= ROUNDING * abs(center[j]) else offset / spread[j]
-            limit = _LIMIT if spread[j] > 0 else _ODD_ONE_OUT
+            limit = _LIMIT if spread[j] > 0 else _OFF_CONSTANT
             rows[i, j] = limit if z > limit else -limit if z < -limit else z
+
+
+@kernel
+def _gross_rows(rows: Array, low: Array, high: Array) -> Array:
+    found, n_found = np.empty(len(rows), np.int64), 0
+    for i in range(len(rows)):
+        n_gross = 0
+        for j in range(rows.shape[1]):
+            n_gross += (rows[i, j] < low[j]) | (rows[i, j] > high[j])
+        found[n_found] = i
+        n_found += n_gross > 0
+    return found[:n_found]

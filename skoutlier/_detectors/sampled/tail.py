@@ -4,16 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from skoutlier._core.calibration import MOST_COPIES
+from skoutlier._core.lookup import count_copies, fingerprints
 from skoutlier._core.types import Array
 from skoutlier._detectors.sampled.base import SampledDetector
 from skoutlier._detectors.sampled.sample import Sample
+from skoutlier._detectors.sampled.scaling import SAME, shaped
 from skoutlier._numba.compiling import kernel
 from skoutlier._numba.threads import map_rows
 
 # The shares of rows beyond three quantiles, each a third of the last.
 _BEYOND = np.array([0.3, 0.1, 0.1 / 3])
 _TAIL_START = -np.log(_BEYOND[-1])
+# A repeated row counts this often in the shape of a tail.
+_MOST_DUPLICATES = 20
 
 
 class TailDetector(SampledDetector):
@@ -41,66 +44,93 @@ class TailDetector(SampledDetector):
     (0, 42)
     """
 
-    _fence_reach = 1.5
-
-    def _learn(self, sample: Sample) -> Array:
-        quantiles = _outward_quantiles(sample.rows, sample.n_jobs)
-        start = quantiles[:, 2]
-        # A much repeated row would bend the tails; but it is never part of one.
-        if not (few := sample.earlier_copies < MOST_COPIES).all():
-            quantiles = _outward_quantiles(sample.take(few), sample.n_jobs)
-            start = np.maximum(start, quantiles[:, 2])
-        # Quantiles of a column with few values may coincide, and say nothing of a tail.
-        steps = np.maximum(np.diff(quantiles, axis=1), 0.25 + sample.scaling.ties)
-        shape = np.clip(np.log(steps[:, 1] / steps[:, 0]) / np.log(3), 1e-3, 1)
-        scale = shape * steps[:, 1] / (1 - 3**-shape)
-        # A constant column's own value must cause no surprise at all.
-        start = np.where(sample.scaling.spread > 0, start, _TAIL_START * scale)
-        self._tails = np.array([start, 1 / scale, shape], order="C")
-        return sample.map(self._scores)
+    def _learn(self, sample: Sample) -> tuple[Array, Array]:
+        of_all = of_few = _outward_quantiles(sample.rows, sample.n_jobs)
+        steps = 1 / (sample.scaling.span * SAME)
+        prints = sample.map(lambda block: fingerprints(np.rint(block * steps), 1))
+        if not (few := count_copies(prints)[0] < _MOST_DUPLICATES).all():
+            of_few = _outward_quantiles(sample.rows[few], sample.n_jobs)
+        tie_rate = sample.columns.tie_rate
+        self._tails, left_out = (
+            _fit_tails(of_all[i], of_few[i], tie_rate) for i in (0, 1)
+        )
+        return (
+            sample.map(self._scores),
+            sample.map(lambda rows: _surprises(rows, left_out, None)),
+        )
 
     def _scores(self, rows: Array) -> Array:
         return _surprises(rows, self._tails, None)
 
-    def _parts(self, rows: Array) -> Array:
-        parts = np.zeros(rows.shape)
-        _surprises(rows, self._tails, parts)
-        return parts
+    def _contributions(self, rows: Array) -> Array:
+        contributions = np.zeros(rows.shape)
+        _surprises(rows, self._tails, contributions)
+        return contributions
+
+    def _definition(self) -> dict[str, Any]:
+        """Add ``tails``, of shape (4, 2, n_features), as ``_fit_tails`` returns them."""
+        return super()._definition() | {"tails": self._tails}
+
+    def _restore(self, definition: dict[str, Any]) -> None:
+        super()._restore(definition)
+        self._tails = shaped(definition["tails"], 4, 2, self.n_features_in_)
 
 
 def _outward_quantiles(rows: Array, n_jobs: int | None) -> Array:
-    """Return the three quantiles of each side, negated for the lower one."""
+    """Return the quantiles in shape (2, sides, 3, columns), negated for the lower side.
+
+    The second set is what they become if a row beyond them is left out.
+    """
     places = np.maximum(_BEYOND * len(rows), 1).astype(int)
+    places = np.minimum([places, places + 1], len(rows) - 1)
 
     def of_columns(columns: Array) -> Array:
         columns = columns.copy()
         columns.sort()
-        return np.stack([-columns[:, places], columns[:, -1 - places]], axis=1)
+        return np.stack([-columns[:, places], columns[:, -1 - places]], axis=2)
 
-    return map_rows(of_columns, rows.T, n_jobs).transpose(1, 2, 0)
+    return np.moveaxis(map_rows(of_columns, rows.T, n_jobs), 0, -1)
+
+
+def _fit_tails(of_all: Array, of_few: Array, tie_rate: Array) -> Array:
+    """Return each side's start, inverse scale, shape, and whether a mode is its start.
+
+    A much repeated row would bend the tails, so their shapes come from the quantiles
+    ``of_few`` duplicates. But it is never part of a tail.
+    """
+    start = np.maximum(of_all[:, 2], of_few[:, 2])
+    # Quantiles of a column with few values may coincide, and say nothing of a tail.
+    steps = np.maximum(np.diff(of_few, axis=1), 0.25 + tie_rate)
+    shape = np.clip(np.log(steps[:, 1] / steps[:, 0]) / np.log(3), 1e-3, 1)
+    scale = shape * steps[:, 1] / (1 - 3**-shape)
+    return np.array([start, 1 / scale, shape, start - of_all[:, 0] < SAME], order="C")
 
 
 @kernel
-def _surprises(rows: Array, tails: Array, parts: Any) -> Array:
-    """Return each row's greatest; unless None, ``parts`` gets those within the tails.
+def _surprises(rows: Array, tails: Array, contributions: Any) -> Array:
+    """Return each row's greatest; ``contributions``, unless None, gets those in a tail.
 
-    The tails have a row for each side. Before its start, a tail is exponential.
+    Before its start a tail is exponential. But if over a quarter of the rows sit right
+    at the start, as zeros may, nothing up to there is surprising.
     """
-    start, rate, shape = tails[0], tails[1], tails[2]
+    start, rate, shape, at_mode = tails[0], tails[1], tails[2], tails[3]
     greatest, excesses = np.empty(len(rows)), np.empty(rows.shape[1])
     for i in range(len(rows)):
         for j in range(len(excesses)):
             below = (-rows[i, j] - start[0, j]) * rate[0, j]
-            excesses[j] = max(below, (rows[i, j] - start[1, j]) * rate[1, j])
+            above = (rows[i, j] - start[1, j]) * rate[1, j]
+            below -= _TAIL_START * at_mode[0, j] if below < SAME else 0.0
+            above -= _TAIL_START * at_mode[1, j] if above < SAME else 0.0
+            excesses[j] = max(below, above)
         most = -_TAIL_START
         for j, excess in enumerate(excesses):
             # Bending only lessens an excess, so few need their logarithm.
-            if excess > (most if parts is None else min(most, 0.0)):
+            if excess > (most if contributions is None else min(most, 0.0)):
                 if excess > 0:
                     bend = shape[int(rows[i, j] > start[1, j]), j]
                     excess = np.log1p(bend * excess) / bend
-                    if parts is not None:
-                        parts[i, j] = excess
+                    if contributions is not None:
+                        contributions[i, j] = excess
                 most = max(most, excess)
         greatest[i] = _TAIL_START + most
     return greatest

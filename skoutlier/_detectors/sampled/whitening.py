@@ -1,71 +1,134 @@
-"""Measuring deviations against the covariance of typical ones."""
+"""Measuring deviations against the covariance of the inlier support."""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._detectors.sampled.covariance import MOST_COLUMNS, Covariance
-from skoutlier._detectors.sampled.scaling import Scaling
+from skoutlier._detectors.sampled.scaling import shaped
 from skoutlier._neighbors import Blocks
 from skoutlier._numba.compiling import kernel
 
-_DIRECTIONS = 80
-# A deviation costs its square up to about this value, and a logarithm beyond it.
+_N_DIRECTIONS = 80
+# A damped value grows as a square up to about this, and as a logarithm beyond it.
 _SATURATION = 4.0
 
 
-class Whitening:
-    """Undoes the correlations of the chosen rows, keeping each column closest to itself.
+class Whitening(NamedTuple):
+    """Undoes the correlations of some rows, keeping each column closest to itself.
 
     This is the inverse square root of the correlation matrix (ZCA). Since no rotation
-    follows, a whitened value still speaks of its own column. ``shrinkage`` pulls the
-    correlations towards 0, on top of what the number of rows calls for.
+    follows, a whitened value still speaks of its own column.
     """
 
-    def __init__(
-        self,
+    center: Array
+    scale: Array
+    #: With ``u = (row - center) * scale``, a row becomes ``matrix @ u``. In a wide table
+    #: it becomes ``u + matrix @ directions @ u``.
+    matrix: Blocks
+    directions: Blocks | None
+    #: The number of rows fitted, and the share of their correlations that is kept.
+    n_rows: int = 0
+    kept: float = 1.0
+
+    @classmethod
+    def of(
+        cls,
         rows: Array,
         chosen: Array,
-        scaling: Scaling,
+        tie_rate: Array,
+        n_varying: int,
+        shrinkage: float,
         n_jobs: int | None,
-        shrinkage: float = 0.0,
-    ) -> None:
+    ) -> "Whitening":
+        """Fit it to the chosen rows.
+
+        ``shrinkage`` pulls the correlations towards 0, beyond what few rows call for.
+        """
         n_rows, n_columns = chosen.sum(), rows.shape[1]
-        self._center = (chosen / n_rows) @ rows
-        covariance = Covariance(rows, np.flatnonzero(chosen), self._center, n_jobs)
-        # Typical rows may all agree in a column of few values. The floor keeps the
+        center = (chosen / n_rows) @ rows
+        covariance = Covariance(rows, np.flatnonzero(chosen), center, n_jobs)
+        # The chosen rows may all agree in a column of few values. The floor keeps the
         # column's other usual values from looking impossible.
-        floor = 1e-3 + 0.5 * scaling.ties**1.5
-        self._scale = 1 / np.sqrt(covariance.variances + floor)
-        floor *= self._scale**2
-        n_varying = max(1, np.count_nonzero(scaling.spread))
+        floor = 1e-3 + 0.5 * tie_rate**1.5
+        scale = 1 / np.sqrt(covariance.variances + floor)
+        floor *= scale**2
         kept = (1 - shrinkage) * (1 - (n_varying / (n_varying + n_rows)) ** 1.5)
 
         def inverse_root(variances: Array) -> Array:
             return (kept * variances + 1 - kept) ** -0.5
 
-        self._directions = None
         if n_columns <= MOST_COLUMNS:
-            variances, axes = np.linalg.eigh(
-                covariance.scaled(self._scale) + np.diag(floor)
-            )
-            self._matrix = Blocks(axes * inverse_root(variances) @ axes.T)
-            return
-        rank = min(_DIRECTIONS, max(1, n_rows // 4))
-        axes, variances = covariance.leading_axes(self._scale, rank)
+            variances, axes = np.linalg.eigh(covariance.scaled(scale) + np.diag(floor))
+            matrix = axes * inverse_root(variances) @ axes.T
+            return cls(center, scale, Blocks(matrix), None, int(n_rows), kept)
+        rank = min(_N_DIRECTIONS, max(1, n_rows // 4))
+        axes, variances = covariance.leading_axes(scale, rank)
         variances += axes**2 @ floor
         rest = inverse_root((n_columns - variances.sum()) / (n_columns - len(axes)))
-        self._scale *= rest
-        self._directions = Blocks(axes)
-        self._matrix = Blocks(
-            np.multiply(axes.T, inverse_root(variances) / rest - 1, order="C")
+        matrix = np.multiply(axes.T, inverse_root(variances) / rest - 1, order="C")
+        return cls(
+            center, scale * rest, Blocks(matrix), Blocks(axes), int(n_rows), kept
         )
 
     def __call__(self, rows: Array) -> Array:
-        rows = _in_units(rows, self._center, self._scale)
-        if self._directions is None:
-            return self._matrix.products(rows)
-        rows += self._matrix.products(self._directions.products(rows).copy())
+        rows = _in_units(rows, self.center, self.scale)
+        if self.directions is None:
+            return self.matrix.products(rows)
+        rows += self.matrix.products(self.directions.products(rows).copy())
         return rows
+
+    def leave_one_out_factors(self, whitened: Array) -> Array:
+        """Return how much a fitted row's squared length grows if it is left out."""
+        along = whitened
+        if self.directions is not None:
+            along = whitened @ self.directions.rows.T
+        leverages = self.kept / self.n_rows * squared_lengths(along)
+        return _leave_one_out_factors(whitened, leverages, self.n_rows, self.kept)
+
+    def definition(self) -> dict[str, Any]:
+        """Return the arrays ``center``, ``scale``, ``matrix`` and ``directions``."""
+        return {
+            "center": self.center,
+            "scale": self.scale,
+            "matrix": self.matrix.rows,
+            "directions": self.directions and self.directions.rows,
+        }
+
+    @classmethod
+    def from_definition(cls, definition: dict[str, Any], n_columns: int) -> "Whitening":
+        directions, width = definition["directions"], n_columns
+        if directions is not None:
+            width = len(directions)
+            directions = Blocks(shaped(directions, width, n_columns))
+        center, scale = (shaped(definition[key], n_columns) for key in cls._fields[:2])
+        matrix = Blocks(shaped(definition["matrix"], n_columns, width))
+        return cls(center, scale, matrix, directions)
+
+
+def squared_lengths(rows: Array) -> Array:
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+@kernel
+def _leave_one_out_factors(
+    whitened: Array, leverages: Array, n_rows: int, kept: float
+) -> Array:
+    """Undo a row's part in the mean, in the correlations and in each variance.
+
+    For the correlations the Sherman-Morrison formula gives 1 / (1 - leverage).
+    """
+    factors = np.empty(len(whitened))
+    for i, row in enumerate(whitened):
+        growth = (n_rows / (n_rows - 1)) ** 2 / max(1 - leverages[i], 0.01)
+        before = after = 1e-300
+        for value in row:
+            share_of_variance = growth * value * value * (1 - kept) / n_rows
+            before += value * value
+            after += value * value / max(1 - share_of_variance, 0.1)
+        factors[i] = growth * after / before
+    return factors
 
 
 @kernel
@@ -78,8 +141,8 @@ def _in_units(rows: Array, center: Array, scale: Array) -> Array:
 
 
 @kernel
-def total_costs(whitened: Array) -> Array:
-    """Return the rows' sums of ``costs``, with one logarithm for a product of many."""
+def damped_sums(whitened: Array) -> Array:
+    """Return the rows' sums of ``damp``, with one logarithm for a product of many."""
     totals = np.zeros(len(whitened))
     for i in range(len(whitened)):
         product = 1.0
@@ -91,7 +154,7 @@ def total_costs(whitened: Array) -> Array:
     return totals
 
 
-def costs(whitened: Array) -> Array:
+def damp(whitened: Array) -> Array:
     """Return what each value adds to a squared distance, as under Student's t.
 
     Several odd values then count for more than a single wild one, which in real
@@ -104,6 +167,6 @@ def costs(whitened: Array) -> Array:
     return terms
 
 
-def beyond_usual(costs: Array) -> Array:
-    """Return the part of each cost that exceeds that of one standard deviation."""
-    return np.maximum(costs - _SATURATION * np.log1p(1 / _SATURATION), 0)
+def beyond_usual(terms: Array) -> Array:
+    """Return the part of each term that exceeds that of one standard deviation."""
+    return np.maximum(terms - _SATURATION * np.log1p(1 / _SATURATION), 0)
