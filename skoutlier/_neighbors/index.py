@@ -16,6 +16,7 @@ from skoutlier._neighbors.near_duplicates import Tolerance
 from skoutlier._neighbors.precomputed import PrecomputedSearch
 from skoutlier._neighbors.search import Search, as_queries, spread_sample
 from skoutlier._neighbors.ties import tabulate
+from skoutlier._numba.compiling import kernel
 from skoutlier._numba.threads import map_chunks, take_rows
 
 
@@ -162,15 +163,15 @@ class NeighborIndex:
         For a point that is a near-duplicate of a unique row, ``leave_out`` of that
         row's occurrences are skipped: 1 keeps a row from being its own neighbour.
         """
-        leave_out = np.broadcast_to(leave_out, points.shape[0])
-        leaves_out = bool(leave_out.any())
+        leaves_out = np.count_nonzero(leave_out) > 0
         lists = self.query(points, k + leaves_out, n_jobs)
-        matches = np.full(points.shape[0], -1)
         if leaves_out:
             matches = self.match(points, lists, n_jobs)
-        skips = np.where(matches >= 0, leave_out, 0)
-        table = tabulate(lists, self.tie_keys, k, n_jobs, self.counts, skips)
-        return NeighborTable(*table, matches)
+        else:
+            matches = np.full(lists.n_queries, -1)
+        skips = (matches >= 0) * leave_out
+        ids, distances = tabulate(lists, self.tie_keys, k, n_jobs, self.counts, skips)
+        return NeighborTable(ids, distances, matches)
 
     def first_k(self, lists: Neighbors, k: int, n_jobs: int | None) -> Array:
         """Return a table of the ids of exactly k unique rows from each list."""
@@ -178,15 +179,11 @@ class NeighborIndex:
 
     def match(self, points: Rows, lists: Neighbors, n_jobs: int | None) -> Array:
         """Return the nearest row in each list if it is a near-duplicate, else -1."""
-        matches, tolerance = np.full(lists.n_queries, -1), self._tolerance
-        if len(near := np.flatnonzero(lists.distance_at(0) <= tolerance.distance)):
-            ids = lists.ids[lists.starts[near]]
-            is_match = lists.distances[lists.starts[near]] == 0
-            if len(rest := np.flatnonzero(~is_match)):
-                is_match[rest] = tolerance.allows(
-                    points, near[rest], self.points, ids[rest], n_jobs
-                )
-            matches[near[is_match]] = ids[is_match]
+        tolerance = self._tolerance
+        matches, doubtful = _nearest_within(lists, tolerance.distance)
+        if len(doubtful):
+            pairs = points, doubtful, self.points, matches[doubtful]
+            matches[doubtful[~tolerance.allows(*pairs, n_jobs)]] = -1
         return matches
 
     def _build(self, X: Rows, positions: Array, inverse: Array) -> None:
@@ -242,3 +239,16 @@ class NeighborIndex:
         edges = linked[linked], (owners[linked], ids[linked])
         graph = sparse.coo_matrix(edges, shape=(len(self), len(self)))
         return connected_components(graph, directed=False)[1]
+
+
+@kernel
+def _nearest_within(lists: Neighbors, distance: float) -> tuple[Array, Array]:
+    """Return each list's first id if it is that near, else -1; and where it is not at 0."""
+    n_lists, n_inexact = len(lists.starts) - 1, 0
+    ids, inexact = np.empty(n_lists, np.int64), np.empty(n_lists, np.int64)
+    for i in range(n_lists):
+        first, ids[i] = lists.starts[i], -1
+        if first < lists.starts[i + 1] and lists.distances[first] <= distance:
+            ids[i], inexact[n_inexact] = lists.ids[first], i
+            n_inexact += lists.distances[first] > 0
+    return ids, inexact[:n_inexact]

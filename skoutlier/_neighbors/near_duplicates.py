@@ -61,7 +61,7 @@ class Tolerance(NamedTuple):
         # No list tells, so compare with rows that are not neighbours.
         spread = abs(some - some[::-1]).max()
         is_rounding = offsets.max() <= CLOSENESS / 100 * spread
-        return cls(2 * k_distances.max() * is_rounding, relative, spread)
+        return cls(2.0 * k_distances.max() * is_rounding, relative, spread)
 
     def allows(
         self, a: Rows, a_ids: Array, b: Rows, b_ids: Array, n_jobs: int | None

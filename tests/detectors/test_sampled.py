@@ -12,24 +12,21 @@ from sklearn.covariance import MinCovDet
 from sklearn.neighbors import LocalOutlierFactor
 
 from skoutlier import (
-    AutoDetector,
     MahalanobisDetector,
     ResidualDetector,
     SampledKNNDetector,
     TailDetector,
 )
-from skoutlier._detectors.sampled.references import References
-from skoutlier._detectors.sampled.sample import draw_sample
-from tests.common import cloud, small_integers
+from skoutlier._detectors.sampled.sample import Sample
+from tests.common import cloud
 
-each_member = pytest.mark.parametrize(
+each_sampled = pytest.mark.parametrize(
     "Detector",
     [
         MahalanobisDetector,
         ResidualDetector,
         SampledKNNDetector,
         TailDetector,
-        AutoDetector,
     ],
 )
 X = cloud(4, 600) @ np.triu(np.ones((4, 4))) * [1, 100, 0.01, 5]
@@ -40,17 +37,17 @@ def scores(Detector, rows, **parameters):
 
 
 def sample_of(rows):
-    return draw_sample(rows, 5000, 0, 1)
+    return Sample(rows, 5000, 0, 1)
 
 
-def whitened(rows, typical, shrinkage=0):
-    n, d = typical.shape
-    covariance = np.cov(typical.T, bias=True) + 1e-3 * np.eye(d)
+def whitened(rows, support, shrinkage=0):
+    n, d = support.shape
+    covariance = np.cov(support.T, bias=True) + 1e-3 * np.eye(d)
     spreads = np.sqrt(covariance.diagonal())
     kept = (1 - shrinkage) * (1 - (d / (d + n)) ** 1.5)
     correlations = kept * covariance / np.outer(spreads, spreads)
     u, s, vt = np.linalg.svd(correlations + (1 - kept) * np.eye(d))
-    return (rows - typical.mean(axis=0)) / spreads @ (u / np.sqrt(s) @ vt)
+    return (rows - support.mean(axis=0)) / spreads @ (u / np.sqrt(s) @ vt)
 
 
 def sorted_neighbors(rows, references, ranges):
@@ -62,7 +59,7 @@ def sorted_neighbors(rows, references, ranges):
 @pytest.mark.parametrize("damped", [False, True])
 def test_mahalanobis_follows_its_definition(damped):
     sample = sample_of(X)
-    squares = whitened((X - X.mean(0)) / X.std(0), sample.rows[sample.typical]) ** 2
+    squares = whitened((X - X.mean(0)) / X.std(0), sample.rows[sample.support]) ** 2
     expected = (4 * np.log1p(squares / 4) if damped else squares).sum(axis=1)
     assert_allclose(scores(MahalanobisDetector, X, damped=damped), expected)
 
@@ -84,13 +81,13 @@ def test_a_broken_correlation_shows_among_many_columns(n_rows):
 
 def test_residuals_follow_their_definition():
     sample = sample_of(X)
-    rows, typical = (X - X.mean(0)) / X.std(0), sample.rows[sample.typical]
+    rows, support = (X - X.mean(0)) / X.std(0), sample.rows[sample.support]
 
     def residuals(points):
-        _, nearest = sorted_neighbors(points, typical, np.ptp(rows, axis=0))
-        return points - typical[nearest[:, :5]].mean(axis=1)
+        _, nearest = sorted_neighbors(points, support, np.ptp(rows, axis=0))
+        return points - support[nearest[:, :5]].mean(axis=1)
 
-    values = whitened(residuals(rows), residuals(typical), shrinkage=0.2)
+    values = whitened(residuals(rows), residuals(support), shrinkage=0.2)
     costs = 4 * np.log1p(values**2 / 4)
     worst = np.argsort(costs.sum(axis=1))[-60:]
     expected = sum(
@@ -134,13 +131,13 @@ def test_a_long_tail_excuses_what_a_short_one_does_not():
     assert long < 7 and short > 10
 
 
-@each_member
+@each_sampled
 def test_units_do_not_matter(Detector):
     changed = X * [1e-8, 3, 1e12, 0.1] + [0, -40, 0, 1e6]
     assert_allclose(scores(Detector, changed), scores(Detector, X), atol=1e-5)
 
 
-@each_member
+@each_sampled
 def test_a_gross_value_does_not_hide_a_lesser_one(Detector):
     rows = cloud(3, 1000)
     rows[:2, 0] = 1e300, 12
@@ -150,7 +147,7 @@ def test_a_gross_value_does_not_hide_a_lesser_one(Detector):
     assert_array_equal(detector.labels_[:2], -1)
 
 
-@each_member
+@each_sampled
 def test_rows_outside_the_sample_score_like_those_in_it(Detector):
     rows = cloud(3, 6000)
     rows[-1] = 8
@@ -159,7 +156,7 @@ def test_rows_outside_the_sample_score_like_those_in_it(Detector):
     assert (detector.labels_ == -1).mean() < 0.06
 
 
-@each_member
+@each_sampled
 @given(
     arrays(
         float,
@@ -189,21 +186,52 @@ def test_a_bad_parameter_is_named(detector):
         detector.fit(X)
 
 
-@given(small_integers(), st.integers(1, 15), st.integers(1, 8))
-def test_references_are_the_nearest_but_for_one_copy(queries, k, step):
-    sample = sample_of(queries)
-    rows, scaling = sample.rows, sample.scaling
-    among = np.arange(len(rows)) % step == 0
-    references, search = rows[among], References(sample, among, k)
-    ids, distances = search.nearest(rows)
-    assert_array_equal(search.nearest_in(sample), (ids, distances))
-    exact = cdist(rows / scaling.span, references / scaling.span)
-    assert_allclose(np.take_along_axis(exact, ids, axis=1), distances, rtol=1e-6)
-    for found, row in zip(distances, np.sort(exact), strict=True):
-        others = row[int(row[0] == 0 and len(references) > 1) :]
-        assert_allclose(found, others[: max(1, min(k, len(references) - 1))], rtol=1e-6)
+@each_sampled
+@pytest.mark.parametrize(("n_rows", "n_codes"), [(60, 1), (3000, 36), (3000, 500)])
+def test_codes_for_missing_values_do_not_set_the_scale(Detector, n_rows, n_codes):
+    rows = 50 + 5 * cloud(4, n_rows)
+    rows[-n_codes:, 0] = -9999
+    detector = Detector(random_state=0).fit(rows)
+    assert detector.predict([[300, 50, 50, 50]]) == -1
+    assert detector.explain([[300, 50, 50, 50]]).argmax() == 0
+
+
+@each_sampled
+@pytest.mark.parametrize("n_far", [1, 5, 25])
+def test_a_gross_value_stands_out_among_many_columns(Detector, n_far):
+    rows = np.random.default_rng(0).lognormal(size=(500, 300))
+    rows[:n_far, 7] = -9999
+    detector = Detector(random_state=0).fit(rows)
+    assert (detector.labels_[:n_far] == -1).all()
+    assert (
+        detector.outlier_scores_[:n_far].min() > detector.outlier_scores_[n_far:].max()
+    )
+    assert detector.explain(rows[:1]).argmax() == 7
+
+
+def test_a_clump_with_no_gross_value_does_not_vouch_for_itself():
+    rows = cloud(5, 800)
+    rows[:5] = 20 + 0.01 * rows[:5]
+    assert (SampledKNNDetector(random_state=0).fit_predict(rows)[:5] == -1).all()
+
+
+@pytest.mark.parametrize("share", [0.5, 0.7, 0.9])
+def test_a_common_value_at_the_edge_is_no_surprise(share):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(50, 10, (2000, 1)) * (rng.random((2000, 1)) > share)
+    found = scores(TailDetector, rows)
+    assert found[rows[:, 0] == 0].max() <= found[rows[:, 0] > 0].min()
+
+
+@each_sampled
+def test_p_values_hold_on_small_wide_tables(Detector):
+    rng, p_values = np.random.default_rng(0), []
+    for rows in rng.lognormal(size=(12, 400, 60)):
+        p_values += [Detector(random_state=0).fit(rows[:99]).p_values(rows[99:])]
+    for level, most in (0.01, 0.02), (0.1, 0.13), (0.5, 0.56):
+        assert np.mean(np.concatenate(p_values) <= level) <= most
 
 
 def test_too_large_a_sample_is_refused():
     with pytest.raises(ValueError, match="max_samples.*limit of 200,000"):
-        AutoDetector(max_samples=10**6).fit(np.zeros((300_000, 1)))
+        TailDetector(max_samples=10**6).fit(np.zeros((300_000, 1)))

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from skoutlier._core.types import Array
+from skoutlier._core.calibration import automatic_threshold
+from skoutlier._core.types import TIE, Array
 from skoutlier._core.validation import check_count
 from skoutlier._detectors.sampled.sample import Sample
 from skoutlier._detectors.sampled.scaling import Scaling, shaped
@@ -49,6 +50,10 @@ class SampledDetector(ThresholdDetector):
     A subclass's docstring holds ``{shared}`` where the common parameters and the
     attributes belong.
     """
+
+    #: The automatic threshold's rule is applied to this power of the scores, for a
+    #: formula whose tail is much lighter or heavier than the rule expects.
+    _tail_power = 1.0
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -109,6 +114,10 @@ class SampledDetector(ThresholdDetector):
         scores, (positions, left_out) = self.outlier_scores_.copy(), self._left_out
         scores[positions] = left_out
         return scores
+
+    def _automatic_threshold(self) -> float:
+        threshold = automatic_threshold(self._calibration_scores**self._tail_power)
+        return threshold ** (1 / self._tail_power) * (1 + TIE)
 
     def _definition(self) -> dict[str, Any]:
         """Return ``scaling``, an array for each field of ``Scaling``, and ``highest_score``.

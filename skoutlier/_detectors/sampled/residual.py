@@ -46,6 +46,8 @@ class ResidualDetector(SampledDetector):
     array([-1, -1,  1,  1])
     """
 
+    _tail_power = 2.0  # The scores are logarithms.
+
     def _learn(self, sample: Sample) -> tuple[Array, Array]:
         references = sample.rows[:N_REFERENCES][sample.support[:N_REFERENCES]]
         self._index_references(references / sample.scaling.span)

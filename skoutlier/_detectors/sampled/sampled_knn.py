@@ -45,6 +45,8 @@ class SampledKNNDetector(SampledDetector):
     0
     """
 
+    _tail_power = 0.5  # Where references are sparse, the draw makes distances erratic.
+
     def __init__(
         self,
         *,

@@ -44,6 +44,8 @@ class TailDetector(SampledDetector):
     (0, 42)
     """
 
+    _tail_power = 2.0  # The scores are logarithms.
+
     def _learn(self, sample: Sample) -> tuple[Array, Array]:
         of_all = of_few = _outward_quantiles(sample.rows, sample.n_jobs)
         steps = 1 / (sample.scaling.span * SAME)
