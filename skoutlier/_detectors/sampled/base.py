@@ -45,7 +45,7 @@ class SampledDetector(ThresholdDetector):
     """Draws a sample and standardises rows; a subclass adds its formula.
 
     Some formulas are damped or local, and could pass a gross value. So a row that holds
-    one scores at least twice the highest score of the sample's other rows.
+    one scores at least twice the highest leave-one-out score of the other rows.
 
     A subclass's docstring holds ``{shared}`` where the common parameters and the
     attributes belong.
@@ -100,7 +100,7 @@ class SampledDetector(ThresholdDetector):
             self._scaling = sample.scaling
             known, left_out = self._learn(sample)
         gross = self._scaling.gross_rows(sample.rows)
-        self._highest_score = float(np.delete(known, gross).max(initial=1))
+        self._highest_score = float(np.delete(left_out, gross).max(initial=1))
         self._left_out = sample.positions, self._guarded(sample.rows, left_out)
         if len(X) > 10 * len(known):  # Not worth a copy of the other rows.
             return self._score_rows(X)
