@@ -1,27 +1,17 @@
 """The local outlier factor on projection-indexed nearest neighbours."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
-from skoutlier._core.types import Array, Rows
+from skoutlier._core.types import Array
 from skoutlier._core.validation import check_choice, check_count
 from skoutlier._detectors.lof.detector import LocalOutlierFactor
 from skoutlier._neighbors import (
     PROJECTIONS,
-    SQUARED,
-    ApproximateSearch,
     Neighbors,
-    Search,
-    Space,
-    Truth,
-    projected_search,
+    ProjectionOptions,
+    SearchOptions,
 )
-
-#: The shares of the rows, highest factors first, whose lists are improved in turn.
-_SECOND_LOOKS = 0.03, 0.015
 
 
 class PINNLOF(LocalOutlierFactor):
@@ -36,11 +26,12 @@ class PINNLOF(LocalOutlierFactor):
     ----------
     n_neighbors, algorithm, leaf_size, metric, p, metric_params
         As in :class:`LocalOutlierFactor`. ``algorithm`` is how to search the
-        projection. Only Euclidean and cosine distances are projected.
+        projection. Only the metrics that are Euclidean after a transform, such as
+        cosine, are projected.
     contamination, novelty, n_jobs, threshold
         As in :class:`LocalOutlierFactor`.
     random_state : int, RandomState instance or None, default=None
-        Seeds the projection.
+        Seeds ``projection="sparse"`` and ``algorithm="nndescent"``.
     projection : {"pca", "sparse"}, default="pca"
         The principal axes of a sample, or the paper's random matrix of 1, 0 and -1,
         which needs several times as many columns for the same recall.
@@ -119,38 +110,17 @@ class PINNLOF(LocalOutlierFactor):
         if self.n_candidates != "auto":
             check_count(self.n_candidates, "n_candidates", minimum=self.n_neighbors)
 
-    def _fit_locations(self, X: Rows, k: int) -> Neighbors:
-        self.n_components_, self.recall_ = X.shape[1], 1.0
-        self._truth: Truth | None = None
-        neighbors = super()._fit_locations(X, k)
-        if (truth := self._truth) is not None:
-            self._locations.space.to_distances(truth.lists.distances)
-            self.recall_ = truth.recall(neighbors.take(truth.sample))
-        del self._truth
-        return neighbors
-
-    def _score_locations(self, neighbors: Neighbors, ks: list[int]) -> Iterable[Array]:
-        search, k = self._locations.search, ks[-1]
-        if isinstance(search, ApproximateSearch) and self.n_components == "auto":
-            # A missed neighbour raises a factor, so the errors gather at the top.
-            for share in _SECOND_LOOKS:
-                (factors,) = super()._score_locations(neighbors, [k])
-                top = np.sort(factors.argsort()[-math.ceil(share * len(factors)) :])
-                better = search.look_again(neighbors, top, k, self.n_jobs)
-                self._locations.space.to_distances(better.distances)
-                neighbors = neighbors.replace(top, better)
-        return super()._score_locations(neighbors, ks)
-
-    def _build_search(self, points: Rows, space: Space, k: int) -> Search:
-        if space.norm != SQUARED:
-            return super()._build_search(points, space, k)
-        search, width, self._truth = projected_search(
-            points,
-            k,
+    def _search_options(self) -> SearchOptions:
+        width, n_candidates = self.n_components, self.n_candidates
+        projection = ProjectionOptions(
             self.projection,
-            None if isinstance(self.n_components, str) else self.n_components,
-            3 * k if isinstance(self.n_candidates, str) else self.n_candidates,
-            self._search_options(),
+            None if isinstance(width, str) else width,
+            3 * self.n_neighbors_ if isinstance(n_candidates, str) else n_candidates,
         )
-        self.n_components_ = width or self.n_features_in_
-        return search
+        return super()._search_options()._replace(projection=projection)
+
+    def _score_unique_rows(self, lists: Neighbors, ks: list[int]) -> Iterable[Array]:
+        search = self._index.search
+        self.n_components_ = min(search.n_components, self.n_features_in_)
+        self.recall_ = search.recall
+        return super()._score_unique_rows(lists, ks)

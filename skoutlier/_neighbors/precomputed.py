@@ -5,52 +5,44 @@ from scipy import sparse
 from sklearn.utils.validation import check_non_negative
 
 from skoutlier._core.types import Array, Rows
-from skoutlier._neighbors.lists import (
-    Neighbors,
-    from_pairs,
-    from_table,
-    in_chunks,
-    select_nearest,
-)
-from skoutlier._neighbors.search import Search
+from skoutlier._neighbors.brute.table import TableSearch
+from skoutlier._neighbors.lists import Neighbors, from_pairs
+from skoutlier._neighbors.selection import select_nearest
 
 
-class PrecomputedSearch(Search):
+class PrecomputedSearch(TableSearch):
     """A query is a row of distances to all training rows, repeated ones included.
 
-    ``members`` picks the training rows to search, and ``stand_ins`` gives for each
-    training row the member that is its copy.
+    ``positions`` picks the unique rows, and ``inverse`` gives the unique row of each
+    training row.
     """
 
-    def __init__(self, X: Rows, members: Array, stand_ins: Array, k: int) -> None:
+    def __init__(self, X: Rows, positions: Array, inverse: Array, k: int) -> None:
         if X.shape[0] != X.shape[1]:
             raise ValueError(
                 f"Precomputed matrix must be square. Input is a {X.shape[0]}x{X.shape[1]} "
                 "matrix."
             )
-        self._members, self._stand_ins = members, stand_ins
+        self._positions, self._inverse = positions, inverse
         self._check(X, k)
-        self.rows = X[members]
+        self.rows = X[positions]
 
     def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:
         self._check(queries, k)
         if sparse.issparse(queries):
             return select_nearest(from_pairs(*self._edges(queries), len(own)), own, k)
+        return super().query(queries, own, k, n_jobs)
 
-        def query_chunk(start: int, stop: int) -> Neighbors:
-            distances = queries[start:stop].take(self._members, axis=1)
-            ids = np.broadcast_to(np.arange(len(self._members)), distances.shape)
-            return select_nearest(from_table(ids, distances), own[start:stop], k)
-
-        return in_chunks(query_chunk, len(own), 2e5 / len(self._members), n_jobs)
+    def distances(self, queries: Array) -> Array:
+        return queries.take(self._positions, axis=1)
 
     def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
-        if not sparse.issparse(self.rows) or len(self._members) == len(self._stand_ins):
+        if not sparse.issparse(self.rows) or len(self._positions) == len(self._inverse):
             return super().query_rows(k, n_jobs)
-        # A much repeated row lists only its copies, so each edge serves both its ends.
+        # A much repeated row lists only its duplicates, so use each edge both ways.
         owners, ids, distances = self._edges(self.rows)
         both = np.r_[owners, ids], np.r_[ids, owners], np.r_[distances, distances]
-        own = np.arange(len(self._members))
+        own = np.arange(len(self._positions))
         return select_nearest(from_pairs(*both, len(own)), own, k)
 
     def _check(self, X: Rows, k: int) -> None:
@@ -63,4 +55,4 @@ class PrecomputedSearch(Search):
 
     def _edges(self, graph: Rows) -> tuple[Array, Array, Array]:
         edges = graph.tocoo()
-        return edges.row, self._stand_ins[edges.col], edges.data
+        return edges.row, self._inverse[edges.col], edges.data

@@ -1,4 +1,4 @@
-"""The one interface that every way of finding neighbours offers."""
+"""The protocol that every search back end keeps."""
 
 from abc import ABC, abstractmethod
 
@@ -8,35 +8,40 @@ from scipy import sparse
 from skoutlier._core.types import Array, Rows
 from skoutlier._neighbors.lists import Neighbors
 
+#: Costs count steps, a step being one multiply-add of whole vectors. A branch that
+#: cannot be predicted, or a load from outside the cache, counts as this many.
+STALL = 32
+
 
 class Search(ABC):
-    """Finds the nearest of some rows. Its lists hold keys, which grow with distance.
+    """Finds the nearest of some rows. A back end sets ``rows`` and defines ``query``.
 
-    A search gives the same lists whatever the threads and the other queries are.
+    Its lists hold reduced distances, such as squares, which the metric turns into
+    distances. They are the same whatever the threads and the other queries are.
     """
 
     #: The rows, in the order that the ids refer to.
     rows: Rows
     #: Where each of ``rows`` stood among those given, if the search reordered them.
     order: Array | None = None
-    #: A rough count of nanoseconds for one row's list. It comes from counting work,
-    #: never from a clock, so that the same data always gets the same search.
+    #: The steps that one row's list takes, for back ends that compete with others.
+    #: They are counted, never timed, so the same data always gets the same search.
     cost: float
     #: The share of the true neighbours that ``query_rows`` found, on a sample.
     recall = 1.0
+
+    @abstractmethod
+    def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:
+        """List each query's k nearest rows, without the row ``own[i]`` (-1 for none)."""
+
+    def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
+        """List each row's k nearest other rows."""
+        return self.query(self.rows, np.arange(self.rows.shape[0]), k, n_jobs)
 
     @property
     def n_components(self) -> int:
         """The number of columns in which candidates are sought."""
         return self.rows.shape[1]
-
-    @abstractmethod
-    def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:
-        """List each query's k nearest rows, but for the row ``own[i]`` (-1 for none)."""
-
-    def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
-        """List each row's k nearest other rows."""
-        return self.query(self.rows, np.arange(self.rows.shape[0]), k, n_jobs)
 
 
 def as_queries(X: Rows) -> Rows:
@@ -44,16 +49,14 @@ def as_queries(X: Rows) -> Rows:
 
     For wide ones, a copy at each call costs more than compiling once.
     """
-    return (
-        X.copy()
-        if X.shape[1] < 256 and not sparse.issparse(X) and not X.flags.writeable
-        else X
-    )
+    if X.shape[1] < 256 and not sparse.issparse(X) and not X.flags.writeable:
+        return X.copy()
+    return X
 
 
 def chunk_size(n_queries: int, k: int, cost: float) -> float:
     """Queries for one piece of work: worth a thread, yet short and small in memory."""
-    return min(max(n_queries / 32, 1e6 / cost), 1e8 / cost, 3e4 / k)
+    return min(max(n_queries / 32, 5e6 / cost), 5e8 / cost, 3e4 / k)
 
 
 def spread_sample(n_rows: int, size: int) -> Array:

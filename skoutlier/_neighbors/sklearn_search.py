@@ -5,41 +5,26 @@ from sklearn import config_context
 from sklearn.neighbors import NearestNeighbors
 
 from skoutlier._core.types import Array, Rows
-from skoutlier._neighbors.lists import (
-    MOST_TIES,
-    SLACK,
-    Neighbors,
-    from_table,
-    in_chunks,
-    select_nearest,
-)
-from skoutlier._neighbors.metric import Space
+from skoutlier._neighbors.lists import MOST_TIES, Neighbors, from_table, in_chunks
+from skoutlier._neighbors.metric import Metric
 from skoutlier._neighbors.search import Search
-
-_BOOLEAN_METRICS = (
-    "dice",
-    "jaccard",
-    "rogerstanimoto",
-    "russellrao",
-    "sokalsneath",
-    "yule",
-)
+from skoutlier._neighbors.selection import SLACK, select_nearest
 
 
 class SklearnSearch(Search):
     def __init__(
-        self, rows: Rows, space: Space, algorithm: str, leaf_size: int
+        self, rows: Rows, metric: Metric, algorithm: str, leaf_size: int
     ) -> None:
         self.rows = rows
-        self._takes_flags = space.metric in _BOOLEAN_METRICS
-        params = dict(space.params)
+        params = dict(metric.params)
         self._model = NearestNeighbors(
             algorithm=algorithm,
             leaf_size=leaf_size,
-            metric=space.metric,
-            p=params.pop("p") if space.metric == "minkowski" else None,
+            metric=metric.name,
+            p=params.pop("p") if metric.name == "minkowski" else None,
             metric_params=params,
-        ).fit(self._as_taken(rows))
+        )
+        self._model.fit(self._as_taken(rows))
 
     def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:
         def query_chunk(start: int, stop: int) -> Neighbors:
@@ -63,7 +48,7 @@ class SklearnSearch(Search):
 
     def _as_taken(self, rows: Rows) -> Rows:
         """Validation has made floats of booleans, which scikit-learn would warn of."""
-        return rows.astype(bool) if self._takes_flags else rows
+        return rows.astype(bool) if self._model.metric == "yule" else rows
 
     def _kneighbors(self, queries: Rows, count: int) -> tuple[Array, Array]:
         with config_context(working_memory=64):
@@ -73,8 +58,7 @@ class SklearnSearch(Search):
         if not np.isfinite(distances).all():
             raise ValueError(
                 f"The metric {self._model.metric!r} is not finite between some rows, as "
-                "happens with a constant row under 'correlation', or with two rows that "
-                "share no column under 'nan_euclidean'. Drop such rows, or choose "
-                "another metric."
+                "happens with two rows that share no column under 'nan_euclidean'. Drop "
+                "such rows, or choose another metric."
             )
         return np.maximum(distances, 0), ids

@@ -9,10 +9,13 @@ them. Arrays must be C-contiguous, and are addressed by flat position.
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import extending, njit, types
 from numba.core import cgutils
 from numba.extending import models, register_model
+
+from skoutlier._core.types import Array
 
 LANES = 8
 
@@ -21,6 +24,7 @@ intrinsic: Any = extending.intrinsic
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+_BITS = ir.VectorType(_INT64, LANES)
 
 
 class _Lanes(types.Type):
@@ -98,7 +102,7 @@ def _store(typing_context: Any, array: Any, at: Any, lanes: Any) -> Any:
 
 
 def _prefetch(typing_context: Any, array: Any, at: Any) -> Any:
-    """Ask for an item to be brought near. A position past the end does no harm."""
+    """Start to fetch an item into the cache. A position past the end does no harm."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = context.make_array(array)(context, builder, args[0]).data
@@ -136,6 +140,11 @@ def multiply(builder: Any, a: Any, b: Any) -> Any:
     return builder.fmul(a, b)
 
 
+@_operation(_lanes(_lanes, _lanes))
+def divide(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fdiv(a, b)
+
+
 @_operation(_lanes(_lanes, _lanes, _lanes))
 def add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
     """``total + a * b``."""
@@ -147,6 +156,11 @@ def add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
 @_operation(_lanes(_lanes, _lanes))
 def maximum(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@_operation(_lanes(_lanes, _lanes))
+def minimum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
 
 @_operation(_lanes(_lanes, _lanes, _lanes, _lanes))
@@ -168,6 +182,28 @@ def lowest_bit(builder: Any, bits: Any) -> Any:
     return builder.cttz(bits, ir.IntType(1)(0))
 
 
+@_operation(types.int64(types.uint64))
+def count_bits(builder: Any, bits: Any) -> Any:
+    return builder.ctpop(bits)
+
+
+@_operation(_lanes(_lanes))
+def exponent_of(builder: Any, a: Any) -> Any:
+    """The base 2 logarithm of positive values, rounded down."""
+    biased = builder.lshr(builder.bitcast(a, _BITS), _BITS([52] * LANES))
+    shifted = builder.or_(biased, _BITS([1075 << 52] * LANES))  # 2**52 + biased.
+    offset = _VECTOR([2.0**52 + 1023] * LANES)
+    return builder.fsub(builder.bitcast(shifted, _VECTOR), offset)
+
+
+@_operation(_lanes(_lanes))
+def power_of_two(builder: Any, a: Any) -> Any:
+    """``2 ** a``, for whole numbers from -1022 to 1023."""
+    shifted = builder.fadd(a, _VECTOR([2.0**52 + 1023] * LANES))
+    bits = builder.shl(builder.bitcast(shifted, _BITS), _BITS([52] * LANES))
+    return builder.bitcast(bits, _VECTOR)
+
+
 @_operation(_lanes(_lanes, _lanes))
 def shift_in(builder: Any, before: Any, a: Any) -> Any:
     """The last lane of ``before``, then all but the last lane of ``a``."""
@@ -184,3 +220,12 @@ def lane_min(builder: Any, a: Any) -> Any:
     return _fold(
         builder, a, lambda x, y: builder.select(builder.fcmp_ordered("<", x, y), x, y)
     )
+
+
+@njit(fastmath={"reassoc", "contract"}, forceinline=True, no_cpython_wrapper=True)
+def dot(a: Array, i: int, b: Array, j: int) -> float:
+    """``a[i] @ b[j]`` in float32, summed in whatever order vectorises."""
+    total = np.float32(0)
+    for column in range(a.shape[1]):
+        total += a[i, column] * b[j, column]
+    return float(total)

@@ -24,7 +24,7 @@ def recall(detector, X, queries=None):
 def test_definition(projection):
     X = cloud(60, 300)
     detector = PINNLOF(5, projection=projection, n_components=8, random_state=0).fit(X)
-    images = detector._locations.search._project(X, 1)
+    images = detector._index.search._projection(X, 1)
     candidates = cdist(images, images).argsort(axis=1)[:, 1:16]
     true = np.take_along_axis(cdist(X, X), candidates, axis=1)
     nearest = np.take_along_axis(candidates, true.argsort(axis=1)[:, :5], axis=1)
@@ -42,7 +42,7 @@ def test_the_sparse_projection_has_the_papers_entries():
         cloud(400, 50)
     )
     entries, counts = np.unique(
-        detector._locations.search._project._matrix, return_counts=True
+        detector._index.search._projection._matrix, return_counts=True
     )
     assert_array_equal(entries, [-1, 0, 1])
     assert_allclose(counts / counts.sum(), [1 / 6, 2 / 3, 1 / 6], atol=0.01)
@@ -71,7 +71,7 @@ def many_rows():
 def test_defaults_project_many_rows_and_keep_the_recall(many_rows):
     X, detector = many_rows
     assert detector.n_components_ <= 32
-    assert isinstance(detector._locations.search.candidates, ClusterSearch)
+    assert isinstance(detector._index.search.candidates, ClusterSearch)
     assert 0.95 <= detector.recall_ <= 1
     assert recall(detector, X, embeddings(300, 256, rank=10, seed=1)) >= 0.95
     assert detector.outlier_scores_.argmax() == 0
@@ -117,7 +117,7 @@ def test_sparse_input_stays_sparse(projection, metric):
     detector = PINNLOF(
         projection=projection, n_components=20, metric=metric, random_state=0
     )
-    assert sparse.issparse(detector.fit(X)._locations.search.rows)
+    assert sparse.issparse(detector.fit(X)._index.search.rows)
     assert recall(detector, X) > 0.95
     assert recall(detector, X, X[:20] * 1.1) > 0.95
 

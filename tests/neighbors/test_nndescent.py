@@ -10,7 +10,6 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from skoutlier import PINNLOF, KNNDetector
-from skoutlier._neighbors.approximate import projected
 from tests.common import each_detector, embeddings, for_new_rows, make, takes
 
 X = embeddings(2000, 40)
@@ -80,11 +79,11 @@ def test_a_fork_keeps_out_of_its_parents_openmp(
     assert child.exitcode == 0
 
 
-def test_pinn_chooses_it_only_where_it_pays(patchy_graphs, monkeypatch):
+def test_pinn_runs_it_in_the_projection_and_only_if_asked(patchy_graphs):
     PINNLOF(n_components=10, random_state=0).fit(X)
     assert patchy_graphs == []
-    monkeypatch.setattr(projected, "descent_cost", lambda *sizes: 0)
-    assert PINNLOF(n_components=10, random_state=0).fit(X).recall_ > 0.99
+    detector = PINNLOF(n_components=10, algorithm="nndescent", random_state=0).fit(X)
+    assert detector.recall_ > 0.99
     assert patchy_graphs == [(2000, 10)]
 
 

@@ -9,12 +9,11 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from skoutlier._neighbors import MOST_TIES, SQUARED, exact_search
+from skoutlier._neighbors import MOST_TIES
 from skoutlier._neighbors.brute.direct import DirectSearch
-from skoutlier._neighbors.brute.sorting import SortingSearch
 from skoutlier._neighbors.brute.sparse import SparseSearch
 from skoutlier._neighbors.brute.tiles import TileSearch
-from skoutlier._neighbors.kdtree.distances import CHEBYSHEV, MANHATTAN
+from skoutlier._neighbors.exact import exact_search
 from skoutlier._neighbors.kdtree.search import TreeSearch
 from tests.common import cloud, embeddings
 
@@ -26,13 +25,12 @@ def in_groups(X, norm, k):
 
 
 SEARCHES = {
-    "groups": (lambda X, k: in_groups(X, SQUARED, k), "sqeuclidean"),
-    "manhattan groups": (lambda X, k: in_groups(X, MANHATTAN, k), "cityblock"),
-    "tree": (lambda X, k: TreeSearch(X, SQUARED, k, 2), "sqeuclidean"),
-    "manhattan": (lambda X, k: TreeSearch(X, MANHATTAN, k, 2), "cityblock"),
-    "chebyshev": (lambda X, k: TreeSearch(X, CHEBYSHEV, k, 2), "chebyshev"),
+    "groups": (lambda X, k: in_groups(X, 2, k), "sqeuclidean"),
+    "manhattan groups": (lambda X, k: in_groups(X, 1, k), "cityblock"),
+    "tree": (lambda X, k: TreeSearch(X, 2, k, 2), "sqeuclidean"),
+    "manhattan": (lambda X, k: TreeSearch(X, 1, k, 2), "cityblock"),
+    "chebyshev": (lambda X, k: TreeSearch(X, np.inf, k, 2), "chebyshev"),
     "direct": (DirectSearch, "sqeuclidean"),
-    "sorting": (SortingSearch, "sqeuclidean"),
     "tiles": (TileSearch, "sqeuclidean"),
     "sparse": (
         lambda X, k: SparseSearch(sparse.csr_array(X, dtype=float), k),
@@ -90,9 +88,7 @@ def test_hard_data(kind, data, n_columns, k):
     check_search(kind, X[:601], X[590:], k)
 
 
-@pytest.mark.parametrize(
-    "kind", ["tree", "groups", "direct", "sorting", "tiles", "sparse"]
-)
+@pytest.mark.parametrize("kind", ["tree", "groups", "direct", "tiles", "sparse"])
 @pytest.mark.parametrize(
     ("n_rows", "n_columns", "k"),
     [(2, 1, 1), (9, 3, 8), (1700, 5, 1), (900, 4, 300), (70, 5000, 10)],
@@ -103,7 +99,7 @@ def test_shapes(kind, n_rows, n_columns, k):
 
 def test_many_queries_keep_their_order():
     X, new = cloud(8, 40_000), cloud(8, 1500, seed=1)
-    search = TreeSearch(X, SQUARED, 3, 2)
+    search = TreeSearch(X, 2, 3, 2)
     lists = search.query(new, np.full(len(new), -1), 3, 2)
     some = np.arange(0, len(new), 30)
     assert_exact(lists.take(some), cdist(new[some], search.rows, "sqeuclidean"), 3)
@@ -113,7 +109,7 @@ def test_many_queries_keep_their_order():
 def test_queries_in_a_group_get_the_lists_that_they_get_alone(n_values):
     rng = np.random.default_rng(0)
     X, new = (rng.integers(n_values, size=(n, 9)) * 1.0 for n in (20_000, 1500))
-    search, nobody = TreeSearch(X, SQUARED, 20, 2), np.full(len(new), -1)
+    search, nobody = TreeSearch(X, 2, 20, 2), np.full(len(new), -1)
     assert search._group_size
     together = search.query(new, nobody, 20, 2)
     for some in np.array_split(np.arange(len(new)), 3):
@@ -136,14 +132,14 @@ def test_hostile_values(kind, data):
 
 
 def test_the_choice_follows_the_data_and_not_the_columns():
-    assert isinstance(exact_search(cloud(24, 8000), SQUARED, 20), TileSearch)
+    assert isinstance(exact_search(cloud(24, 8000), 2, 20), TileSearch)
     flat = np.hstack([cloud(2, 8000), 1e-3 * cloud(60, 8000, seed=1)])
-    assert isinstance(exact_search(flat, SQUARED, 20), TreeSearch)
+    assert isinstance(exact_search(flat, 2, 20), TreeSearch)
 
 
 def test_dense_rows_of_mostly_zeros_are_searched_as_sparse():
     X = sparse.random(600, 900, density=0.004, random_state=0).toarray().round()
-    search = exact_search(X, SQUARED, 5)
+    search = exact_search(X, 2, 5)
     assert isinstance(search, SparseSearch)
     lists = search.query(X[:99] * 2, np.full(99, -1), 5, 2)
     assert_exact(lists, cdist(X[:99] * 2, X, "sqeuclidean"), 5)
@@ -151,11 +147,11 @@ def test_dense_rows_of_mostly_zeros_are_searched_as_sparse():
 
 def test_heavy_tails_keep_the_tree_shallow():
     X = np.exp(np.random.default_rng(0).uniform(-300, 300, (20_000, 1)))
-    assert TreeSearch(X, SQUARED, 5, 1).tree.depth < 40
+    assert TreeSearch(X, 2, 5, 1).tree.depth < 40
 
 
 def test_tiles_and_tree_agree_on_many_rows():
     X = embeddings(5000, 40)
-    tree = TreeSearch(X, SQUARED, 10, 2)
+    tree = TreeSearch(X, 2, 10, 2)
     tiles = TileSearch(tree.rows, 10)
     assert_allclose(tiles.query_rows(10, 2).distances, tree.query_rows(10, 2).distances)

@@ -8,107 +8,135 @@ import numpy as np
 from scipy import sparse
 
 from skoutlier._core.types import Array
-from skoutlier._neighbors.brute.products import Centred, Frame, Shortlists, offer
+from skoutlier._neighbors.brute.products import (
+    AffineTransform,
+    Centred,
+    Shortlists,
+    Tile,
+    offer,
+)
 from skoutlier._neighbors.brute.tiles import tile_cost
 from skoutlier._neighbors.kdtree.tree import split_rows
-from skoutlier._neighbors.lists import Neighbors, from_table, in_chunks, select_nearest
+from skoutlier._neighbors.lists import Neighbors, in_chunks
 from skoutlier._neighbors.search import Search, spread_sample
-from skoutlier._numba.threads import map_chunks, serial_blas
+from skoutlier._numba.compiling import kernel
+from skoutlier._numba.simd import LANES
+from skoutlier._numba.threads import map_rows, serial_blas
 
-_ROUNDS, _SAMPLE_PER_CLUSTER = 6, 32
+_ROUNDS, _SAMPLE_PER_CLUSTER = 4, 32
+#: The number of queries that are multiplied with a cluster at a time.
+_BATCH = 256
 
 
 class ClusterSearch(Search):
-    """For centred float32 rows. Its keys are bounds, and its lists may be short."""
+    """Its lists have no distances, and may be short: rerank them."""
 
     order: Array
 
-    def __init__(self, rows: Array, n_jobs: int | None) -> None:
-        self._centres = _k_means(rows, int(2 * len(rows) ** 0.5), n_jobs)
-        clusters = _assign(rows, self._centres, n_jobs)
-        self.order = clusters.argsort(kind="stable")
+    @serial_blas()
+    def __init__(
+        self,
+        rows: Array,
+        k: int,
+        pairs: tuple[Array, Array],
+        share: float,
+        n_jobs: int | None,
+    ) -> None:
+        """Probe enough clusters that a share of the (row, neighbour) pairs meet."""
+        self._transform = AffineTransform.around(rows)
+        centred = self._transform(rows, n_jobs)
+        values = centred.values[: len(rows)]
+        centres = _k_means(values, int(2 * len(rows) ** 0.5), n_jobs)
+        labels = _assign(values, centres, n_jobs)
+        self.order = labels.argsort(kind="stable")
         self.rows = rows.take(self.order, axis=0)
-        self._starts = clusters[self.order].searchsorted(
-            np.arange(len(self._centres) + 1)
-        )
-        self._frame = Frame.around(rows)
-        self._clusters = [
-            Centred.of(part, self._frame)
-            for part in np.split(self.rows, self._starts[1:-1])
-        ]
-        self._n_probes = len(self._clusters)
+        self._starts = labels[self.order].searchsorted(np.arange(len(centres) + 1))
+        # A cluster's last vector runs on into the next cluster, or into this padding.
+        self._centred = centred.part(np.pad(self.order, (0, LANES)))
+        self._centres = AffineTransform(np.zeros(rows.shape[1]), 1.0)(centres)
 
-    def tune(self, queries: Array, wanted: Array, share: float, k: int) -> None:
-        """Probe enough clusters that ``queries[i]`` sees row ``wanted[i]`` that often."""
-        with serial_blas():
-            keys = _keys(queries, self._centres)
-        clusters = self._starts.searchsorted(wanted, side="right") - 1
-        ranks = (keys <= keys[np.arange(len(wanted)), clusters, None]).sum(axis=1)
-        self._n_probes = int(np.quantile(ranks, share, method="higher"))
-        probed = keys[spread_sample(len(keys), 200)].argsort(axis=1)[
-            :, : self._n_probes
-        ]
-        n_seen = np.diff(self._starts)[probed].sum(axis=1).mean()
+        firsts, inverse = np.unique(pairs[0], return_inverse=True)
+        by_distance = _relative_distances(values[firsts], centres).argsort(axis=1)
+        ranks = by_distance.argsort(axis=1)[inverse, labels[pairs[1]]]
+        self._n_probes = 1 + int(np.quantile(ranks, share, method="higher"))
+        sizes = np.diff(self._starts)[by_distance[:, : self._n_probes]]
         # Unlike an exact search, it does not use each product for both its rows.
-        self.cost = tile_cost(2 * n_seen, queries.shape[1], k + self._n_probes / 4)
+        n_seen = 2 * sizes.sum(axis=1).mean()
+        self.cost = tile_cost(n_seen, rows.shape[1], k + self._n_probes / 4)
 
+    @serial_blas()
     def query(
         self, queries: Array, own: Array, k: int, n_jobs: int | None
     ) -> Neighbors:
-        with serial_blas():
-            return in_chunks(
-                lambda a, b: self._query_chunk(queries[a:b], own[a:b], k),
-                len(queries),
-                min(8192, max(256, min(len(queries) / 16, 4e8 / self.cost))),
-                n_jobs,
-            )
+        return in_chunks(
+            lambda a, b: self._query_chunk(queries[a:b], own[a:b], k),
+            len(queries),
+            min(8192, max(256, min(len(queries) / 16, 2e9 / self.cost))),
+            n_jobs,
+        )
 
     def _query_chunk(self, queries: Array, own: Array, k: int) -> Neighbors:
-        left = Centred.of(queries, self._frame)
+        left = self._transform(queries).part(slice(len(queries)))
+        nearest = Shortlists.empty(len(queries), self._n_probes)
+        whole = np.array([0, len(self._starts) - 1])  # All centres, as one cluster.
+        _scan(
+            left, np.zeros((len(queries), 1), np.int32), self._centres, whole, nearest
+        )
         lists = Shortlists.empty(len(queries), k + 1)
-        blocks = np.array_split(queries, 1 + len(queries) // 256)
-        probes = np.vstack([self._probes(block) for block in blocks])
         # The nearest clusters go first, as they tighten the limits most.
-        for some in np.split(probes, [2], axis=1):
-            askers = sparse.csr_array(
-                (
-                    np.ones(some.size, bool),
-                    some.ravel(),
-                    np.arange(len(some) + 1) * some.shape[1],
-                ),
-                shape=(len(some), len(self._clusters)),
-            ).tocsc()
-            for cluster in np.flatnonzero(np.diff(askers.indptr)):
-                ids = askers.indices[
-                    askers.indptr[cluster] : askers.indptr[cluster + 1]
-                ]
-                tile = left.take(ids).times(self._clusters[cluster])
-                offer(tile, ids.astype(np.int64), self._starts[cluster], False, lists)
-        return select_nearest(from_table(lists.ids, lists.keys), own, k)
-
-    def _probes(self, queries: Array) -> Array:
-        """Return the clusters to look into, nearest first."""
-        keys = _keys(queries, self._centres)
-        near = keys.argpartition(self._n_probes - 1, axis=1)[:, : self._n_probes]
-        order = np.take_along_axis(keys, near, axis=1).argsort(axis=1)
-        return np.take_along_axis(near, order, axis=1)
+        for probes in np.split(nearest.ids()[:, : self._n_probes], [4], axis=1):
+            _scan(left, probes.copy(), self._centred, self._starts, lists)
+        ids = lists.ids()
+        kept = (ids >= 0) & (ids != own[:, None])
+        kept &= kept.cumsum(axis=1, dtype=np.int32) <= k
+        starts, ids = np.r_[0, kept.sum(axis=1).cumsum()], ids[kept]
+        return Neighbors(starts, ids, np.zeros(len(ids)))
 
 
-def _keys(rows: Array, centres: Array) -> Array:
+@kernel
+def _scan(
+    queries: Centred, probes: Array, rows: Centred, starts: Array, lists: Shortlists
+) -> None:
+    """Offer each cluster's rows to all the queries that probe it."""
+    # A counting sort lists each cluster's queries, in the range from ends[c] to the next.
+    ends = np.zeros(len(starts), np.int64)
+    for cluster in probes.ravel():
+        ends[cluster] += 1
+    ends, members = ends.cumsum(), np.empty(probes.size, np.int32)
+    for query in range(len(probes)):
+        for cluster in probes[query]:
+            ends[cluster] -= 1
+            members[ends[cluster]] = query
+    values = np.empty((_BATCH, queries.values.shape[1]), np.float32)
+    norms = np.empty(_BATCH)
+    for cluster in range(len(starts) - 1):
+        start, size = starts[cluster], starts[cluster + 1] - starts[cluster]
+        right = rows.values[start : start + -(-size // LANES) * LANES]
+        right_norms = np.full(len(right), np.inf)
+        for j in range(size):
+            right_norms[j] = rows.norms[start + j]
+        for first in range(ends[cluster], ends[cluster + 1] if size else 0, _BATCH):
+            ids = members[first : min(first + _BATCH, ends[cluster + 1])]
+            for i in range(len(ids)):
+                query = ids[i]
+                norms[i] = queries.norms[query]
+                for column in range(values.shape[1]):
+                    values[i, column] = queries.values[query, column]
+            tile = Tile(np.dot(values[: len(ids)], right.T), norms, right_norms)
+            offer(tile, ids, start, lists, None)
+
+
+def _relative_distances(rows: Array, centres: Array) -> Array:
     """Half the squared distances to the centres, less what is the same in each row."""
     products = rows @ centres.T
     return np.subtract(np.vecdot(centres, centres) / 2, products, out=products)
 
 
 def _assign(rows: Array, centres: Array, n_jobs: int | None) -> Array:
-    with serial_blas():
-        parts = map_chunks(
-            lambda a, b: _keys(rows[a:b], centres).argmin(axis=1),
-            len(rows),
-            512,
-            n_jobs,
-        )
-    return np.concatenate(parts)
+    def nearest(block: Array) -> Array:
+        return _relative_distances(block, centres).argmin(axis=1)
+
+    return map_rows(nearest, rows, n_jobs, min(len(centres), 256))
 
 
 def _k_means(rows: Array, n_clusters: int, n_jobs: int | None) -> Array:
@@ -116,9 +144,9 @@ def _k_means(rows: Array, n_clusters: int, n_jobs: int | None) -> Array:
     sample = rows[spread_sample(len(rows), _SAMPLE_PER_CLUSTER * n_clusters)]
     centres = sample[spread_sample(len(sample), n_clusters)]
     for _ in range(_ROUNDS):
-        clusters = _assign(sample, centres, n_jobs)
-        sizes = np.bincount(clusters)
-        shares = 1 / sizes[clusters], (clusters, np.arange(len(sample)))
+        labels = _assign(sample, centres, n_jobs)
+        sizes = np.bincount(labels)
+        shares = 1 / sizes[labels], (labels, np.arange(len(sample)))
         centres = (sparse.coo_array(shares) @ sample)[sizes > 0].astype(rows.dtype)
     # With near clusters next to each other, a chunk of rows probes fewer in all.
     return centres[split_rows(centres, n_jobs)[0]]

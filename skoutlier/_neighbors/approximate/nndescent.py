@@ -4,22 +4,18 @@ import os
 import threading
 import warnings
 from contextlib import suppress
-from typing import Any
 
 import numba
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_random_state
 
 from skoutlier._core.types import Array, Rows
-from skoutlier._neighbors.brute.products import Centred, Frame
+from skoutlier._neighbors.brute.products import LARGEST, AffineTransform
 from skoutlier._neighbors.lists import Neighbors
 from skoutlier._neighbors.search import Search
 
 # pynndescent runs on numba's own thread pool, which may abort if two threads enter it.
 _ONE_AT_A_TIME = threading.Lock()
-#: Up to this, squared distances stay in the range of float32.
-_LARGEST = 1e14
 _pool_is_lost = False
 
 
@@ -35,23 +31,18 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
-def descent_cost(n_rows: int, n_columns: int, k: int) -> float:
-    """The cost of a ``DescentSearch``, with its minute of importing and compiling."""
-    return 1e11 / n_rows + k * np.log2(n_rows) * (200 + n_columns)
-
-
 class DescentSearch(Search):
-    """Lists only the rows' own neighbours, maybe too few, with no keys: rerank them.
+    """Its lists have no distances, and may be short: rerank them.
 
-    New rows are left to ``exact``. pynndescent's answer to one would depend on the
-    queries before it, and its index would triple the size of a pickle. So are all rows
-    in a forked process that cannot run it.
+    Only the rows' own neighbours come from the graph. New rows are left to ``exact``:
+    pynndescent's answer to one would depend on the queries before it, and its index
+    would triple the size of a pickle. So are all rows in a forked process that cannot
+    run it.
     """
 
-    def __init__(self, exact: Search, k: int, random_state: Any) -> None:
-        self.rows, self.order, self._exact = exact.rows, exact.order, exact
-        self.cost = descent_cost(exact.rows.shape[0], exact.rows.shape[1], k)
-        self._seed = check_random_state(random_state).randint(2**31 - 1)
+    def __init__(self, exact: Search, seed: int) -> None:
+        self.rows, self.order, self.cost = exact.rows, exact.order, exact.cost
+        self._exact, self._seed = exact, seed
 
     def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:
         return self._exact.query(queries, own, k, n_jobs)
@@ -79,14 +70,14 @@ class DescentSearch(Search):
 def _in_float32(rows: Rows) -> Rows:
     """pynndescent works in float32, where an offset or a scale must not eat the digits."""
     if not sparse.issparse(rows):
-        return Centred.of(rows, Frame.around(rows)).values[: len(rows)]
+        return AffineTransform.around(rows)(rows).values[: len(rows)]
     # Only a column without zeros can be moved and stay sparse.
     origin = np.zeros(rows.shape[1])
     full = np.flatnonzero(np.bincount(rows.indices) == rows.shape[0])
     origin[full] = np.median(rows[:, full].toarray(), axis=0)
     values = rows.data - origin[rows.indices]
     usual = np.median(abs(values[values != 0]))
-    values = values.clip(-_LARGEST * usual, _LARGEST * usual) / usual
+    values = values.clip(-LARGEST * usual, LARGEST * usual) / usual
     # Its kernels are compiled for 32-bit indices, which this constructor picks.
     parts = values.astype(np.float32), rows.indices.copy(), rows.indptr.copy()
     return sparse.csr_matrix(parts, rows.shape)

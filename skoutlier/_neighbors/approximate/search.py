@@ -1,78 +1,150 @@
 """Approximate neighbours: another search's candidates, ranked by true distance."""
 
-from collections.abc import Callable
+import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from skoutlier._core.types import Array, Rows
+from skoutlier._neighbors.approximate.projection import Projection
 from skoutlier._neighbors.brute.rerank import rerank
 from skoutlier._neighbors.brute.sparse import SparseSearch
 from skoutlier._neighbors.brute.tiles import TileSearch
 from skoutlier._neighbors.lists import Neighbors, from_pairs
-from skoutlier._neighbors.search import Search
-from skoutlier._numba.threads import take_rows
+from skoutlier._neighbors.search import Search, spread_sample
+from skoutlier._neighbors.selection import select_nearest
+
+#: The shares of the rows, most isolated first, whose lists are improved in turn.
+_SECOND_LOOKS = 0.03, 0.015
+
+
+class ExactNeighbors(NamedTuple):
+    """A sample of the rows, and the exact lists of their k nearest others."""
+
+    sample: Array
+    k: int
+    lists: Neighbors
+
+    @classmethod
+    def of(cls, exact: Search, k: int, n_jobs: int | None) -> "ExactNeighbors":
+        sample = spread_sample(exact.rows.shape[0], 256)
+        return cls(sample, k, exact.query(exact.rows[sample], sample, k, n_jobs))
+
+    def recall(self, found: Neighbors) -> float:
+        """Return the share of the exact neighbours that other lists of the sample hold."""
+        pairs = [lists.owners() << 32 | lists.ids for lists in (found, self.lists)]
+        n_found = np.bincount(found.owners(), np.isin(*pairs), len(self.sample))
+        n_wanted = np.minimum(np.diff(self.lists.starts), self.k)
+        return 1 - float(np.maximum(n_wanted - n_found, 0).mean() / self.k)
 
 
 class ApproximateSearch(Search):
-    """Its keys are exact, but a list may miss some of the nearest rows.
+    """Its distances are exact, but a list may miss some of the nearest rows.
 
-    ``candidates`` searches for ``surplus`` times k rows: among ``project(exact.rows)``,
-    or without a projection among ``exact.rows`` in their own order.
+    ``candidates`` searches for ``surplus`` times k rows, among ``exact.rows`` or their
+    images under ``projection``. With ``refine``, the rows' own lists are then improved.
     """
 
     def __init__(
         self,
         exact: Search,
         candidates: Search,
-        n_jobs: int | None,
+        known: ExactNeighbors,
+        projection: Projection | None = None,
         surplus: float = 1.0,
-        project: Callable[[Rows, int | None], Array] | None = None,
+        refine: bool = False,
     ) -> None:
-        self.rows, self.order = exact.rows, exact.order
-        if project and (order := candidates.order) is not None:
-            self.rows = take_rows(self.rows, order, n_jobs)
-            self.order = order if self.order is None else self.order[order]
-        self.candidates, self.surplus, self._project = candidates, surplus, project
+        self.rows, self.order, self.candidates = exact.rows, exact.order, candidates
+        self._known, self._projection = known, projection
+        self._surplus, self._refine = surplus, refine
+        #: The id here of each of the candidate search's rows.
+        self._ids = np.arange(self.rows.shape[0])
+        if projection and candidates.order is not None:
+            self._ids = candidates.order
 
     @property
     def n_components(self) -> int:
         return self.candidates.n_components
 
     def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:
-        images = self._project(queries, n_jobs) if self._project else queries
-        found = self.candidates.query(images, own, self._n_candidates(k), n_jobs)
-        return self._finish(queries, found, own, k, n_jobs)
+        images = self._projection(queries, n_jobs) if self._projection else queries
+        # One more candidate takes the place of a query's own row.
+        length = self._n_candidates(k, int(own.max() >= 0))
+        found = self.candidates.query(images, np.full(len(own), -1), length, n_jobs)
+        lists = rerank(queries, self.rows, self._renumbered(found), own, k, n_jobs)
+        return self._completed(lists, queries, own, k, n_jobs)
 
     def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
-        found = self.candidates.query_rows(self._n_candidates(k), n_jobs)
-        return self._finish(self.rows, found, np.arange(self.rows.shape[0]), k, n_jobs)
+        rows, ids = self.rows, self._ids
+        # In the candidate search's order, consecutive rows share their candidates.
+        found = self._renumbered(
+            self.candidates.query_rows(self._n_candidates(k), n_jobs)
+        )
+        lists = rerank(None, rows, found, ids, k, n_jobs).take(ids.argsort())
+        lists = self._completed(lists, rows, np.arange(len(ids)), k, n_jobs)
+        if self._refine:
+            lists = _with_reverse_neighbors(lists, k)
+            for share in _SECOND_LOOKS:
+                top = np.sort(
+                    _isolation(lists).argsort()[-math.ceil(share * len(ids)) :]
+                )
+                better = rerank(None, rows, _two_steps_away(lists, top), top, k, n_jobs)
+                lists = lists.replace(top, better)
+        if k == self._known.k:
+            self.recall = self._known.recall(lists.take(self._known.sample))
+        return lists
 
-    def look_again(
-        self, lists: Neighbors, which: Array, k: int, n_jobs: int | None
+    def _n_candidates(self, k: int, extra: int = 0) -> int:
+        return min(round(self._surplus * k) + extra, len(self._ids))
+
+    def _renumbered(self, found: Neighbors) -> Neighbors:
+        return found._replace(ids=self._ids[found.ids].astype(np.int32))
+
+    def _completed(
+        self, lists: Neighbors, queries: Rows, own: Array, k: int, n_jobs: int | None
     ) -> Neighbors:
-        """Return better lists for some rows, from the neighbours of their neighbours."""
-        near = lists.take(which)
-        next_near = lists.take(near.ids)
-        owners = near.owners()
-        owners = np.concatenate([owners, owners[next_near.owners()]])
-        ids = np.concatenate([near.ids, next_near.ids])
-        candidates = from_pairs(owners, ids, None, len(which))
-        return rerank(self.rows[which], self.rows, candidates, which, k, n_jobs)
-
-    def _n_candidates(self, k: int) -> int:
-        return min(round(self.surplus * k), self.rows.shape[0])
-
-    def _finish(
-        self, queries: Rows, found: Neighbors, own: Array, k: int, n_jobs: int | None
-    ) -> Neighbors:
-        """Rank the candidates. A query with too few of them is searched exactly."""
-        lists = rerank(queries, self.rows, found, own, k, n_jobs)
-        expected = np.minimum(k, self.rows.shape[0] - (own >= 0))
-        short = np.flatnonzero(np.diff(lists.starts) < expected)
-        if len(short) == 0:
+        """Search exactly for each query that had too few candidates."""
+        expected = np.minimum(k, len(self._ids) - (own >= 0))
+        if len(short := np.flatnonzero(np.diff(lists.starts) < expected)) == 0:
             return lists
         exact = (SparseSearch if sparse.issparse(self.rows) else TileSearch)(
             self.rows, k
         )
         return lists.replace(short, exact.query(queries[short], own[short], k, n_jobs))
+
+
+def _with_reverse_neighbors(lists: Neighbors, k: int) -> Neighbors:
+    """Offer each row to the lists of its own neighbours, as the distance is known."""
+    n_rows = lists.n_queries
+    entries = np.arange(1, len(lists.ids) + 1)  # SciPy would drop a distance of zero.
+    graph = sparse.csr_array((entries, lists.ids, lists.starts), (n_rows, n_rows))
+    both = graph.maximum(graph.T)
+    starts, ids = both.indptr.astype(np.int64), both.indices.astype(np.int32)
+    candidates = Neighbors(starts, ids, lists.distances[both.data - 1])
+    return select_nearest(candidates, np.arange(n_rows), k)
+
+
+def _isolation(lists: Neighbors) -> Array:
+    """Compare each row's mean reachability distance with those of its neighbours.
+
+    A missed neighbour makes a row look isolated, so the errors gather at the top.
+    """
+    starts, sizes, distances = (
+        lists.starts,
+        np.diff(lists.starts),
+        np.sqrt(lists.distances),
+    )
+    reachabilities = np.maximum(distances, distances[starts[1:] - 1][lists.ids])
+    means = np.add.reduceat(reachabilities, starts[:-1]) / sizes + 1e-150
+    return means * np.add.reduceat((1 / means)[lists.ids], starts[:-1]) / sizes
+
+
+def _two_steps_away(lists: Neighbors, which: Array) -> Neighbors:
+    """List some rows' neighbours, and the neighbours of those."""
+    near = lists.take(which)
+    next_near, owners = lists.take(near.ids), near.owners()
+    owners = np.concatenate([owners, owners[next_near.owners()]])
+    return from_pairs(
+        owners, np.concatenate([near.ids, next_near.ids]), None, len(which)
+    )

@@ -10,19 +10,11 @@ from typing import Any
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._neighbors.kdtree.distances import SQUARED, include_column
+from skoutlier._neighbors.kdtree.distances import include_column, store_block
 from skoutlier._neighbors.kdtree.tree import BLOCK
-from skoutlier._neighbors.lists import aligned
+from skoutlier._neighbors.selection import aligned
 from skoutlier._numba.compiling import inlined, kernel
-from skoutlier._numba.simd import (
-    LANES,
-    add,
-    add_product,
-    load,
-    prefetch,
-    splat,
-    store,
-)
+from skoutlier._numba.simd import LANES, add, add_product, load, prefetch, splat
 from skoutlier._numba.threads import map_chunks, map_threads
 
 _TOGETHER = 4
@@ -47,7 +39,7 @@ class Blocks:
         return self._blocks
 
     def distances(self, points: Array) -> Array:
-        """Return the squared distance from each point to each place."""
+        """Return the squared distance from each point to each row, padded with infinity."""
         return _pair_table(points, self.get(), None)[: len(points)]
 
     def products(self, points: Array) -> Array:
@@ -55,7 +47,7 @@ class Blocks:
         return _pair_table(points, self.get(), True)[: len(points), : len(self.rows)]
 
     def own_distances(self, n_jobs: int | None) -> Array:
-        """Return the rows' squared distances to all places, measuring each pair once."""
+        """Return the rows' squared distances to each other, likewise padded."""
         rows, blocks = self.rows, self.get(n_jobs)
         table = aligned((len(blocks) * BLOCK,) * 2)
         step = BLOCK if blocks.nbytes < 4e6 else 2 * BLOCK
@@ -80,7 +72,7 @@ def _in_blocks(rows: Array, n_jobs: int | None) -> Array:
     return blocks
 
 
-def room_for_keys(blocks: Array) -> Array:
+def room_for_table(blocks: Array) -> Array:
     """Return a table for ``measure``: for more points, if the blocks are slow to fetch."""
     most = 2 if blocks.nbytes < 5e5 else 16
     in_cache = 1000 // len(blocks)
@@ -112,6 +104,7 @@ def _pair_table(points: Array, blocks: Array, products: Any) -> Array:
 
 @kernel
 def _fill_table(rows: Array, first: int, blocks: Array, table: Array) -> None:
+    """Measure each pair once, and mirror it."""
     measure(rows, blocks, first // BLOCK, table[first:], None)
     for j in range(first + len(rows), len(table)):
         for i in range(first, first + len(rows)):
@@ -121,7 +114,7 @@ def _fill_table(rows: Array, first: int, blocks: Array, table: Array) -> None:
 @inlined
 def _add_terms(totals: tuple, value: float, rows: tuple, products: Any) -> tuple:
     if products is None:
-        return include_column(SQUARED, totals, rows, value)
+        return include_column(None, totals, rows, value)
     low, high = rows
     factor = splat(value)
     return add_product(totals[0], low, factor), add_product(totals[1], high, factor)
@@ -129,9 +122,9 @@ def _add_terms(totals: tuple, value: float, rows: tuple, products: Any) -> tuple
 
 @kernel
 def measure(
-    points: Array, blocks: Array, first_block: int, keys: Array, products: Any
+    points: Array, blocks: Array, first_block: int, table: Array, products: Any
 ) -> None:
-    """Write to ``keys``, which has room for whole fours of points.
+    """Fill ``table``, whose rows must number a multiple of four.
 
     ``products`` is None for distances, and numba compiles a loop for either case.
     """
@@ -157,17 +150,16 @@ def measure(
                     b = _add_terms(b, slab[q, j], rows, products)
                     c = _add_terms(c, slab[r, j], rows, products)
                     d = _add_terms(d, slab[s, j], rows, products)
-                at = first * keys.shape[1] + block * BLOCK
-                _write(keys, at, a, start)
-                _write(keys, at + keys.shape[1], b, start)
-                _write(keys, at + 2 * keys.shape[1], c, start)
-                _write(keys, at + 3 * keys.shape[1], d, start)
+                at = first * table.shape[1] + block * BLOCK
+                _write(table, at, a, start)
+                _write(table, at + table.shape[1], b, start)
+                _write(table, at + 2 * table.shape[1], c, start)
+                _write(table, at + 3 * table.shape[1], d, start)
 
 
 @inlined
-def _write(keys: Array, at: int, totals: tuple, first_column: int) -> None:
+def _write(table: Array, at: int, totals: tuple, first_column: int) -> None:
     low, high = totals
     if first_column:
-        low, high = add(low, load(keys, at)), add(high, load(keys, at + LANES))
-    store(keys, at, low)
-    store(keys, at + LANES, high)
+        low, high = add(low, load(table, at)), add(high, load(table, at + LANES))
+    store_block(table, at, (low, high))

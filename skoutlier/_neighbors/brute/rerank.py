@@ -5,8 +5,9 @@ from scipy import sparse
 
 from skoutlier._core.sparse_rows import Csr, csr_parts
 from skoutlier._core.types import Array, Rows
-from skoutlier._neighbors.lists import Neighbors, in_chunks, select_nearest
-from skoutlier._neighbors.search import chunk_size
+from skoutlier._neighbors.lists import Neighbors, in_chunks
+from skoutlier._neighbors.search import STALL, chunk_size
+from skoutlier._neighbors.selection import select_nearest
 from skoutlier._numba.compiling import inlined, kernel
 from skoutlier._numba.simd import (
     LANES,
@@ -14,6 +15,7 @@ from skoutlier._numba.simd import (
     add_product,
     lane_sum,
     load,
+    prefetch,
     splat,
     subtract,
 )
@@ -24,50 +26,58 @@ _SLAB = 512
 
 
 def rerank(
-    queries: Rows,
+    queries: Rows | None,
     rows: Rows,
     candidates: Neighbors,
     own: Array,
     k: int,
     n_jobs: int | None,
 ) -> Neighbors:
-    """Keep each query's k nearest candidates and their ties, by true distance."""
+    """Keep each query's k nearest candidates and their ties, by true distance.
+
+    Without ``queries``, they are the rows ``own``.
+    """
 
     def rerank_chunk(start: int, stop: int) -> Neighbors:
         starts = candidates.starts[start : stop + 1]
         ids = candidates.ids[starts[0] : starts[-1]]
         measured = Neighbors(starts - starts[0], ids, np.zeros(len(ids)))
+        some = rows[own[start:stop]] if queries is None else queries[start:stop]
         if sparse.issparse(rows):
-            _measure_sparse(csr_parts(queries, start, stop), csr_parts(rows), measured)
+            _measure_sparse(csr_parts(some), csr_parts(rows), measured)
         else:
-            _measure_dense(queries[start:stop], rows, measured)
+            _measure_dense(some, rows, measured)
         return select_nearest(measured, own[start:stop], k)
 
     cost = rerank_cost(rows, 1 + len(candidates.ids) / len(own))
     size = max(
         chunk_size(len(own), k, cost),
-        min(len(own) / 2, rows.shape[1] / 100, 1e8 / cost),
+        min(len(own) / 2, rows.shape[1] / 100, 5e8 / cost),
     )
     return in_chunks(rerank_chunk, len(own), size, n_jobs)
 
 
 def rerank_cost(rows: Rows, n_candidates: float) -> float:
-    per_value = 4 if sparse.issparse(rows) else 0.2
-    return n_candidates * (20 + per_value * rows.size / rows.shape[0])
+    per_value = STALL / 2 if sparse.issparse(rows) else 1
+    return n_candidates * (3 * STALL + per_value * rows.size / rows.shape[0])
 
 
 @inlined
 def squared_distance(a: Array, i: int, b: Array, j: int) -> float:
     """Between ``a[i]`` and ``b[j]``, in float64."""
-    return _sum_of_squares(a, i, b, j, np.int64(0), a.shape[1])
+    return _sum_of_squares(a, i, b, j, np.int64(0), a.shape[1], j)
 
 
 @inlined
-def _sum_of_squares(a: Array, i: int, b: Array, j: int, start: int, stop: int) -> float:
+def _sum_of_squares(
+    a: Array, i: int, b: Array, j: int, start: int, stop: int, ahead: int
+) -> float:
+    """Sum over some columns, and fetch the same ones of ``b[ahead]`` meanwhile."""
     n_columns = a.shape[1]
     in_vectors = stop - (stop - start) % (2 * LANES)
     first = second = splat(0)
     for column in range(start, in_vectors, 2 * LANES):
+        prefetch(b, ahead * n_columns + column)
         at_a, at_b = i * n_columns + column, j * n_columns + column
         gap = subtract(load(a, at_a), load(b, at_b))
         first = add_product(first, gap, gap)
@@ -107,8 +117,9 @@ def _measure_dense(queries: Array, rows: Array, lists: Neighbors) -> None:
         last = min(first + _SLAB, rows.shape[1])
         for query in range(len(starts) - 1):
             for at in range(starts[query], starts[query + 1]):
+                ahead = ids[min(at + 2, len(ids) - 1)]
                 distances[at] += _sum_of_squares(
-                    queries, query, rows, ids[at], first, last
+                    queries, query, rows, ids[at], first, last, ahead
                 )
 
 

@@ -5,20 +5,17 @@ import numpy as np
 from skoutlier._core.sparse_rows import Csr, as_csr, csr_parts
 from skoutlier._core.types import Array, Rows
 from skoutlier._neighbors.brute.rerank import sparse_squared_distance
-from skoutlier._neighbors.lists import (
+from skoutlier._neighbors.lists import Neighbors, in_chunks
+from skoutlier._neighbors.search import STALL, Search, chunk_size
+from skoutlier._neighbors.selection import (
     FAR,
-    Neighbors,
+    Best,
     append_list,
     clear,
-    empty_lists,
     entry_bound,
-    in_chunks,
     insert,
-    list_width,
-    room_for_lists,
     whole_vectors,
 )
-from skoutlier._neighbors.search import Search, chunk_size
 from skoutlier._numba.compiling import kernel
 from skoutlier._numba.simd import (
     LANES,
@@ -34,7 +31,7 @@ from skoutlier._numba.simd import (
 #: A squared distance from norms and a product is kept if it is at least this share of
 #: the squared norms. Below that, cancellation has eaten digits, and it is measured.
 _TRUSTED = 1e-3
-#: Above the relative rounding of a sum of a million terms.
+#: Exceeds the relative rounding error of a sum of a million terms.
 _ERROR = 2e-10
 
 
@@ -48,23 +45,15 @@ class SparseSearch(Search):
         self._norms = np.full(whole_vectors(n_rows), np.inf)
         self._norms[:n_rows] = rows.multiply(rows).sum(axis=1)
         n_products = (np.diff(self._columns[0]).astype(float) ** 2).sum()
-        self.cost = 0.7 * n_products / n_rows + 0.2 * n_rows + k * (100 + k)
+        self.cost = 4 * n_products / n_rows + n_rows + k * (16 * STALL + 5 * k)
 
     def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:
-        queries, width = as_csr(queries), list_width(k, self.rows.shape[0])
+        queries, known = as_csr(queries), (self._rows, self._columns, self._norms)
 
-        def query_chunk(start: int, stop: int) -> Neighbors:
-            out = room_for_lists(stop - start, width)
-            _search(
-                self._rows,
-                self._columns,
-                self._norms,
-                csr_parts(queries, start, stop),
-                own[start:stop],
-                k,
-                *empty_lists(1, width),
-                out,
-            )
+        def query_chunk(a: int, b: int) -> Neighbors:
+            best = Best.empty(1, k, self.rows.shape[0])
+            out = best.output(b - a)
+            _search(*known, csr_parts(queries, a, b), own[a:b], k, best, out)
             return out.trimmed()
 
         return in_chunks(
@@ -80,8 +69,7 @@ def _search(
     queries: Csr,
     own: Array,
     k: int,
-    keys: Array,
-    ids: Array,
+    best: Best,
     out: Neighbors,
 ) -> None:
     column_starts, column_rows, column_values = columns
@@ -97,7 +85,7 @@ def _search(
             ):
                 products[np.uint64(column_rows[entry])] += value * column_values[entry]
 
-        clear(keys)
+        clear(best)
         bound = FAR
         for first in range(0, len(norms), LANES):
             lower = add_product(
@@ -109,11 +97,11 @@ def _search(
             while hits:
                 row = first + lowest_bit(hits)
                 hits &= hits - 1
-                key = norm + norms[row] - 2 * products[row]
-                if key < _TRUSTED * (norm + norms[row]):
-                    key = sparse_squared_distance(queries, query, rows, row)
-                if key < bound:
-                    insert(keys, ids, 0, key, row, bound)
-                    bound = entry_bound(keys, 0, k + (own[query] >= 0))
+                square = norm + norms[row] - 2 * products[row]
+                if square < _TRUSTED * (norm + norms[row]):
+                    square = sparse_squared_distance(queries, query, rows, row)
+                if square < bound:
+                    insert(best, 0, square, row, bound)
+                    bound = entry_bound(best, 0, k + (own[query] >= 0))
             store(products, first, splat(0))
-        append_list(keys, ids, 0, own[query], k, out, query)
+        append_list(best, 0, own[query], k, out, query)

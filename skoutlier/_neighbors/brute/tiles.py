@@ -9,42 +9,179 @@ bound does not rule it out.
 
 import threading
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._neighbors.brute.products import (
-    TILE,
+    AffineTransform,
     Centred,
-    Frame,
     Shortlists,
     Tile,
-    lower_bounds,
+    find_hits,
     offer,
 )
+from skoutlier._neighbors.brute.pruning import complete, pruning_axes, summarise
 from skoutlier._neighbors.brute.rerank import rerank, squared_distance
-from skoutlier._neighbors.lists import (
+from skoutlier._neighbors.kdtree.tree import split_rows
+from skoutlier._neighbors.lists import Neighbors, from_table, in_chunks
+from skoutlier._neighbors.search import STALL, Search
+from skoutlier._neighbors.selection import (
     SLACK,
-    Neighbors,
-    empty_lists,
+    Best,
     entry_bound,
-    from_table,
-    in_chunks,
     insert,
-    list_width,
     select_nearest,
     whole_vectors,
 )
-from skoutlier._neighbors.search import Search
 from skoutlier._numba.compiling import kernel
-from skoutlier._numba.simd import LANES, bits_below, lowest_bit, splat
+from skoutlier._numba.simd import lowest_bit
 from skoutlier._numba.threads import map_threads, serial_blas
+
+#: The side of a tile of products, which then just fits a core's own cache.
+_TILE = 512
 
 
 def tile_cost(n_rows: float, n_columns: int, k: float) -> float:
-    """The cost of a ``TileSearch``, known without building it."""
-    return n_rows * (0.1 + 0.0055 * n_columns) + k * (150 + k / 2 + 0.2 * n_columns)
+    """The cost of a ``TileSearch``, in which a product serves both its rows."""
+    return n_rows / 2 * (n_columns / 16 + 1) + k * (16 * STALL + 2 * k + n_columns)
+
+
+class _Side(NamedTuple):
+    """The rows on one side of a tile, and their summaries if those are used."""
+
+    rows: Centred
+    summaries: Centred | None
+
+    @classmethod
+    def of(cls, rows: Centred, axes: Array | None, n_jobs: int | None) -> "_Side":
+        return cls(rows, None if axes is None else summarise(rows, axes, n_jobs))
+
+    def part(self, which: slice | Array) -> "_Side":
+        summaries = self.summaries and self.summaries.part(which)
+        return _Side(self.rows.part(which), summaries)
+
+    def times(self, other: "_Side", limits: Array, other_limits: Array | None) -> Tile:
+        if self.summaries and other.summaries:
+            tile = self.summaries.times(other.summaries)
+            if complete(
+                tile, self.rows.values, other.rows.values, limits, other_limits
+            ):
+                return tile
+        return self.rows.times(other.rows)
+
+
+class TileSearch(Search):
+    """For rows among which a tree cannot prune."""
+
+    def __init__(self, rows: Array, k: int) -> None:
+        self.rows, self.cost = rows, tile_cost(len(rows), rows.shape[1], k)
+        self._transform = AffineTransform.around(rows)
+        self._all_centred: Centred | None = None
+
+    def _centred(self, n_jobs: int | None) -> Centred:
+        if self._all_centred is None:
+            self._all_centred = self._transform(self.rows, n_jobs)
+        return self._all_centred
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_all_centred": None}
+
+    @serial_blas()
+    def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
+        n_rows, centred = len(self.rows), self._centred(n_jobs)
+        side = _Side.of(centred, pruning_axes(centred, n_rows, k), n_jobs)
+        order = np.arange(len(centred.norms))
+        if side.summaries or self.rows.shape[1] < 128:
+            # With near rows in one tile, the limits are tight from the start.
+            order[:n_rows] = split_rows(
+                (side.summaries or centred).values[:n_rows], n_jobs
+            )[0]
+            side = side.part(order)
+        lists = _shortlists(len(order), k)
+        _compare_all(side, lists, 4 if n_rows * self.cost > 5e6 else 1, n_jobs)
+        places = order.argsort()[:n_rows]
+        ids = order[lists.ids()[places, :n_rows]]
+        own = np.arange(n_rows)
+        return self._settle(
+            self.rows, own, ids, lists.least_dropped()[places], k, n_jobs
+        )
+
+    def query(
+        self, queries: Array, own: Array, k: int, n_jobs: int | None
+    ) -> Neighbors:
+        n_rows, centred = len(self.rows), self._centred(n_jobs)
+        # BLAS's own threads serve one query best.
+        with serial_blas() if len(own) > 1 else nullcontext():
+            axes = pruning_axes(centred, n_rows, k) if len(own) >= 2000 else None
+            right = _Side.of(centred, axes, n_jobs)
+
+            def query_chunk(a: int, b: int) -> Neighbors:
+                left = _Side.of(
+                    self._transform(queries[a:b]).part(slice(b - a)), axes, 1
+                )
+                lists, step = _shortlists(b - a, k), whole_vectors(_TILE**2 // (b - a))
+                for first in range(0, n_rows, step):
+                    some = right.part(slice(first, first + step))
+                    tile = left.times(some, lists.limits, None)
+                    offer(tile, np.arange(b - a, dtype=np.int32), first, lists, None)
+                found = lists.ids()[:, :n_rows], lists.least_dropped()
+                return self._settle(queries[a:b], own[a:b], *found, k, 1)
+
+            return in_chunks(query_chunk, len(own), self._chunk_size(len(own)), n_jobs)
+
+    def _chunk_size(self, n_queries: int) -> float:
+        """Enough queries for a quick product, yet work for all threads, in short pieces."""
+        if self.cost * _TILE < 1e7:
+            return 1e7 / self.cost
+        return min(_TILE, max(64, n_queries / 4), max(32, 1e9 / self.cost))
+
+    def _settle(
+        self,
+        queries: Array,
+        own: Array,
+        ids: Array,
+        least_dropped: Array,
+        k: int,
+        n_jobs: int | None,
+    ) -> Neighbors:
+        """Measure the shortlists, and search again where that proves nothing."""
+        # In the order of their ids, so that rounding cannot reorder equally far rows.
+        lists = rerank(queries, self.rows, from_table(np.sort(ids)), own, k, n_jobs)
+        if ids.shape[1] == len(self.rows):
+            return lists
+        with np.errstate(over="ignore"):
+            least_dropped = least_dropped / self._transform.scale**2
+        unproven = np.flatnonzero(lists.distance_at(k - 1) * SLACK >= least_dropped)
+        if len(unproven) == 0:
+            return lists
+        again = in_chunks(
+            lambda a, b: self._search_fully(
+                queries[unproven[a:b]], own[unproven[a:b]], k
+            ),
+            len(unproven),
+            self._chunk_size(len(unproven)) / 2,
+            n_jobs,
+        )
+        return lists.replace(unproven, again)
+
+    def _search_fully(self, queries: Array, own: Array, k: int) -> Neighbors:
+        # A transform around these queries resolves their neighbours, wherever they lie.
+        # It must convert all rows again, so it is used only if it is much better.
+        local, usual = AffineTransform.around(queries), self._transform
+        shift = np.abs(local.origin - usual.origin).max()
+        is_better = len(queries) > 2 and max(shift, 1 / usual.scale) * local.scale > 16
+        transform = local if is_better else usual
+        left = transform(queries).part(slice(len(queries)))
+        best = Best.empty(len(queries), k, len(self.rows))
+        step = _TILE if is_better else whole_vectors(_TILE**2 // len(queries))
+        for first in range(0, len(self.rows), step):
+            some = slice(first, first + step)
+            right = local(self.rows[some]) if is_better else self._centred(1).part(some)
+            given = transform.scale**2, queries, self.rows, first, k + 1
+            _measure_hits(left.times(right), *given, best)
+        return select_nearest(from_table(best.ids, best.distances), own, k)
 
 
 def _shortlists(n_queries: int, k: int) -> Shortlists:
@@ -52,131 +189,29 @@ def _shortlists(n_queries: int, k: int) -> Shortlists:
     return Shortlists.empty(n_queries, k + 3 + k // 16)
 
 
-class TileSearch(Search):
-    """For rows among which a tree cannot prune."""
+def _compare_all(
+    side: _Side, lists: Shortlists, fewest_tiles: int, n_jobs: int | None
+) -> None:
+    """Offer each pair of tiles once, to the lists of both."""
+    ids = np.arange(len(lists.limits), dtype=np.int32)
+    size = whole_vectors(-(-len(ids) // max(fewest_tiles, -(-len(ids) // _TILE))))
+    n_tiles = -(-len(ids) // size)
+    locks = [threading.Lock() for _ in range(n_tiles)]
 
-    def __init__(self, rows: Array, k: int, order: Array | None = None) -> None:
-        self.rows, self.order = rows, order
-        self.cost = tile_cost(len(rows), rows.shape[1], k)
-        self._frame = Frame.around(rows)
-        self._all_centred: Centred | None = None
+    def compare(pair: int) -> None:
+        # Tiles that are near in the order come first, as they tighten the limits most.
+        step, first = divmod(pair, n_tiles)
+        if 2 * step < n_tiles:  # Pairs that run at one time should share no lock.
+            first = first // 2 + first % 2 * ((n_tiles + 1) // 2)
+        i, j = sorted((first, (first + step) % n_tiles))
+        left, right = (slice(t * size, (t + 1) * size) for t in (i, j))
+        # Limits only fall, so one that another thread changes meanwhile does no harm.
+        right_limits = lists.limits[right] if i != j else None
+        tile = side.part(left).times(side.part(right), lists.limits[left], right_limits)
+        with locks[i], locks[j] if i != j else nullcontext():
+            offer(tile, ids[left], right.start, lists, right_limits)
 
-    def _centred(self, n_jobs: int | None) -> Centred:
-        if self._all_centred is None:
-            self._all_centred = Centred.of(self.rows, self._frame, n_jobs)
-        return self._all_centred
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_all_centred": None}
-
-    def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
-        centred = self._centred(n_jobs)
-        ids = np.arange(len(centred.floors))
-        lists = _shortlists(len(ids), k)
-        fewest_tiles = 4 if len(ids) * self.cost > 1e6 else 1
-        size = whole_vectors(-(-len(ids) // max(fewest_tiles, -(-len(ids) // TILE))))
-        n_tiles = -(-len(ids) // size)
-        locks = [threading.Lock() for _ in range(n_tiles)]
-
-        def compare(pair: int) -> None:
-            # Each pair of tiles comes once, and serves both. Tiles that are near in
-            # the order come first, as they tighten the limits most.
-            step, first = divmod(pair, n_tiles)
-            if 2 * step < n_tiles:  # Keep the pairs that run at one time apart.
-                first = first // 2 + first % 2 * ((n_tiles + 1) // 2)
-            i, j = sorted((first, (first + step) % n_tiles))
-            left, right = (slice(t * size, (t + 1) * size) for t in (i, j))
-            tile = centred.part(left).times(centred.part(right))
-            with locks[i], locks[j] if i != j else nullcontext():
-                offer(tile, ids[left], right.start, i != j, lists)
-
-        with serial_blas():
-            map_threads(compare, range(n_tiles * (n_tiles + 1) // 2), n_jobs)
-        return self._settle(self.rows, ids[: len(self.rows)], lists, k, n_jobs)
-
-    def query(
-        self, queries: Array, own: Array, k: int, n_jobs: int | None
-    ) -> Neighbors:
-        centred = self._centred(n_jobs)
-
-        def query_chunk(start: int, stop: int) -> Neighbors:
-            ids = np.arange(stop - start)
-            left = Centred.of(queries[start:stop], self._frame).part(slice(len(ids)))
-            lists = _shortlists(len(ids), k)
-            step = whole_vectors(TILE * TILE // len(ids))
-            for first in range(0, len(centred.floors), step):
-                tile = left.times(centred.part(slice(first, first + step)))
-                offer(tile, ids, first, False, lists)
-            return self._settle(queries[start:stop], own[start:stop], lists, k, 1)
-
-        if len(queries) == 1:  # BLAS's own threads serve one query best.
-            return query_chunk(0, 1)
-        with serial_blas():
-            return in_chunks(
-                query_chunk, len(queries), self._block_size(len(queries)), n_jobs
-            )
-
-    def _block_size(self, n_queries: int) -> float:
-        """Enough queries for a quick product, yet work for all threads, in short pieces."""
-        if self.cost * TILE < 2e6:
-            return 2e6 / self.cost
-        return min(TILE, max(64, n_queries / 4), max(32, 2e8 / self.cost))
-
-    def _settle(
-        self,
-        queries: Array,
-        own: Array,
-        shortlists: Shortlists,
-        k: int,
-        n_jobs: int | None,
-    ) -> Neighbors:
-        """Measure the shortlists, and search again where that proves nothing."""
-        keys, ids = (
-            table[: len(queries), : len(self.rows)] for table in shortlists[:2]
-        )
-        # In the order of their ids, so that rounding cannot reorder equally far rows.
-        candidates = from_table(np.sort(ids.astype(np.int32), axis=1), keys[:, :0])
-        lists = rerank(queries, self.rows, candidates, own, k, n_jobs)
-        if keys.shape[1] == len(self.rows):
-            return lists
-        with np.errstate(over="ignore"):
-            least_dropped = keys[:, -1] / self._frame.scale**2
-        unproven = np.flatnonzero(lists.distance_at(k - 1) * SLACK >= least_dropped)
-        if len(unproven) == 0:
-            return lists
-        with serial_blas():
-            again = in_chunks(
-                lambda a, b: self._search_fully(
-                    queries[unproven[a:b]], own[unproven[a:b]], k
-                ),
-                len(unproven),
-                self._block_size(len(unproven)) / 2,
-                n_jobs,
-            )
-        return lists.replace(unproven, again)
-
-    def _search_fully(self, queries: Array, own: Array, k: int) -> Neighbors:
-        # A frame around these queries resolves their neighbours, wherever they lie.
-        # It costs a conversion of all rows, so it must be much the better one.
-        frame = Frame.around(queries)
-        shift = np.abs(frame.origin - self._frame.origin).max()
-        is_better = len(queries) > 2 and (
-            shift * frame.scale > 16 or frame.scale > 16 * self._frame.scale
-        )
-        frame = frame if is_better else self._frame
-        left = Centred.of(queries, frame).part(slice(len(queries)))
-        keys, ids = empty_lists(len(queries), list_width(k, len(self.rows)))
-        step = TILE if is_better else whole_vectors(TILE * TILE // len(queries))
-        for first in range(0, len(self.rows), step):
-            some = slice(first, first + step)
-            right = (
-                Centred.of(self.rows[some], frame)
-                if is_better
-                else self._centred(1).part(some)
-            )
-            given = frame.scale**2, queries, self.rows[some], first, k + 1
-            _measure_hits(left.times(right), *given, keys, ids)
-        return select_nearest(from_table(ids, keys), own, k)
+    map_threads(compare, range(n_tiles * (n_tiles + 1) // 2), n_jobs)
 
 
 @kernel
@@ -185,21 +220,18 @@ def _measure_hits(
     squared_scale: float,
     queries: Array,
     rows: Array,
-    first_id: int,
+    first_row: int,
     k: int,
-    keys: Array,
-    ids: Array,
+    best: Best,
 ) -> None:
-    products, left_floors, right_floors = tile
-    for i in range(len(products)):
-        limit = entry_bound(keys, i, k)
-        for j in range(0, products.shape[1], LANES):
-            bounds = lower_bounds(products, i, j, left_floors[i], right_floors)
-            hits = bits_below(bounds, splat(limit * squared_scale))
+    for i in range(len(queries)):
+        limit = entry_bound(best, i, k)
+        for start in range(0, tile.products.shape[1], 64):
+            hits = find_hits(tile, i, start, limit * squared_scale, None)[0]
             while hits:
-                row = j + lowest_bit(hits)
+                row = first_row + start + lowest_bit(hits)
                 hits &= hits - 1
-                key = squared_distance(queries, i, rows, row)
-                if key < limit:
-                    insert(keys, ids, i, key, first_id + row, limit)
-                    limit = entry_bound(keys, i, k)
+                square = squared_distance(queries, i, rows, row)
+                if square < limit:
+                    insert(best, i, square, row, limit)
+                    limit = entry_bound(best, i, k)

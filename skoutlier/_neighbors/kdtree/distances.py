@@ -1,78 +1,101 @@
-"""The keys from a query to the tree's boxes and rows, under each norm."""
+"""Reduced Minkowski distances from a point to the tree's boxes and rows.
 
-from typing import Any
+A reduced distance is the sum of the columns' gaps to the power p, or for Chebyshev's
+distance the largest gap.
+"""
+
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._neighbors.kdtree.tree import BLOCK
 from skoutlier._numba.compiling import inlined
+from skoutlier._numba.power import power
 from skoutlier._numba.simd import (
     LANES,
     add,
     add_product,
     bits_below,
-    lane_min,
     load,
-    lowest_bit,
     maximum,
+    multiply,
     splat,
+    store,
     subtract,
 )
 
-SQUARED, MANHATTAN, CHEBYSHEV = 2.0, 1.0, np.inf
+#: The p as kernels take it, so that numba compiles a loop for each type: None for 2,
+#: an int for another whole number (0 for infinity), and otherwise a float.
+Power: TypeAlias = int | float | None
+SQUARED = 2.0
+
+
+def as_power(p: float) -> Power:
+    if p == 2:
+        return None
+    return 0 if p == np.inf else int(p) if p == int(p) else float(p)
 
 
 @inlined
-def _include(norm: int, total: Any, gap: Any) -> Any:
-    if norm == SQUARED:
+def _include(p: Power, total: Any, gap: Any) -> Any:
+    if p is None:
         return add_product(total, gap, gap)
-    size = maximum(gap, subtract(splat(0), gap))
-    return add(total, size) if norm == MANHATTAN else maximum(total, size)
+    term = size = maximum(gap, subtract(splat(0), gap))
+    if isinstance(p, float):
+        return add(total, power(size, p))
+    if p == 0:
+        return maximum(total, size)
+    if p == 1:
+        return add(total, size)
+    for _ in range(2, p):
+        term = multiply(term, size)
+    return add_product(total, term, size)
 
 
 @inlined
-def box_keys(norm: int, boxes: Array, node: int, queries: Array, query: int) -> Any:
-    """The least key that a row in each of a node's eight children can have."""
-    n_columns = queries.shape[1]
-    total = splat(0)
-    for column in range(n_columns):
-        at = (2 * node * n_columns + column) * LANES
-        value = splat(queries[query, column])
-        below = subtract(load(boxes, at), value)
-        above = subtract(value, load(boxes, at + n_columns * LANES))
-        total = _include(norm, total, maximum(maximum(below, above), splat(0)))
-    return total
-
-
-@inlined
-def block_keys(norm: int, blocks: Array, block: int, queries: Array, query: int) -> Any:
-    """The keys of a block's sixteen rows, as two vectors."""
-    n_columns = queries.shape[1]
-    keys = splat(0), splat(0)
-    for column in range(n_columns):
-        at = (block * n_columns + column) * BLOCK
-        rows = load(blocks, at), load(blocks, at + LANES)
-        keys = include_column(norm, keys, rows, queries[query, column])
-    return keys
-
-
-@inlined
-def include_column(norm: int, keys: Any, rows: Any, value: float) -> Any:
-    """Add to the keys of a block's rows what one of their columns contributes."""
+def include_column(p: Power, totals: Any, rows: Any, value: float) -> Any:
+    """Add one column's terms to the distances of a block's rows."""
     return (
-        _include(norm, keys[0], subtract(rows[0], splat(value))),
-        _include(norm, keys[1], subtract(rows[1], splat(value))),
+        _include(p, totals[0], subtract(rows[0], splat(value))),
+        _include(p, totals[1], subtract(rows[1], splat(value))),
     )
 
 
 @inlined
-def take_nearest_child(unvisited: Array, depth: int, bound: float) -> int:
-    """Strike out the least of a node's keys and return its child, or -1 past the bound."""
-    waiting = load(unvisited, depth * LANES)
-    nearest = lane_min(waiting)
-    if not nearest < bound:
-        return -1
-    child = lowest_bit(~bits_below(splat(nearest), waiting))
-    unvisited[depth, child] = np.inf
-    return child
+def box_distances(p: Power, boxes: Array, node: int, points: Array, i: int) -> Any:
+    """The least distance that a row in each of a node's eight children can have."""
+    n_columns = points.shape[1]
+    total = splat(0)
+    for column in range(n_columns):
+        at = (2 * node * n_columns + column) * LANES
+        value = splat(points[i, column])
+        below = subtract(load(boxes, at), value)
+        above = subtract(value, load(boxes, at + n_columns * LANES))
+        total = _include(p, total, maximum(maximum(below, above), splat(0)))
+    return total
+
+
+@inlined
+def block_distances(p: Power, blocks: Array, block: int, points: Array, i: int) -> Any:
+    """The distances of a block's sixteen rows, as two vectors."""
+    n_columns = points.shape[1]
+    totals = splat(0), splat(0)
+    for column in range(n_columns):
+        at = (block * n_columns + column) * BLOCK
+        rows = load(blocks, at), load(blocks, at + LANES)
+        totals = include_column(p, totals, rows, points[i, column])
+    return totals
+
+
+@inlined
+def rows_below(distances: Any, bound: float) -> int:
+    """Set a bit for each of a block's distances that is below the bound."""
+    low, high = distances
+    return bits_below(low, splat(bound)) | bits_below(high, splat(bound)) << LANES
+
+
+@inlined
+def store_block(out: Array, at: int, distances: Any) -> None:
+    store(out, at, distances[0])
+    store(out, at + LANES, distances[1])

@@ -5,83 +5,68 @@ branches. A group walks once, and fetches each leaf for all of its queries that 
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._neighbors.kdtree.distances import (
-    box_keys,
+    Power,
+    box_distances,
     include_column,
-    take_nearest_child,
+    rows_below,
+    store_block,
 )
 from skoutlier._neighbors.kdtree.tree import BLOCK, Tree
-from skoutlier._neighbors.lists import (
+from skoutlier._neighbors.kdtree.walk import new_walk, take_nearest_child
+from skoutlier._neighbors.lists import Neighbors
+from skoutlier._neighbors.selection import (
     FAR,
-    Neighbors,
+    Best,
     append_list,
     clear,
     entry_bound,
     insert,
 )
 from skoutlier._numba.compiling import inlined, kernel
-from skoutlier._numba.simd import (
-    LANES,
-    add,
-    bits_below,
-    if_below,
-    load,
-    lowest_bit,
-    splat,
-    store,
-)
+from skoutlier._numba.simd import LANES, add, load, lowest_bit, minimum, splat, store
 
 
 @kernel
 def search_groups(
-    tree: Tree,
-    norm: int,
-    queries: Array,
-    own: Array,
-    k: int,
-    keys: Array,
-    ids: Array,
-    out: Neighbors,
+    tree: Tree, p: Power, queries: Array, own: Array, k: int, best: Best, out: Neighbors
 ) -> None:
-    """Append each query's list to ``out``. There must be a list for each of a group."""
-    size = math.ceil(len(queries) / math.ceil(len(queries) / len(keys)))
+    """Append each query's list to ``out``. A group has a query for each of ``best``."""
+    size = math.ceil(len(queries) / math.ceil(len(queries) / len(best.ids)))
     for first in range(0, len(queries), size):
         group = queries[first : first + size]
-        clear(keys)
-        _walk(tree, norm, group, k + 1, keys, ids)
+        clear(best)
+        _walk(tree, p, group, k + 1, best)
         for i in range(len(group)):
-            append_list(keys, ids, i, own[first + i], k, out, first + i)
+            append_list(best, i, own[first + i], k, out, first + i)
 
 
 @inlined
-def _walk(tree: Tree, norm: int, group: Array, k: int, keys: Array, ids: Array) -> None:
-    """Visit children in the order of their summed keys."""
+def _walk(tree: Tree, p: Power, group: Array, k: int, best: Best) -> None:
+    """Visit children in the order of their summed distances."""
     most = splat(FAR / len(group))  # An infinite sum would pass for a visited child.
     boxes, children, blocks, first_rows, max_depth = tree
     bounds, found = np.full(len(group), FAR), np.empty(4 * BLOCK)
-    # For each node along the path: the queries that need it, and their keys to its boxes.
-    path, n_askers = np.zeros(max_depth, np.int64), np.zeros(max_depth, np.int64)
-    askers = np.empty((max_depth + 1, len(group) + 4), np.uint64)
-    near, unvisited = (
-        np.empty((max_depth, len(group), LANES)),
-        np.empty((max_depth, LANES)),
-    )
+    path, unvisited = new_walk(tree)
+    # For each node on the path: the queries that need it, and their box distances.
+    n_active = np.zeros(max_depth, np.int64)
+    active = np.empty((max_depth + 1, len(group) + 4), np.uint64)
+    near = np.empty((max_depth, len(group), LANES))
     for i in range(len(group)):
-        askers[0, i] = i
+        active[0, i] = i
     depth, node, n = np.int64(-1), np.int64(0), len(group)
     while True:
         if n:
             depth += 1
-            path[depth], n_askers[depth], total = node, n, splat(0)
+            path[depth], n_active[depth], total = node, n, splat(0)
             for i in range(n):
-                to_boxes = box_keys(norm, boxes, node, group, askers[depth, i])
+                to_boxes = box_distances(p, boxes, node, group, active[depth, i])
                 store(near, (depth * len(group) + i) * LANES, to_boxes)
-                total = add(total, if_below(to_boxes, most, to_boxes, most))
+                total = add(total, minimum(to_boxes, most))
             store(unvisited, depth * LANES, total)
         n = 0
         child = take_nearest_child(unvisited, depth, np.inf)
@@ -90,34 +75,32 @@ def _walk(tree: Tree, norm: int, group: Array, k: int, keys: Array, ids: Array) 
                 return
             depth -= 1
             continue
-        for i in range(n_askers[depth]):
-            query = askers[depth + 1, np.uint64(n)] = askers[depth, i]
+        for i in range(n_active[depth]):
+            query = active[depth + 1, np.uint64(n)] = active[depth, i]
             n += near[depth, i, child] < bounds[query]
         node, stop = children[path[depth], child, 0], children[path[depth], child, 1]
         if stop < 0:
             continue
-        for first in range(0, n, 4):
-            four = askers[depth + 1, first : first + 4]
+        for first in range(0, n, 4):  # The last four are padded with their first.
+            four = active[depth + 1, first : first + 4]
             for i in range(n - first, 4):
                 four[i] = four[0]
             real = -1 if n - first >= 4 else (1 << BLOCK * (n - first)) - 1
             for block in range(node, stop):
-                hits = real & _read_block(
-                    norm, blocks, block, group, four, bounds, found
-                )
+                hits = real & _read_block(p, blocks, block, group, four, bounds, found)
                 while hits:
                     bit = lowest_bit(hits)
                     hits &= hits - 1
                     query = np.int64(four[bit // BLOCK])
                     row = first_rows[block] + bit % BLOCK
-                    insert(keys, ids, query, found[bit], row, bounds[query])
-                    bounds[query] = entry_bound(keys, query, k)
+                    insert(best, query, found[bit], row, bounds[query])
+                    bounds[query] = entry_bound(best, query, k)
         n = 0
 
 
 @inlined
 def _read_block(
-    norm: int,
+    p: Power,
     blocks: Array,
     block: int,
     group: Array,
@@ -125,28 +108,21 @@ def _read_block(
     bounds: Array,
     found: Array,
 ) -> int:
-    """Write four queries' keys to a block's rows; set a bit for each within its bound."""
+    """Write four queries' distances to a block; set a bit for each within its bound."""
     n_columns = group.shape[1]
-    p, q, r, s = four[0], four[1], four[2], four[3]
+    q, r, s, t = four[0], four[1], four[2], four[3]
     a = b = c = d = splat(0), splat(0)
     for column in range(n_columns):
         at = (block * n_columns + column) * BLOCK
         rows = load(blocks, at), load(blocks, at + LANES)
-        a = include_column(norm, a, rows, group[p, column])
-        b = include_column(norm, b, rows, group[q, column])
-        c = include_column(norm, c, rows, group[r, column])
-        d = include_column(norm, d, rows, group[s, column])
-    hits = _hits(a, bounds[p], found, 0) | _hits(b, bounds[q], found, BLOCK)
-    return (
-        hits
-        | _hits(c, bounds[r], found, 2 * BLOCK)
-        | _hits(d, bounds[s], found, 3 * BLOCK)
-    )
-
-
-@inlined
-def _hits(keys: Any, bound: float, found: Array, at: int) -> int:
-    store(found, at, keys[0])
-    store(found, at + LANES, keys[1])
-    limit = splat(bound)
-    return (bits_below(keys[0], limit) | bits_below(keys[1], limit) << LANES) << at
+        a = include_column(p, a, rows, group[q, column])
+        b = include_column(p, b, rows, group[r, column])
+        c = include_column(p, c, rows, group[s, column])
+        d = include_column(p, d, rows, group[t, column])
+    store_block(found, 0, a)
+    store_block(found, BLOCK, b)
+    store_block(found, 2 * BLOCK, c)
+    store_block(found, 3 * BLOCK, d)
+    hits = rows_below(a, bounds[q]) | rows_below(b, bounds[r]) << BLOCK
+    hits |= rows_below(c, bounds[s]) << 2 * BLOCK
+    return hits | rows_below(d, bounds[t]) << 3 * BLOCK

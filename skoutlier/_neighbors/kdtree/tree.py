@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._neighbors.lists import aligned
+from skoutlier._neighbors.selection import aligned
 from skoutlier._numba.compiling import inlined, kernel
 from skoutlier._numba.simd import LANES, lane_min, load, splat, subtract
 from skoutlier._numba.threads import map_chunks
@@ -84,11 +84,6 @@ def build_tree(X: Array, n_jobs: int | None) -> tuple[Tree, Array]:
     return tree, order
 
 
-def rows_of(tree: Tree) -> Array:
-    """Return the rows, in the tree's order."""
-    return tree.blocks.transpose(0, 2, 1)[np.isfinite(tree.blocks[:, 0])]
-
-
 def _split_level(X: Array, order: Array, ranges: Array, n_jobs: int | None) -> Array:
     spans = np.zeros((len(ranges), LANES, 2), np.int64)
     n_rows = (ranges[:, 1] - ranges[:, 0]).sum()
@@ -125,12 +120,11 @@ def _split_nodes(X: Array, order: Array, ranges: Array, spans: Array) -> None:
 
 @inlined
 def _split(X: Array, rows: Array, spare: Array, sums: Array) -> int:
-    """Part the rows at the middle of a sample's range; count the lower part.
+    """Partition the rows at the middle of a sample's range; count the lower part.
 
-    The middle of a sample, unlike that of all rows, has a fair share of the rows on
-    each side however heavy the tails are, and unlike a median it falls in the gaps
-    between clusters or integers. The column is the one of greatest variance, so that a
-    rare flag does not pass for a wide column.
+    Heavy tails seldom reach a small sample, so both sides get a fair share of the rows.
+    Unlike a median, the middle also falls in the gaps between clusters or integers. The
+    column is the one of greatest variance: by range, a rare flag would be chosen.
     """
     first = X[rows[0]]
     for column in range(len(first)):

@@ -1,7 +1,7 @@
 """What lies within a radius, from the KD-tree.
 
-The two classes only save work: each may give up, and then errs on the side that sends
-the row on to an exact search.
+The two classes only save work. Each may give up on a point, and then gives the answer
+that sends it on to an exact search.
 """
 
 import math
@@ -10,26 +10,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._neighbors.kdtree.distances import (
-    SQUARED,
-    block_keys,
-    box_keys,
-    take_nearest_child,
-)
+from skoutlier._neighbors.kdtree.distances import block_distances, rows_below
 from skoutlier._neighbors.kdtree.search import TreeSearch
 from skoutlier._neighbors.kdtree.tree import BLOCK, Tree, build_tree
+from skoutlier._neighbors.kdtree.walk import OUTSIDE, new_walk, next_leaf
+from skoutlier._neighbors.selection import FAR
 from skoutlier._numba.compiling import inlined, kernel
-from skoutlier._numba.simd import (
-    LANES,
-    add,
-    bits_below,
-    if_below,
-    lane_sum,
-    load,
-    lowest_bit,
-    splat,
-    store,
-)
+from skoutlier._numba.simd import LANES, bits_below, count_bits, load, lowest_bit
 from skoutlier._numba.threads import map_chunks
 
 #: A tree is asked for no longer lists: their time grows with the square of the length.
@@ -53,10 +40,10 @@ class RadiusCounter:
         self._limit = math.nextafter((radius * self._scale) ** 2, math.inf)
         self._count = count
         k = min(count + 1, len(rows), _LONGEST_LIST)
-        self._search = TreeSearch(self._scaled(rows), SQUARED, k, n_jobs)
+        self._search = TreeSearch(self._scaled(rows), 2, k, n_jobs)
 
     def undecided_rows(self, n_jobs: int | None) -> Array:
-        """Return the positions of its own rows that it cannot clear, in tree order."""
+        """Return the positions of its own rows for which it does not count enough."""
         rows, tree = self._search.rows, self._search.tree
         sizes = np.diff(tree.first_rows, append=len(rows))
         homes = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
@@ -64,27 +51,26 @@ class RadiusCounter:
         return self._search.order[~self._answer(rows, homes, n_jobs)]
 
     def has_enough(self, points: Array, n_jobs: int | None) -> Array:
-        """Answer for any points."""
+        """Say for which points it counts enough rows."""
         homes = np.full(len(points), -1, np.int32)
         return self._answer(self._scaled(points), homes, n_jobs)
 
     def radius_bounds(self, points: Array, n_jobs: int | None) -> Array:
-        """Return for each point a radius at which it is crowded.
+        """Return for each point a radius within which it has enough rows.
 
         That is infinity where the search would take much longer than the tree did.
         """
         k = self._count + 1
-        keys = np.full(len(points), np.inf)
-        is_slow = len(points) * self._search.cost > 300 * len(self._search.rows)
+        squares = np.full(len(points), np.inf)
+        is_slow = len(points) * self._search.cost > 1500 * len(self._search.rows)
         if is_slow or k > _LONGEST_LIST:
-            return keys
+            return squares
         for block in query_blocks(len(points), k):
             queries = self._scaled(points[block])
             lists = self._search.query(queries, np.full(len(queries), -1), k, n_jobs)
-            full = np.diff(lists.starts) >= k
-            keys[block][full] = lists.distances[lists.starts[:-1][full] + k - 1]
+            squares[block] = lists.distance_at(k - 1)
         with np.errstate(over="ignore"):
-            return np.sqrt(np.maximum(keys, self._limit + 1e-300)) / self._scale
+            return np.sqrt(np.maximum(squares, self._limit + 1e-300)) / self._scale
 
     crowded, uncrowded_rows, reach = has_enough, undecided_rows, radius_bounds
 
@@ -101,16 +87,16 @@ class RadiusCounter:
             2048 // points.shape[1], 4 + self._count // 4, len(tree.blocks) // 12
         )
         given = self._limit, self._count, effort
-        crowded = np.empty(len(points), np.bool_)
+        enough = np.empty(len(points), np.bool_)
         map_chunks(
             lambda a, b: _count_past(
-                tree, points[a:b], homes[a:b], *given, crowded[a:b]
+                tree, points[a:b], homes[a:b], *given, enough[a:b]
             ),
             len(points),
             min(8192, 4e8 / effort / points.shape[1]),
             n_jobs,
         )
-        return crowded
+        return enough
 
 
 WithinCounter = RadiusCounter
@@ -124,10 +110,9 @@ def query_blocks(n_queries: int, k: int) -> Iterator[slice]:
 
 @inlined
 def _count_block(blocks: Array, block: int, points: Array, i: int, limit: float) -> int:
-    first, second = block_keys(SQUARED, blocks, block, points, i)
-    bound, one, zero = splat(limit), splat(1), splat(0)
-    hits = add(if_below(first, bound, one, zero), if_below(second, bound, one, zero))
-    return int(lane_sum(hits))
+    return count_bits(
+        rows_below(block_distances(None, blocks, block, points, i), limit)
+    )
 
 
 @kernel
@@ -138,16 +123,14 @@ def _count_past(
     limit: float,
     count: int,
     effort: int,
-    crowded: Array,
+    enough: Array,
 ) -> None:
     """Find the points with over ``count`` rows at a squared distance below ``limit``.
 
-    Most of the tree's own rows find enough in the blocks around their home block, with
-    no descent. The others start again from the root.
+    ``homes`` gives the block that holds each point, or -1. Most such points find enough
+    in the blocks around it, with no descent. The others start again from the root.
     """
-    boxes, children, blocks, _, max_depth = tree
-    path = np.empty(max_depth, np.int64)
-    unvisited = np.empty((max_depth, LANES))  # Box keys along the path.
+    blocks, walk = tree.blocks, new_walk(tree)
     for i in range(len(points)):
         n_found = 0
         for step in range(4 + count // 4 if homes[i] >= 0 else 0):
@@ -157,25 +140,15 @@ def _count_past(
             if n_found > count or n_found < 2 * (step - 8):  # Enough, or far too slow.
                 break
         if n_found <= count:
-            n_found = n_read = 0
-            depth = path[0] = np.int64(0)
-            store(unvisited, 0, box_keys(SQUARED, boxes, 0, points, i))
-            while depth >= 0 and n_found <= count and n_read < effort:
-                child = take_nearest_child(unvisited, depth, limit)
-                if child < 0:
-                    depth -= 1
-                    continue
-                node = path[depth]
-                start, stop = children[node, child, 0], children[node, child, 1]
-                if stop < 0:
-                    depth += 1
-                    path[depth] = start
-                    keys = box_keys(SQUARED, boxes, start, points, i)
-                    store(unvisited, depth * LANES, keys)
-                for block in range(start, stop):
+            depth, n_found, n_read = OUTSIDE, 0, 0
+            while n_found <= count and n_read < effort:
+                depth, a, b = next_leaf(tree, None, points, i, walk, depth, limit, None)
+                if depth == OUTSIDE:
+                    break
+                n_read += b - a
+                for block in range(a, b):
                     n_found += _count_block(blocks, block, points, i, limit)
-                    n_read += 1
-        crowded[i] = n_found > count
+        enough[i] = n_found > count
 
 
 class Balls:
@@ -192,6 +165,7 @@ class Balls:
         by_block = np.full(self._taken.shape, -1.0)
         with np.errstate(over="ignore"):  # Padded for rounding and for underflow.
             by_block[self._taken] = radii[self._order] ** 2 * (1 + 1e-8) + 1e-300
+        np.minimum(by_block, FAR, out=by_block)
         return by_block, _largest_by_child(self._tree.children, by_block.max(axis=1))
 
     def cover(
@@ -201,7 +175,7 @@ class Balls:
         effort: int,
         n_jobs: int | None,
     ) -> Array:
-        """Return False where ``effort`` nodes and blocks show a point in no ball."""
+        """Return False where reading ``effort`` blocks shows that a point is in no ball."""
         covered = np.empty(len(points), np.bool_)
         map_chunks(
             lambda a, b: _cover(self._tree, *limits, effort, points[a:b], covered[a:b]),
@@ -223,19 +197,6 @@ def _largest_by_child(children: Array, by_block: Array) -> Array:
     return largest
 
 
-@inlined
-def _enter(children: Array, node: int, near: int, waiting: Array, height: int) -> tuple:
-    """Go to the child at the lowest bit of ``near``, and stack it if it is a node.
-
-    Returns the other bits, the height of the stack, and the blocks if it is a leaf.
-    """
-    child = lowest_bit(near)
-    start, stop = children[node, child, 0], children[node, child, 1]
-    if stop < 0:
-        waiting[height] = start
-    return near & near - 1, height + (stop < 0), range(start, stop)
-
-
 @kernel
 def _cover(
     tree: Tree,
@@ -245,48 +206,37 @@ def _cover(
     points: Array,
     covered: Array,
 ) -> None:
-    """An unused place has the limit -1, which every key exceeds."""
-    boxes, children, blocks, _, max_depth = tree
-    waiting = np.empty(max_depth * LANES, np.int64)
+    """An unused place has the limit -1, which no distance is below."""
+    walk = new_walk(tree)
+    # A ball too large to square holds every point.
+    has_no_limit = by_child[0].max() >= FAR
     for i in range(len(points)):
-        n_waiting, n_read, inside = 1, 0, False
-        waiting[0] = 0
-        while n_waiting and not inside:
-            n_waiting -= 1
-            node = waiting[n_waiting]
-            keys = box_keys(SQUARED, boxes, node, points, i)
-            near = bits_below(load(by_child, node * LANES), keys) ^ 0xFF
-            while near:
-                near, n_waiting, leaf = _enter(children, node, near, waiting, n_waiting)
-                for block in leaf:
-                    first, second = block_keys(SQUARED, blocks, block, points, i)
-                    outside = bits_below(load(by_block, block * BLOCK), first)
-                    outside &= bits_below(load(by_block, block * BLOCK + LANES), second)
-                    inside |= outside != 0xFF
-                    n_read += 1
-            n_read += 1
-            inside |= n_read > effort
+        depth, n_read, inside = OUTSIDE, 0, has_no_limit
+        while not inside:
+            depth, a, b = next_leaf(tree, None, points, i, walk, depth, 0.0, by_child)
+            if depth == OUTSIDE:
+                break
+            n_read += b - a
+            inside = n_read > effort
+            for block in range(a, b):
+                low, high = block_distances(None, tree.blocks, block, points, i)
+                inside |= bits_below(low, load(by_block, block * BLOCK)) != 0
+                inside |= bits_below(high, load(by_block, block * BLOCK + LANES)) != 0
         covered[i] = inside
 
 
 @kernel
 def list_within(tree: Tree, points: Array, i: int, radius: float, out: Array) -> int:
     """Write the places, in the tree's order, of the rows near point i; count them."""
-    boxes, children, blocks, first_rows, max_depth = tree
-    limit = splat(radius * radius)
-    waiting = np.zeros(max_depth * LANES, np.int64)
-    n_waiting, n_found = 1, 0
-    while n_waiting:
-        n_waiting -= 1
-        node = waiting[n_waiting]
-        near = bits_below(box_keys(SQUARED, boxes, node, points, i), limit)
-        while near:
-            near, n_waiting, leaf = _enter(children, node, near, waiting, n_waiting)
-            for block in leaf:
-                first, second = block_keys(SQUARED, blocks, block, points, i)
-                hits = bits_below(first, limit) | bits_below(second, limit) << LANES
-                while hits:
-                    out[n_found] = first_rows[block] + lowest_bit(hits)
-                    n_found += 1
-                    hits &= hits - 1
-    return n_found
+    walk, limit, depth, n_found = new_walk(tree), radius * radius, OUTSIDE, 0
+    while True:
+        depth, a, b = next_leaf(tree, None, points, i, walk, depth, limit, None)
+        if depth == OUTSIDE:
+            return n_found
+        for block in range(a, b):
+            distances = block_distances(None, tree.blocks, block, points, i)
+            hits = rows_below(distances, limit)
+            while hits:
+                out[n_found] = tree.first_rows[block] + lowest_bit(hits)
+                n_found += 1
+                hits &= hits - 1

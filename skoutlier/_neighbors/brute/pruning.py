@@ -1,0 +1,100 @@
+"""Skipping most of the products between wide rows, by their leading principal axes.
+
+A row's summary is its coordinates along a few orthonormal axes, and the length of the
+rest. By the Cauchy-Schwarz inequality, the product of two summaries is at least that of
+the rows, so it gives a lower bound on their distance. Any axes keep the search exact.
+The principal ones make the bound tight for rows such as embeddings.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from skoutlier._core.types import Array, Rows
+from skoutlier._neighbors.brute.products import Centred, Tile, find_hits
+from skoutlier._neighbors.search import spread_sample
+from skoutlier._numba.compiling import kernel
+from skoutlier._numba.simd import dot, lowest_bit
+from skoutlier._numba.threads import map_rows
+
+#: Summaries pay if they leave at most this share of the pairs to multiply one by one.
+_MOST_LEFT = 1 / 8
+
+
+def principal_axes(sample: Rows, n_axes: int) -> Array:
+    """Return orthonormal columns near a float32 sample's principal axes, in order.
+
+    They come from one power iteration, which starts from some of the rows. That finds
+    neighbours as well as an SVD's axes do, at a fraction of the cost.
+    """
+    # Far rows are scaled down, or a single outlier would take an axis.
+    sizes = np.sqrt((sample * sample).sum(axis=1, dtype=np.float64))
+    usual = np.quantile(sizes, 0.9) or sizes.max() or 1.0
+    sample = sample * (1 / np.maximum(sizes, usual)).astype(np.float32)[:, None]
+    sample = sample.tocsr() if sparse.issparse(sample) else sample - sample.mean(axis=0)
+    start = sample[spread_sample(sample.shape[0], n_axes)].T
+    start = start.toarray() if sparse.issparse(start) else start
+    axes = np.linalg.qr((sample.T @ (sample @ start)).astype(np.float64))[0]
+    images = sample @ axes.astype(np.float32)
+    rotation = np.linalg.eigh((images.T @ images).astype(np.float64))[1]
+    return (axes @ rotation[:, ::-1]).astype(np.float32)
+
+
+def pruning_axes(rows: Centred, n_rows: int, k: int) -> Array | None:
+    """Return axes for summaries, if a sample shows that those rule out most pairs."""
+    n_columns = rows.values.shape[1]
+    if n_rows < 3000 or n_columns < 128:
+        return None
+    sample = rows.part(spread_sample(n_rows, 800))
+    n_axes = min(n_columns // 4, int(4 * n_columns**0.5), 256)
+    axes = principal_axes(sample.values[32:], n_axes)
+    summaries = summarise(sample, axes, 1)
+    squares, bounds = (
+        some.norms - 2 * some.values[:32] @ some.values.T
+        for some in (sample, summaries)
+    )
+    kth = np.sort(squares)[:, 1 + k * len(sample.norms) // n_rows, None]
+    return axes if np.mean(bounds <= kth) < _MOST_LEFT else None
+
+
+def summarise(rows: Centred, axes: Array, n_jobs: int | None) -> Centred:
+    """Return the rows' summaries, with the norms of the rows themselves."""
+    # The coordinates err by at most this share of the row's length. Lengthening the
+    # rest covers that in both rows of a product, and in the rest itself.
+    error = (len(axes) + 2) * 2.0**-24 * axes.shape[1] ** 0.5
+
+    def summarise_block(values: Array) -> Array:
+        leading = values @ axes
+        rest = np.vecdot(values, values) * (1 + 8 * error) - np.vecdot(leading, leading)
+        return np.column_stack([leading, np.sqrt(rest)])
+
+    return Centred(map_rows(summarise_block, rows.values, n_jobs), rows.norms)
+
+
+@kernel
+def complete(
+    tile: Tile,
+    left: Array,
+    right: Array,
+    left_limits: Array,
+    right_limits: Array | None,
+) -> bool:
+    """In a tile of summaries, put the rows' own product wherever a bound is below a limit.
+
+    Returns False, and does nothing, if multiplying the whole tile is cheaper.
+    """
+    most = int(_MOST_LEFT * tile.products.size)
+    pairs, n_pairs = np.empty((most + 64, 2), np.uint32), 0
+    for start in range(0, len(right), 64):  # These right rows then stay in the cache.
+        for i in range(len(left)):
+            hits, right_hits = find_hits(tile, i, start, left_limits[i], right_limits)
+            hits |= right_hits
+            while hits:
+                pairs[n_pairs, 0], pairs[n_pairs, 1] = i, start + lowest_bit(hits)
+                n_pairs += 1
+                hits &= hits - 1
+            if n_pairs > most:
+                return False
+    for pair in range(n_pairs):
+        i, j = pairs[pair, 0], pairs[pair, 1]
+        tile.products[i, j] = dot(left, i, right, j)
+    return True
