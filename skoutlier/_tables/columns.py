@@ -17,6 +17,8 @@ UNSEEN = -1.0
 UNREADABLE = np.inf
 #: The formats of dates that are written as a count since 1970, and its steps a second.
 EPOCHS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+#: The format of spreadsheets' dates: days since 1899-12-30, so that 1970 begins at 25569.
+SERIAL = "serial"
 
 
 @dataclass
@@ -55,8 +57,8 @@ class Column:
         if self.kind == "date":
             if values.dtype_kind == "M":
                 return values.floats()
-            if values.dtype_kind in "iuf" and self.form in EPOCHS:
-                return values.floats() / EPOCHS[self.form]
+            if values.dtype_kind in "iuf" and self.form in (*EPOCHS, SERIAL):
+                return self._counts_as_seconds(values.floats())
         elif values.dtype_kind in "biufm":
             return values.floats()
         return values.map(self.parse)
@@ -80,12 +82,17 @@ class Column:
         return later & ~np.isin(floats, early) if early else later
 
     def _seconds(self, values: list[Any]) -> Array:
-        if self.form not in EPOCHS:
+        if self.form not in (*EPOCHS, SERIAL):
             return read_dates([str(value) for value in values], self.form or ISO)
-        seconds = np.array([read_number(value) for value in values]) / EPOCHS[self.form]
+        seconds = self._counts_as_seconds(np.array([*map(read_number, values)]))
         others = np.flatnonzero(np.isnan(seconds))
         seconds[others] = read_dates([str(values[i]) for i in others], ISO)
         return seconds
+
+    def _counts_as_seconds(self, counts: Array) -> Array:
+        if self.form == SERIAL:
+            return np.rint((counts - 25_569) * 86_400)
+        return counts / EPOCHS[self.form]
 
     def _codes(self, values: list[Any]) -> list[float]:
         unseen, codes = np.nan if self.is_open else UNSEEN, self._code_of

@@ -12,7 +12,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from skoutlier._core.types import Array
 from skoutlier._tables import parsing
-from skoutlier._tables.columns import EPOCHS, Column
+from skoutlier._tables.columns import EPOCHS, SERIAL, Column
 from skoutlier._tables.dates import zone_name
 from skoutlier._tables.values import Values, count_codes
 
@@ -236,6 +236,8 @@ def infer_code(column: Column, floats: Array, kind: str | None) -> Column:
         are_days = np.isfinite(parsing.parse_dates(days, "%Y%m%d"))
         if kind or (len(days) > 1 and are_days.sum() >= max(0.9 * len(days), 2)):
             return Column("date", "%Y%m%d")
+    if kind and 10_000 < q1 < 80_000:  # 1927 to 2119.
+        return Column("date", SERIAL)
     for form, steps in EPOCHS.items():
         is_recent = 9.4e8 * steps < low and high < 2.2e9 * steps  # 2000 to 2039.
         if (is_recent and len(known) >= 30) or (kind and abs(q3) < 1e10 * steps):

@@ -135,6 +135,7 @@ def _learn_future(column: Column, known: Array) -> None:
 def _link_to_dates(columns: list[Column], sample: Array) -> None:
     """Find the columns that follow a date: its calendar parts, and dates soon after it."""
     moments = [j for j, column in enumerate(columns) if column.kind == "date"]
+    moments.sort(key=lambda j: _middle(sample[:, j]))  # A lag is from the earlier date.
     for j, column in enumerate(columns):
         if moments and column.kind == "category":
             numbers = [*map(dates.calendar_number, column.labels[:400]), np.nan]
@@ -156,6 +157,11 @@ def _link_to_dates(columns: list[Column], sample: Array) -> None:
                 lags = both[:, j] - both[:, date]
                 if _spread(lags) < _spread(both[:, j]) / 3:
                     columns[j].follows = date
+
+
+def _middle(values: Array) -> float:
+    known = values[np.isfinite(values)]
+    return float(np.quantile(known, np.linspace(0.1, 0.9)).mean()) if len(known) else 0
 
 
 def _spread(values: Array) -> float:

@@ -21,6 +21,7 @@ _MISSING = frozenset(
     + ["nan", "nat", "none", "null", "\\n"]
 )
 _FLAGS = {"true": 1.0, "false": 0.0}
+_ASCII_SIGNS = str.maketrans("−－＋．，％", "--+.,%")
 _CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|[SND][EOK]K"
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+(]?)\s*(?P<currency>{_CURRENCY})?\s*(?P<minus>[-(]?)"
@@ -51,13 +52,13 @@ def plain_value(cell: Any) -> str | float | None:
         elif isinstance(cell, pd.Period):
             cell = cell.start_time
         cell = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
-    text = cell.strip() if cell.isascii() else normalize("NFC", cell).strip()
+    text = (cell if cell.isascii() else normalize("NFC", cell)).rstrip("\0").strip()
     return None if text.lower() in _MISSING else text
 
 
 def split_amount(text: str) -> tuple[str, str] | None:
     """Return an amount's digits, and its unit as a template such as ``"${}"``."""
-    match = _AMOUNT.fullmatch(text.replace("−", "-"))
+    match = _AMOUNT.fullmatch(text.translate(_ASCII_SIGNS))
     return (match["digits"], _unit_of(match)) if match else None
 
 
@@ -78,7 +79,7 @@ def read_number(value: str | float, decimal: str = ".", unit: str = "{}") -> flo
             return float(value)
         except ValueError:
             pass
-    match = _AMOUNT.fullmatch(value.replace("−", "-"))
+    match = _AMOUNT.fullmatch(value.translate(_ASCII_SIGNS))
     if not match or _unit_of(match) not in ("{}", unit):
         return _FLAGS.get(value.lower(), math.nan)
     for mark in decimal, ",."[decimal == ","]:

@@ -133,6 +133,7 @@ def _learn(training: pd.DataFrame, rows: Source, args: Namespace, notes: Notes) 
         )
     if args.time:
         return skoutlier.TimeSeriesDetector(time=args.time, by=args.by).fit(training)
+    _note_serial_dates(training.drop(columns=list(dict(args.kind))), notes)
     detector = skoutlier.AutoDetector(
         novelty=args.novelty, column_kinds=dict(args.kind) or None, random_state=0
     )
@@ -148,6 +149,17 @@ def _learn(training: pd.DataFrame, rows: Source, args: Namespace, notes: Notes) 
         training, y = training[is_kept].sort_index(), y[is_kept].sort_index()
     labels = y.map({1: True, 0: False}).to_numpy(object)
     return skoutlier.FeedbackDetector(detector, random_state=0).fit(training, labels)
+
+
+def _note_serial_dates(table: pd.DataFrame, notes: Notes) -> None:
+    """Name the numbers that could be a spreadsheet's dates from 2009 to 2034."""
+    numbers = table.iloc[:: 1 + len(table) // 200].select_dtypes("number")
+    share = ((numbers > 40_000) & (numbers < 49_000)).sum() / numbers.count()
+    if len(names := numbers.columns[share > 0.95]):
+        notes.add(
+            f"Read {name_columns(names)} as numbers. For a spreadsheet's dates, add "
+            f"--kind {names[0]}=date."
+        )
 
 
 def _judge_series(

@@ -69,5 +69,7 @@ def without_passwords(text: str, argv: list[str]) -> str:
         for spelling in url, unquote(url):
             secrets.update(_SECRET_OPTION.findall(spelling))
     for secret in sorted(secrets | set(map(unquote, secrets)), key=len, reverse=True):
-        text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "***", text)
+        # A short one, such as "sa", also lies inside ordinary words.
+        edge = r"\b" * (len(secret) < 5 and secret.isalnum())
+        text = re.sub(edge + re.escape(secret) + edge, "***", text)
     return text

@@ -147,7 +147,7 @@ def _open_bytes(path: Path) -> Iterator[Any]:
 
 def _encoding_of(head: bytes) -> str:
     # A few accents among digits are too little to tell other code pages apart.
-    choices = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+    choices = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]
     found = chardet.detect(
         head, max_bytes=2**24, include_encodings=choices, no_match_encoding="cp1252"
     )["encoding"]
@@ -161,7 +161,7 @@ def _encoding_of(head: bytes) -> str:
             "Read the text as Windows-1252. If letters look wrong, use --encoding.",
             stacklevel=2,
         )
-    return found
+    return "utf-8" if found == "ascii" else found
 
 
 def _read_csv(text: IO[str], lines: list[str]) -> Iterator[pd.DataFrame]:

@@ -127,6 +127,13 @@ def test_points_between_thousands_are_not_read_silently(run, sales):
     assert "'price' has values with two readings" in done.err and "98,766" in done.out
 
 
+def test_a_spreadsheets_serial_dates(run, sales):
+    serials = (pd.to_datetime(sales["day"]) - pd.Timestamp("1899-12-30")).dt.days
+    sales.assign(day=serials).to_csv("serial.csv", index=False)
+    assert "--kind day=date" in run("find serial.csv").err
+    assert not assert_same_result(run, "serial.csv --kind day=date")
+
+
 def test_a_large_file_is_sampled_and_every_row_is_scored(run, sales, monkeypatch):
     monkeypatch.setattr(commands, "_SAMPLE_ROWS", 1000)
     monkeypatch.setattr(reading, "_CHUNK_CELLS", 0)

@@ -206,6 +206,13 @@ def test_shipping_before_the_order_shows_in_later_rows_too():
     assert TableEncoder.fit(orders()).transform(row)[0, -1] == -9 * 86_400
 
 
+def test_a_lag_is_from_the_earlier_date_in_any_order_of_columns():
+    names = [
+        feature.name for feature in TableEncoder.fit(orders().iloc[:, ::-1]).features
+    ]
+    assert "shipped minus placed" in names
+
+
 def test_calendar_parts_move_on_with_their_date():
     def month_of(start):
         placed = orders(start, 28)["placed"]

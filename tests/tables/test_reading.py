@@ -213,6 +213,7 @@ def test_a_row_is_the_same_after_a_csv_file_of_its_own(cells):
     [
         (as_text(PRICES), "1,000,000.00", 1e6),
         (as_text(PRICES), "5,2", 5.2),
+        (as_text(PRICES), "５．２\0", 5.2),
         (as_text(PRICES, european), "1.132", 1132),
         (as_text(PRICES, european), 1.132, 1.132),
         (as_text(PRICES, "${}"), "7", 7),
