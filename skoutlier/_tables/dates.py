@@ -1,6 +1,5 @@
 """What a date says besides its moment: its hour, its weekday and its calendar parts."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,15 +16,6 @@ _WEEKDAYS = (
 CYCLES = {
     "hour": (3600, [f"{hour:02}:00-{hour:02}:59" for hour in range(24)]),
     "weekday": (DAY, _WEEKDAYS.split()),
-}
-CALENDAR_PARTS: dict[str, Callable[[Any], Any]] = {
-    "year": lambda dates: dates.year,
-    "quarter": lambda dates: dates.quarter,
-    "month": lambda dates: dates.month,
-    "week": lambda dates: dates.isocalendar().week,
-    "day": lambda dates: dates.day,
-    "day of year": lambda dates: dates.day_of_year,
-    "year and month": lambda dates: 100 * dates.year + dates.month,
 }
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _NAMED_PARTS = {name: i + 1 for i, name in enumerate(_MONTHS)} | {
@@ -58,17 +48,28 @@ def cycle_steps(local: Array, cycle: str) -> Array:
     return np.where(is_known, steps % len(labels), -1)
 
 
-def calendar_number(label: Any) -> float:
-    """Return the number that a label such as "April", "Q2" or "04" stands for, or NaN."""
-    text = str(label).lower()
-    return float(text) if text.isdecimal() else _NAMED_PARTS.get(text[:3], np.nan)
+def calendar_numbers(labels: list[Any]) -> list[float]:
+    """Return the numbers that labels such as "April", "Q2" or "04" stand for, or NaN."""
+    texts = (str(label).lower() for label in labels)
+    return [
+        float(t) if t.isdecimal() else _NAMED_PARTS.get(t[:3], np.nan) for t in texts
+    ]
 
 
-def is_calendar_part(numbers: Array, seconds: Array, part: str) -> Array:
-    """Mark the numbers, a row for each date, that are this part of it in some time zone."""
+def calendar_parts(seconds: Array) -> dict[str, Array]:
+    """Return each date's year, month and so on, in three time zones that span the globe."""
     near = np.nan_to_num(seconds).clip(-(2**32), 2**32).astype(np.int64)
-    agrees = np.zeros(numbers.shape, bool)
-    for shift in -DAY // 2, 0, DAY // 2:
-        dates = pd.DatetimeIndex((near + shift).astype("M8[s]"))
-        agrees |= (np.asarray(CALENDAR_PARTS[part](dates), float) == numbers.T).T
-    return agrees
+    shifted = np.concatenate([near - DAY // 2, near, near + DAY // 2])
+    dates = pd.DatetimeIndex(shifted.astype("M8[s]"))
+    parts = {
+        "year": dates.year,
+        "quarter": dates.quarter,
+        "month": dates.month,
+        "week": dates.isocalendar().week,
+        "day": dates.day,
+        "day of year": dates.day_of_year,
+        "year and month": 100 * dates.year + dates.month,
+    }
+    return {
+        name: np.asarray(part, float).reshape(3, -1) for name, part in parts.items()
+    }

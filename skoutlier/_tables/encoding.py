@@ -11,11 +11,10 @@ from sklearn.utils.validation import check_array
 
 from skoutlier._core.sentences import Finding
 from skoutlier._core.types import Array, Table
-from skoutlier._core.validation import check_column_order, check_columns
+from skoutlier._core.validation import check_columns
 from skoutlier._numba.compiling import read_only
-from skoutlier._tables import dates
 from skoutlier._tables.columns import UNREADABLE, UNSEEN, Column
-from skoutlier._tables.features import Feature, cycle_order, features_of
+from skoutlier._tables.features import Feature, features_of
 from skoutlier._tables.frames import (
     as_table,
     column_labels,
@@ -28,6 +27,7 @@ from skoutlier._tables.frames import (
 )
 from skoutlier._tables.inference import warn
 from skoutlier._tables.learning import PLAIN, chosen_kinds, learn_columns
+from skoutlier._tables.matrix import encode_frame
 from skoutlier._tables.values import Values
 
 __all__ = [
@@ -41,6 +41,7 @@ __all__ = [
 
 #: A batch needs this many rows to show that a column has moved.
 _BATCH = 20
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 
 
 class TableEncoder:
@@ -77,9 +78,7 @@ class TableEncoder:
             raise ValueError(f"X needs at least a row and a column, got {X.shape}.")
         names = column_names(X)
         chosen = chosen_kinds(column_kinds, names, by_label=is_frame(X))
-        # Numbers in an array, or in a column that stands alone, are measurements.
-        may_hold_codes = is_frame(X) and len(names) > 1
-        columns, read = learn_columns(to_pandas(X), chosen, may_hold_codes)
+        columns, read = learn_columns(X, chosen)
         encoder = cls(columns, column_labels(X))
         if not encoder.features:
             raise ValueError(
@@ -97,9 +96,7 @@ class TableEncoder:
         """Return a table with the training columns as read-only, C-ordered floats."""
         if isinstance(X, EncodedTable):
             return X.rows
-        if type(X) is not np.ndarray or X.dtype.kind not in "biuf":
-            X = _two_dimensional(as_table(X))
-        return self._encode(X, {})
+        return self._encode(_two_dimensional(as_table(X, self._labels)), {})
 
     def by_column(self, contributions: Array) -> Array:
         """Add up the features' contributions for each column of the table."""
@@ -112,7 +109,7 @@ class TableEncoder:
 
     def cell(self, X: Table, row: int, feature: int) -> Any:
         """Return what the user's table holds where a feature of a row comes from."""
-        one = to_pandas(select_rows(as_table(X), np.array([row])))
+        one = to_pandas(select_rows(as_table(X, self._labels), np.array([row])))
         value = one.iloc[0, self.features[feature].column]
         return value.item() if isinstance(value, np.number | np.bool_) else value
 
@@ -126,7 +123,7 @@ class TableEncoder:
             what += f" in {about.reading.unit.replace('{}', '').strip()}"
         shown = repr(value) if isinstance(value, str) else value
         reason = f"{about.column_label} is {shown}, which cannot be read as {what}"
-        if value in (np.inf, -np.inf):
+        if isinstance(value, float) and np.isinf(value):
             reason = f"{about.column_label} is infinite"
         return Finding(about.column_label, value, None, reason)
 
@@ -157,79 +154,13 @@ class TableEncoder:
         if self._all_plain and (numbers := plain_numbers(X)) is not None:
             dtype = np.float32 if numbers.dtype.char == "f" else np.float64
             return read_only(np.ascontiguousarray(numbers, dtype))
-        frame = to_pandas(X)
-        rows = np.empty((len(frame), len(self.features)))
-        starts = np.searchsorted(self._sources, np.arange(frame.shape[1]))
-        is_left = np.isin(np.arange(frame.shape[1]), self._sources)
-        if (
-            self._is_plain.sum() > 30
-        ):  # One by one, they would take longer than scoring.
-            together = self._is_plain & [d.kind in "biuf" for d in frame.dtypes]
-            block = frame.iloc[:, together].to_numpy(float, na_value=np.nan)
-            rows[:, starts[together]], is_left[together] = block, False
-        positions = np.flatnonzero(is_left).tolist()
-        for j in positions:
-            floats = read.pop(j, None)
-            if floats is None:
-                floats = self._columns[j].read(Values(frame.iloc[:, j]))
-            rows[:, starts[j]] = floats
-        for j in positions:
-            if self._columns[j].cycles or self._columns[j].follows is not None:
-                self._relate_to_dates(frame, rows, starts, j)
-        for j in positions:
-            if self._columns[j].future:
-                floats = rows[:, starts[j]]
-                floats[self._columns[j].has_moved_on(floats)] = np.nan
-        return read_only(rows)
-
-    def _relate_to_dates(
-        self, frame: Table, rows: Array, starts: Array, j: int
-    ) -> None:
-        """Fill in a date's further features, or blank a calendar part that moved on."""
-        column, floats = self._columns[j], rows[:, starts[j]]
-        local = dates.local_seconds(floats, column.zone)
-        for place, (cycle, counts) in enumerate(column.cycles.items(), starts[j] + 1):
-            codes, seen = (
-                np.append(np.full(len(counts), UNSEEN), np.nan),
-                cycle_order(counts),
-            )
-            codes[seen] = range(len(seen))
-            rows[:, place] = codes[dates.cycle_steps(local, cycle)]
-        if column.follows is None:
-            return
-        seconds = rows[:, starts[column.follows]]
-        if column.kind == "date":
-            both = np.isfinite(floats) & np.isfinite(seconds)
-            lags = np.subtract(floats, seconds, np.full(len(rows), np.nan), where=both)
-            rows[:, starts[j] + 1 + len(column.cycles)] = lags
-        elif (later := self._columns[column.follows].has_moved_on(seconds)).any():
-            numbers = floats.copy()
-            if column.kind == "category":
-                values = Values(frame.iloc[:, j])
-                numbers = values.map(
-                    lambda labels: [*map(dates.calendar_number, labels)]
-                )
-            for part in column.calendar_parts:
-                floats[later & dates.is_calendar_part(numbers, seconds, part)] = np.nan
+        return read_only(encode_frame(to_pandas(X), self._columns, self._sources, read))
 
     def warn_of_changes(self, frame: Table, rows: Array) -> None:
-        """Name the columns that differ from training in ways that only a batch shows."""
+        """Name the columns that differ from training in ways that no row's score shows."""
         for j, column in enumerate([] if self._all_plain else self._columns):
-            if column.kind == "empty" and len(rows) >= _BATCH:
-                if len(Values(frame.iloc[:, j]).distinct[1]) >= 10:
-                    warn(self._names[j], "is not judged: it was empty in training.")
-            elif column.zone not in (None, "UTC"):
-                values = Values(frame.iloc[:, j])
-                if (
-                    values.dtype_kind == "M"
-                    and not values.zone
-                    and values.series.count()
-                ):
-                    warn(
-                        self._names[j],
-                        f"was in the time zone {column.zone} in training, but now has "
-                        "none and is taken to be in UTC.",
-                    )
+            if column.kind == "empty" or column.zone not in (None, "UTC"):
+                _warn_of_change(Values(frame.iloc[:, j]), column)
         if len(rows) < _BATCH:
             return
         sample, (low, high) = rows[:: 1 + len(rows) // 200], self._ranges
@@ -265,22 +196,17 @@ def encode_rows(detector: Any, X: Table, *, reset: bool) -> Array:
     """
     if isinstance(X, EncodedTable):
         if reset:
-            labels = X.encoder._labels
-            header = (
-                pd.DataFrame(columns=labels) if labels else np.empty((0, X.shape[1]))
-            )
+            labels, empty = X.encoder._labels, np.empty((0, X.shape[1]))
+            header = pd.DataFrame(empty, columns=labels) if labels else empty
             check_columns(detector, header, reset=True)
             detector._encoder, detector.column_kinds_ = X.encoder, list(X.encoder.kinds)
         return X.rows
-    if not reset and getattr(X, "shape", None) in (None, (0, 0)) and _is_empty(X):
+    has_no_columns = (
+        X == [] if isinstance(X, list) else getattr(X, "shape", 0) == (0, 0)
+    )
+    if has_no_columns and not reset:
         return read_only(np.empty((0, len(detector._encoder.features))))
-    if is_frame(X):
-        X = to_pandas(X)
-    elif not (
-        type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"
-    ):
-        check_column_order(detector, X, reset=reset)
-        X = _two_dimensional(X, detector, min_rows=int(reset))
+    X = _two_dimensional(X, detector, min_rows=int(reset))
     check_columns(detector, X, reset=reset)
     if reset:
         column_kinds = getattr(detector, "column_kinds", None)
@@ -288,17 +214,27 @@ def encode_rows(detector: Any, X: Table, *, reset: bool) -> Array:
         detector.column_kinds_ = list(detector._encoder.kinds)
         return rows
     rows = detector._encoder._encode(X, {})
-    if type(X) is not np.ndarray:
+    if is_frame(X):
         detector._encoder.warn_of_changes(X, rows)
     return rows
 
 
-def _is_empty(X: Table) -> bool:
-    return hasattr(X, "__len__") and len(X) == 0
+def _warn_of_change(values: Values, column: Column) -> None:
+    if column.kind == "empty" and len(values.sample) >= 10:
+        warn(values.name, "is not judged: it was empty in training.")
+    is_naive = values.dtype_kind == "M" and not values.zone
+    if column.zone and is_naive and values.series.count():
+        warn(
+            values.name,
+            f"was in the time zone {column.zone} in training, but now has none and is "
+            "taken to be in UTC.",
+        )
 
 
 def _two_dimensional(X: Table, detector: Any = None, min_rows: int = 0) -> Table:
     """Return a pandas DataFrame, or a dense array with two axes."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS:
+        return X  # check_array would take longer than to score a row.
     if is_frame(X):
         return to_pandas(X)
     if isinstance(X, np.ma.MaskedArray):

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,12 @@ from pandas.tseries.api import guess_datetime_format
 
 from skoutlier._core.types import Array
 from skoutlier._tables import parsing
-from skoutlier._tables.columns import EPOCHS, SERIAL, Column
+from skoutlier._tables.columns import Column
 from skoutlier._tables.dates import zone_name
 from skoutlier._tables.values import Values, count_codes
 
+#: A way to read a column, and the warning that goes with it, if any.
+Reading = tuple[Column, str | None]
 #: Numbers or dates make a column theirs if they are this share of its values.
 _MOST = 0.8
 #: Up to this many distinct values are taken for labels, unless they are plain numbers.
@@ -24,6 +26,7 @@ _FEW = 10
 _MEASURED = re.compile(
     r"^\W*\d+([.,]\d+)?\s?[^\d\s]{1,8}$|(^|[\s\[(])\W?\d+\.\d+($|[,\s\])}])|^\d\d?/\d\d?/"
 )
+#: pandas guesses no format with a year of two digits.
 _SHORT_YEARS = ["%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%d-%b-%y", "%m-%d-%y", "%d-%m-%y"]
 
 
@@ -49,21 +52,21 @@ def infer_column(values: Values, kind: str | None) -> tuple[Column, Array | None
                     if doubt:
                         warn(values.name, doubt)
                     return column, floats
-        if kind:
+        if kind and values.sample:
             raise ValueError(
                 f"column_kinds makes column {values.name!r} a {kind}, but its values "
-                f"cannot be read as such: {', '.join(map(repr, values.sample()[:3]))}."
+                f"cannot be read as such: {', '.join(map(repr, values.sample[:3]))}."
             )
         _warn_if_measured(values)
         if _hardly_repeat(values):
-            return Column("id" if values.sample() else "empty"), None
+            return Column("id" if values.sample else "empty"), None
     column = _category(values, may_be_open=kind is None)
     return column, column.read(values)
 
 
-def _readings(values: Values, kind: str | None) -> Any:
-    """Yield the ways in which text might be read, each with its doubt or None."""
-    sample = values.sample()
+def _readings(values: Values, kind: str | None) -> Iterator[Reading]:
+    """Yield the ways in which text might be read, the likeliest first."""
+    sample = values.sample
     texts = [value for value in sample if isinstance(value, str)]
     # Digits with leading zeros that recur are labels, such as postcodes.
     n_padded = sum(bool(re.fullmatch(r"0\d+", text)) for text in texts)
@@ -76,7 +79,8 @@ def _readings(values: Values, kind: str | None) -> Any:
         yield from _as_dates(values, texts)
 
 
-def _as_amounts(texts: list[str]) -> tuple[Column, str | None]:
+def _as_amounts(texts: list[str]) -> Reading:
+    """Choose the unit and the decimal mark that most values have."""
     if texts and all(text.lower() in ("true", "false") for text in texts):
         return Column(form="flag"), None
     amounts = list(filter(None, map(parsing.split_amount, texts)))
@@ -102,15 +106,15 @@ def _as_amounts(texts: list[str]) -> tuple[Column, str | None]:
     return Column(decimal=decimal, unit=unit), None if is_clear else doubt
 
 
-def _as_dates(values: Values, texts: list[str]) -> Any:
+def _as_dates(values: Values, texts: list[str]) -> Iterator[Reading]:
+    """Yield ISO 8601, and then the format that reads the most values."""
     dated = [t for t in texts if len(t) < 50 and re.search(r"\d\D+\d|\w{3}\W\d{4}", t)]
     if len(dated) < len(texts) / 4:
         return
-    if (
-        sum(bool(re.match(r"\d{4}-\d\d-|[12]\d{3}-\d\d$", t)) for t in dated)
-        > len(dated) / 2
-    ):
+    n_iso = sum(bool(re.match(r"\d{4}-\d\d-|[12]\d{3}-\d\d$", t)) for t in dated)
+    if n_iso > len(dated) / 2:
         yield Column("date", parsing.ISO), None
+    # In a tie the first guess wins: day first with points, and else month first.
     with warnings.catch_warnings(action="ignore"):  # That the day cannot come first.
         guesses = [
             guess_datetime_format(text, dayfirst=first and not text[:4].isdigit())
@@ -118,9 +122,8 @@ def _as_dates(values: Values, texts: list[str]) -> Any:
             for text in dated[:: 1 + len(dated) // 8]
         ]
     forms = [form for form in guesses if form and re.search("%[mbB]", form)]
-    forms += [
-        day + time for day in _SHORT_YEARS for time in ("", " %H:%M", " %H:%M:%S")
-    ]
+    times = "", " %H:%M", " %H:%M:%S"
+    forms += [day + time for day in _SHORT_YEARS for time in times]
     forms = [
         form
         for form in dict.fromkeys(forms)
@@ -146,14 +149,15 @@ def _as_dates(values: Values, texts: list[str]) -> Any:
 
 def _try_reading(column: Column, values: Values, is_forced: bool) -> Array | None:
     """Return the floats, if this reading suits the column, and note its placeholders."""
-    if not np.isfinite(column.parse(values.sample())).sum() > len(values.sample()) / 20:
-        return None
+    if np.isfinite(column.parse(values.sample)).sum() <= len(values.sample) / 20:
+        return None  # Without a look at a million ids.
     codes, distinct = values.distinct
     floats, counts = column.parse(distinct), count_codes(codes)
     is_read = np.isfinite(floats)
     share = counts[is_read].sum() / counts.sum()
     if not is_forced:
-        if len(distinct) <= _FEW:  # Such as "4G" and "5G", or 1, 2, 3 and "more".
+        # A few recurring values may be labels: "4G" and "5G", or 1, 2, 3 and "more".
+        if len(distinct) <= min(_FEW, counts.sum() / 3):
             is_regular = (counts[~is_read] > max(1, counts.sum() / 100)).any()
             if is_regular or share < _MOST or column.unit[-1].isalpha():
                 return None
@@ -186,7 +190,7 @@ def _hardly_repeat(values: Values) -> bool:
 
 def _warn_if_measured(values: Values) -> None:
     """Name a column that is taken for labels, though it seems to hold measurements."""
-    texts = {str(value) for value in values.sample()}
+    texts = {str(value) for value in values.sample}
     measured = sorted(filter(_MEASURED.search, texts))
     if len(measured) > max(len(texts) / 2, 3 * _FEW):
         warn(
@@ -210,48 +214,3 @@ def _category(values: Values, may_be_open: bool) -> Column:
         keep_arriving = len(counts) > 50 and is_early[codes].mean() < 0.5
         column.is_open = bool(many_are_new or keep_arriving)
     return column
-
-
-def may_be_coded(sample: Array) -> Array:
-    """Mark the columns of a sample of numbers that :func:`infer_code` should look at."""
-    ordered = np.sort(sample, axis=0)
-    last = np.maximum(np.isfinite(ordered).sum(axis=0) - 1, 0)
-    low, q1, q3, high = np.take_along_axis(
-        ordered, np.rint(np.outer([0.03, 0.25, 0.75, 0.97], last)).astype(int), axis=0
-    )
-    with np.errstate(invalid="ignore", over="ignore"):
-        is_whole = ~(abs(sample - np.rint(sample)) > 0).any(axis=0)
-        is_even = (high - low < 2.5 * (q3 - q1)) & (last >= 9)
-    is_day = (q1 > 18e6) & (q1 < 22e6)
-    return (is_whole & (is_even | is_day)) | (is_even & (q1 > 9e8))
-
-
-def infer_code(column: Column, floats: Array, kind: str | None) -> Column:
-    """Tell whether evenly spread numbers stand for dates, row numbers or a counter."""
-    known = floats[np.isfinite(floats)]
-    ordered = np.sort(known)
-    low, q1, q3, high = np.quantile(ordered, [0.03, 0.25, 0.75, 0.97], method="nearest")
-    if 18e6 < q1 < 22e6:
-        days = [f"{day:.0f}" for day in np.unique(ordered[:: 1 + len(known) // 300])]
-        are_days = np.isfinite(parsing.parse_dates(days, "%Y%m%d"))
-        if kind or (len(days) > 1 and are_days.sum() >= max(0.9 * len(days), 2)):
-            return Column("date", "%Y%m%d")
-    if kind and 10_000 < q1 < 80_000:  # 1927 to 2119.
-        return Column("date", SERIAL)
-    for form, steps in EPOCHS.items():
-        is_recent = 9.4e8 * steps < low and high < 2.2e9 * steps  # 2000 to 2039.
-        if (is_recent and len(known) >= 30) or (kind and abs(q3) < 1e10 * steps):
-            return Column("date", form)
-    if kind or (known != np.rint(known)).any():
-        return column
-    gaps = np.diff(ordered[(ordered >= low) & (ordered <= high)])
-    n_repeats = np.count_nonzero(gaps == 0)
-    # Drawn at random, integers this close together would often coincide.
-    by_chance = len(gaps) * min(0.3, len(gaps) / (2 * (high - low + 1)))
-    if by_chance >= 5 and n_repeats <= by_chance / 20:
-        has_strays = max(low - ordered[0], ordered[-1] - high) > (high - low) / 2
-        is_id = np.median(gaps) == 1 and not has_strays
-        return Column("id") if is_id else replace(column, kind="counter")
-    n_steps = len(gaps) - n_repeats
-    is_rising = n_steps >= 4 and np.count_nonzero(np.diff(known) < 0) <= n_steps / 50
-    return replace(column, kind="counter") if is_rising else column

@@ -8,9 +8,10 @@ import numpy as np
 
 from skoutlier._core.types import Array, Table
 from skoutlier._tables import dates
+from skoutlier._tables.codes import infer_code, may_be_coded
 from skoutlier._tables.columns import KINDS, Column
-from skoutlier._tables.frames import name_columns
-from skoutlier._tables.inference import infer_code, infer_column, may_be_coded, warn
+from skoutlier._tables.frames import is_frame, name_columns, to_pandas
+from skoutlier._tables.inference import infer_column, warn
 from skoutlier._tables.values import Values
 
 #: A column of plain numbers. Wide tables share this one object, which is never changed.
@@ -50,13 +51,15 @@ def some_rows(n_rows: int, size: int = 500) -> Array:
 
 
 def learn_columns(
-    frame: Table, chosen: dict[int, str], may_hold_codes: bool
+    X: Table, chosen: dict[int, str]
 ) -> tuple[list[Column], dict[int, Array]]:
-    """Return each column's reading, and the floats of those that are not plain numbers.
-
-    With ``may_hold_codes``, numbers can stand for ids, counters or dates.
-    """
-    rows = some_rows(len(frame))
+    """Return each column's reading, and the floats of those that are not plain numbers."""
+    rows = some_rows(len(X))
+    is_numeric_array = isinstance(X, np.ndarray) and X.dtype.kind in "iuf"
+    if is_numeric_array and not chosen and np.isfinite(X[rows]).sum(axis=0).min() >= 10:
+        return [PLAIN] * X.shape[1], {}
+    # Numbers in an array, or in a column that stands alone, are measurements.
+    may_hold_codes, frame = is_frame(X) and X.shape[1] > 1, to_pandas(X)
     is_plain = np.array([dtype.kind in "iuf" for dtype in frame.dtypes])
     is_plain[list(chosen)] = False
     sample = np.full((len(rows), frame.shape[1]), np.nan)
@@ -95,9 +98,8 @@ def _learn_column(
     if column.kind == "number":
         is_bare = not column.form and column.unit == "{}"
         may_be_code = may_hold_codes and is_bare and not kind
-        if kind == "date" or (
-            may_be_code and may_be_coded(known[some_rows(len(known)), None])[0]
-        ):
+        some = known[some_rows(len(known)), None]
+        if kind == "date" or (may_be_code and may_be_coded(some)[0]):
             column = infer_code(column, floats, kind)
         elif kind:
             column.kind = kind
@@ -138,14 +140,14 @@ def _link_to_dates(columns: list[Column], sample: Array) -> None:
     moments.sort(key=lambda j: _middle(sample[:, j]))  # A lag is from the earlier date.
     for j, column in enumerate(columns):
         if moments and column.kind == "category":
-            numbers = [*map(dates.calendar_number, column.labels[:400]), np.nan]
-            codes = np.fmin(sample[:, j], len(numbers) - 1)
-            sample[:, j] = np.take(numbers, codes.astype(int))
+            meanings = [*dates.calendar_numbers(column.labels[:400]), np.nan]
+            codes = np.fmin(sample[:, j], len(meanings) - 1)
+            sample[:, j] = np.take(meanings, codes.astype(int))
     for place, date in enumerate(moments[:10]):
         rows = sample[np.isfinite(sample[:, date])]
         n_known = np.isfinite(rows).sum(axis=0)
-        for part in dates.CALENDAR_PARTS:
-            n_agree = dates.is_calendar_part(rows, rows[:, date], part).sum(axis=0)
+        for part, numbers in dates.calendar_parts(rows[:, date]).items():
+            n_agree = (numbers[..., None] == rows).any(axis=0).sum(axis=0)
             for j in np.flatnonzero(n_agree > 0.9 * n_known).tolist():
                 if columns[j].kind != "id" and columns[j].follows in (None, date):
                     columns[j] = Column() if columns[j] is PLAIN else columns[j]

@@ -62,13 +62,13 @@ class Values:
         codes, values = self.distinct
         return np.append(read(values) if values else [], np.nan)[codes]
 
-    def sample(self, size: int = 300) -> list[Any]:
-        """Return the plain values of some evenly spaced rows that have one."""
+    @cached_property
+    def sample(self) -> list[Any]:
+        """Some distinct plain values: those of up to 300 evenly spaced rows."""
         codes, cells = self.factorized
-        known = codes[codes >= 0]
-        some = map(plain_value, cells[known[:: 1 + len(known) // size]])
-        values = [value for value in some if value is not None]
-        return values if len(values) >= 30 else self.distinct[1][:size]
+        some = pd.unique(codes[:: 1 + len(codes) // 300])
+        values = [v for v in map(plain_value, cells[some[some >= 0]]) if v is not None]
+        return values if len(values) >= 30 else self.distinct[1][:300]
 
     def label_counts(self) -> dict[str, int]:
         """Return each value as text, with its number of rows, commonest first."""

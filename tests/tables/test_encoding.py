@@ -141,6 +141,7 @@ def test_a_wide_table_with_one_column_of_text():
         ("category", ["1", "2", "3", "more"] * 50),
         ("category", ["4G", "5G"] * 50),
         ("category", ["main"] * N),
+        ("number", ["5 kg", "7 kg", "6 kg", "90 kg"]),
         ("number", rng().integers(1, 90, N)),
         ("number", np.sort(rng().normal(1e9, 1e6, N).round())),
         ("number", rng().uniform(2.40e9, 2.48e9, N)),
