@@ -39,6 +39,8 @@ from skoutlier._tables.frames import (
 
 __all__ = ["BaseDetector", "Finding", "ThresholdDetector"]
 
+_LABELS = np.array([1, -1])
+
 
 class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
     """The public methods of a detector, on top of three private ones.
@@ -284,7 +286,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
         index = row_index(X)[worst]
         table = pd.DataFrame(found, index, list(Finding._fields), dtype=object)
         table.insert(0, "outlier_score", scores[worst])
-        table.insert(1, "p_value", self._p_values(scores[worst]))
+        table.insert(1, "p_value", self._p_values_at(X, worst, scores[worst]))
         return table.infer_objects()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -326,8 +328,12 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
     def _p_values(self, outlier_scores: Array) -> Array:
         return conformal_p_values(self._calibration_scores, outlier_scores)
 
+    def _p_values_at(self, X: Table, positions: Array, outlier_scores: Array) -> Array:
+        """Override this if p-values do not follow from the outlier scores alone."""
+        return self._p_values(outlier_scores)
+
     def _label(self, outlier_scores: Array) -> Array:
-        return np.where(outlier_scores > -self.offset_, -1, 1)
+        return _LABELS.take(outlier_scores > -self.offset_)
 
 
 class ThresholdDetector(BaseDetector):

@@ -19,7 +19,12 @@ def _is_detector(name):
 
 DETECTORS = [name for name in skoutlier.__all__ if _is_detector(name)]
 #: Their scores depend on which rows a seed happens to draw.
-RANDOMISED = {"IsolationForest", "AutoDetector"}
+RANDOMISED = {
+    "IsolationForest",
+    "AutoDetector",
+    "FeedbackDetector",
+    "StreamingDetector",
+}
 
 
 def make(name, **params):

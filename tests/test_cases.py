@@ -174,7 +174,8 @@ def test_one_usual_value_among_tiny_ones(name):
 @each_unordered()
 def test_mostly_idle_rows_hide_no_outlier(name):
     rows = np.vstack([cloud_and_planted(5) + 20, np.zeros((9000, 5))])
-    labels = make(name).fit_predict(rows)
+    order = np.random.default_rng(0).permutation(len(rows))
+    labels = make(name).fit_predict(rows[order])[order.argsort()]
     assert (labels[:5] == -1).all() and (labels[1005:] == 1).all()
     assert (labels[5:1005] == -1).mean() < 0.11
 

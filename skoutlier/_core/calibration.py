@@ -82,38 +82,3 @@ def _percentile(scores: Array, percent: int) -> float:
 def _past_ties(scores: Array, threshold: float) -> float:
     ties = scores <= threshold + TIE * abs(threshold)
     return float(scores.max(where=ties, initial=threshold))
-
-
-MOST_COPIES = 20
-
-
-def fence_cut(
-    scores: Array,
-    reach: float = 3.0,
-    copies: Array | None = None,
-    lattice_spread: float = 0.0,
-) -> float:
-    """Cut at Q3 + ``reach`` * IQR. ``copies`` counts the rows with each score.
-
-    Where the lowest quarter of the scores tie, as inside a lattice of integers, the IQR
-    is at least ``lattice_spread``.
-    """
-    typical = scores
-    if copies is not None and copies.max() > 1:
-        typical = np.repeat(scores, np.minimum(copies, MOST_COPIES))
-        scores = np.repeat(scores, copies)
-    least, low, high = _quantiles(typical, 0.05, 0.25, 0.75)
-    floor = lattice_spread if low - least <= TIE * abs(low) else 0
-    if high - low <= TIE * abs(high):
-        # Most scores tie. Whatever more than one row in twenty shares is still usual.
-        (top,) = _quantiles(scores, 0.95)
-        low, high = min(low, top), max(high, top)
-    return _past_ties(scores, high + reach * max(high - low, floor))
-
-
-def _quantiles(scores: Array, *shares: float) -> Array:
-    """Like ``np.quantile``, which takes as long to start as a small fit takes in all."""
-    places = np.multiply(shares, len(scores) - 1)
-    ordered, below = np.sort(scores), places.astype(int)
-    lower, upper = ordered[below], ordered[np.minimum(below + 1, len(scores) - 1)]
-    return lower + (upper - lower) * (places - below)

@@ -51,8 +51,8 @@ def read_labels(y: Any, n_rows: int) -> Labels:
         return Labels(outlier=known, normal=np.zeros(n_rows, bool))
     if found == {1} and not known.all():
         raise ValueError(
-            "y holds only ones and NaN, so 1 could mean normal or outlier. Mark rows "
-            "known to be normal with 0, and leave the others NaN. If y is one fold of "
+            "y holds only ones and NaN, so 1 could mean normal or outlier. Mark known "
+            "outliers with -1 or True, or known normal rows with 0. If y is one fold of "
             "the labels, that fold has no outliers or no normal rows: shuffle the rows."
         )
     if found <= {-1, 1}:

@@ -8,7 +8,6 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe
 from scipy import sparse
 
 from skoutlier._core.types import Array, Table
@@ -20,7 +19,7 @@ def as_table(X: Any, columns: list[Any] | None = None) -> Table:
     A dict of single values is one record. Records may list the expected ``columns`` in
     any order, and leave out missing values. A lazy table is refused.
     """
-    if type(X) is np.ndarray or sparse.issparse(X) or is_pandas_dataframe(X):
+    if type(X) is np.ndarray or sparse.issparse(X) or _is_pandas(X):
         return X
     if isinstance(X, Mapping) and all(
         np.isscalar(v) or not hasattr(v, "__len__") for v in X.values()
@@ -47,7 +46,7 @@ def is_frame(X: Table) -> bool:
 
 def column_labels(X: Table) -> list[Any] | None:
     """Return a frame's column labels, or None for a table that has none."""
-    if is_pandas_dataframe(X):  # narwhals refuses labels that repeat.
+    if _is_pandas(X):  # narwhals refuses labels that repeat.
         return X.columns.tolist()
     return nw.from_native(X).columns if is_frame(X) else None
 
@@ -74,14 +73,14 @@ def count_rows(X: Table) -> int:
 
 def row_index(X: Table) -> Any:
     """Return a pandas DataFrame's index, or else the rows' positions as an index."""
-    return X.index if is_pandas_dataframe(X) else _pandas().RangeIndex(count_rows(X))
+    return X.index if _is_pandas(X) else _pandas().RangeIndex(count_rows(X))
 
 
 def select_rows(X: Table, positions: Array) -> Table:
     """Return some rows of a table or of one column, as the same kind of thing."""
     if sparse.issparse(X):
         return X.tocsr()[positions]
-    if is_pandas_dataframe(X) or nw.dependencies.is_pandas_series(X):
+    if _is_pandas(X) or nw.dependencies.is_pandas_series(X):
         return X.take(positions)
     wrapped = nw.from_native(X, allow_series=True, pass_through=True)
     if wrapped is not X:
@@ -94,7 +93,7 @@ def select_rows(X: Table, positions: Array) -> Table:
 def to_pandas(X: Table) -> Any:
     """Return any dense table as a pandas DataFrame. It may share memory with ``X``."""
     pd = _pandas()
-    if is_pandas_dataframe(X):
+    if _is_pandas(X):
         return X
     if not is_frame(X):
         values = X if isinstance(X, np.ndarray) else np.array(X, object)
@@ -105,7 +104,7 @@ def to_pandas(X: Table) -> Any:
 
 def like(X: Table, values: Array, columns: list[Any] | None = None) -> Table:
     """Wrap a result with a row for each of ``X``'s as the same kind of table."""
-    if is_pandas_dataframe(X):
+    if _is_pandas(X):
         labels = X.columns if columns is None else columns
         return _pandas().DataFrame(values, index=X.index, columns=labels)
     if not is_frame(X):
@@ -120,7 +119,7 @@ def plain_numbers(X: Table) -> Array | None:
 
     ``check_array`` takes longer over such a table than it takes to score a row.
     """
-    if is_pandas_dataframe(X):
+    if _is_pandas(X):
         dtypes = set(X.dtypes.to_numpy())
         if not all(isinstance(d, np.dtype) and d.kind in "biuf" for d in dtypes):
             return None
@@ -135,6 +134,10 @@ def plain_numbers(X: Table) -> Array | None:
         ).to_numpy()
     is_plain = type(X) is np.ndarray and X.dtype.kind in "biuf" and X.ndim == 2
     return X if is_plain and X.size else None
+
+
+def _is_pandas(X: Table) -> bool:
+    return type(X) is not np.ndarray and nw.dependencies.is_pandas_dataframe(X)
 
 
 def _to_series(column: Any) -> Any:
