@@ -101,7 +101,8 @@ def series_chart(bands: pd.DataFrame, position: int, column: Any) -> Chart | Non
     table = table[series == series[table.index.get_loc(position)]].sort_values("time")
     place = table.index.get_loc(position)
     image = io.BytesIO()
-    with rc_context({"font.size": 8.5}), warnings.catch_warnings(action="ignore"):
+    style = {"font.size": 8.5, "axes.spines.top": False, "axes.spines.right": False}
+    with rc_context(style), warnings.catch_warnings(action="ignore"):
         ax = Figure((4.4, 2.1), layout="constrained").add_subplot()
         TimeSeriesDisplay(table=table.iloc[max(0, place - 150) : place + 50]).plot(ax)
         ax.set(xlabel="", title="")

@@ -105,6 +105,7 @@ def _find(args: Namespace, notes: Notes) -> output.Result:
         name="standard input" if name == "-" else name,
         key=args.key,
         detector=detector,
+        is_series=is_series,
         kinds=_kinds(detector, sample[columns]),
         sample=sample[columns],
         reference=training if args.reference else None,

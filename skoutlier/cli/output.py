@@ -28,6 +28,7 @@ class Result:
     name: str
     key: str | None
     detector: Any
+    is_series: bool
     #: The kind of each judged column.
     kinds: dict[str, str]
     #: The listed rows and their reasons, worst first and indexed by position.

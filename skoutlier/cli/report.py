@@ -31,7 +31,8 @@ def render(result: Result, notes: list[str]) -> str:
     )
     environment.filters["count"] = "{:,}".format
     findings = _findings(result)
-    cards = _choose_cards(findings)
+    # A series is drawn by matplotlib, which takes far longer for each plot.
+    cards = _choose_cards(findings, _CARDS // 4 if result.is_series else _CARDS)
     _fill_cards(cards, result)
     return environment.get_template("report.html").render(
         result=result,
@@ -99,14 +100,14 @@ def _causes(findings: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ]
 
 
-def _choose_cards(findings: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _choose_cards(findings: list[dict[str, Any]], size: int) -> list[dict[str, Any]]:
     """Take the worst rows, but only a few of one cause, so that the others show too."""
     seen, cards = Counter[Any](), []
     for finding in findings:
         seen[finding["cause"]] += 1
-        if seen[finding["cause"]] <= 4 or len(findings) <= _CARDS:
+        if seen[finding["cause"]] <= size // 6 or len(findings) <= size:
             cards.append(finding)
-    return cards[:_CARDS]
+    return cards[:size]
 
 
 def _fill_cards(cards: list[dict[str, Any]], result: Result) -> None:
@@ -121,7 +122,7 @@ def _fill_cards(cards: list[dict[str, Any]], result: Result) -> None:
         )
         names = [name for name in result.kinds if name in shown]
         card["cells"] = [(name, cell_text(rows[name].iloc[place])) for name in names]
-    if hasattr(result.detector, "expected"):
+    if result.is_series:
         bands = result.detector.expected(result.sample)
         for card in cards:
             card["chart"] = series_chart(bands, card["row"] - 1, card["column"])
