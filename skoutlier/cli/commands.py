@@ -1,13 +1,10 @@
 """``skoutlier find`` and ``skoutlier fit``."""
 
-import os
-import sys
 from argparse import Namespace
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 import skoutlier
@@ -15,6 +12,7 @@ from skoutlier._core.files import atomic_path
 from skoutlier._tables.frames import name_columns
 from skoutlier._tables.sources import Source, open_source, sample_rows
 from skoutlier.cli import output
+from skoutlier.cli.checks import check_flags, check_targets
 from skoutlier.cli.messages import Notes
 from skoutlier.cli.reading import open_rows
 from skoutlier.cli.verdicts import labelled_rows
@@ -22,14 +20,14 @@ from skoutlier.external._any import Judged, judge
 
 #: A detector learns from a sample of at most this many rows, and this many cells.
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200_000, 20_000_000
-#: Without --top, this many rows are printed, and this many get a reason.
-_SHOWN, _LISTED = 20, 100_000
+#: Without --top, this many rows are printed, grouped in the report, and written.
+_SHOWN, _REPORTED, _WRITTEN = 20, 5000, 100_000
 
 
 def find(args: Namespace, notes: Notes) -> None:
     """List the suspect rows."""
-    _check_flags(args)
-    _check_targets(
+    check_flags(args)
+    check_targets(
         [args.output, args.report],
         [args.source, args.reference, args.model, args.labels],
     )
@@ -49,8 +47,8 @@ def find(args: Namespace, notes: Notes) -> None:
 
 def fit(args: Namespace, notes: Notes) -> None:
     """Learn from a table, and write the model."""
-    _check_flags(args)
-    _check_targets([args.model], [args.source, args.labels])
+    check_flags(args)
+    check_targets([args.model], [args.source, args.labels])
     with open_rows(args.source, args) as rows:
         training = _sample(rows, is_series=bool(args.time))[rows.layout.columns]
         detector = _learn(training, rows, args, notes)
@@ -63,6 +61,8 @@ def fit(args: Namespace, notes: Notes) -> None:
 def _find(args: Namespace, notes: Notes) -> output.Result:
     detector = skoutlier.load(args.model) if args.model else None
     is_series = bool(args.time) or _is_series(detector)
+    if is_series and args.fdr:
+        raise ValueError("--fdr cannot be combined with a time series.")
     with ExitStack() as stack:
         rows = stack.enter_context(open_rows(args.source, args))
         sample, columns, training = _sample(rows, is_series), rows.layout.columns, None
@@ -85,10 +85,8 @@ def _find(args: Namespace, notes: Notes) -> output.Result:
             detector = _learn(training, rows, args, notes)
 
         notes.progress("Scoring the rows")
-        wanted = _LISTED if args.output else _LISTED // 20 if args.report else _SHOWN
+        wanted = _WRITTEN if args.output else _REPORTED if args.report else _SHOWN
         limit = wanted if args.top is None else args.top
-        if is_series and args.fdr:
-            raise ValueError("--fdr cannot be combined with a time series.")
         if is_series:
             found = _judge_series(sample, columns, detector, limit, args.top)
         else:
@@ -140,16 +138,14 @@ def _learn(training: pd.DataFrame, rows: Source, args: Namespace, notes: Notes) 
     )
     if not args.labels:
         return detector.fit(training)
-    labelled, verdicts = labelled_rows(rows, args)
+    labelled, is_outlier = labelled_rows(rows, args)
+    if not args.reference:  # A labelled row of the sample counts once.
+        training = training.drop(labelled.index, errors="ignore")
+    y = pd.Series([None] * len(training) + is_outlier, dtype=object)
     training = pd.concat([training, labelled[training.columns]])
-    y = pd.Series(
-        np.r_[np.full(len(training) - len(labelled), np.nan), verdicts], training.index
-    )
-    if not args.reference:  # A labelled row of the sample counts once, in its place.
-        is_kept = ~training.index.duplicated(keep="last")
-        training, y = training[is_kept].sort_index(), y[is_kept].sort_index()
-    labels = y.map({1: True, 0: False}).to_numpy(object)
-    return skoutlier.FeedbackDetector(detector, random_state=0).fit(training, labels)
+    order = training.index.argsort(kind="stable")  # A counter shows in the rows' order.
+    feedback = skoutlier.FeedbackDetector(detector, random_state=0)
+    return feedback.fit(training.iloc[order], y.iloc[order].to_numpy())
 
 
 def _note_serial_dates(table: pd.DataFrame, notes: Notes) -> None:
@@ -167,11 +163,11 @@ def _judge_series(
     table: pd.DataFrame, columns: list[Any], detector: Any, limit: int, top: int | None
 ) -> Judged:
     """Judge a time series whole, since a row's score depends on the rows before it."""
-    flagged = detector.reasons(table[columns])
-    reasons = (
-        flagged.iloc[:limit] if top is None else detector.reasons(table[columns], top)
+    n_flagged = int((detector.predict(table[columns]) == -1).sum())
+    reasons = detector.reasons(
+        table[columns], min(limit, n_flagged) if top is None else top
     )
-    return Judged(reasons, table.loc[reasons.index], len(table), len(flagged))
+    return Judged(reasons, table.loc[reasons.index], len(table), n_flagged)
 
 
 def _known_columns(
@@ -196,55 +192,3 @@ def _kinds(detector: Any, table: pd.DataFrame) -> dict[str, str]:
         detector = detector.estimator_
     kinds = getattr(detector, "column_kinds_", ["number"] * table.shape[1])
     return dict(zip(table.columns, kinds, strict=True))
-
-
-def _check_flags(args: Namespace) -> None:
-    """Refuse flags that would have no effect."""
-    given = {name for name, value in vars(args).items() if value}
-    clashes = {"time": ["labels", "novelty", "kind"]}
-    if args.command == "find":
-        clashes["model"] = ["labels", "novelty", "kind", "time", "by"]
-        if args.output and Path(args.output).suffix.lower() not in output.FORMATS:
-            raise ValueError("--output must end in .csv, .tsv, .parquet or .jsonl.")
-    for flag in given & clashes.keys():
-        for other in given.intersection(clashes[flag]):
-            raise ValueError(f"--{other} cannot be combined with --{flag}.")
-    if args.by and not args.time:
-        raise ValueError("--by needs --time, the column that orders each series.")
-    if args.table and "://" not in f"{args.source} {args.reference}":
-        raise ValueError("--table is for a database URL, such as sqlite:///shop.db.")
-    if [args.source, args.reference, args.labels].count("-") > 1:
-        raise ValueError("Standard input can be read only once.")
-
-
-def _check_targets(targets: list[str | None], inputs: list[str | None]) -> None:
-    """Refuse, before any work, to write over an input or where no file can be."""
-    paths = [Path(target).resolve() for target in targets if target]
-    if len(set(paths)) < len(paths):
-        raise ValueError("--output and --report name the same file.")
-    for path in paths:
-        if not path.parent.is_dir():
-            raise ValueError(
-                f"Cannot write {path.name}: there is no folder {path.parent}."
-            )
-        if path.exists() and not path.is_file():
-            raise ValueError(f"Cannot write {path}: it is not a regular file.")
-        for location in filter(None, inputs):
-            if _is_part_of(path, location):
-                raise ValueError(f"Will not write {path}: it is part of the input.")
-
-
-def _is_part_of(path: Path, location: str) -> bool:
-    """Whether a path is an input file under any name, or a table in an input folder."""
-    with suppress(OSError, ValueError):  # What does not exist cannot be overwritten.
-        if location == "-":
-            return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
-        # A database in a file is named like sqlite:///shop.db?mode=ro.
-        name = location.split(":///", 1)[-1].removeprefix("file:")
-        source = Path(
-            name.partition("?")[0] if "://" in location else name
-        ).expanduser()
-        if source.is_dir():
-            return path.suffix == ".parquet" and path.is_relative_to(source.resolve())
-        return path.samefile(source)
-    return False

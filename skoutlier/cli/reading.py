@@ -19,7 +19,6 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-import chardet
 import pandas as pd
 
 from skoutlier._tables.frames import name_columns
@@ -46,10 +45,12 @@ def open_rows(location: str, args: Namespace) -> Iterator[Source]:
             options["schema"] = schema or None
         else:
             path = Path(location).expanduser()
-            if location == "-":  # It is read more than once.
-                path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "input")
-                with path.open("wb") as copy:
-                    shutil.copyfileobj(sys.stdin.buffer, copy)
+            if location == "-":
+                path = stack.enter_context(_copy_of(sys.stdin.buffer))
+            elif path.is_fifo():
+                path = stack.enter_context(
+                    _copy_of(stack.enter_context(path.open("rb")))
+                )
             is_parquet = path.is_dir() or path.suffix.lower() in (".parquet", ".pq")
             name = "standard input" if location == "-" else location
             source = path if is_parquet else partial(read_chunks, path, name, args)
@@ -69,6 +70,15 @@ def open_rows(location: str, args: Namespace) -> Iterator[Source]:
         if args.key is not None and args.key in (args.time, args.by):
             rows.layout = rows.layout._replace(columns=rows.layout.needed)
         yield rows
+
+
+@contextmanager
+def _copy_of(pipe: IO[bytes]) -> Iterator[Path]:
+    """Keep a pipe's bytes in a temporary file, since they are read more than once."""
+    with tempfile.TemporaryDirectory() as folder:
+        with Path(folder, "input").open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+        yield Path(folder, "input")
 
 
 def read_chunks(path: Path, name: str, args: Namespace) -> Iterator[pd.DataFrame]:
@@ -146,8 +156,12 @@ def _open_bytes(path: Path) -> Iterator[Any]:
 
 
 def _encoding_of(head: bytes) -> str:
+    if head.isascii() and b"\0" not in head:  # Most files need not wait for chardet.
+        return "utf-8"
+    import chardet
+
     # A few accents among digits are too little to tell other code pages apart.
-    choices = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]
+    choices = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
     found = chardet.detect(
         head, max_bytes=2**24, include_encodings=choices, no_match_encoding="cp1252"
     )["encoding"]
@@ -161,7 +175,7 @@ def _encoding_of(head: bytes) -> str:
             "Read the text as Windows-1252. If letters look wrong, use --encoding.",
             stacklevel=2,
         )
-    return "utf-8" if found == "ascii" else found
+    return found
 
 
 def _read_csv(text: IO[str], lines: list[str]) -> Iterator[pd.DataFrame]:

@@ -20,8 +20,8 @@ _WORDS |= dict.fromkeys(
 )
 
 
-def labelled_rows(rows: Source, args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
-    """Return the rows that have a verdict, and 1 for each outlier and 0 for the others."""
+def labelled_rows(rows: Source, args: Namespace) -> tuple[pd.DataFrame, list[bool]]:
+    """Return the rows that have a verdict, and whether each is an outlier."""
     options = Namespace(**vars(args) | {"key": None, "ignore": [], "sheet": None})
     with open_rows(args.labels, options) as file:
         table = sample_rows(file, 10**9)
@@ -40,10 +40,10 @@ def labelled_rows(rows: Source, args: Namespace) -> tuple[pd.DataFrame, pd.Serie
             f"{args.labels} labels the {key or 'row'} {unknown[0]}, "
             "which is not in the table."
         )
-    y = verdicts[names].set_axis(picked.index)
+    y = (verdicts[names] == 1).tolist()
     warnings.warn(
-        f"Learnt from {y.eq(1).sum():,} row(s) labelled as outliers and "
-        f"{y.eq(0).sum():,} as normal.",
+        f"Learnt from {y.count(True):,} row(s) labelled as outliers and "
+        f"{y.count(False):,} as normal.",
         stacklevel=2,
     )
     return picked, y
