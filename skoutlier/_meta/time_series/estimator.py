@@ -221,8 +221,10 @@ class TimeSeriesDetector(BaseDetector):
         self.outlier_scores_ = self._gather_scores(X, judged)
         self.labels_ = self._label(self.outlier_scores_)
         recent = np.concatenate([self._recent_scores, self.outlier_scores_])
-        self._recent_scores = recent[-_N_CALIBRATION_SCORES:].copy()
-        self._calibration_scores = np.sort(self._recent_scores)
+        self._recent_scores = recent[-2 * _N_CALIBRATION_SCORES :].copy()
+        # Early rows were judged by fewer rows, and score higher than new ones will.
+        later_half = self._recent_scores[len(self._recent_scores) // 2 :]
+        self._calibration_scores = np.sort(later_half)
 
     def _blank_state(self) -> State:
         layout = self._layout

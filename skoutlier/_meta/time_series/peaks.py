@@ -15,27 +15,28 @@ from skoutlier._numba.compiling import inlined, kernel
 _N_BLOCKS, _FEWEST_BLOCKS, _LARGEST_BLOCK = 64, 8, 128
 #: How many rows a series remembers.
 MEMORY = _N_BLOCKS * _LARGEST_BLOCK
-#: A score of 1 is this many times as far beyond the median peak as the highest peak...
-_RECORD_MARGIN = 1.3
-#: ...or as the upper quartile of the peaks, which a few faults do not move.
-_GROSS_MARGIN = 5.0
-#: Scores start after this many rows, and are halved at this many independent ones.
+#: A score of 1 is this many times as far beyond the median peak as the highest peak. The
+#: value itself is the plainest evidence, and needs less than what is derived from it.
+_RECORD_MARGINS = np.where(np.arange(N_SIGNALS) == VALUE, 1.2, 1.4)
+#: Earlier faults must not hide the next. So a peak does not count if it is this many
+#: times as far out as the one below it, or this many times as far as the upper quartile.
+_GAP_MARGIN, _GROSS_MARGIN = 2.0, 10.0
+#: Scores are halved while a signal has had only this many independent values.
 _WARM_UP = 24
 #: However slowly a signal moves, one row in this many counts as independent.
 _LONGEST_CORRELATION = 32
-#: Where peaks tie, their spread is this share of their distance from the mean.
-_LEAST_SPREAD = 0.2
-_LEAST_RUN, _MOST_SCORE = 3.0, 1e12
+#: Peaks may tie, so they count as spread over this share of the signal's usual range.
+_LEAST_SPREAD = 0.085
+_LEAST_RUN, _MOST_SCORE = 3.0, 1e6
+_MEDIAN, _QUARTILE, _ALLOWED = range(3)
 
 #: The past of one signal. Side 0 holds the signal's peaks, and side 1 its negative's.
 PEAKS = np.dtype(
     [
         ("n_values", "u8"),
-        ("mean", "f8"),
+        # The latest value, and how often the signal has crossed its range's middle.
         ("latest", "f8"),
-        # The mean distances of a value from the mean, and from the value before it.
-        ("mean_deviation", "f8"),
-        ("mean_step", "f8"),
+        ("n_crossings", "f8"),
         ("open_block", "f8", 2),
         ("blocks", "f8", (2, _N_BLOCKS)),
     ]
@@ -43,55 +44,73 @@ PEAKS = np.dtype(
 
 
 @kernel
-def score_signals(
-    signals: Array, x: Array, pasts: Array, n_columns: int
-) -> tuple[Array, Array]:
+def score_signals(signals: Array, pasts: Array, margin: float) -> tuple[Array, Array]:
     """Score the signals of some rows, and add each row to the signals' pasts.
 
     Also returns each signal's usual range, between the upper quartiles of its peaks.
     A signal that cannot be scored yet has the score 0 and no range.
     """
     scores, usual = np.zeros(signals.shape), np.full((*signals.shape, 2), np.nan)
-    # Among many columns, one goes further by chance alone.
-    margin = max(1.0, n_columns / 3) ** 0.15
     ranked = np.zeros((N_SIGNALS, 2, _N_BLOCKS))
+    limits = np.zeros((N_SIGNALS, 2, 3))
     counts = np.zeros(N_SIGNALS, np.int64)
     for s in range(N_SIGNALS):
         counts[s] = _rank(pasts[s], SPANS[s], ranked[s])
+        _set_limits(limits, ranked, s, counts[s])
     for i in range(len(signals)):
         # Rounding errors, and a thousandth of the column's range, are no deviation.
-        middle = counts[VALUE] // 2
-        extent = abs(ranked[VALUE, 0, middle] + ranked[VALUE, 1, middle])
-        precision = 1e-12 * abs(x[i]) + 1e-3 * extent + 1e-300
+        extent = limits[VALUE, 0, _QUARTILE] + limits[VALUE, 1, _QUARTILE]
+        precision = 1e-12 * abs(signals[i, VALUE]) + 1e-3 * max(extent, 0) + 1e-300
+        is_constant = signals[i, FLAT] > pasts[VALUE].n_values
         for s in range(N_SIGNALS):
-            signal, past, n = signals[i, s], pasts[s], counts[s]
+            signal, past = signals[i, s], pasts[s]
             if np.isnan(signal):
                 continue
-            caution = margin * (1 + (_WARM_UP / _count_independent(past)) ** 2)
-            is_ready = n >= _FEWEST_BLOCKS and past.n_values >= _WARM_UP
-            for side in range(is_ready * (1 if s == FLAT else 2)):
-                sign, typical = 1 - 2 * side, ranked[s, side, (n - 1) // 2]
-                quartile, record = ranked[s, side, n - n // 4], ranked[s, side, n - 1]
-                spread = _LEAST_SPREAD * abs(typical - sign * past.mean)
-                spread += _LEAST_RUN if s == FLAT else precision
-                excess = (sign * signal - typical) / caution
-                ratio = excess / min(
-                    _RECORD_MARGIN * (record - typical + spread),
-                    _GROSS_MARGIN * (quartile - typical + spread),
-                )
-                score = min(ratio, _MOST_SCORE) if ratio > 1 else 1 / (2 - ratio)
-                scores[i, s] = max(scores[i, s], score)
-                usual[i, s, 1 - side] = sign * quartile
+            low, high = -limits[s, 1, _QUARTILE], limits[s, 0, _QUARTILE]
+            if counts[s] >= _FEWEST_BLOCKS and not is_constant:
+                usual[i, s, 0], usual[i, s, 1] = low, high
+                ratio = -np.inf
+                for side in range(1 if s == FLAT else 2):
+                    excess = signal * (1 - 2 * side) - limits[s, side, _MEDIAN]
+                    allowed = limits[s, side, _ALLOWED] + precision * (s != FLAT)
+                    ratio = max(ratio, excess / allowed)
+                ratio /= margin * (1 + (_WARM_UP / _count_independent(past)) ** 2)
+                scores[i, s] = min(ratio, _MOST_SCORE) if ratio > 1 else 1 / (2 - ratio)
+            middle = (low + high) / 2
+            past.n_crossings += (signal > middle) != (past.latest > middle)
+            past.latest = signal
             if _learn(past, SPANS[s], signal):
-                counts[s] = _rank_newest(past, SPANS[s], ranked, s, n)
+                counts[s] = _rank_newest(past, SPANS[s], ranked, s, counts[s])
+                _set_limits(limits, ranked, s, counts[s])
     return scores, usual
 
 
 @inlined
+def _set_limits(limits: Array, ranked: Array, s: int, n: int) -> None:
+    """Note the median and upper quartile of a signal's peaks, and what may exceed them."""
+    upper = 3 * n // 4
+    extent = max(ranked[s, 0, upper] + ranked[s, 1, upper], 0)
+    least = _LEAST_SPREAD * extent + _LEAST_RUN * (s == FLAT)
+    for side in range(2 if n else 0):
+        median, quartile = ranked[s, side, (n - 1) // 2], ranked[s, side, upper]
+        allowed = min(
+            _RECORD_MARGINS[s] * (ranked[s, side, n - 1] - median + least),
+            _GROSS_MARGIN * max(quartile - median, least),
+        )
+        for k in range(upper, n - 1):
+            below = _GAP_MARGIN * (ranked[s, side, k] - median + least)
+            if ranked[s, side, k + 1] - median > below:
+                allowed = min(allowed, below)
+        limits[s, side, _MEDIAN], limits[s, side, _QUARTILE] = median, quartile
+        limits[s, side, _ALLOWED] = allowed
+
+
+@inlined
 def _count_independent(past: np.record) -> float:
-    """Return the effective sample size, from the ratio of von Neumann (1941)."""
-    smoothness = past.mean_deviation / past.mean_step if past.mean_step else 0.0
-    return past.n_values / min(max(2 * smoothness**2, 1.0), _LONGEST_CORRELATION)
+    """Return the effective sample size, from the autocorrelation that crossings imply."""
+    n_values = np.float64(past.n_values)
+    decorrelation = 0.5 * (np.pi * past.n_crossings / n_values) ** 2
+    return n_values * min(max(decorrelation, 1 / _LONGEST_CORRELATION), 1.0)
 
 
 @inlined
@@ -109,12 +128,6 @@ def _learn(past: np.record, span: int, signal: float) -> bool:
     size = _block_size(n_before, span)
     place = n_before & (size - 1)  # Sizes are powers of two.
     past.n_values = n_before + 1
-    rate = 1 / min(n_before + 1, MEMORY)
-    step = abs(signal - past.latest) if n_before else 0.0
-    past.mean += rate * (signal - past.mean)
-    past.mean_deviation += rate * (abs(signal - past.mean) - past.mean_deviation)
-    past.mean_step += rate * (step - past.mean_step)
-    past.latest = signal
     peaks = past.open_block
     peaks[0] = max(peaks[0], signal) if place else signal
     peaks[1] = max(peaks[1], -signal) if place else -signal

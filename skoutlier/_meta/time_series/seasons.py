@@ -103,7 +103,7 @@ def _advantage(clock: Clock, x: Array, period: float, rival: float) -> float:
     They predict the change over a third of a cycle, in which slow drift plays no part.
     """
     cycles, scratch = np.empty(N_CYCLES), np.empty(N_CYCLES)
-    lag = int(min(len(x) // 4, min(period, rival) / clock.step / 3 + 1))
+    lag = int(min(len(x) // 4, period / clock.step / 3 + 1))
     total = norm = 0.0
     for row in range(len(x) // 2, len(x), len(x) // (2 * _N_TRIAL_ROWS) + 1):
         gain = 0.0

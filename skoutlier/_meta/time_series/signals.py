@@ -13,17 +13,20 @@ SEASONAL = (
 )
 JUMP = 2  # The error of the best one-step forecast.
 VALUE = 3
-SHORT_SHIFT, LONG_SHIFT = 4, 5  # Moving averages of SEASONAL.
-LEVEL = 6  # A moving average of VALUE.
-SPREAD = 7  # A moving average of the size of JUMP.
-DISAGREEMENT = 8  # The value less what the other columns predict.
-LONG_DISAGREEMENT = 9  # A moving average of that.
-N_SIGNALS = 10
+SHIFT = 4  # A moving average of SEASONAL.
+LEVEL = 5  # A moving average of VALUE.
+SPREAD = 6  # A moving average of the size of JUMP.
+DISAGREEMENT = 7  # The value less what the other columns predict.
+LONG_DISAGREEMENT = 8  # A moving average of that.
+N_SIGNALS = 9
 #: About how many rows each signal averages over.
-SPANS = np.array([1, 1, 1, 1, 4, 16, 16, 16, 1, 16])
+SPANS = np.array([1, 1, 1, 1, 16, 16, 16, 1, 16])
 #: The forecasts follow the level at these rates, each with and without the season.
 _RATES = np.array([1, 1 / 4, 1 / 32])
 _LONG_SPAN = 2048
+#: A cycle has this many parts, each with its own spread. So many rows' worth of the
+#: whole cycle's spread are mixed into it.
+_N_PHASES, _PRIOR_ROWS = 24, 8
 
 #: What the signals of a column carry from one row to the next.
 TRACKER = np.dtype(
@@ -36,7 +39,7 @@ TRACKER = np.dtype(
         ("cycle_offsets", "f8", (len(_RATES), N_CYCLES)),
         ("forecast_errors", "f8", (2, len(_RATES))),
         # The sum of weights and the mean, for each moving average.
-        ("cycle_spread", "f8", 2),
+        ("phase_spreads", "f8", (_N_PHASES + 1, 2)),
         ("averages", "f8", (N_SIGNALS, 2)),
     ]
 )
@@ -75,12 +78,8 @@ def compute_signals(
         if period:
             earlier_cycles(clock, x, row, period, cycles)
             centre[SEASONAL] = median(cycles, value, scratch)
-            for k in range(N_CYCLES):
-                work[k] = abs(cycles[k] - centre[SEASONAL])
-            spread = median(work, np.nan, scratch)
-            _average(tracker.cycle_spread, spread, _LONG_SPAN)
-            if tracker.cycle_spread[1] > 0:  # Some hours vary more than others.
-                unit[SEASONAL] = (1 + spread / tracker.cycle_spread[1]) / 2
+            phase = (clock.times[row] + clock.utc_offsets[row]) / period % 1
+            unit[SEASONAL] = _relative_spread(tracker, phase, value - centre[SEASONAL])
             for r in range(len(_RATES)):
                 for k in range(N_CYCLES):
                     work[k] = cycles[k] + tracker.cycle_offsets[r, k]
@@ -94,8 +93,7 @@ def compute_signals(
         for s in SEASONAL, JUMP, VALUE, DISAGREEMENT:
             signal[s] = (value - centre[s]) / unit[s]
         for s, averaged in (
-            (SHORT_SHIFT, signal[SEASONAL]),
-            (LONG_SHIFT, signal[SEASONAL]),
+            (SHIFT, value - centre[SEASONAL]),
             (LEVEL, value),
             (SPREAD, abs(signal[JUMP])),
             (LONG_DISAGREEMENT, signal[DISAGREEMENT]),
@@ -112,6 +110,24 @@ def _average(average: Array, value: float, span: int) -> float:
     average[0] = min(average[0] + 1, span)
     average[1] += (value - average[1]) / average[0]
     return average[1] if average[0] == span else np.nan
+
+
+@inlined
+def _relative_spread(tracker: np.record, phase: float, deviation: float) -> float:
+    """Return how much this part of the cycle varies against the whole, and learn a row."""
+    part = tracker.phase_spreads[int(phase * _N_PHASES + 0.5) % _N_PHASES]
+    whole = tracker.phase_spreads[_N_PHASES]
+    relative = 1.0
+    if whole[1] > 0:
+        relative = (part[0] * part[1] / whole[1] + _PRIOR_ROWS) / (
+            part[0] + _PRIOR_ROWS
+        )
+    size = abs(deviation)
+    if 0 < 5 * relative * whole[1] < size:  # A fault must not widen its hour for long.
+        size = 5 * relative * whole[1]
+    _average(part, size, _LONG_SPAN // _N_PHASES)
+    _average(whole, size, _LONG_SPAN)
+    return relative
 
 
 @inlined

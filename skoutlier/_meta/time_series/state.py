@@ -58,6 +58,8 @@ class State:
     n_rows: int
     next_review: int
     step: float
+    #: Scores are divided by this: among many columns, one goes further by chance.
+    margin: float
     periods: Array
     regressions: Array
     trackers: Array
@@ -74,6 +76,7 @@ class State:
             n_rows=0,
             next_review=_FIRST_REVIEW,
             step=np.inf,
+            margin=_margin(n_columns),
             periods=np.zeros(n_columns),
             regressions=np.full((n_columns, n_columns + 1), np.nan),
             trackers=np.zeros((n_columns, 1), TRACKER),
@@ -139,9 +142,7 @@ class State:
             self.periods[j],
             self.trackers[j],
         )
-        scores, usual = score_signals(
-            signals, values[j, start:], self.pasts[j], len(values)
-        )
+        scores, usual = score_signals(signals, self.pasts[j], self.margin)
         return _summarise(signals, centres, units, scores, usual, self.threshold)
 
     def _review(self) -> None:
@@ -150,6 +151,8 @@ class State:
         times, utc_offsets, values = self.history
         self.step = usual_step(times)
         if len(values) > 1:
+            varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
+            self.margin = _margin(varies.sum())
             self.regressions = fit_regressions(values)
         clock, before = Clock(times, utc_offsets, self.step), self.periods
         self.periods = np.array(
@@ -162,6 +165,10 @@ class State:
         for j in np.flatnonzero(self.periods != before):
             self.trackers[j], self.pasts[j] = 0, 0
             self._judge_column(j, len(times))
+
+
+def _margin(n_columns: int) -> float:
+    return float(max(1, n_columns / 3) ** 0.15)
 
 
 @kernel
