@@ -1,15 +1,14 @@
 """How many false alarms FPReducer withdraws, how many true ones it keeps, and its cost.
 
-Each table is cut to 3,000 rows and standardised. A random half of its normal rows is
+Each table is cut to about 3,000 rows and standardised. A random half of its normal rows is
 labelled, and only the other rows are judged. Alarms come from LOF with
 ``contamination=0.1`` and from scikit-learn's forest with its defaults. A share is the
 mean over tables, detectors and draws of the labelled half, wherever it is defined.
 
-The default statistic was chosen on the ADBench tables; the others had no say in it.
+The design was chosen on two thirds of the OddBench tables; no other table had a say.
 """
 
 from functools import cache
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -18,9 +17,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks._harness import main, report, standardised, timed
+from benchmarks._labelled import oddbench
 from skoutlier import FPReducer, IsolationForest, LocalOutlierFactor
 from skoutlier._core.adapters import training_scores
-from skoutlier._meta.reducer.z_scores import squared_distances, widened_z_scores
 from skoutlier.datasets import ADBENCH_TABLES, fetch_adbench, fetch_microarray
 
 WITHDRAWN, KEPT = "false alarms withdrawn (%)", "true alarms kept (%)"
@@ -48,9 +47,15 @@ def other_tables():
     yield "iris", thinned(X, y == 2, 0.1)
 
 
+def case(group, name, X, y):
+    """Return a table's group, name, rows, labels and two detectors."""
+    X = StandardScaler().fit_transform(X)
+    forest = FrozenEstimator(ensemble.IsolationForest(random_state=0).fit(X))
+    return group, name, X, y, (LocalOutlierFactor(contamination=0.1), forest)
+
+
 @cache
 def cases():
-    """Return each table's group, name, rows, labels and two detectors."""
     adbench = [(name, fetch_adbench(name, return_X_y=True)) for name in ADBENCH_TABLES]
     found = []
     for group, tables in ("ADBench", adbench), ("other", other_tables()):
@@ -58,10 +63,7 @@ def cases():
             if len(X) > 3000:
                 chosen = np.random.default_rng(0).choice(len(X), 3000, replace=False)
                 X, y = X[chosen], y[chosen]
-            X = StandardScaler().fit_transform(X)
-            forest = FrozenEstimator(ensemble.IsolationForest(random_state=0).fit(X))
-            detectors = LocalOutlierFactor(contamination=0.1), forest
-            found.append((group, name, X, y, detectors))
+            found.append(case(group, name, X, y))
     return found
 
 
@@ -96,14 +98,14 @@ def as_shares(counts):
     }
 
 
-def by_table(**params):
+def by_table(cases, n_draws=None, **params):
     runs = [
         {"tables": group, "table": name}
         | as_shares(judge(FPReducer(detector, **params), X, y, seed))
-        for group, name, X, y, detectors in cases()
+        for group, name, X, y, detectors in cases
         for detector in detectors
         # A small table has few alarms, so it takes more draws to steady its shares.
-        for seed in range(3 if len(X) > 1000 else 20)
+        for seed in range(n_draws or (3 if len(X) > 1000 else 20))
     ]
     return pd.DataFrame(runs).groupby(["tables", "table"], sort=False).mean()
 
@@ -114,7 +116,7 @@ def by_group(shares, **labels):
 
 
 def rules():
-    calibrated, ratio = by_table(), by_table(rule="ratio")
+    calibrated, ratio = by_table(cases()), by_table(cases(), rule="ratio")
     report("false_alarms_by_table", calibrated.reset_index().to_dict("records"))
     report(
         "false_alarms",
@@ -122,27 +124,13 @@ def rules():
     )
 
 
-def statistics():
-    def mean_square(around):
-        variances = around.local_variances + around.overall_variances / 10
-        return (around.deviations**2 / (variances + 1e-300)).sum(axis=1)
-
-    rivals = {
-        "local Mahalanobis distance (default)": squared_distances,
-        "mean z², a tenth of the overall variance added": mean_square,
-        "mean z², a hundredth added": lambda a: (widened_z_scores(a) ** 2).sum(axis=1),
-        "largest absolute z, a hundredth added": lambda a: abs(widened_z_scores(a)).max(
-            axis=1
-        ),
-        "distance to the neighbours' mean": lambda a: (a.deviations**2).sum(axis=1),
-    }
-    rows = []
-    for name, statistic in rivals.items():
-        with mock.patch(
-            "skoutlier._meta.reducer.evidence.squared_distances", statistic
-        ):
-            rows += by_group(by_table(), statistic=name)
-    report("false_alarms_statistics", rows)
+def oddbench_tables():
+    tables = (
+        case(group, task.name, task.train, task.is_outlier.astype(int))
+        for group, put_aside in (("design", False), ("put aside", True))
+        for task in oddbench(novelty=False, put_aside=put_aside)
+    )
+    report("false_alarms_oddbench", by_group(by_table(tables, n_draws=1)))
 
 
 def microarrays():
@@ -195,4 +183,4 @@ def cost():
 
 
 if __name__ == "__main__":
-    main(rules, statistics, microarrays, cost)
+    main(rules, oddbench_tables, microarrays, cost)

@@ -6,7 +6,7 @@ FrozenEstimator or a fitted search.
 
 import copy
 import re
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -114,9 +114,6 @@ def score_threshold(estimator: Any) -> float:
     return 0.0  # Its scores come from decision_function.
 
 
-score_cut = score_threshold
-
-
 def training_scores(estimator: Any, X: Table) -> Array:
     """Score ``X``, the training rows, without counting each as its own neighbour."""
     _, detector = unwrap(estimator)
@@ -152,7 +149,28 @@ class Explainer:
             and self.names(X) == column_names(X)
         )
         if self._quotes_input or not hasattr(detector, "reasons"):
-            self._inliers = InlierSample.of(self._numbers(X), is_inlier)
+            self._inliers = InlierSample.of(as_floats(self.table(X)), is_inlier)
+
+    def definition(self) -> dict[str, Any]:
+        """Return plain values for a model file.
+
+        ``quotes_input`` says whether reasons describe the table before the Pipeline, and
+        ``inliers`` holds the fields of the ``InlierSample``, or None.
+        """
+        inliers = self._inliers and self._inliers._asdict()
+        return {"quotes_input": self._quotes_input, "inliers": inliers}
+
+    @classmethod
+    def from_definition(cls, estimator: Any, definition: dict[str, Any]) -> Self:
+        """Rebuild an explainer from its detector and its :meth:`definition`."""
+        self = cls.__new__(cls)
+        self._estimator, self._quotes_input = estimator, definition["quotes_input"]
+        self._inliers = definition["inliers"] and InlierSample(**definition["inliers"])
+        return self
+
+    def table(self, X: Table) -> Table:
+        """Return the table that reasons describe: ``X``, or what a Pipeline makes of it."""
+        return X if self._quotes_input else detector_and_rows(self._estimator, X)[1]
 
     def names(self, X: Table) -> list[Any]:
         """Return the names of the columns explained: a Pipeline may make new ones."""
@@ -167,14 +185,14 @@ class Explainer:
             shares = detector.explain(rows)
             return shares if sparse.issparse(shares) else np.array(shares, float)
         assert self._inliers is not None
-        return _offsets_from_nearest(self._numbers(X), self._inliers)
+        return _offsets_from_nearest(as_floats(self.table(X)), self._inliers)
 
     def findings(self, X: Table) -> list[Finding]:
         """Say what is wrong with each row, in the order of the rows."""
         names = self.names(X)
         if self._inliers is not None:
             shares = self.contributions(X)
-            return self._inliers.findings(self._numbers(X), shares, names)
+            return self._inliers.findings(as_floats(self.table(X)), shares, names)
         detector, rows = detector_and_rows(self._estimator, X)
         if is_frame(rows):
             rows = to_pandas(rows).reset_index(drop=True)
@@ -194,15 +212,27 @@ class Explainer:
             for finding in found
         ]
 
-    def _numbers(self, X: Table) -> Rows:
-        rows = check_array(
-            X if self._quotes_input else detector_and_rows(self._estimator, X)[1],
-            accept_sparse="csr",
-            dtype=np.float64,
-            order="C",
-            ensure_all_finite=False,
-        )
-        return sparse.csr_array(rows) if sparse.issparse(rows) else read_only(rows)
+
+def as_floats(X: Table) -> Rows:
+    """Return numbers that a detector has accepted as read-only floats, or as CSR."""
+    numbers = plain_numbers(X)
+    if numbers is not None:
+        dtype = np.float32 if numbers.dtype == np.float32 else np.float64
+        return read_only(np.ascontiguousarray(numbers, dtype))
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(float), np.nan)
+    rows = check_array(
+        to_pandas(X) if is_frame(X) else X,
+        accept_sparse="csr",
+        dtype=[np.float64, np.float32],
+        order="C",
+        copy=True,
+        ensure_all_finite=False,
+    )
+    if not sparse.issparse(rows):
+        return read_only(rows)
+    rows.sum_duplicates()
+    return sparse.csr_array(rows)
 
 
 def _offsets_from_nearest(rows: Rows, inliers: InlierSample) -> Rows:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -42,7 +42,7 @@ class DetectorWrapper(BaseDetector):
             same index. If a Pipeline makes new columns, those are the ones explained.
         """
         check_is_fitted(self)
-        X = self._check_rows(as_table(X), reset=False)
+        X = self._check_rows(as_table(X, self._column_labels), reset=False)
         if (names := self._explainer.names(X)) == column_names(X):
             return super().explain(X)
         shares = as_shares(self._explain_rows(X))
@@ -51,11 +51,7 @@ class DetectorWrapper(BaseDetector):
         return like(X, shares, names)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        accepts = get_tags(self._given_estimator()).input_tags
-        for name in "sparse", "allow_nan", "string", "categorical":
-            setattr(tags.input_tags, name, getattr(accepts, name))
-        return tags
+        return inherit_input_tags(super().__sklearn_tags__(), self._given_estimator())
 
     def _given_estimator(self) -> Any:
         """Return the detector to clone."""
@@ -88,7 +84,16 @@ class DetectorWrapper(BaseDetector):
         return None
 
 
-def seeded_clone(estimator: Any, seed: int) -> Any:
+def inherit_input_tags(tags: Tags, estimator: Any) -> Tags:
+    """Declare that a wrapper accepts the input that its estimator accepts."""
+    if isinstance(estimator, BaseEstimator):
+        accepts = get_tags(estimator).input_tags
+        for name in "sparse", "allow_nan", "string", "categorical":
+            setattr(tags.input_tags, name, getattr(accepts, name))
+    return tags
+
+
+def seeded_clone(estimator: Any, seed: Any) -> Any:
     """Clone an estimator, and fill in each ``random_state`` that it leaves open."""
     estimator = clone(estimator)
     unset = [

@@ -21,7 +21,6 @@ from skoutlier import (
     IsolationForest,
     KNNDetector,
     LocalOutlierFactor,
-    _fp_reducer,
 )
 from skoutlier.datasets import fetch_microarray
 from tests.common import cloud, cloud_and_planted, each_detector, make
@@ -198,7 +197,7 @@ def test_a_sample_calibrates_large_tables_whatever_their_order(monkeypatch):
     rows = cloud(3, 4000)
     rows = rows[np.linalg.norm(rows, axis=1).argsort()]
     in_full = eager().fit(rows).p_values(NEW[:, :3])
-    monkeypatch.setattr(_fp_reducer, "_CALIBRATING_ROWS", 1000)
+    monkeypatch.setattr("skoutlier._meta.reducer.estimator._CALIBRATING_ROWS", 1000)
     sampled = eager().fit(rows).p_values(NEW[:, :3])
     assert sampled.min() == 1 / 1001
     assert_allclose(sampled, in_full, atol=0.05)

@@ -5,45 +5,45 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import OutlierMixin, clone, is_outlier_detector
-from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
+import skoutlier
 from skoutlier._core.adapters import (
+    Explainer,
     detector_and_rows,
     outlier_scores,
     score_threshold,
     training_scores,
-    transformed_names,
-    unwrap,
 )
-from skoutlier._core.labels import read_labels
+from skoutlier._core.calibration import automatic_threshold
+from skoutlier._core.labels import Labels, read_labels
 from skoutlier._core.lookup import RowLookup, fingerprints
 from skoutlier._core.types import Array, Rows, Table
-from skoutlier._core.validation import (
-    check_choice,
-    check_column_order,
-    check_count,
-    check_number,
-)
-from skoutlier._detectors.lof.detector import LocalOutlierFactor
-from skoutlier._meta.reducer import FEWEST_NORMAL_ROWS, Evidence, Rule
-from skoutlier._neighbors import spread_sample
-from skoutlier._tables.frames import column_names, is_frame, select_rows
-from skoutlier.base import BaseDetector, as_shares
+from skoutlier._core.validation import check_choice, check_count, check_number
+from skoutlier._meta.base import DetectorWrapper
+from skoutlier._meta.features import Features
+from skoutlier._meta.reducer.evidence import Cases, ConformalScorer, Roles, thinned
+from skoutlier._tables.frames import as_table, count_rows, row_index, select_rows
+from skoutlier.base import Finding
 
-# A sample of this size fixes the p-values well enough, and keeps their guarantee. It
-# grows for a small alpha, so that this many of its rows lie beyond the cut.
+#: With fewer normal rows, one that is left out may not have two neighbours.
+_MIN_NORMAL_ROWS = 4
+#: A sample of this size fixes the p-values well enough, and keeps their guarantee. It
+#: grows for a small alpha, so that this many of its rows lie beyond the threshold.
 _CALIBRATING_ROWS, _ROWS_IN_THE_TAIL = 10_000, 100
+#: A raw table's column counts for a row if it has this share of the top column's part in
+#: the detector's explanation.
+_REMARKABLE = 0.02
 
 
-class FPReducer(BaseDetector):
+class FPReducer(DetectorWrapper):
     """Review a detector's alarms against normal rows, and withdraw the false ones.
 
-    Each flagged row is compared with its nearest rows among those known to be normal,
-    never with itself. A withdrawn row's score drops to the detector's cut, and no other
-    score changes. :meth:`review` gives the reason for each verdict. See
-    :doc:`/methods/fp_reducer`.
+    Each flagged row is compared with the rows known to be normal, never with itself. A
+    withdrawn row's score drops to the detector's threshold, and no other score changes.
+    The alarm of a known outlier is always kept. :meth:`review` gives the reason for each
+    verdict. See :doc:`/methods/fp_reducer`.
 
     ``fit(X, y)`` learns from ``y`` which rows are normal: 0 or False (or 1, where -1
     marks outliers), with NaN for an unknown label. Label rows at random, not for their
@@ -56,14 +56,16 @@ class FPReducer(BaseDetector):
         Any detector with scikit-learn's API, LOF with either ``novelty``. A Pipeline's
         alarms are reviewed on its transformed rows. A detector in a
         :class:`~sklearn.frozen.FrozenEstimator` is not fitted again. By default,
-        :class:`LocalOutlierFactor`.
+        :class:`LocalOutlierFactor`, whose threshold without ``y`` rises with the tail of
+        its scores.
     n_neighbors : int, default=15
         How many normal rows each alarm is compared with. It shrinks, with a warning,
         if there are too few.
     rule : {"calibrated", "ratio"}, default="calibrated"
-        "calibrated" keeps an alarm if its p-value is at most ``alpha``. "ratio" is the
-        rule of Alonso Macías: it withdraws an alarm if the columns with a z-score
-        beyond 2 are more than ``ratio`` times as many as those beyond 3.
+        "calibrated" keeps an alarm if its p-value is at most ``alpha``, or its score
+        above that of every known-normal row. "ratio" is the rule of Alonso Macías: it
+        withdraws an alarm if the columns with a z-score beyond 2 are more than ``ratio``
+        times as many as those beyond 3.
     alpha : float, default=0.1
         Under the calibrated rule, at most this share of new normal rows raise an alarm,
         on average. With fewer than ``1 / alpha - 1`` normal rows no p-value can be so
@@ -79,13 +81,13 @@ class FPReducer(BaseDetector):
     estimator_ : outlier detector or Pipeline
         The fitted clone of ``estimator``.
     outlier_scores_ : ndarray of shape (n_samples,)
-        The detector's score of each training row, or the cut for a withdrawn alarm.
+        The detector's score of each training row, or the threshold if it was withdrawn.
     labels_ : ndarray of shape (n_samples,)
         -1 for an alarm that was kept, +1 otherwise.
     withdrawn_ : ndarray of shape (n_samples,)
         True for each training row whose alarm was withdrawn.
     offset_ : float
-        Minus the detector's cut.
+        Minus the detector's threshold.
 
     References
     ----------
@@ -124,7 +126,7 @@ class FPReducer(BaseDetector):
         self.n_jobs = n_jobs
 
     def p_values(self, X: Table) -> Array:
-        """Return how likely a normal row is to differ as much from its neighbours.
+        """Return how likely a normal row is to stand out as much as each row.
 
         Parameters
         ----------
@@ -138,9 +140,12 @@ class FPReducer(BaseDetector):
             ``a`` with a probability of at most ``a``.
         """
         check_is_fitted(self)
-        rows = self._views(self._check_rows(X, reset=False))[2]
-        return (
-            self._evidence.p_values(rows) if self._has_rows else np.ones(rows.shape[0])
+        X = self._check_rows(as_table(X, self._column_labels), reset=False)
+        rows, scores, _ = self._detect(X)
+        if self._scorer is None or not len(scores):
+            return np.ones(len(scores))
+        return self._scorer.p_values(
+            Cases(rows, scores, self._relevant(X, rows)), self.n_jobs
         )
 
     def review(self, X: Table) -> Any:
@@ -157,69 +162,50 @@ class FPReducer(BaseDetector):
             One row for each alarm, under its index in ``X``. ``detector_score`` is the
             score before the review, and ``kept`` and ``reason`` give the verdict. The
             evidence is ``p_value``; ``beyond_2_sigma`` and ``beyond_3_sigma``, the
-            shares of the columns whose z-scores lie beyond 2 and 3; and the ``column``
-            that differs most from the normal neighbours, with its ``z_score``.
+            shares of the columns whose z-scores against the normal neighbours lie beyond
+            2 and 3; and the ``column`` that :meth:`reasons` blames, with its ``z_score``.
         """
         import pandas as pd
 
         check_is_fitted(self)
-        detector, seen, rows = self._views(self._check_rows(X, reset=False))
-        scores, _ = self._detector_scores(detector, seen, rows)
-        flagged = np.flatnonzero(scores > -self.offset_)
-        evidence: dict[str, Any] = dict.fromkeys(Evidence.COLUMNS, np.nan)
-        if self._has_rows and len(flagged):
-            names = self._reviewed_names(X)
-            evidence = self._evidence.table(rows[flagged], names)
-        alarms = pd.DataFrame(
-            {"detector_score": scores[flagged], "kept": self._keeps(rows[flagged])}
-            | evidence,
-            index=X.index[flagged] if hasattr(X, "iloc") else flagged,
-        ).astype({"column": object})
-        reasons = ["kept: too few rows are known to be normal"] * len(alarms)
-        if self._can_withdraw:
-            reasons = [self._rule.reason(alarm) for alarm in alarms.itertuples()]
-        alarms.insert(2, "reason", np.array(reasons, object))
-        return alarms
-
-    def explain(self, X: Table) -> Table:
-        """Return each column's share of each row's outlyingness.
-
-        This is the detector's own explanation. For one that has none, it is the share
-        in the squared z-scores against the row's normal neighbours.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Training rows or new ones.
-
-        Returns
-        -------
-        shares : ndarray, DataFrame or sparse array of shape (n_samples, n_features)
-            Non-negative, and each row sums to 1. A DataFrame gives a DataFrame with the
-            same index. If a Pipeline makes new columns, those are the ones explained.
-        """
-        check_is_fitted(self)
-        if not is_frame(X) or self._reviewed_names(X) == column_names(X):
-            return super().explain(X)
-        import pandas as pd
-
-        shares = as_shares(self._explain_rows(self._check_rows(X, reset=False)))
-        return pd.DataFrame(
-            shares.toarray() if sparse.issparse(shares) else shares,
-            index=getattr(X, "index", None),
-            columns=self._reviewed_names(X),
+        X = self._check_rows(as_table(X, self._column_labels), reset=False)
+        rows, scores, is_known = self._detect(X)
+        at = np.flatnonzero(scores > -self.offset_)
+        p_values, beyond, z = np.ones(len(at)), np.full((len(at), 2), np.nan), np.nan
+        kept, found = np.ones(len(at), bool), []
+        if len(at):
+            flagged = select_rows(X, at)
+            cases, found = (
+                Cases(rows[at], scores[at], self._relevant(flagged, rows[at])),
+                self._findings(flagged),
+            )
+            kept = self._keeps(cases) | is_known[at]
+        if len(at) and self._scorer is not None:
+            p_values = self._scorer.p_values(cases, self.n_jobs)
+            beyond = self._columns_beyond(cases.rows) / rows.shape[1]
+            places = {name: j for j, name in enumerate(self._explainer.names(X))}
+            blamed = self._features.sources(rows.shape[1]).searchsorted(
+                [places[f.column] for f in found]
+            )
+            z = self._scorer.neighbors.z_scores(cases.rows, blamed, self.n_jobs)
+        reasons = map(
+            self._reason, found, kept, is_known[at], scores[at], p_values, beyond
         )
+        columns = {
+            "detector_score": scores[at],
+            "kept": kept,
+            "reason": np.array(list(reasons), object),
+            "p_value": p_values,
+            "beyond_2_sigma": beyond[:, 0],
+            "beyond_3_sigma": beyond[:, 1],
+            "column": np.fromiter((finding.column for finding in found), object),
+            "z_score": z,
+        }
+        return pd.DataFrame(columns, row_index(X)[at])
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        accepts = get_tags(self._given()).input_tags
-        for name in "sparse", "allow_nan", "string", "categorical":
-            setattr(tags.input_tags, name, getattr(accepts, name))
-        return tags
-
-    def _given(self) -> Any:
+    def _given_estimator(self) -> Any:
         if self.estimator is None:
-            return LocalOutlierFactor(n_jobs=self.n_jobs)
+            return skoutlier.LocalOutlierFactor(n_jobs=self.n_jobs)
         return self.estimator
 
     def _check_parameters(self) -> None:
@@ -230,141 +216,197 @@ class FPReducer(BaseDetector):
             self.alpha, "alpha", min_val=0, max_val=1, include_boundaries="right"
         )
         check_number(self.ratio, "ratio", min_val=0, include_boundaries="neither")
-        estimator = self.estimator
-        if estimator is None:
-            return
-        has_tags = hasattr(estimator, "__sklearn_tags__")
-        if isinstance(estimator, type) or not (
-            has_tags and is_outlier_detector(estimator)
-        ):
-            raise TypeError(
-                "estimator must be an outlier detector with scikit-learn's API, or a "
-                f"Pipeline that ends in one, got {estimator!r}."
-            )
-        if get_tags(unwrap(estimator)[1]).input_tags.pairwise:
-            raise ValueError(
-                "FPReducer compares rows column by column, so it cannot review a "
-                "detector that takes precomputed distances."
-            )
-
-    def _check_rows(self, X: Table, *, reset: bool) -> Table:
-        """Check ``X`` and leave it as it is: a Pipeline may pick columns by name."""
-        transformers, detector = unwrap(self._given())
-        is_nested = isinstance(detector, FPReducer)
-        is_plain = isinstance(detector, OutlierMixin) and not is_nested
-        if is_plain and not (transformers or get_tags(detector).input_tags.string):
-            super()._check_rows(X, reset=reset)
-            return X
-        check_column_order(self, X, reset=reset)
-        return validate_data(self, X, reset=reset, skip_check_array=True)
 
     def _fit(self, X: Table, y: Any) -> None:
-        is_normal = None if y is None else read_labels(y, _length(X)).normal
-        self.estimator_ = clone(self._given()).fit(X, y)
-        self._evidence = Evidence(self.n_neighbors, self.n_jobs)
-        self._rule = Rule(self.rule, self.alpha, self.ratio)
-        _, _, rows = self._views(X, reset=True)
-        cut = score_threshold(self.estimator_)
-        self.offset_ = -cut
-
-        # Training rows are looked up later, since to LOF they may pass for new ones.
-        self._lookup, places = RowLookup.of(fingerprints(rows, self.n_jobs))
-        scores = np.full(len(self._lookup.rows), np.inf)
-        np.minimum.at(scores, places, training_scores(self.estimator_, X))
-        self._training_scores = scores = scores[places]
-
-        if is_normal is None:
-            is_normal, calibrating = scores <= cut, np.arange(len(scores))
-        else:
-            calibrating = np.flatnonzero(is_normal)
-        self._has_rows = is_normal.sum() >= FEWEST_NORMAL_ROWS
-        if self._has_rows:
-            self._evidence.fit(rows, is_normal, self._sample(calibrating, places))
-        # Without y, a training row is itself one of the calibrating rows.
-        self._can_withdraw = self._has_enough(is_normal, len(calibrating) - (y is None))
-        self.withdrawn_ = self._withdrawn(rows, scores > cut)
-        self.outlier_scores_ = np.where(self.withdrawn_, cut, scores)
+        self._known = None if y is None else read_labels(y, count_rows(X))
+        self.estimator_ = clone(self._given_estimator()).fit(X, y)
+        scores = training_scores(self.estimator_, X)
+        if self.estimator is None and y is None:
+            # LOF's 1.5 flags a tenth of a skewed table, and no label says which are false.
+            threshold = automatic_threshold(np.sort(scores))
+            if threshold > score_threshold(self.estimator_):
+                self.estimator_.set_params(threshold=threshold).fit(X)
+        self.offset_ = -score_threshold(self.estimator_)
+        self._explainer = Explainer(self.estimator_, X, scores <= -self.offset_)
+        self._features, rows = Features.fit_transform(
+            *detector_and_rows(self.estimator_, X)
+        )
+        training = self._learn(Cases(rows, scores, self._relevant(X, rows)))
+        if self._shortage:
+            warnings.warn(
+                f"Too few rows are known to be normal: {self._shortage}. Every alarm is kept.",
+                stacklevel=3,
+            )
+        if self._scorer and (k := self._scorer.neighbors.k) < self.n_neighbors:
+            warnings.warn(
+                f"n_neighbors ({self.n_neighbors}) is too many for the normal rows, and is "
+                f"set to {k}.",
+                stacklevel=3,
+            )
+        scores = training.scores
+        alarms = np.flatnonzero((scores > -self.offset_) & ~self._is_outlier)
+        self.withdrawn_ = np.zeros(len(scores), bool)
+        self.withdrawn_[alarms] = ~self._keeps(training.take(alarms))
+        self.outlier_scores_ = np.where(self.withdrawn_, -self.offset_, scores)
         self.labels_ = self._label(self.outlier_scores_)
 
-    def _sample(self, positions: Array, places: Array) -> Array:
-        """Pick rows by their fingerprints: at random, yet whatever their order."""
-        size = max(_CALIBRATING_ROWS, _ROWS_IN_THE_TAIL / self.alpha)
-        if len(positions) <= size:
-            return positions
-        shuffled = positions[places[positions].argsort()]
-        return shuffled[spread_sample(len(positions), int(size))]
+    def _learn(self, training: Cases) -> Cases:
+        """Build the review. Return the training rows, with one score for duplicates."""
+        params, known, threshold = self._fitted_params, self._known, -self.offset_
+        # Training rows are looked up later, since to LOF they may pass for new ones.
+        self._lookup, groups = RowLookup.of(fingerprints(training.rows, self.n_jobs))
+        lowest = np.full(len(self._lookup.rows), np.inf)
+        np.minimum.at(lowest, groups, training.scores)
+        training = training._replace(scores=lowest[groups])
+        self._is_outlier = np.isin(groups, groups[known.outlier] if known else [])
 
-    def _has_enough(self, is_normal: Array, n_calibrating: int) -> bool:
-        """Whether there are enough normal rows for a verdict; warn if they are few."""
-        shortage = self._rule.shortage(is_normal.sum(), n_calibrating)
-        if shortage:
-            warnings.warn(
-                f"Too few rows are known to be normal: there are {is_normal.sum()}, "
-                f"and {shortage}. Every alarm is kept.",
-                stacklevel=4,
+        order = groups.argsort()
+        if known is None:
+            normal, others, reference = (
+                order[training.scores[order] <= threshold],
+                order[:0],
+                order,
             )
-        elif (used := self._evidence.normal_.n_neighbors) < self.n_neighbors:
-            warnings.warn(
-                f"n_neighbors ({self.n_neighbors}) is too many for {is_normal.sum()} "
-                f"normal rows, and is set to {used}.",
-                stacklevel=4,
+        else:
+            normal, others = order[known.normal[order]], order[~known.normal[order]]
+            reference = normal
+        size = max(_CALIBRATING_ROWS, _ROWS_IN_THE_TAIL / params.alpha)
+        roles = Roles(normal, others, reference, thinned(reference, size))
+        self._scorer, self._shortage = None, None
+        # The neighbour index holds the normal rows, so only the others are kept here.
+        self._indexed = (
+            normal.astype(np.int32) if len(normal) >= _MIN_NORMAL_ROWS else order[:0]
+        )
+        self._training = training._replace(
+            rows=training.rows[np.delete(np.arange(len(order)), self._indexed)]
+        )
+        if len(normal) < _MIN_NORMAL_ROWS:
+            self._shortage = (
+                f"there are {len(normal)}, and a review needs {_MIN_NORMAL_ROWS}"
             )
-        return shortage is None
+            return training
+        self._scorer = ConformalScorer(
+            training, roles, self._features, threshold, params.n_neighbors, self.n_jobs
+        )
+        self._highest = training.scores[reference].max()
+        # Without labels, a training row is itself one of the calibrating rows.
+        least_p_value = (1 + (known is None)) / (len(reference) + 1)
+        if params.rule == "calibrated" and least_p_value > params.alpha:
+            self._shortage = (
+                f"there are {len(normal)}, too few for alpha={params.alpha:g}"
+            )
+        return training
+
+    def _detect(self, X: Table) -> tuple[Rows, Array, Array]:
+        """Return the features, the detector's scores, and a mask of the known outliers."""
+        detector, seen = detector_and_rows(self.estimator_, X)
+        rows = self._features.transform(seen)
+        found = self._lookup.find(fingerprints(rows, self.n_jobs))
+        scores = self._training.scores[found]
+        if len(new := np.flatnonzero(found < 0)):
+            scores[new] = outlier_scores(
+                detector, seen if len(new) == len(found) else select_rows(seen, new)
+            )
+        return rows, scores, (found >= 0) & self._is_outlier[found]
+
+    def _relevant(self, X: Table, rows: Rows) -> Array | None:
+        """Mark the features of a raw table that the detector finds remarkable in each row."""
+        if self._features.encoder is None:
+            return None
+        shares = self._explainer.contributions(X)
+        is_remarkable = shares >= _REMARKABLE * shares.max(axis=1, keepdims=True)
+        relevant = is_remarkable[:, self._features.sources(rows.shape[1])]
+        open_ended = self._features.open_ended()
+        relevant[:, open_ended] &= ~np.isnan(rows[:, open_ended])
+        return relevant
+
+    def _keeps(self, alarms: Cases) -> Array:
+        params = self._fitted_params
+        if self._scorer is None or self._shortage or not len(alarms.scores):
+            return np.ones(len(alarms.scores), bool)
+        if params.rule == "ratio":
+            beyond_2, beyond_3 = self._columns_beyond(alarms.rows).T
+            return params.ratio * beyond_3 >= beyond_2
+        p_values = self._scorer.p_values(alarms, self.n_jobs)
+        return (p_values <= params.alpha) | (alarms.scores > self._highest)
+
+    def _columns_beyond(self, rows: Rows) -> Array:
+        assert self._scorer is not None
+        return self._scorer.neighbors.summarise(
+            rows, lambda local, _: local.columns_beyond(), self.n_jobs
+        )
+
+    def _reason(
+        self,
+        finding: Finding,
+        kept: bool,
+        is_known: bool,
+        score: float,
+        p_value: float,
+        beyond: Array,
+    ) -> str:
+        params = self._fitted_params
+        if is_known:
+            why = "it is labelled as an outlier"
+        elif self._shortage:
+            why = "too few rows are known to be normal"
+        elif params.rule == "ratio":
+            why = (
+                f"of its columns, {100 * beyond[0]:.3g}% beyond 2 sigma is "
+                f"{'at most' if kept else 'above'} {params.ratio:g} times the "
+                f"{100 * beyond[1]:.3g}% beyond 3"
+            )
+        elif score > self._highest:
+            why = "it scores higher than every normal row"
+        else:
+            why = f"{'only ' if kept else ''}{100 * p_value:.3g}% of normal rows stand out as much"
+        return f"{'kept' if kept else 'withdrawn'}: {why} ({finding.reason})"
 
     def _score_rows(self, X: Table) -> Array:
-        detector, seen, rows = self._views(X)
-        scores, found = self._detector_scores(detector, seen, rows)
-        is_new = found < 0
-        withdrawn = self._withdrawn(rows, is_new & (scores > -self.offset_))
-        withdrawn[~is_new] = self.withdrawn_[found[~is_new]]
-        return np.where(withdrawn, -self.offset_, scores)
+        rows, scores, is_known = self._detect(X)
+        if len(at := np.flatnonzero((scores > -self.offset_) & ~is_known)):
+            alarms = Cases(
+                rows[at], scores[at], self._relevant(select_rows(X, at), rows[at])
+            )
+            scores[at[~self._keeps(alarms)]] = -self.offset_
+        return scores
 
-    def _explain_rows(self, X: Table) -> Rows:
-        detector, seen, rows = self._views(X)
-        if hasattr(detector, "explain"):
-            shares = detector.explain(seen)
-            return shares if sparse.issparse(shares) else np.array(shares, float)
-        if not self._has_rows:
-            raise ValueError(f"explain needs {FEWEST_NORMAL_ROWS} known-normal rows.")
-        return self._evidence.z_scores(rows) ** 2
-
-    def _sample_inliers(self, X: Table) -> None:
-        return None
-
-    def _views(self, X: Table, *, reset: bool = False) -> tuple[Any, Table, Rows]:
-        """Return the final detector, and ``X`` as that and as the review sees it."""
-        detector, seen = detector_and_rows(self.estimator_, X)
-        numbers = seen
-        return detector, seen, self._evidence.check(numbers, reset=reset)
-
-    def _detector_scores(
-        self, detector: Any, seen: Table, rows: Rows
-    ) -> tuple[Array, Array]:
-        """Return the scores before the review, and each row's training row or -1."""
-        found = self._lookup.find(fingerprints(rows, self.n_jobs))
-        scores = self._training_scores[found]
-        if len(new := np.flatnonzero(found < 0)):
-            new_rows = seen if len(new) == len(found) else select_rows(seen, new)
-            scores[new] = outlier_scores(detector, new_rows)
-        return scores, found
-
-    def _withdrawn(self, rows: Rows, flagged: Array) -> Array:
-        withdrawn = flagged.copy()
-        withdrawn[flagged] = ~self._keeps(rows[np.flatnonzero(flagged)])
-        return withdrawn
-
-    def _keeps(self, alarms: Rows) -> Array:
-        if not self._can_withdraw:
-            return np.ones(alarms.shape[0], bool)
-        return self._rule.keeps(self._evidence, alarms)
-
-    def _reviewed_names(self, X: Table) -> list[Any]:
-        _, detector = unwrap(self.estimator_)
-        n_columns: Any = getattr(
-            detector, "n_features_in_", self._evidence.n_features_in_
+    def _p_values_at(self, X: Table, positions: Array, outlier_scores: Array) -> Array:
+        return (
+            self.p_values(select_rows(X, positions)) if len(positions) else np.ones(0)
         )
-        return transformed_names(self.estimator_, column_names(X), n_columns)
 
+    def _definition(self) -> dict[str, Any]:
+        """Return what defines the model.
 
-def _length(X: Table) -> int:
-    return int(X.shape[0]) if hasattr(X, "shape") else len(np.asarray(X))
+        ``estimator`` is the fitted detector, and ``explainer`` and ``features`` are the
+        definitions of those objects. Of the training rows, ``rows`` holds the features,
+        ``scores`` the detector's scores, ``relevant`` the features that count (or None),
+        ``known`` the masks ``outlier`` and ``normal`` (or None), and ``withdrawn`` the verdicts.
+        """
+        rows = self._training.rows
+        if self._scorer is not None:
+            stack = sparse.vstack if sparse.issparse(rows) else np.vstack
+            others = np.delete(np.arange(len(self.labels_)), self._indexed)
+            rows = stack([rows, self._scorer.neighbors.rows])
+            rows = rows[np.argsort(np.r_[others, self._indexed])]
+        return self._training._asdict() | {
+            "rows": rows,
+            "estimator": self.estimator_,
+            "explainer": self._explainer.definition(),
+            "features": self._features.definition(),
+            "known": self._known and self._known._asdict(),
+            "withdrawn": self.withdrawn_,
+        }
+
+    def _restore(self, definition: dict[str, Any]) -> None:
+        self.estimator_, self.withdrawn_ = (
+            definition["estimator"],
+            definition["withdrawn"],
+        )
+        self._explainer = Explainer.from_definition(
+            self.estimator_, definition["explainer"]
+        )
+        self._features = Features.from_definition(definition["features"])
+        self._known = definition["known"] and Labels(**definition["known"])
+        self._learn(Cases(*(definition[field] for field in Cases._fields)))

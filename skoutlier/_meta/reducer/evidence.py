@@ -1,137 +1,182 @@
-"""The evidence on an alarm: how the row compares with normal rows near it."""
+"""The conformal scorer: one number for how little a row looks like the normal rows."""
 
-from typing import Any, Self
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
 
-from skoutlier._core.lookup import RowLookup, fingerprints
-from skoutlier._core.magnitude import largest_size
-from skoutlier._core.types import TIE, Array, Rows, Table
-from skoutlier._core.validation import check_rows
-from skoutlier._meta.reducer.normal_rows import NormalRows
-from skoutlier._meta.reducer.surroundings import Surroundings
-from skoutlier._meta.reducer.z_scores import (
-    columns_beyond,
-    squared_distances,
-    widened_z_scores,
-)
-from skoutlier._numba.threads import take_rows
+from skoutlier._core.calibration import conformal_p_values
+from skoutlier._core.types import Array, Rows
+from skoutlier._meta.features import Features
+from skoutlier._meta.reducer.histograms import ColumnHistograms
+from skoutlier._meta.reducer.local_statistics import LocalStatistics, NormalNeighbors
+from skoutlier._neighbors import spread_sample
+from skoutlier._numba.threads import map_chunks
 
-#: With fewer normal rows, one that is left out may not have two neighbours.
-FEWEST_NORMAL_ROWS = 4
-
-
-class Evidence(BaseEstimator):
-    """Measures rows against the normal ones. It sees rows as the detector does."""
-
-    COLUMNS = "p_value", "beyond_2_sigma", "beyond_3_sigma", "column", "z_score"
-
-    def __init__(self, n_neighbors: int, n_jobs: int | None) -> None:
-        self.n_neighbors = n_neighbors
-        self.n_jobs = n_jobs
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        return tags
-
-    def check(self, X: Table, *, reset: bool) -> Rows:
-        """Return ``X`` in the form that the other methods take."""
-        return check_rows(self, X, reset=reset)
-
-    def fit(self, rows: Rows, is_normal: Array, calibrating: Array) -> Self:
-        """Learn the normal rows, and the distances of those at ``calibrating``."""
-        normal = take_rows(rows, np.flatnonzero(is_normal), self.n_jobs)
-        self._fillers = _fillers(normal)
-        self.normal_ = NormalRows(self._filled(normal), self.n_neighbors, self.n_jobs)
-        sample = take_rows(rows, calibrating, self.n_jobs)
-        self._calibrating, _ = RowLookup.of(fingerprints(sample, self.n_jobs))
-        self.calibration_ = np.sort(self._distances(sample, is_normal[calibrating]))
-        return self
-
-    def p_values(self, rows: Rows) -> Array:
-        """Return the share of the calibrating rows that are at least as far off.
-
-        The row itself is counted once, whether or not it is one of them.
-        """
-        n_nearer = self.calibration_.searchsorted(self._distances(rows) * (1 - TIE))
-        is_new = self._calibrating.find(fingerprints(rows, self.n_jobs)) < 0
-        n_rows = len(self.calibration_) + is_new
-        return np.maximum(n_rows - n_nearer, 1) / n_rows
-
-    def columns_beyond(self, rows: Rows) -> Array:
-        """Count each row's columns with |z| above 2, and those with |z| above 3."""
-        return np.concatenate(self._compare(rows, columns_beyond))
-
-    def z_scores(self, rows: Rows) -> Rows:
-        """Return each row's z-score in each column; sparse rows give sparse ones."""
-
-        def in_all_columns(around: Surroundings) -> Rows:
-            z = widened_z_scores(around)
-            if not len(around.columns):
-                return sparse.csr_array(z) if sparse.issparse(rows) else z
-            owners, places = z.nonzero()
-            at = owners, around.columns[owners, places]
-            z = sparse.csr_array((z[owners, places], at), (len(z), rows.shape[1]))
-            return z if sparse.issparse(rows) else z.toarray()
-
-        stack = sparse.vstack if sparse.issparse(rows) else np.vstack
-        return stack(self._compare(rows, in_all_columns))
-
-    def table(self, rows: Rows, names: list[Any]) -> dict[str, Any]:
-        """Return the columns of FPReducer's review that hold the evidence on rows."""
-        shares = self.columns_beyond(rows) / rows.shape[1]
-        z = self.z_scores(rows)
-        worst = abs(z).argmax(axis=1)
-        columns = [names[column] for column in worst]
-        values = (
-            self.p_values(rows),
-            *shares.T,
-            columns,
-            z[np.arange(len(worst)), worst],
-        )
-        return dict(zip(self.COLUMNS, values, strict=True))
-
-    def _distances(self, rows: Rows, held_out: Array | None = None) -> Array:
-        return np.concatenate(self._compare(rows, squared_distances, held_out))
-
-    def _compare(
-        self, rows: Rows, summarise: Any, held_out: Array | None = None
-    ) -> list[Any]:
-        rows = self._filled(rows)
-        return self.normal_.compare(rows, summarise, self.n_jobs, held_out)
-
-    def _filled(self, rows: Rows) -> Rows:
-        if not np.isnan(largest_size(rows)):
-            return rows
-        if not sparse.issparse(rows):
-            return np.where(np.isnan(rows), self._fillers, rows)
-        rows = rows.astype(rows.dtype)
-        gaps = np.isnan(rows.data)
-        rows.data[gaps] = self._fillers[rows.indices[gaps]]
-        return rows
+#: At most this many rows of each kind go into the histograms.
+_HISTOGRAM_ROWS = 20_000
+#: Weights of the local distance, the rarest value and the excess of unlabelled rows.
+_WEIGHTS = np.array([1.0, 0.5, 1.2])
+#: The detector's own score counts once its tail probability is below this, and by so much.
+_DETECTOR_TAIL, _DETECTOR_WEIGHT = 0.005, 3.0
+#: Ranks a row beyond every normal row's score ahead of any other evidence.
+_BEYOND = 1000.0
+#: The default ``alpha``, at which the alarms' bonus is set.
+_USUAL_ALPHA = 0.1
+#: Alarms are kept down to this quantile of the normal rows' evidence, unless the true
+#: ones show by this many standard errors that they stand higher.
+_CAUTIOUS_QUANTILE, _SIGNIFICANT = 0.5, 2.0
+#: What keeping all false alarms costs, where losing all true ones costs 1.
+_FALSE_ALARM_COST = 0.7
 
 
-def _fillers(normal: Rows) -> Array:
-    """Return what stands for a missing value in each column.
+class Cases(NamedTuple):
+    """Rows to review."""
 
-    Where normal rows have gaps too, it is their median. Elsewhere a gap is unusual
-    in itself, and it is a value far beyond all of theirs.
+    rows: Rows
+    #: The detector's scores.
+    scores: Array
+    #: The features that count for each row; None if all do.
+    relevant: Array | None
+
+    def take(self, at: Array | slice) -> "Cases":
+        relevant = None if self.relevant is None else self.relevant[at]
+        return Cases(self.rows[at], self.scores[at], relevant)
+
+
+class Roles(NamedTuple):
+    """Positions of training rows, in an order that is random but set by their values."""
+
+    normal: Array
+    #: The rows that are not known to be normal. Without labels there are none.
+    others: Array
+    #: The rows that stand for the normal ones to come, and a sample of them.
+    reference: Array
+    calibrating: Array
+
+
+def thinned(positions: Array, size: float) -> Array:
+    return (
+        positions[spread_sample(len(positions), int(size))]
+        if len(positions) > size
+        else positions
+    )
+
+
+class ConformalScorer:
+    """Sums minus the logarithms of a row's tail probabilities in several statistics.
+
+    Calibrating rows are held out, and scored exactly as new rows would be.
     """
-    is_sparse = sparse.issparse(normal)
-    cells = normal.data if is_sparse else normal.ravel()
-    gaps = np.empty(0, int)
-    if np.isnan(largest := largest_size(cells)):
-        gaps = np.flatnonzero(np.isnan(cells))
-        largest = largest_size(np.nan_to_num(cells))
-    far = min(10 * (largest or 1), float(np.finfo(normal.dtype).max))
-    fillers = np.full(normal.shape[1], far, normal.dtype)
-    for column in np.unique(normal.indices[gaps] if is_sparse else gaps % len(fillers)):
-        values = normal[:, [column]]
-        values = values.toarray() if is_sparse else values
-        present = values[~np.isnan(values)]
-        fillers[column] = np.median(present) if len(present) else 0
-    return fillers
+
+    def __init__(
+        self,
+        training: Cases,
+        roles: Roles,
+        features: Features,
+        threshold: float,
+        k: int,
+        n_jobs: int | None,
+    ) -> None:
+        rows = training.rows
+        self.neighbors = NormalNeighbors(rows[roles.normal], features, k, n_jobs)
+        self._histograms = ColumnHistograms(
+            *(
+                rows[thinned(group, _HISTOGRAM_ROWS)]
+                for group in (roles.reference, roles.others)
+            )
+        )
+        self._threshold, self._highest = (
+            threshold,
+            training.scores[roles.reference].max(),
+        )
+
+        cases = training.take(roles.calibrating)
+        leave_out = 1 + np.isin(roles.calibrating, roles.normal)
+        statistics = self._statistics(cases, n_jobs, leave_out)
+        self._references = np.sort(statistics, axis=1)
+        evidence, is_alarm = (
+            self._combine(statistics, held_out=True),
+            cases.scores > threshold,
+        )
+
+        self._bonus = 0.0
+        others = thinned(roles.others, 10 * len(roles.calibrating))
+        alarms = others[training.scores[others] > threshold]
+        if len(alarms) and not is_alarm.all():
+            of_alarms = self._combine(self._statistics(training.take(alarms), n_jobs))
+            self._bonus = _bonus(
+                evidence, is_alarm, of_alarms, len(others) - len(alarms)
+            )
+        self._calibration_scores = np.sort(evidence + self._bonus * is_alarm)
+
+    def p_values(self, cases: Cases, n_jobs: int | None) -> Array:
+        evidence = self._combine(self._statistics(cases, n_jobs))
+        evidence += self._bonus * (cases.scores > self._threshold)
+        return conformal_p_values(self._calibration_scores, evidence)
+
+    def _statistics(
+        self, cases: Cases, n_jobs: int | None, leave_out: Array | None = None
+    ) -> Array:
+        """``leave_out`` is given for calibrating rows: 2 for a neighbour, or else 1."""
+        relevant, held_out = cases.relevant, leave_out is not None
+
+        def distances(local: LocalStatistics, chunk: slice) -> Array:
+            return local.squared_distances(relevant is None or relevant[chunk])
+
+        def by_column(start: int, stop: int) -> Array:
+            rarity, excess = self._histograms.compare(cases.rows[start:stop], held_out)
+            counts = (
+                True
+                if relevant is None
+                else relevant[start:stop, self._histograms.columns]
+            )
+            return np.array(
+                [rarity.max(1, where=counts, initial=-9), excess.sum(1, where=counts)]
+            )
+
+        size = 30_000 / len(self._histograms.columns)
+        return np.vstack(
+            [
+                self.neighbors.summarise(
+                    cases.rows, distances, n_jobs, 1 if leave_out is None else leave_out
+                ),
+                np.hstack(map_chunks(by_column, len(cases.scores), size, n_jobs)),
+                cases.scores,
+            ]
+        )
+
+    def _combine(self, statistics: Array, held_out: bool = False) -> Array:
+        *tails, of_score = map(conformal_p_values, self._references, statistics)
+        if held_out:  # Each was counted among the references.
+            n = len(of_score)
+            *tails, of_score = ((p * (n + 1) - 1) / n for p in (*tails, of_score))
+        scores = statistics[-1]
+        beyond = np.add(scores >= self._highest, scores > self._highest, dtype=int)
+        return (
+            -sum(weight * np.log(p) for weight, p in zip(_WEIGHTS, tails, strict=True))
+            + _DETECTOR_WEIGHT * np.log(np.maximum(_DETECTOR_TAIL / of_score, 1))
+            + _BEYOND * beyond * (scores > self._threshold)
+        )
+
+
+def _bonus(evidence: Array, is_alarm: Array, of_alarms: Array, n_passed: int) -> float:
+    """Return what to add to an alarm's evidence, so that the usual alpha cuts well.
+
+    ``evidence`` and ``is_alarm`` are of the calibrating rows. Of the rows that are not
+    known to be normal, the alarms have the evidence ``of_alarms``, and ``n_passed`` raise
+    none. Scaled to those, the calibrating alarms tell how many alarms above any level are
+    false, and the rest are true.
+    """
+    false, passed, of_alarms = map(
+        np.sort, (evidence[is_alarm], evidence[~is_alarm], of_alarms)
+    )
+    level = np.quantile(evidence, _CAUTIOUS_QUANTILE)
+    levels = np.append(level, of_alarms[of_alarms > level])
+    n_kept = len(of_alarms) - of_alarms.searchsorted(levels)
+    n_false, ratio = len(false) - false.searchsorted(levels), n_passed / len(passed)
+    n_true = n_kept - ratio * n_false
+    if (n_true > _SIGNIFICANT * np.sqrt(n_kept + ratio**2 * n_false + 1)).any():
+        costs = _FALSE_ALARM_COST * n_false / max(len(false), 1)
+        level = levels[np.argmax(n_true / n_true.max() - costs)]
+    room = int(_USUAL_ALPHA * (len(evidence) + 1)) - np.sum(false >= level)
+    return float(passed[-np.clip(room - 1, 1, len(passed))] - level)

@@ -1,0 +1,80 @@
+"""The table that a detector sees, as numbers that a wrapper can learn from."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import get_tags
+
+from skoutlier._core.adapters import as_floats
+from skoutlier._core.types import Array, Rows, Table
+from skoutlier._tables.encoding import TableEncoder
+from skoutlier._tables.frames import is_frame, plain_numbers, to_pandas
+
+#: Steps that need dense values use at most this many columns of a sparse table.
+MAX_DENSE_COLUMNS = 256
+
+
+class Features(NamedTuple):
+    """Reads a raw table through an encoder, and a table of numbers as it is."""
+
+    encoder: TableEncoder | None
+
+    @classmethod
+    def fit_transform(cls, detector: Any, X: Table) -> tuple[Self, Rows]:
+        """Return the reader for what ``detector`` was given, and a copy of the rows."""
+        if get_tags(detector).input_tags.string or _has_other_than_numbers(X):
+            column_kinds = getattr(detector, "column_kinds", None)
+            encoder, rows = TableEncoder.fit_transform(X, column_kinds)
+            return cls(encoder), rows.copy()
+        return cls(None), as_floats(X).copy()
+
+    def transform(self, X: Table) -> Rows:
+        return as_floats(X) if self.encoder is None else self.encoder.transform(X)
+
+    def sources(self, n_features: int) -> Array:
+        """Return the position of the table's column that each feature comes from."""
+        if self.encoder is None:
+            return np.arange(n_features)
+        return np.array([feature.column for feature in self.encoder.features])
+
+    def labelled(self) -> list[int]:
+        """Return the features that hold the codes of labels."""
+        features = self.encoder.features if self.encoder else []
+        return [j for j, feature in enumerate(features) if feature.labels is not None]
+
+    def open_ended(self) -> list[int]:
+        """Return the features in which NaN stands for an expected new value."""
+        features = self.encoder.features if self.encoder else []
+        return [j for j, feature in enumerate(features) if feature.is_open]
+
+    def definition(self) -> dict[str, Any] | None:
+        return self.encoder and self.encoder.definition()
+
+    @classmethod
+    def from_definition(cls, definition: dict[str, Any] | None) -> Self:
+        return cls(TableEncoder.from_definition(definition) if definition else None)
+
+
+def fullest_columns(rows: Rows) -> Array:
+    """Return the ``MAX_DENSE_COLUMNS`` columns with the most values other than zero."""
+    n_values = np.asarray((rows != 0).sum(axis=0))
+    return np.sort(np.argsort(-n_values, kind="stable")[:MAX_DENSE_COLUMNS])
+
+
+def dense_columns(rows: Rows, columns: Array) -> Array:
+    """Return some columns, listed in rising order, as C-ordered float64."""
+    if len(columns) < rows.shape[1]:
+        rows = rows[:, columns]
+    return np.ascontiguousarray(
+        rows.toarray() if sparse.issparse(rows) else rows, float
+    )
+
+
+def _has_other_than_numbers(X: Table) -> bool:
+    """Such a frame reaches a detector of numbers only if that wraps a Pipeline."""
+    if not is_frame(X) or plain_numbers(X) is not None:
+        return False
+    return any(
+        dtype.kind not in "biuf" for dtype in to_pandas(X).infer_objects().dtypes
+    )
