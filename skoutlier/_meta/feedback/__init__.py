@@ -1,0 +1,1 @@
+"""Learning from a few labels, on top of any detector."""

@@ -1,0 +1,101 @@
+"""The part of a FeedbackDetector that labels do not change, kept from round to round."""
+
+import hashlib
+import io
+import pickle
+from types import FunctionType
+from typing import Any, Self
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from skoutlier._core.adapters import (
+    Explainer,
+    score_threshold,
+    training_scores,
+    unwrap,
+)
+from skoutlier._core.lookup import RowLookup, fingerprints
+from skoutlier._core.types import Array, Rows, Table
+from skoutlier._meta.features import Features
+
+#: Baselines by the digest of their inputs. An entry lives as long as a model uses it.
+_IN_USE: WeakValueDictionary[bytes, "Baseline"] = WeakValueDictionary()
+
+
+class Baseline:
+    """A fitted detector, with its training rows as features and their scores."""
+
+    def __init__(
+        self,
+        estimator: Any,
+        explainer: Explainer,
+        features: Features,
+        rows: Rows,
+        scores: Array,
+    ) -> None:
+        self.estimator, self.explainer, self.features = estimator, explainer, features
+        self.rows, self.scores = rows, scores
+        self.lookup, self.duplicate_groups = RowLookup.of(fingerprints(rows, 1))
+
+        self._knots, counts = np.unique(scores, return_counts=True)
+        self._surprisals = np.log((len(scores) + 1) / counts[::-1].cumsum()[::-1])
+        threshold = score_threshold(estimator)
+        self._median = np.quantile(scores, 0.5, method="lower")
+        self._unit = abs(threshold - self._median) or abs(threshold) or 1.0
+        #: The detector's threshold and training scores, on the scale of ``surprisal``.
+        self.threshold = float(self.surprisal(np.array(threshold)))
+        self.surprisals = self.surprisal(scores)
+
+    @classmethod
+    def of(cls, estimator: Any, X: Table) -> "Baseline":
+        """Fit a seeded estimator, unless a model already holds that very fit."""
+        key = _digest(estimator, X)
+        baseline = _IN_USE.get(key) if key else None
+        if baseline is None:
+            baseline = cls._fit(estimator, X)
+            if key:
+                _IN_USE[key] = baseline
+        return baseline
+
+    @classmethod
+    def _fit(cls, estimator: Any, X: Table) -> Self:
+        scores = training_scores(estimator.fit(X), X).copy()
+        explainer = Explainer(estimator, X, scores <= score_threshold(estimator))
+        features, rows = Features.fit_transform(
+            unwrap(estimator)[1], explainer.table(X)
+        )
+        return cls(estimator, explainer, features, rows, scores)
+
+    def transform(self, X: Table) -> Rows:
+        """Return a user's table as features."""
+        return self.features.transform(self.explainer.table(X))
+
+    def surprisal(self, scores: Array) -> Array:
+        """Put any detector's scores on one scale, in their order.
+
+        It is minus the logarithm of the share of training rows that score as high. A
+        second term keeps rising with the score, so that a blatant outlier stands out
+        from the next row by more than one rank.
+        """
+        with np.errstate(over="ignore"):
+            distances = np.nan_to_num((scores - self._median) / self._unit)
+        return np.interp(scores, self._knots, self._surprisals) + np.arcsinh(distances)
+
+
+class _ByIdentity(pickle.Pickler):
+    """A name does not identify code: a notebook may define it anew."""
+
+    def persistent_id(self, value: Any) -> int | None:
+        return id(value) if isinstance(value, FunctionType | type) else None
+
+
+def _digest(estimator: Any, X: Table) -> bytes | None:
+    """Hash an estimator and a table; None if they cannot be pickled."""
+    pickled = io.BytesIO()
+    try:
+        _ByIdentity(pickled).dump(estimator)
+        pickle.dump(X, pickled, protocol=5)
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return None
+    return hashlib.sha256(pickled.getbuffer()).digest()

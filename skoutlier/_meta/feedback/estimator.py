@@ -1,0 +1,292 @@
+"""A detector that learns from an analyst's verdicts."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from skoutlier._core.adapters import Explainer, outlier_scores
+from skoutlier._core.labels import Labels, read_labels
+from skoutlier._core.lookup import fingerprints, recall_or_score
+from skoutlier._core.types import Array, Rows, Table
+from skoutlier._core.validation import check_count
+from skoutlier._meta.base import DetectorWrapper, seeded_clone
+from skoutlier._meta.features import Features
+from skoutlier._meta.feedback.baseline import Baseline
+from skoutlier._meta.feedback.forest import SimilarityForest
+from skoutlier._meta.feedback.resemblance import Resemblance
+from skoutlier._meta.feedback.suggestions import suggest
+from skoutlier._tables.frames import select_rows
+from skoutlier.base import Finding, as_shares
+
+#: The most that resembling known outliers adds to a score, and that resembling known
+#: normal rows takes off. A unit is a factor of e in the detector's tail probability.
+_BONUS, _DISCOUNT = 40.0, 5.0
+#: Resemblance raises alarms where known outliers are this many times as dense as others.
+_MIN_LIFT = 5.0
+
+
+class FeedbackDetector(DetectorWrapper):
+    """Improve a detector with a few labels, and suggest which rows to label next.
+
+    Rows that resemble known outliers move up the detector's ranking, and rows that
+    resemble its false alarms move down. Its other alarms stand, so a new kind of outlier
+    is still flagged. Labelled rows keep their labels. Without any, ranking and labels
+    are the detector's. See :doc:`/labels`.
+
+    ``fit(X, y)`` takes True for an outlier, False for a normal row and NaN for the rest,
+    or any other coding that the scorers read. A refit on the same rows reuses the
+    fitted detector, so a round of feedback is quick.
+
+    Parameters
+    ----------
+    estimator : outlier detector or Pipeline, default=None
+        Any detector with scikit-learn's API. It never sees the labels. By default,
+        :class:`AutoDetector`, which takes raw tables.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the trees, and the detector if that has no seed. With None, a seed is drawn
+        at the first fit and kept for later rounds.
+    n_jobs : int, default=None
+        The number of threads for the trees, and for the default detector. ``None`` uses
+        the available cores.
+
+    Attributes
+    ----------
+    estimator_ : outlier detector or Pipeline
+        The fitted clone of ``estimator``. Models with the same rows, parameters and seed
+        share it, so do not refit it.
+    outlier_scores_ : ndarray of shape (n_samples,)
+        The training rows' scores. Higher is more outlying.
+    labels_ : ndarray of shape (n_samples,)
+        -1 for an outlier, +1 otherwise.
+    offset_ : float
+        Minus the threshold.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skoutlier import FeedbackDetector
+    >>> X = np.random.default_rng(0).normal(size=(1000, 4))
+    >>> X[:30, :2] = 0.1 * X[:30, :2] + [1.5, -1.5]  # Faults within the usual range.
+    >>> y = np.full(1000, np.nan)
+    >>> y[:8] = -1  # Eight of them are known.
+    >>> detector = FeedbackDetector(random_state=0).fit(X, y)
+    >>> int((detector.suggest(10) < 30).sum())
+    10
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        random_state: Any = None,
+        *,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def suggest(self, n: int = 10) -> Array:
+        """Return the unlabelled training rows to review next, most suspect first.
+
+        A near-duplicate of a labelled row or of an earlier suggestion is passed over, as
+        its verdict would teach nothing.
+
+        Parameters
+        ----------
+        n : int, default=10
+            How many rows to suggest.
+
+        Returns
+        -------
+        positions : ndarray of shape (n,)
+            Positions in the training table, as for ``iloc``. There are fewer only if
+            fewer rows are unlabelled.
+        """
+        check_is_fitted(self)
+        check_count(n, "n", minimum=0)
+        return suggest(self._baseline, self._priorities, self._known.known, int(n))
+
+    def _fit(self, X: Table, y: Any) -> None:
+        if self.random_state is not None or not hasattr(self, "_seed"):
+            self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        baseline = Baseline.of(seeded_clone(self._given_estimator(), self._seed), X)
+        self._adopt(baseline)
+        n_rows = len(baseline.scores)
+        self._known = known = read_labels(
+            np.full(n_rows, np.nan) if y is None else y, n_rows
+        )
+
+        outliers, normal = np.flatnonzero(known.outlier), np.flatnonzero(known.normal)
+        others, unknown = np.flatnonzero(~known.outlier), np.flatnonzero(~known.known)
+        self._outlier_forest, like_outliers = SimilarityForest.fit(
+            baseline.rows, outliers, normal, others, self._seed, self.n_jobs
+        )
+        self._normal_forest, like_normal = SimilarityForest.fit(
+            baseline.rows, normal, outliers, unknown, self._seed, self.n_jobs
+        )
+        surprisals = self._discounted(baseline.surprisals, like_normal)
+        self._priorities = blended = surprisals + _BONUS * like_outliers
+        threshold = _lift_threshold(blended[outliers], blended[others])
+        self.offset_ = -max(threshold, baseline.threshold)
+
+        scores = self._combine(surprisals, like_outliers)
+        self._calibration_scores = np.sort(scores[others])
+        self.outlier_scores_ = self._with_verdicts(scores)
+        self.labels_ = self._label(self.outlier_scores_)
+
+    def _adopt(self, baseline: Baseline) -> None:
+        self._baseline = baseline
+        self.estimator_, self._explainer = baseline.estimator, baseline.explainer
+
+    def _discounted(self, surprisals: Array, like_normal: Array) -> Array:
+        """Lower the rows that resemble known normal rows more than unlabelled ones.
+
+        No normal row vouches for one that the detector finds worse than all of them.
+        """
+        highest = self._baseline.surprisals.max(
+            where=self._known.normal, initial=-np.inf
+        )
+        excess = np.maximum(2 * like_normal - 1, 0)
+        return surprisals - _DISCOUNT * excess * (surprisals <= highest)
+
+    def _combine(self, surprisals: Array, like_outliers: Array) -> Array:
+        """Add the bonus, and keep the detector's alarms above the higher threshold."""
+        margins = surprisals - self._baseline.threshold
+        scores = surprisals + _BONUS * like_outliers
+        return np.where(margins > 0, np.maximum(scores, margins - self.offset_), scores)
+
+    def _with_verdicts(self, scores: Array) -> Array:
+        """Give duplicates one score, on the side of the threshold that a label asks for."""
+        baseline, known, threshold = self._baseline, self._known, -self.offset_
+        groups = baseline.duplicate_groups
+        scores = scores[baseline.lookup.rows][groups]
+        is_outlier = np.isin(groups, groups[known.outlier]) & ~known.normal
+        is_normal = np.isin(groups, groups[known.normal])
+        as_outlier = np.maximum(baseline.surprisals + _BONUS, threshold + 1)
+        as_normal = np.minimum(scores, threshold - 1)
+        return np.select([is_outlier, is_normal], [as_outlier, as_normal], scores)
+
+    def _score_rows(self, X: Table) -> Array:
+        rows = self._baseline.transform(X)
+
+        def score_new(new: Array) -> Array:
+            is_all = len(new) == rows.shape[0]
+            given = (X, rows) if is_all else (select_rows(X, new), rows[new])
+            return self._combine(*self._evidence(*given))
+
+        lookup = self._baseline.lookup
+        return recall_or_score(
+            rows, lookup, self.outlier_scores_, score_new, self.n_jobs
+        )
+
+    def _evidence(self, X: Table, rows: Rows) -> tuple[Array, Array]:
+        """Return the discounted surprisals, and the similarities to known outliers."""
+        surprisals = self._baseline.surprisal(outlier_scores(self.estimator_, X))
+        like_outliers, like_normal = (
+            forest.similarity(rows, self.n_jobs)
+            if forest
+            else np.zeros(len(surprisals))
+            for forest in (self._outlier_forest, self._normal_forest)
+        )
+        return self._discounted(surprisals, like_normal), like_outliers
+
+    def _learnt_shares(self, X: Table) -> tuple[Array, Array]:
+        """Return the part of each row's score due to labels, and the features' shares in it.
+
+        An alarm that the detector raises by itself is left to the detector to explain.
+        """
+        assert self._outlier_forest is not None
+        rows = self._baseline.transform(X)
+        surprisals, like_outliers = self._evidence(X, rows)
+        contributions = self._outlier_forest.contributions(rows)
+        is_learnt = (surprisals <= self._baseline.threshold) & contributions.any(axis=1)
+        bonus = _BONUS * like_outliers * is_learnt
+        return bonus / (bonus + np.maximum(surprisals, 1)), as_shares(contributions)
+
+    def _explain_rows(self, X: Table) -> Rows:
+        shares = super()._explain_rows(X)
+        if self._outlier_forest is None:
+            return shares
+        weights, learnt = self._learnt_shares(X)
+        sources = self._baseline.features.sources(self._baseline.rows.shape[1])
+        columns = sources[self._outlier_forest.columns]
+        to_columns = sparse.eye_array(shares.shape[1], format="csr")[columns]
+        learnt = sparse.csr_array(learnt * weights[:, None]) @ to_columns
+        return as_shares(shares) * (1 - weights[:, None]) + learnt
+
+    def _findings(self, X: Table) -> list[Finding]:
+        found = super()._findings(X)
+        if self._outlier_forest is not None:
+            weights, shares = self._learnt_shares(X)
+            resemblance = Resemblance(self._baseline, self._known.outlier, X)
+            for row in np.flatnonzero(weights > 0.5):
+                top = np.argsort(-shares[row], kind="stable")[:2]
+                top = top[shares[row, top] >= shares[row].max() / 2]
+                found[row] = resemblance.finding(row, self._outlier_forest.columns[top])
+        prints = fingerprints(self._baseline.transform(X), self.n_jobs)
+        matches = self._baseline.lookup.find(prints)
+        for row in np.flatnonzero((matches >= 0) & self._known.outlier[matches]):
+            reason = f"labelled as an outlier; {found[row].reason}"
+            found[row] = found[row]._replace(reason=reason)
+        return found
+
+    def _definition(self) -> dict[str, Any]:
+        """Return what defines the model.
+
+        ``estimator`` is the fitted detector, and ``detector_scores`` its training scores.
+        ``explainer`` and ``features`` are the definitions of those objects, and ``rows``
+        the training rows as features. ``is_outlier`` and ``is_normal`` mark the labelled
+        ones. ``outlier_forest`` and ``normal_forest`` hold the fields of a
+        ``SimilarityForest``, or None. ``priorities`` rank the training rows for
+        ``suggest``, and ``seed`` is the seed that was drawn.
+        """
+        return {
+            "estimator": self.estimator_,
+            "detector_scores": self._baseline.scores,
+            "explainer": self._explainer.definition(),
+            "features": self._baseline.features.definition(),
+            "rows": self._baseline.rows,
+            "is_outlier": self._known.outlier,
+            "is_normal": self._known.normal,
+            "outlier_forest": self._outlier_forest and self._outlier_forest._asdict(),
+            "normal_forest": self._normal_forest and self._normal_forest._asdict(),
+            "priorities": self._priorities,
+            "seed": self._seed,
+        }
+
+    def _restore(self, definition: dict[str, Any]) -> None:
+        estimator, rows = definition["estimator"], definition["rows"]
+        explainer = Explainer.from_definition(estimator, definition["explainer"])
+        features = Features.from_definition(definition["features"])
+        self._adopt(
+            Baseline(
+                estimator, explainer, features, rows, definition["detector_scores"]
+            )
+        )
+        self._known = Labels(definition["is_outlier"], definition["is_normal"])
+        self._priorities, self._seed = definition["priorities"], definition["seed"]
+        self._outlier_forest, self._normal_forest = (
+            SimilarityForest(**fields).checked(rows.shape[1]) if fields else None
+            for fields in (definition["outlier_forest"], definition["normal_forest"])
+        )
+
+
+def _lift_threshold(of_outliers: Array, of_others: Array) -> float:
+    """Return the threshold that best parts the known outliers' scores from the others'.
+
+    It maximises the share of the outliers above it, less ``_MIN_LIFT`` times the share of
+    the others. Labels that follow no pattern gain nothing, and it is then the top score.
+    """
+    if not (len(of_outliers) and len(of_others)):
+        return -np.inf
+    candidates, of_others = np.sort(of_outliers)[::-1], np.sort(of_others)
+    n_below = of_others.searchsorted(candidates)
+    recalls = np.arange(1, len(candidates) + 1) / len(candidates)
+    gains = recalls - _MIN_LIFT * (1 - n_below / len(of_others))
+    best = gains.argmax()
+    if gains[best] <= 0:
+        return float(of_others[-1])
+    return float(candidates[best] + of_others[n_below[best] - 1]) / 2

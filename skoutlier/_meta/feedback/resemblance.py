@@ -1,0 +1,92 @@
+"""Saying in words how a row resembles the known outliers."""
+
+from typing import Any
+
+import numpy as np
+
+from skoutlier._core.sentences import Finding, format_numbers
+from skoutlier._core.types import Array, Table
+from skoutlier._meta.features import dense_columns
+from skoutlier._meta.feedback.baseline import Baseline
+
+
+class Resemblance:
+    """Compares single features of rows with those of the known outliers."""
+
+    def __init__(self, baseline: Baseline, is_outlier: Array, X: Table) -> None:
+        self._baseline, self._is_outlier = baseline, is_outlier
+        self._table, self._names = (
+            baseline.explainer.table(X),
+            baseline.explainer.names(X),
+        )
+        self._rows = baseline.transform(X)
+        self._sorted: dict[int, tuple[Array, Array]] = {}
+
+    def finding(self, row: int, features: Array) -> Finding:
+        """Describe a row of ``X`` by some features, of which the first is blamed."""
+        first, *rest = (self._compare(row, int(feature)) for feature in features)
+        clauses = "; and ".join(finding.reason for finding in (first, *rest))
+        return first._replace(reason=f"it resembles the known outliers: {clauses}")
+
+    def _compare(self, row: int, feature: int) -> Finding:
+        encoder = self._baseline.features.encoder
+        value = float(self._rows[row, feature])
+        outliers, others = self._values(feature)
+        low = high = value
+        is_label = feature in self._baseline.features.labelled()
+        if np.isfinite(value) and not is_label:
+            low, high = _telling_range(value, outliers, others)
+
+        expected: Any = 0 if is_label else _median(others)  # Code 0 is the commonest.
+        if encoder is None:
+            column = name = self._names[feature]
+            shown, texts = value, format_numbers(value, low, high)
+        else:
+            about = encoder.features[feature]
+            column, name, expected = (
+                self._names[about.column],
+                about.name,
+                about.decode(expected),
+            )
+            shown, texts = (
+                encoder.cell(self._table, row, feature),
+                about.texts(value, low, high),
+            )
+        span = f"have {texts[1]} to {texts[2]}" if low < high else "have the same"
+        share = 100 * _count(others, low, high) / len(others)
+        reason = (
+            f"{name} is {texts[0]}; {_count(outliers, low, high)} of {len(outliers)} known "
+            f"outliers {span}, against {share:.3g}% of the other rows"
+        )
+        return Finding(column, shown, expected, reason)
+
+    def _values(self, feature: int) -> tuple[Array, Array]:
+        """Return a feature's sorted values in the known outliers and in the other rows."""
+        if feature not in self._sorted:
+            values = dense_columns(self._baseline.rows, np.array([feature]))[:, 0]
+            groups = values[self._is_outlier], values[~self._is_outlier]
+            self._sorted[feature] = np.sort(groups[0]), np.sort(groups[1])
+        return self._sorted[feature]
+
+
+def _telling_range(value: float, outliers: Array, others: Array) -> tuple[float, float]:
+    """Return the range around a value in which outliers most outnumber the others."""
+    ends = np.append(outliers[np.isfinite(outliers)], value)
+
+    def excess_below(side: Any) -> Array:
+        return outliers.searchsorted(ends, side) / len(outliers) - others.searchsorted(
+            ends, side
+        ) / len(others)
+
+    low = np.where(ends <= value, excess_below("left"), np.inf).argmin()
+    high = np.where(ends >= value, excess_below("right"), -np.inf).argmax()
+    return ends[low], ends[high]
+
+
+def _count(ordered: Array, low: float, high: float) -> int:
+    """Count the values in a closed range. NaN sorts last, so it counts as a value."""
+    return int(ordered.searchsorted(high, "right") - ordered.searchsorted(low))
+
+
+def _median(ordered: Array) -> float:
+    return float(ordered[ordered.searchsorted(np.nan) // 2])

@@ -1,0 +1,167 @@
+"""Dropping outliers from a training set."""
+
+from types import SimpleNamespace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils.validation import validate_data
+
+import skoutlier
+from skoutlier._core.adapters import check_detector, score_threshold, training_scores
+from skoutlier._core.types import Table
+from skoutlier._core.validation import check_choice
+from skoutlier._meta.base import inherit_input_tags, seeded_clone
+from skoutlier._tables.frames import as_table, is_frame, select_rows, to_pandas
+
+
+class OutlierRemover(BaseEstimator):
+    """Drop the training rows that a detector flags, from ``X`` and ``y`` alike.
+
+    It is a step for imbalanced-learn's ``Pipeline``, which calls ``fit_resample`` while
+    fitting and skips the step otherwise. So every test row gets its prediction. See
+    :doc:`/labels`.
+
+    Parameters
+    ----------
+    estimator : outlier detector or Pipeline, default=None
+        Any detector with scikit-learn's API. By default, :class:`AutoDetector`, which
+        takes raw tables.
+    use_target : bool, default=False
+        Let the detector see ``y`` as one more column, so that it finds wrong targets: the
+        usual fault in regression. In classification a rare class may then be dropped.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the detector, if that has no seed.
+
+    Attributes
+    ----------
+    estimator_ : outlier detector or Pipeline
+        The fitted clone of ``estimator``.
+    sample_indices_ : ndarray of shape (n_kept,)
+        The positions of the training rows that were kept.
+    n_features_in_ : int
+        The number of columns seen in :meth:`fit`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skoutlier import OutlierRemover
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.uniform(size=(300, 2))
+    >>> y = 10 * X[:, 0] + rng.uniform(size=300)
+    >>> y[7] *= 100  # Entered in cents.
+    >>> remover = OutlierRemover(use_target=True, random_state=0)
+    >>> X_clean, y_clean = remover.fit_resample(X, y)
+    >>> 7 in remover.sample_indices_
+    False
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        use_target: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.use_target = use_target
+        self.random_state = random_state
+
+    def fit(self, X: Table, y: Any = None) -> Self:
+        """Find the rows to keep.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
+            Their targets, of any kind. They are never read as outlier labels.
+
+        Returns
+        -------
+        self : object
+            The fitted remover.
+        """
+        check_choice(self.use_target, "use_target", (False, True))
+        check_detector(detector := self._given_estimator())
+        detector = seeded_clone(detector, self.random_state)
+        seen = X = as_table(X)
+        if y is not None:
+            check_consistent_length(X, y)
+        if self.use_target:
+            seen = _with_target(X, y)
+        is_flagged = training_scores(detector.fit(seen), seen) > score_threshold(
+            detector
+        )
+        validate_data(self, X, skip_check_array=True)
+        self.estimator_, self.sample_indices_ = detector, np.flatnonzero(~is_flagged)
+        self._fitted_params = SimpleNamespace(**self.get_params(deep=False))
+        return self
+
+    def fit_resample(self, X: Table, y: Any = None) -> tuple[Table, Any]:
+        """Return the training rows and their targets, without the outliers.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
+            Their targets, of any kind. They are never read as outlier labels.
+
+        Returns
+        -------
+        X_kept, y_kept : as ``X`` and ``y``
+            A DataFrame or Series keeps its index and its dtypes.
+        """
+        kept = self.fit(X, y).sample_indices_
+        return select_rows(as_table(X), kept), None if y is None else select_rows(
+            y, kept
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        return inherit_input_tags(super().__sklearn_tags__(), self._given_estimator())
+
+    def _given_estimator(self) -> Any:
+        return skoutlier.AutoDetector() if self.estimator is None else self.estimator
+
+    def _definition(self) -> dict[str, Any]:
+        """``estimator`` is the fitted detector, and ``kept`` is ``sample_indices_``."""
+        return {"estimator": self.estimator_, "kept": self.sample_indices_}
+
+    def _restore(self, definition: dict[str, Any]) -> None:
+        self.estimator_, self.sample_indices_ = (
+            definition["estimator"],
+            definition["kept"],
+        )
+
+
+def _with_target(X: Table, y: Any) -> Table:
+    """Append the targets as columns, row by row whatever their index."""
+    import pandas as pd
+
+    if y is None:
+        raise ValueError(
+            "use_target=True requires y to be passed, but the target y is None."
+        )
+    targets = (
+        to_pandas(y)
+        if is_frame(y)
+        else pd.DataFrame(y if isinstance(y, pd.Series) else np.asarray(y))
+    )
+    if sparse.issparse(X):
+        return sparse.hstack([X, sparse.csr_array(targets.to_numpy(float))], "csr")
+    if not is_frame(X):
+        return np.hstack([np.asarray(X), targets.to_numpy()])
+    table = to_pandas(X).copy(deep=False)
+    for name, values in targets.items():
+        # scikit-learn wants all column labels to be text, or none.
+        if not isinstance(table.columns[0], str):
+            name = table.shape[1]
+        elif not isinstance(name, str):
+            name = "target"
+        while name in table:
+            name += "_" if isinstance(name, str) else 1
+        table[name] = values.array
+    return table
