@@ -14,6 +14,7 @@ from skoutlier._detectors.cells.rule import Rule, Settings
 from skoutlier._detectors.cells.sampling import AUTO_SAMPLE, HashSampler
 from skoutlier._detectors.cells.scorer import Scorer
 from skoutlier._detectors.cells.source import ArraySource
+from skoutlier._tables.frames import as_table
 from skoutlier.base import BaseDetector
 
 
@@ -137,7 +138,8 @@ class CellDBOutlier(BaseDetector):
             -1 for an outlier, +1 otherwise.
         """
         scorer = self._fitted_scorer()
-        return np.where(scorer.flags(self._check_rows(X, reset=False)), -1, 1)
+        rows = self._check_rows(as_table(X, self._column_labels), reset=False)
+        return np.where(scorer.flags(rows), -1, 1)
 
     def _settings(self) -> Settings:
         return Settings(*(getattr(self, name) for name in Settings._fields))

@@ -24,8 +24,9 @@ def snapshot(database: Any) -> Iterator[sa.Connection]:
             f"{type(database).__name__}."
         )
     with ExitStack() as stack:
-        engine = database
-        if not isinstance(engine, sa.Engine):
+        if isinstance(database, sa.Engine):
+            engine = database
+        else:
             url = _parse(database)
             engine = sa.create_engine(url)
             stack.callback(engine.dispose)
