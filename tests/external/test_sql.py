@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 from numpy.testing import assert_allclose, assert_array_equal
+from packaging.version import parse
 
 from skoutlier import CellDBOutlier, KNNDetector
 from skoutlier.external import find_db_outliers, find_outliers
@@ -120,6 +121,9 @@ def test_a_view_in_a_schema(engine):
     ],
 )
 def test_names_stay_names(engine, name, columns):
+    is_old = parse(sa.__version__) < parse("2.0.59")
+    if is_old and "%(x)s" in columns and engine.dialect.positional:
+        pytest.skip("This SQLAlchemy takes the name for a parameter, and raises an error.")
     mark = "`" if engine.name == "mariadb" else '"'
     quoted = [mark + n.replace(mark, 2 * mark) + mark for n in (name, *columns)]
     fill(engine)
@@ -187,6 +191,8 @@ def test_missing_table_column_and_rows(engine):
 
 @pytest.mark.parametrize("options", [{}, {"isolation_level": "AUTOCOMMIT"}])
 def test_all_passes_see_one_state_of_a_table_that_is_being_written(engine, options):
+    if options and engine.name == "duckdb":
+        pytest.skip("DuckDB's dialect has no isolation levels.")
     fill(engine)
     if engine.name == "sqlite":  # In its other modes, a writer waits for the readers.
         execute(engine, "PRAGMA journal_mode = WAL")
@@ -224,12 +230,13 @@ def test_a_server_streams_and_lets_no_view_write(engine):
     execute(engine, "CREATE SEQUENCE counter")
     name = "counter" if engine.name == "mariadb" else "'counter'"
     execute(engine, f"CREATE VIEW counted AS SELECT a, nextval({name}) FROM readings")
+    with pytest.raises(sa.exc.DBAPIError, match="(?i)read.only transaction"):
+        find_db_outliers(engine, table="counted")
     cursors = []
     sa.event.listen(
         engine, "before_cursor_execute", lambda *args: cursors.append(args[1])
     )
-    with pytest.raises(sa.exc.DBAPIError, match="(?i)read.only transaction"):
-        find_db_outliers(engine, table="counted")
+    find_db_outliers(engine, table="readings", radius=80)
     assert type(cursors[-1]).__name__ in ("ServerCursor", "SSCursor")
 
 
