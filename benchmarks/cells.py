@@ -1,18 +1,18 @@
-"""CellDBOutlier in memory: beside pykdtree, over the rows, and its two methods."""
+"""CellDBOutlier in memory: beside pykdtree and KNNDetector, and over the rows."""
 
 from functools import partial
 
 import numpy as np
 
 from benchmarks._harness import gaussian, main, report, timed
-from skoutlier import CellDBOutlier
+from skoutlier import CellDBOutlier, KNNDetector
 
 
 def _heavy_tails(n_rows, n_columns):
     return np.random.default_rng(0).standard_t(2, (n_rows, n_columns))
 
 
-def _time_labels(X, budget=2, **parameters):
+def _time_labels(X, budget=1, **parameters):
     CellDBOutlier(X.std(), method=parameters.get("method", "exact")).fit(X[:20_000])
     return timed(partial(CellDBOutlier(**parameters).fit_predict, X), budget)
 
@@ -24,9 +24,15 @@ def _pykdtree_labels(X, radius):
     return np.where(np.isinf(distances[:, -1]), -1, 1)
 
 
-def _beside_pykdtree(name, workloads):
+def peer():
+    """Labels for M = 10, beside pykdtree's search with a distance bound."""
     rows = []
-    for draw, n_rows, n_columns, radius in workloads:
+    for draw, n_rows, n_columns, radius in [
+        (gaussian, 2_000_000, 3, 0.5),
+        (gaussian, 500_000, 6, 1.2),
+        (_heavy_tails, 2_000_000, 3, 3.0),
+        (gaussian, 30_000, 20, 5.0),
+    ]:
         X = draw(n_rows, n_columns)
         ours, labels = _time_labels(X, radius=radius)
         theirs, expected = timed(partial(_pykdtree_labels, X, radius))
@@ -42,40 +48,21 @@ def _beside_pykdtree(name, workloads):
                 "speed-up": theirs / ours,
             }
         )
-    report(name, rows)
-
-
-def peer():
-    """Labels for M = 10, beside pykdtree's search with a distance bound."""
-    _beside_pykdtree(
-        "cells", [(gaussian, 2_000_000, 3, 0.5), (gaussian, 2_000_000, 6, 1.2)]
-    )
-
-
-def shapes():
-    """The same with heavy tails, and with so many columns that no cell is red."""
-    _beside_pykdtree(
-        "cells_shapes",
-        [
-            (_heavy_tails, 2_000_000, 3, 3.0),
-            (_heavy_tails, 500_000, 6, 6.0),
-            (gaussian, 30_000, 20, 5.0),
-        ],
-    )
+    report("cells", rows)
 
 
 def scaling():
     """Time against rows: with the published p = 0.999995, where M grows, and M = 10."""
     rows = []
     for n_columns, radius, far_fraction, sizes in [
-        (6, 1.2, 0.999995, [1_000_000, 2_000_000, 5_000_000, 10_000_000]),
+        (6, 1.2, 0.999995, [1_000_000, 10_000_000]),
         (6, 1.2, None, [1_000_000, 10_000_000]),
         (20, 4.6, None, [250_000, 1_000_000]),
     ]:
         for n_rows in sizes:
             X = gaussian(n_rows, n_columns)
             seconds, labels = _time_labels(
-                X, n_rows / 1e6, radius=radius, far_fraction=far_fraction
+                X, 1, radius=radius, far_fraction=far_fraction
             )
             max_count = round(n_rows * (1 - far_fraction)) if far_fraction else 10
             rows.append(
@@ -121,25 +108,35 @@ def probabilistic():
     report("cells_probabilistic", rows)
 
 
-def interfaces():
-    """Each call with the default parameters, once its index is built."""
+def _once(call, *args):
+    return timed(partial(call, *args), budget=0)[0]
+
+
+def beside_knn():
+    """The default radius beside KNNDetector at k = M: a fit, and the first new row."""
     rows = []
-    for n_rows, n_columns in (1000, 4), (1_000_000, 4), (20_000, 20):
+    for n_rows, n_columns, count in (
+        (20_000, 3, 1000),
+        (20_000, 10, 2000),
+        (10**6, 3, 10),
+    ):
         X = gaussian(n_rows, n_columns)
-        new = X[:1000] + 0.01
-        fit, detector = timed(partial(CellDBOutlier().fit, X), budget=1)
-        row = {"data": f"Gaussian {n_rows:,} × {n_columns}", "fit (ms)": fit * 1e3}
-        for name, call, given in [
-            ("predict all", detector.predict, X),
-            ("predict 1", detector.predict, new[:1]),
-            ("score 1,000", detector.score_samples, new),
-            ("explain 1,000", detector.explain, new),
-        ]:
-            call(given)
-            row[f"{name} (ms)"] = timed(partial(call, given), budget=0.2)[0] * 1e3
-        rows.append(row)
-    report("cells_interfaces", rows)
+        new = X[:1] + 0.01
+        cells, knn = CellDBOutlier(max_count=count), KNNDetector(count)
+        for detector in cells, knn:  # Loads the compiled code.
+            detector.fit(X[: n_rows // 8]).predict(new)
+        rows.append(
+            {
+                "data": f"Gaussian {n_rows:,} × {n_columns}",
+                "M": count,
+                "fit (s)": _once(cells.fit, X),
+                "first new row (ms)": _once(cells.predict, new) * 1e3,
+                "all scores, later (s)": _once(getattr, cells, "outlier_scores_"),
+                "KNNDetector's fit (s)": _once(knn.fit, X),
+            }
+        )
+    report("cells_beside_knn", rows)
 
 
 if __name__ == "__main__":
-    main(peer, shapes, scaling, probabilistic, interfaces)
+    main(peer, scaling, probabilistic, beside_knn)

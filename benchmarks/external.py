@@ -1,9 +1,9 @@
-"""find_db_outliers on Parquet, SQLite and Dask, beside the same rows in memory.
+"""find_outliers and find_db_outliers on files and Dask, beside the same rows in memory.
 
-``parquet`` needs 3.3 GB of temporary disk space, and 8 GB of memory for the comparison.
-The files are read from the operating system's cache.
+The files take 1 GB of temporary space, and are read from the operating system's cache.
 """
 
+import os
 import sqlite3
 import tempfile
 from contextlib import closing
@@ -14,91 +14,87 @@ import numpy as np
 import pandas as pd
 
 from benchmarks._harness import gaussian, in_new_process, main, report, timed
-from skoutlier import CellDBOutlier
-from skoutlier.external import find_db_outliers
+from skoutlier import AutoDetector, CellDBOutlier, IsolationForest
+from skoutlier.external import find_db_outliers, find_outliers
 
+MILLION = 1_000_000
 RADIUS = 0.5
 
 
-def _write_parquet(X, path):
-    import pyarrow as pa
-    import pyarrow.parquet as pq
+def _frame(n_rows, n_columns):
+    return pd.DataFrame(gaussian(n_rows, n_columns)).add_prefix("x")
 
-    schema = pa.schema([(name, pa.float64()) for name in "abcd"])
-    with pq.ParquetWriter(path, schema) as writer:
-        for start in range(0, len(X), 2**20):  # The default size of a row group.
-            writer.write_table(
-                pa.table(list(X[start : start + 2**20].T), schema=schema)
+
+def _time_source(warm_up, find, source):
+    warm_up()  # Loads the compiled code.
+    return timed(partial(find, source), budget=1)
+
+
+def any_detector():
+    """find_outliers with its sample and fit, beside a fitted detector's ``reasons``.
+
+    The folder holds one file under many names, which costs the same to read.
+    """
+    frame, rows = _frame(2 * MILLION, 10), []
+    for detector, n_files in (IsolationForest(), 50), (AutoDetector(), 2):
+        with tempfile.TemporaryDirectory() as folder:
+            frame.to_parquet(first := Path(folder, "0.parquet"))
+            for number in range(1, n_files):
+                os.link(first, Path(folder, f"{number}.parquet"))
+            find = partial(find_outliers, detector=detector, top=100)
+            peak, (seconds, found) = in_new_process(
+                _time_source, partial(find, frame[:5000]), find, folder
             )
+        detector.fit(frame[:100_000]).reasons(frame[:100], top=1)
+        in_memory, _ = timed(partial(detector.reasons, frame[:MILLION], top=100))
+        per_row = seconds / found.attrs["n_rows"]
+        rows.append(
+            {
+                "detector": type(detector).__name__,
+                "Parquet rows × 10": found.attrs["n_rows"],
+                "peak memory (GB)": peak,
+                "time (s)": seconds,
+                "per row (ns)": per_row * 1e9,
+                "in memory, per row (ns)": in_memory / MILLION * 1e9,
+                "ratio": per_row / (in_memory / MILLION),
+            }
+        )
+    report("external_any", rows)
 
 
-def _find(source, options):
-    find_db_outliers(gaussian(300_000, 4), radius=RADIUS)  # Loads the compiled code.
-    return timed(partial(find_db_outliers, source, **options), budget=5)
-
-
-def _beside_memory(name, X, source, radius, **options):
-    peak, (seconds, found) = in_new_process(
-        _find, source, {"radius": radius, **options}
-    )
-    # Gigabytes of fresh memory are slow to get, so a tenth of the rows is timed too.
-    tenth = X[::10].copy()
-    in_tenth, _ = timed(lambda: CellDBOutlier(radius).fit(tenth), budget=4)
-    in_memory, worst = timed(lambda: CellDBOutlier(radius).fit(X).outlier_indices_)
-    assert np.array_equal(np.sort(found.index), np.sort(worst))
-    return {
-        "source": f"{name}, {len(X):,} × {X.shape[1]}",
-        "radius": radius,
-        "outliers": len(found),
-        "passes": found.attrs["n_passes"],
-        "peak memory (GB)": peak,
-        "time (s)": seconds,
-        "per row (ns)": seconds / len(X) * 1e9,
-        "in memory, per row (ns)": in_memory / len(X) * 1e9,
-        "a tenth in memory, per row (ns)": in_tenth / len(tenth) * 1e9,
-    }
-
-
-def _parquet_rows(radius, orders):
-    X = gaussian(100_000_000, 4)
+def db_outliers():
+    """find_db_outliers on Parquet and SQLite, beside CellDBOutlier."""
+    frame, rows = _frame(20 * MILLION, 4), []
+    warm_up = partial(find_db_outliers, gaussian(300_000, 4))
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "rows.parquet")
-        for order in orders:
-            if order == "sorted":
-                X[:, 0] = np.sort(X[:, 0])  # The columns are independent.
-            _write_parquet(X, path)
-            yield _beside_memory(f"Parquet, {order}", X, path, radius)
-
-
-def parquet():
-    """A hundred million rows, shuffled and sorted by a column."""
-    report("external_parquet", list(_parquet_rows(RADIUS, ["shuffled", "sorted"])))
-
-
-def parquet_auto():
-    """The same with the default radius, which flags a million rows."""
-    report("external_parquet_auto", list(_parquet_rows("auto", ["shuffled"])))
-
-
-def database():
-    """SQLite, where the time goes into fetching rows as Python objects."""
-    X = gaussian(2_000_000, 4)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "rows.db")
-        with closing(sqlite3.connect(path)) as connection:
-            pd.DataFrame(X, columns=list("abcd")).to_sql(
-                "rows", connection, index=False
+        frame.to_parquet(parquet := f"{folder}/rows.parquet")
+        with closing(sqlite3.connect(f"{folder}/rows.db")) as connection:
+            frame[:MILLION].to_sql("rows", connection, index=False)
+        for name, source, table, radius in [
+            ("Parquet", parquet, None, RADIUS),
+            ("Parquet", parquet, None, "auto"),
+            ("SQLite", f"sqlite:///{folder}/rows.db", "rows", RADIUS),
+        ]:
+            find = partial(find_db_outliers, table=table, radius=radius)
+            peak, (seconds, found) = in_new_process(_time_source, warm_up, find, source)
+            X = np.ascontiguousarray(frame[: found.attrs["n_rows"]])
+            CellDBOutlier(radius).fit(X[:300_000])
+            in_memory, detector = timed(partial(CellDBOutlier(radius).fit, X), budget=1)
+            assert np.array_equal(
+                np.sort(found.index), np.sort(detector.outlier_indices_)
             )
-            fetch, _ = timed(
-                lambda: sum(1 for _ in connection.execute("SELECT * FROM rows"))
+            rows.append(
+                {
+                    "source": f"{name}, {len(X):,} × 4",
+                    "radius": radius,
+                    "outliers": len(found),
+                    "passes": found.attrs["n_passes"],
+                    "peak memory (GB)": peak,
+                    "time (s)": seconds,
+                    "in memory (s)": in_memory,
+                }
             )
-        row = _beside_memory("SQLite", X, f"sqlite:///{path}", RADIUS, table="rows")
-    report("external_database", [{**row, "one bare SELECT (s)": fetch}])
-
-
-def _bytes_moved(client):
-    sent = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
-    return sum(sent.values())
+    report("external_db", rows)
 
 
 def dask():
@@ -106,13 +102,17 @@ def dask():
     import dask.dataframe as dd
     from distributed import Client, LocalCluster
 
-    X = gaussian(32_000_000, 4)
-    expected = CellDBOutlier(RADIUS).fit(X).outlier_indices_
-    rows = []
+    frame = _frame(16 * MILLION, 4)
+    calls = {
+        "find_outliers": partial(find_outliers, detector=IsolationForest(), top=100),
+        "find_db_outliers": partial(find_db_outliers, radius=RADIUS),
+    }
+    rows = {name: {"function": name, "rows × 4": len(frame)} for name in calls}
     with tempfile.TemporaryDirectory() as folder:
-        for number, part in enumerate(np.split(X, 16)):
-            _write_parquet(part, Path(folder, f"{number:02}.parquet"))
-        for n_workers in 1, 2:
+        for number in range(8):
+            part = frame[number * 2 * MILLION : (number + 1) * 2 * MILLION]
+            part.to_parquet(f"{folder}/{number}.parquet", index=False)
+        for n_workers, column in (1, "one worker (s)"), (2, "two workers (s)"):
             with (
                 LocalCluster(
                     n_workers=n_workers,
@@ -121,27 +121,16 @@ def dask():
                     dashboard_address=None,
                     scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
                 ) as cluster,
-                Client(cluster) as client,
+                Client(cluster),
             ):
-                frame = dd.read_parquet(folder)
-                find_db_outliers(frame.partitions[:4], radius=RADIUS)
-                before = _bytes_moved(client)
-                seconds, found = timed(
-                    partial(find_db_outliers, frame, radius=RADIUS), 0.1
-                )
-                moved = _bytes_moved(client) - before
-            assert np.array_equal(found.index, expected)
-            rows.append(
-                {
-                    "workers": n_workers,
-                    "data (MB)": X.nbytes / 1e6,
-                    "sent by workers (MB)": moved / 1e6,
-                    "time (s)": seconds,
-                    "speed-up": rows[0]["time (s)"] / seconds if rows else 1.0,
-                }
-            )
-    report("external_dask", rows)
+                lazy = dd.read_parquet(folder)
+                for name, find in calls.items():
+                    find(lazy.partitions[:4].sample(frac=0.1, random_state=0))
+                    rows[name][column], _ = timed(partial(find, lazy), budget=0)
+    for row in rows.values():
+        row["speed-up"] = row["one worker (s)"] / row["two workers (s)"]
+    report("external_dask", list(rows.values()))
 
 
 if __name__ == "__main__":
-    main(parquet, parquet_auto, database, dask)
+    main(any_detector, db_outliers, dask)

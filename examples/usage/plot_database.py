@@ -4,7 +4,7 @@ Which rows of my database stand alone?
 
 A table holds pump readings, and a few of them are faulty. Which ones?
 :func:`~skoutlier.external.find_db_outliers` answers without loading the table: it
-reads the rows in pieces, and keeps only the suspects.
+reads the rows in chunks, and keeps only the suspects.
 """
 
 # %%

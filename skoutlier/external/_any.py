@@ -130,6 +130,11 @@ def _usable(detector: Any, seed: int) -> Any:
             "detector must be one of skoutlier's, such as IsolationForest(), got "
             f"{detector!r:.80}."
         )
+    if isinstance(detector, skoutlier.TimeSeriesDetector):
+        raise TypeError(
+            "A TimeSeriesDetector needs the rows in their order: pass the chunks to its "
+            "partial_fit."
+        )
     if not hasattr(detector, "offset_"):
         detector = clone(detector)
         if not hasattr(detector, "decision_function"):
@@ -166,7 +171,9 @@ def judge(
             max(ranks[ranks.index <= fdr * ranks / source.n_rows], default=0)
         )
     top = min(limit, n_flagged) if only_flagged else limit
-    reasons = detector.reasons(_features(rows.reset_index(drop=True), columns), top)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        # These rows have been scored before, and as a batch they are odd by design.
+        reasons = detector.reasons(_features(rows.reset_index(drop=True), columns), top)
     rows = rows.take(reasons.index)
     rows.index = reasons.index = pd.Index(source.positions(rows.index.to_numpy()))
     return Judged(reasons, rows, source.n_rows, n_flagged)

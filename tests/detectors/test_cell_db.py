@@ -15,7 +15,6 @@ from sklearn.utils import estimator_html_repr
 
 from skoutlier import CellDBOutlier, KNNDetector, load, save
 from skoutlier._neighbors import NeighborIndex
-from skoutlier._neighbors.brute.sorting import pays_to_sort
 
 SIX_ROWS = [[0, 0], [1, 0.1], [0, 2], [3, 1.2], [2, 4], [9, 1]]
 
@@ -167,20 +166,19 @@ def test_a_count_far_above_the_rows_takes_no_memory():
 
 @pytest.mark.parametrize("kind", ["gaussian", "integers", "clusters"])
 @pytest.mark.parametrize("n_rows", [700, 2500])
-def test_a_large_count_agrees_with_brute_force(kind, n_rows, monkeypatch):
+def test_a_large_count_agrees_with_brute_force(kind, n_rows):
     X, new = np.split(table(kind, n_rows + 20, 3), [n_rows])
-    assert pays_to_sort(n_rows, 3, 600)
     detector = CellDBOutlier(max_count=600).fit(X)
     assert_allclose(detector.outlier_scores_, np.sort(cdist(X, X))[:, 600])
     radius = detector.radius_ * (1 + 1e-9)
     assert_array_equal(detector.labels_, brute_labels(X, radius, 600))
+    given = CellDBOutlier(detector.radius_, max_count=600)
+    assert_array_equal(given.fit_predict(X), detector.labels_)
     if kind != "integers":  # There, new rows repeat training rows.
         assert_allclose(-detector.score_samples(new), np.sort(cdist(new, X))[:, 599])
-    shares = detector.explain(new)
-    monkeypatch.setattr(
-        "skoutlier._neighbors.choice.pays_to_sort", lambda *sizes: False
-    )
-    assert_allclose(shares, CellDBOutlier(max_count=600).fit(X).explain(new))
+        nearest = X[cdist(new, X).argsort()[:, :600]]
+        sums = ((nearest - new[:, None]) ** 2).sum(axis=1)
+        assert_allclose(detector.explain(new), sums / sums.sum(axis=1, keepdims=True))
 
 
 @pytest.mark.parametrize("radius", ["auto", 25])

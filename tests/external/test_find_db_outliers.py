@@ -413,7 +413,7 @@ def test_a_count_that_cannot_work_is_refused(X):
     assert chunks.n_read == 1
 
 
-@pytest.mark.parametrize("shape", [(2047, 2), (2048, 2), (2049, 2), (2300, 256)])
+@pytest.mark.parametrize("shape", [(2047, 2), (2048, 2), (2049, 2), (8192, 3)])
 def test_the_same_radius_where_the_detector_scores_all_rows(shape):
     X = np.random.default_rng(0).normal(size=shape)
     assert_as_in_memory(find_db_outliers(X, random_state=1), X, random_state=1)

@@ -12,7 +12,13 @@ from pandas.testing import assert_frame_equal
 from scipy.stats import chisquare, false_discovery_control
 from sklearn.ensemble import IsolationForest as SklearnForest
 
-from skoutlier import AutoDetector, IsolationForest, KNNDetector, LocalOutlierFactor
+from skoutlier import (
+    AutoDetector,
+    IsolationForest,
+    KNNDetector,
+    LocalOutlierFactor,
+    TimeSeriesDetector,
+)
 from skoutlier._tables.sources import open_source, sample_rows
 from skoutlier.external import find_outliers
 from tests.common import cloud, cloud_and_planted, each_detector, for_new_rows, make
@@ -39,12 +45,13 @@ def sales():
     return frame
 
 
-@each_detector()
+@each_detector(lambda name: name != "TimeSeriesDetector")
 def test_a_small_source_gives_the_detectors_own_reasons(name):
     X = cloud_and_planted(n_rows=300)
     detector = make(name)
     found = find_outliers(in_chunks(X, 70), detector, top=8)
-    assert_frame_equal(found, for_new_rows(name).fit(X).reasons(X, top=8))
+    twin = make(name) if hasattr(detector, "predict") else for_new_rows(name)
+    assert_frame_equal(found, twin.fit(X).reasons(X, top=8))
     assert not hasattr(detector, "offset_")
 
 
@@ -141,6 +148,7 @@ def test_a_long_list_is_cut_with_a_warning(monkeypatch):
     [
         ({"detector": SklearnForest()}, TypeError, "one of skoutlier's"),
         ({"detector": KNNDetector}, TypeError, "one of skoutlier's"),
+        ({"detector": TimeSeriesDetector()}, TypeError, "partial_fit"),
         ({"fdr": 5}, ValueError, "fdr"),
         ({"top": -1}, ValueError, "top"),
         ({"sample_size": 0}, ValueError, "sample_size"),

@@ -123,7 +123,9 @@ def test_a_view_in_a_schema(engine):
 def test_names_stay_names(engine, name, columns):
     is_old = parse(sa.__version__) < parse("2.0.59")
     if is_old and "%(x)s" in columns and engine.dialect.positional:
-        pytest.skip("This SQLAlchemy takes the name for a parameter, and raises an error.")
+        pytest.skip(
+            "This SQLAlchemy takes the name for a parameter, and raises an error."
+        )
     mark = "`" if engine.name == "mariadb" else '"'
     quoted = [mark + n.replace(mark, 2 * mark) + mark for n in (name, *columns)]
     fill(engine)

@@ -149,10 +149,12 @@ class CellDBOutlier(BaseDetector):
 
     def _fit(self, X: Rows, y: Any) -> None:
         X, settings = X.copy(), self._settings()
-        # Pruning saves nothing where the sample is all of the rows, or rows are wide.
-        is_wide = X.shape[1] >= 256 and len(X) <= 4 * AUTO_SAMPLE
-        is_small = settings.is_auto and len(X) <= AUTO_SAMPLE
-        if settings.method == "exact" and (is_wide or is_small):
+        # With few rows beside the sample of "auto", it is quicker to score them all.
+        if (
+            settings.is_auto
+            and settings.method == "exact"
+            and len(X) <= 4 * AUTO_SAMPLE
+        ):
             self._scorer, positions = _score_all(X, settings)
         else:
             found = Passes(ArraySource(X), settings).run()
@@ -213,12 +215,9 @@ def _score_all(X: Array, settings: Settings) -> tuple[Scorer, Array]:
     max_count, n_jobs = settings.count_for(len(X)), settings.n_jobs
     scorer = Scorer(X, Rule(np.inf, max_count), None, n_jobs)
     scores = scorer.training_scores
-    if settings.is_auto:
-        sampler = HashSampler(AUTO_SAMPLE, settings.seed(), X.shape[1], n_jobs)
-        sample = ArraySource(X).scan(lambda: sampler)
-        radius = sample.radius(scores[sample.ids], len(X))
-    else:
-        radius = float(settings.radius)
+    sampler = HashSampler(AUTO_SAMPLE, settings.seed(), X.shape[1], n_jobs)
+    sample = ArraySource(X).scan(lambda: sampler)
+    radius = sample.radius(scores[sample.ids], len(X))
     scorer.rule = Rule(radius, max_count)
     scores = scorer.training_scores = scorer.rule.snap(scores)
     return scorer, np.argsort(-scores, kind="stable")[: (scores > radius).sum()]

@@ -52,22 +52,15 @@ class Queries:
         self.balls = Balls(self.rows, n_jobs)
         self.bounds = np.empty(len(self.rows))
         self.bounds[inverse] = bounds
+        #: Whether each red cell is searched. The last entry is for all other rows.
+        self.is_near = np.append(np.zeros(red_cells.n_cells, bool), True)
         if red_cells.n_cells and not skip_red:  # A red cell holds k rows or more.
-            centres = build_index([red_cells.centres], self.rows, 1, n_jobs)
-            to_centre = distances_to(centres, self.rows, 1, n_jobs)[:, 0]
-            self.bounds = np.minimum(self.bounds, to_centre + red_cells.half_diagonal)
-        # The last entry is for the rows in no red cell.
-        every_cell = np.append(np.full(red_cells.n_cells, not skip_red), True)
-        self.near_cells = self.narrow_cells(every_cell, self.bounds, n_jobs)
-
-    def narrow_cells(self, near: Array, bounds: Array, n_jobs: int | None) -> Array:
-        """Say which of the red cells that were near are still within some bound."""
-        near = near.copy()
-        if len(cells := np.flatnonzero(near[:-1])):
-            limits = self.balls.limits(bounds + self.red_cells.half_diagonal)
-            centres = self.red_cells.centres[cells]
-            near[cells] = self.balls.cover(centres, limits, _CELL_EFFORT, n_jobs)
-        return near
+            centres, margin = red_cells.centres, red_cells.half_diagonal
+            index = build_index([centres], self.rows, 1, n_jobs)
+            to_centre = distances_to(index, self.rows, 1, n_jobs)[:, 0]
+            self.bounds = np.minimum(self.bounds, to_centre + margin)
+            limits = self.balls.limits(self.bounds + margin)
+            self.is_near[:-1] = self.balls.cover(centres, limits, _CELL_EFFORT, n_jobs)
 
 
 class Matches(NamedTuple):
@@ -93,22 +86,20 @@ class NearestPass:
         self._distances = np.full((len(queries.rows), queries.k), np.inf)
         self._matches: list[Matches] = []
         self._pool: list[Array] = []
-        self._near_cells, self._cell_bounds = queries.near_cells, queries.bounds
-        self._limits: tuple[Array, Array] | None = None
+        self._limits = queries.balls.limits(queries.bounds)
 
     def add(self, chunk: Chunk) -> None:
         queries = self._queries
-        self._limits = self._limits or self._narrow()
         if queries.red_cells.n_cells:
             cells = queries.red_cells.find(chunk.rows, self._n_jobs)
-            near = np.flatnonzero(self._near_cells.take(cells))
+            near = np.flatnonzero(queries.is_near.take(cells))
         else:
             near = np.arange(len(chunk.rows))
         rows = chunk.rows.take(near, axis=0)
         # Ruling a row out costs as much as searching it, so it pays only for most rows.
         probe = rows[:: 16 + len(rows) // 256].copy()
-        if 3 * self._cover(probe, self._limits).sum() < len(probe):
-            covered = self._cover(rows, self._limits)
+        if 3 * self._cover(probe).sum() < len(probe):
+            covered = self._cover(rows)
             near, rows = near[covered], rows.compress(covered, axis=0)
 
         equal = queries.table.find(rows, self._n_jobs)
@@ -121,6 +112,8 @@ class NearestPass:
             self._pool.append(rows)
         if sum(map(len, self._pool)) > self._capacity:
             self._search_pool()
+            bounds = np.minimum(queries.bounds, self._distances[:, -1])
+            self._limits = queries.balls.limits(bounds)
 
     def merge(self, result: tuple[Array, list[Matches]]) -> None:
         for block in query_blocks(*self._distances.shape):
@@ -131,25 +124,14 @@ class NearestPass:
         self._search_pool()
         return self._distances, self._matches
 
-    def _cover(self, rows: Array, limits: tuple[Array, Array]) -> Array:
-        return self._queries.balls.cover(rows, limits, ROW_EFFORT, self._n_jobs)
-
-    def _narrow(self) -> tuple[Array, Array]:
-        """Drop the cells that are no longer near, and return the limits for rows."""
-        queries = self._queries
-        bounds = np.minimum(queries.bounds, self._distances[:, -1])
-        if (bounds < 0.7 * self._cell_bounds).any():
-            self._cell_bounds = bounds
-            self._near_cells = queries.narrow_cells(
-                self._near_cells, bounds, self._n_jobs
-            )
-        return queries.balls.limits(bounds)
+    def _cover(self, rows: Array) -> Array:
+        return self._queries.balls.cover(rows, self._limits, ROW_EFFORT, self._n_jobs)
 
     def _search_pool(self) -> None:
         if self._pool:
             rows, k = self._queries.rows, self._queries.k
             index = build_index(self._pool, rows, k, self._n_jobs)
-            self._pool, self._limits = [], None
+            self._pool = []
             for block in query_blocks(len(rows), k):
                 self._keep_least(
                     block, distances_to(index, rows[block], k, self._n_jobs)

@@ -12,9 +12,10 @@ from skoutlier._detectors.cells.probabilistic import RedShares
 from skoutlier._detectors.cells.rule import Rule
 from skoutlier._detectors.cells.source import ArraySource
 from skoutlier._detectors.cells.table import CellTable
-from skoutlier._neighbors import Metric, NeighborIndex, Neighbors, SearchOptions
+from skoutlier._detectors.k_distances import knn_distances
+from skoutlier._neighbors import Metric, NeighborIndex, SearchOptions
 from skoutlier._neighbors.kdtree.within import Balls, RadiusCounter, query_blocks
-from skoutlier._neighbors.offsets import column_offsets
+from skoutlier._neighbors.offsets import neighbor_offsets
 
 #: For fewer rows than this, a tree for counting saves less than it costs to build.
 _WORTH_COUNTING = 2000
@@ -38,24 +39,23 @@ class Scorer:
 
     @cached_property
     def training_scores(self) -> Array:
-        if self.red_shares or not self._count:
+        if self.red_shares or not 0 < self._count < len(self.X):
             return self.scores(self.X)
-        index = self._index
-        scores = self._own_distances(np.arange(len(index)), self._count)
-        return self.rule.snap(scores[index.inverse])
+        scores = self._own_distances(np.arange(len(self._index)), self._count)
+        return self.rule.snap(scores[self._index.inverse])
 
     @cached_property
     def calibration_scores(self) -> Array:
-        """The training rows' scores as new rows, rising.
+        """The scores that the training rows would have as new rows, rising.
 
-        Such a row would pass for its duplicate if it has one, which then does not count.
+        A new row is taken for its duplicate if it has one, which then does not count.
         """
         scores = self.training_scores.copy()
-        if self._count and not self.red_shares:
-            index = self._index
-            repeated = np.flatnonzero(index.counts[index.inverse] > 1)
-            ids, inverse = np.unique(index.inverse[repeated], return_inverse=True)
-            scores[repeated] = self._own_distances(ids, self._count + 1)[inverse]
+        if not self.red_shares and 0 < self._count < len(self.X):
+            ids = np.flatnonzero(self._index.counts > 1)
+            held_out = np.zeros(len(self._index))
+            held_out[ids] = self._own_distances(ids, self._count + 1)
+            scores = np.maximum(scores, held_out[self._index.inverse])
         return np.sort(scores)
 
     @cached_property
@@ -68,19 +68,15 @@ class Scorer:
 
     def scores(self, X: Array) -> Array:
         """Return each row's distance to its M-th nearest other. A new row counts itself."""
-        scores, k = np.zeros(len(X)), self._count + 1
-        index = self._index_outside_red if self.red_shares else self._index_for(X)
-        for block in query_blocks(len(X), k) if self._count else []:
-            if self.red_shares:
-                rows = X[block].astype(np.float64)
-                distances = np.full((len(rows), k), np.inf)
-                if index is not None:
-                    distances = distances_to(index, rows, k, self.n_jobs)
-                scores[block] = self.red_shares.scores(rows, distances, self.n_jobs)
-            elif index is not None:
-                lists = index.query(index.transform(X[block]), k, self.n_jobs)
-                is_new = lists.distances[lists.starts[:-1]] > 0
-                scores[block] = _distance_at_rank(lists, index.counts, k - is_new)
+        scores, k, n_jobs = np.zeros(len(X)), self._count + 1, self.n_jobs
+        if self.red_shares:
+            return self.rule.snap(self._estimated_scores(X, self.red_shares))
+        index = self._index_for(X)
+        for block in query_blocks(len(X), k):
+            lists = index.query(index.transform(X[block]), k, n_jobs)
+            is_new = (lists.distances[lists.starts[:-1]] > 0).astype(np.int32)
+            scores[block] = knn_distances(lists, index.counts, is_new, k, n_jobs)
+            scores[block][k - is_new > len(self.X)] = np.inf
         return self.rule.snap(scores)
 
     def flags(self, X: Array) -> Array:
@@ -94,7 +90,6 @@ class Scorer:
     def contributions(self, X: Array) -> Array:
         """Sum the squared offsets to each row's M nearest other rows, by column."""
         index, k = self._index_for(X), self._count + 1
-        offsets = partial(column_offsets, index.metric, index.points, index.counts)
         contributions = np.empty(X.shape)
         for block in query_blocks(len(X), k):
             points = index.transform(X[block])
@@ -102,22 +97,35 @@ class Scorer:
             is_new = lists.distance_at(0) > 0
             for chosen, n_nearest in (is_new, max(k - 1, 1)), (~is_new, k):
                 if len(which := np.flatnonzero(chosen)):
-                    contributions[block][which] = offsets(
-                        points[which], lists.take(which), n_nearest, self.n_jobs
+                    contributions[block][which] = neighbor_offsets(
+                        index, points[which], lists.take(which), n_nearest, self.n_jobs
                     )
         return contributions
 
-    def _own_distances(self, ids: Array, rank: int) -> Array:
-        """Return some unique rows' distances to their ``rank``-th nearest other row."""
-        index, distances = self._index, np.zeros(len(ids))
-        ranks = rank - (index.counts[ids] - 1)
-        if len(ids) == len(index) and len(ids) * rank <= 2**19:  # Each pair only once.
-            lists = index.query_self(rank, self.n_jobs)
-            return _distance_at_rank(lists, index.counts, ranks)
-        for block in query_blocks(len(ids), rank):
-            lists = index.query(index.points[ids[block]], rank, self.n_jobs, ids[block])
-            distances[block] = _distance_at_rank(lists, index.counts, ranks[block])
+    def _own_distances(self, ids: Array, k: int) -> Array:
+        """Return some unique rows' distances to their k-th nearest other row."""
+        index, n_jobs, distances = self._index, self.n_jobs, np.empty(len(ids))
+        for block in query_blocks(len(ids), k):
+            own = ids[block]
+            if len(own) == len(index):  # This measures each pair only once.
+                lists = index.query_self(k, n_jobs)
+            else:
+                lists = index.query(index.points[own], k, n_jobs, own)
+            n_duplicates = index.counts[own] - 1
+            distances[block] = knn_distances(
+                lists, index.counts, n_duplicates, k, n_jobs
+            )
         return distances
+
+    def _estimated_scores(self, X: Array, red_shares: RedShares) -> Array:
+        index, scores, k = self._index_outside_red, np.empty(len(X)), self._count + 1
+        for block in query_blocks(len(X), k):
+            rows = X[block].astype(np.float64)
+            distances = np.full((len(rows), k), np.inf)
+            if index is not None:
+                distances = distances_to(index, rows, k, self.n_jobs)
+            scores[block] = red_shares.scores(rows, distances, self.n_jobs)
+        return scores
 
     def _index_for(self, X: Array) -> NeighborIndex:
         """Return an index that holds the nearest rows of ``X``.
@@ -144,11 +152,11 @@ class Scorer:
             rows.compress(balls.cover(rows, limits, ROW_EFFORT, n_jobs), axis=0)
             for rows, _, _ in ArraySource(self.X).chunks()
         ]
-        return NeighborIndex(np.concatenate(near), k, self._metric, self._options)
+        return self._new_index(np.concatenate(near))
 
-    @property
-    def _options(self) -> SearchOptions:
-        return SearchOptions(n_jobs=self.n_jobs)
+    def _new_index(self, rows: Array) -> NeighborIndex:
+        options = SearchOptions(n_jobs=self.n_jobs)
+        return NeighborIndex(rows, self._count + 1, self._metric, options)
 
     @cached_property
     def _metric(self) -> Metric:
@@ -156,31 +164,16 @@ class Scorer:
 
     @cached_property
     def _index(self) -> NeighborIndex:
-        return NeighborIndex(self.X, self._count + 1, self._metric, self._options)
+        return self._new_index(self.X)
 
     @cached_property
     def _index_outside_red(self) -> NeighborIndex | None:
         assert self.red_shares is not None
         outside, chunks = self.red_shares.outside, ArraySource(self.X).chunks()
         rows = np.concatenate([r[outside(r, self.n_jobs)] for r, _, _ in chunks])
-        if not len(rows):
-            return None
-        return NeighborIndex(rows, self._count + 1, self._metric, self._options)
+        return self._new_index(rows) if len(rows) else None
 
     @cached_property
     def _counter(self) -> RadiusCounter:
         radius, max_count = self.rule.padded_radius, self.rule.max_count
         return RadiusCounter(self.X, radius, max_count, self.n_jobs)
-
-
-def _distance_at_rank(lists: Neighbors, counts: Array, ranks: Array) -> Array:
-    """Return the distance at a rank of each list, counted from 1 and with duplicates.
-
-    It is zero below the first rank, and infinity past the list's end.
-    """
-    totals = np.concatenate([[0], counts[lists.ids[: lists.starts[-1]]].cumsum()])
-    at = totals.searchsorted(totals[lists.starts[:-1]] + ranks) - 1
-    distances = np.where(ranks > 0, np.inf, 0)
-    found = (ranks > 0) & (at < lists.starts[1:])
-    distances[found] = lists.distances[at[found]]
-    return distances
