@@ -36,6 +36,7 @@ class Charts:
         self, place: int, column: Any, expected: str, reason: str
     ) -> Chart | None:
         """Return the plot of the listed row at ``place``, or None if none would help."""
+        reason = reason.partition(". ")[0]  # Later sentences are about other values.
         row, named = self._listed[place], self._named(reason)
         own = [k for k, f in enumerate(self.features) if f.column_label == column]
         k = next((k for k in [*named, *own] if k in own), None)
@@ -63,7 +64,7 @@ class Charts:
         else:
             pair = [across, k]
             chart = _scatter(self.features[across], feature, usual[:, pair], row[pair])
-        peers = f"rows with {' and '.join(conditions)}" if conditions else "other rows"
+        peers = f"rows with {' and '.join(conditions)}" if conditions else "usual rows"
         return chart | {"peers": peers}
 
     def _named(self, reason: str) -> list[int]:

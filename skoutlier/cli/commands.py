@@ -100,7 +100,7 @@ def _find(args: Namespace, notes: Notes) -> output.Result:
         )
     name = args.table if "://" in args.source else Path(args.source).name
     return output.Result(
-        name="standard input" if name == "-" else name,
+        name="standard input" if args.source == "-" else name,
         key=args.key,
         detector=detector,
         is_series=is_series,

@@ -17,6 +17,7 @@ from skoutlier.cli.output import Result, cell_text
 _CARDS, _LINES = 24, 500
 #: A card shows this many of its row's cells.
 _CELLS = 24
+_UNREADABLE = "cannot be read"
 
 
 def render(result: Result, notes: list[str]) -> str:
@@ -53,6 +54,7 @@ def _findings(result: Result) -> list[dict[str, Any]]:
         if isinstance(found.expected, float) and expected:  # As exact as the value.
             digits = len(value.replace(".", "").strip("-0"))
             expected = format_number(found.expected, max(digits, 4)).replace(",", "")
+        fault = _fault(found.value, found.expected, found.reason)
         findings.append(
             {
                 "place": place,
@@ -61,12 +63,9 @@ def _findings(result: Result) -> list[dict[str, Any]]:
                 "is_flagged": place < result.n_flagged,
                 "column": found.column,
                 "value": value,
-                "expected": expected,
+                "expected": "" if fault == _UNREADABLE else expected,
                 "reason": found.reason,
-                "cause": (
-                    found.column,
-                    _fault(found.value, found.expected, found.reason),
-                ),
+                "cause": (found.column, fault),
             }
         )
     return findings
@@ -74,19 +73,19 @@ def _findings(result: Result) -> list[dict[str, Any]]:
 
 def _fault(value: Any, expected: Any, reason: str) -> str:
     """Say in a few words what is wrong with a value."""
-    if "cannot be read" in reason:
-        return "cannot be read"
+    if _UNREADABLE in reason:
+        return _UNREADABLE
     if not cell_text(value):
         return "is missing"
     if isinstance(value, str | bool) or not cell_text(expected):
-        return "has an unexpected value"
+        return "is unexpected"
     low, high = (
         ("early", "late") if isinstance(value, pd.Timestamp) else ("low", "high")
     )
     try:
         return f"is too {high}" if value > expected else f"is too {low}"
     except TypeError:
-        return "has an unexpected value"
+        return "is unexpected"
 
 
 def _causes(findings: list[dict[str, Any]]) -> list[dict[str, Any]]:
