@@ -39,11 +39,13 @@ class Values:
     @cached_property
     def factorized(self) -> tuple[Array, Array]:
         """Each row's position among the distinct cells (-1 if null), and those cells."""
+        # A Series would wrap the result in an Index, which takes longer than one row.
+        array = self.series.array if self.dtype_kind in "mM" else self.series.values
         try:
-            codes, cells = pd.factorize(self.series.array)
+            codes, cells = pd.factorize(array)
         except (TypeError, NotImplementedError):  # Lists and records have no hash.
             texts = self.series.astype(object).map(str, na_action="ignore")
-            codes, cells = pd.factorize(texts.array)
+            codes, cells = pd.factorize(texts.values)
         return codes, np.asarray(cells.astype(object))
 
     @cached_property
