@@ -87,14 +87,19 @@ def _for_rows(X, k, new, published, score_of_distance):
     rows, inverse, counts = np.unique(
         X, axis=0, return_inverse=True, return_counts=True
     )
-    place = min(20 if k >= len(X) - 1 else k, k, (len(rows) - 1) // 2) - 1
+    half = len(X) // 2
+    guard_k = min(20 if k >= len(X) - 1 else k, k, half)
 
     def kth(point):
-        other = nearest_first(point, rows)[place]
+        """The k-th nearest other row, duplicates counted, and the distance to it."""
+        own = np.flatnonzero((rows == point).all(axis=1))
+        order = np.r_[own, nearest_first(point, rows)].astype(int)
+        other = np.repeat(order, counts[order])[len(own) + guard_k - 1]
         return other, np.linalg.norm(point - rows[other])
 
     k_distances = np.array([kth(row)[1] for row in rows])
-    usual = np.maximum(k_distances, np.sort(k_distances)[len(rows) // 2])
+    usual = np.maximum(k_distances, np.sort(cdist(rows, rows))[:, 1])
+    usual = np.maximum(usual, np.sort(usual.repeat(counts))[half])
 
     def guarded(point, score):
         other, distance = kth(point)
@@ -106,7 +111,7 @@ def _for_rows(X, k, new, published, score_of_distance):
     scores = np.array(list(map(guarded, points, unguarded)))
     if new is not None:
         return scores
-    return np.where(counts > min(k, 20), min(unguarded), scores)[inverse.ravel()]
+    return np.where(counts > min(k, 20, half), min(unguarded), scores)[inverse.ravel()]
 
 
 def abod(X, k, weighted=True, new=None):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.k_distances import BLATANT
+from skoutlier._detectors.k_distances import BLATANT, knn_distances
 from skoutlier._detectors.neighbor_base import NeighborDetector
 from skoutlier._neighbors import Neighbors
 from skoutlier._neighbors.near_duplicates import CLOSENESS
@@ -38,20 +38,24 @@ class UniqueRowDetector(NeighborDetector):
 
     def _score_unique_rows(self, lists: Neighbors, ks: list[int]) -> Iterable[Array]:
         index, own = self._index, np.arange(len(self._index))
+        half = len(index.inverse) // 2
         nearest = self._table(lists, max(map(self._list_length, ks)), own=True)
         self._fit_formula(nearest, ks)
         published = self._formula(index.points, own, nearest, ks)
         for k, scores in zip(ks, published, strict=True):
             # Far rows must not set the others' k-distances, so k is at most half.
-            self._guard_k = min(k, self._list_length(k), (len(index) - 1) // 2)
-            k_distances = self._k_distances(lists)
-            median = np.partition(k_distances, len(own) // 2)[len(own) // 2]
-            self._usual_distances = np.maximum(k_distances, median)
+            self._guard_k = min(self._list_length(k), k, half)
+            # Among duplicates a k-distance is zero, and the next row gives the scale.
+            usual = np.maximum(self._k_distances(lists, own), lists.distance_at(0))
+            self._median_distance = np.partition(usual[index.inverse], half)[half]
+            self._usual_distances = usual
             # A much repeated row, such as a machine's idle reading, is no outlier.
             # Two unique rows are each other's only neighbour, and score alike.
+            is_common = index.counts > min(k, 20, half)
             lowest = scores.min() if len(own) != 2 else self._below_a_pair(scores.min())
-            scores = self._guarded(scores, lists, nearest)
-            yield np.where(index.counts > min(k, 20), lowest, scores)
+            yield np.where(
+                is_common, lowest, self._guarded(scores, lists, nearest, own)
+            )
 
     def _below_a_pair(self, score: float) -> float:
         return 0.0
@@ -59,16 +63,17 @@ class UniqueRowDetector(NeighborDetector):
     def _score_points(self, points: Array, lists: Neighbors) -> Array:
         k, own = self.n_neighbors_, np.full(len(points), -1)
         nearest = self._table(lists, self._list_length(k), own=False)
-        return self._guarded(
-            self._formula(points, own, nearest, [k])[0], lists, nearest
-        )
+        scores = self._formula(points, own, nearest, [k])[0]
+        return self._guarded(scores, lists, nearest, own)
 
     def _match(self, points: Array, lists: Neighbors) -> Array:
         """One very near neighbour rules the score, whether or not rounding is the cause.
 
         A training row that comes back with fewer digits must not vouch for itself.
         """
-        is_near = lists.distance_at(0) <= CLOSENESS * self._k_distances(lists)
+        place = max(0, min(self._guard_k, (len(self._index) - 1) // 2) - 1)
+        is_near = lists.distance_at(0) <= CLOSENESS * lists.distance_at(place)
+        is_near &= np.diff(lists.starts) > place
         nearest = lists.ids[lists.starts[:-1][is_near]]
         found = super()._match(points, lists)
         found[is_near] = nearest
@@ -78,17 +83,25 @@ class UniqueRowDetector(NeighborDetector):
         n_others = len(self._index) - own
         return self._index.first_k(lists, min(length, n_others), self.n_jobs)
 
-    def _k_distances(self, lists: Neighbors) -> Array:
-        if self._guard_k == 0:
-            return np.zeros(lists.n_queries)
-        return lists.distance_at(self._guard_k - 1)
+    def _n_duplicates(self, own: Array) -> Array:
+        return np.where(own < 0, 0, self._index.counts[own] - 1)
 
-    def _guarded(self, scores: Array, lists: Neighbors, nearest: Array) -> Array:
-        if self._guard_k == 0:
+    def _k_distances(self, lists: Neighbors, own: Array) -> Array:
+        given = self._index.counts, self._n_duplicates(own), self._guard_k, self.n_jobs
+        return knn_distances(lists, *given)
+
+    def _guarded(
+        self, scores: Array, lists: Neighbors, nearest: Array, own: Array
+    ) -> Array:
+        """Return the scores, with those of isolated rows raised."""
+        k_distances = self._k_distances(lists, own)
+        far = np.flatnonzero(k_distances / BLATANT > self._median_distance)
+        if len(far) == 0:
             return scores
-        k_distances = self._k_distances(lists)
-        usual = self._usual_distances[nearest[:, self._guard_k - 1]]
-        isolated = np.flatnonzero(k_distances / BLATANT > usual)
+        n_rows = self._index.counts[nearest[far]].cumsum(axis=1)
+        n_rows += self._n_duplicates(own[far])[:, None]
+        kth = nearest[far, (n_rows >= self._guard_k).argmax(axis=1)]
+        isolated = far[k_distances[far] / BLATANT > self._usual_distances[kth]]
         least, scores = self._score_of_distance(k_distances[isolated]), scores.copy()
         scores[isolated] = np.maximum(scores[isolated], least)
         return scores

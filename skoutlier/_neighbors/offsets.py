@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from skoutlier._core.sparse_rows import Csr, csr_parts
 from skoutlier._core.types import TIE, Array, Rows
 from skoutlier._neighbors.index import NeighborIndex
 from skoutlier._neighbors.lists import Neighbors
@@ -35,14 +36,16 @@ def neighbor_offsets(
 
     def sparse_sums(start: int, stop: int) -> Rows:
         starts = lists.starts[start : stop + 1]
-        pairs = slice(starts[0], starts[-1])
-        owners = np.arange(start, stop).repeat(np.diff(starts))
-        offsets = points[owners] - rows[lists.ids[pairs]]
-        offsets.data = offsets.data**2 if squared else abs(offsets.data)
-        summing = weights[pairs], np.arange(len(owners)), starts - starts[0]
-        return sparse.csr_array(summing, (stop - start, len(owners))) @ offsets
+        some, ids = points[start:stop], lists.ids[starts[0] : starts[-1]]
+        room = some.nnz + (rows.indptr[ids + 1] - rows.indptr[ids]).sum() + 1
+        dtype = np.int32 if max(room, rows.shape[1]) < 2**31 else np.int64
+        out = np.zeros(len(starts), dtype), np.empty(room, dtype), np.empty(room)
+        given = csr_parts(some), csr_parts(rows), lists._replace(starts=starts), weights
+        _add_sparse_offsets(*given, squared, rows.shape[1], out)
+        end = out[0][-1]
+        return sparse.csr_array((out[2][:end], out[1][:end], out[0]), shape=some.shape)
 
-    size = max(1e4, points.shape[1] / 50) / k
+    size = max(1e4 / k, points.shape[1] / 1e3)
     return sparse.vstack(map_chunks(sparse_sums, points.shape[0], size, n_jobs), "csr")
 
 
@@ -78,6 +81,48 @@ def _add_offsets(
                 offset = abs(np.float64(point[column]) - row[column])
                 term = weight * (offset * offset if squared else offset)
                 total[column] += term if term > 0 else 0.0
+
+
+@kernel
+def _add_sparse_offsets(
+    points: Csr,
+    rows: Csr,
+    lists: Neighbors,
+    weights: Array,
+    squared: bool,
+    n_columns: int,
+    out: Csr,
+) -> None:
+    """This takes a quarter of the time of subtracting sparse arrays, pair by pair."""
+    point_starts, point_columns, point_values = points
+    starts, columns, values = rows
+    out_starts, out_columns, out_values = out
+    # For each column: the point's value, its offsets' sum, and the weight of the
+    # neighbours that hold a value there.
+    own, sums, held = np.zeros(n_columns), np.zeros(n_columns), np.zeros(n_columns)
+    end = 0
+    for point in range(len(out_starts) - 1):
+        for at in range(point_starts[point], point_starts[point + 1]):
+            column = out_columns[end] = point_columns[at]
+            own[column] = point_values[at]
+            end += own[column] != 0
+        total = 0.0
+        for entry in range(lists.starts[point], lists.starts[point + 1]):
+            row, weight = lists.ids[entry], weights[entry]
+            total += weight
+            for at in range(starts[row], starts[row + 1] if weight else 0):
+                column = out_columns[end] = columns[at]
+                end += (held[column] == 0) & (own[column] == 0)
+                offset = abs(values[at] - own[column])
+                sums[column] += weight * (offset * offset if squared else offset)
+                held[column] += weight
+        for at in range(out_starts[point], end):
+            column = out_columns[at]
+            offset = abs(own[column])
+            term = (total - held[column]) * (offset * offset if squared else offset)
+            out_values[at] = sums[column] + term
+            own[column] = sums[column] = held[column] = 0
+        out_starts[point + 1] = end
 
 
 def column_offsets(metric, rows, counts, *given):  # type: ignore[no-untyped-def]

@@ -97,7 +97,7 @@ def test_parameters_are_scikit_learns_in_its_order():
     ],
 )
 def test_equals_scikit_learn_without_ties(n_columns, params):
-    X, new = cloud(n_columns, 300) / 2, cloud(n_columns, 30, seed=1) / 2
+    X, new = cloud(n_columns, 300) / 3, cloud(n_columns, 30, seed=1) / 3
     ours = LocalOutlierFactor(novelty=True, **params).fit(X)
     theirs = neighbors.LocalOutlierFactor(novelty=True, **params).fit(X)
     assert_allclose(
@@ -248,6 +248,10 @@ def test_the_threshold_rises_only_on_data_with_ties():
     assert detector.offset_ == -1.5 and (detector.labels_ == -1).mean() > 0.1
     assert 0.03 < (LocalOutlierFactor().fit_predict(X.round()) == -1).mean() <= 0.05
     assert LocalOutlierFactor().fit(cloud().round(1)).offset_ == -1.5
+    assert LocalOutlierFactor().fit(np.vstack([X, X[0]])).offset_ == -1.5
+    rng = np.random.default_rng(0)
+    zeros = rng.lognormal(size=(300, 30)) * (rng.random((300, 30)) < 0.2)
+    assert (LocalOutlierFactor().fit_predict(zeros) == -1).mean() <= 0.05
 
 
 @pytest.mark.filterwarnings("ignore:n_neighbors")

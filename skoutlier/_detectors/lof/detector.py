@@ -13,7 +13,7 @@ from skoutlier._core.validation import check_choice
 from skoutlier._detectors.k_distances import guarded_k
 from skoutlier._detectors.kneighbors import KNeighborsDetector
 from skoutlier._detectors.lof.densities import fit_factors, new_factors
-from skoutlier._neighbors import Neighbors
+from skoutlier._neighbors import NeighborIndex, Neighbors, spread_sample
 from skoutlier.base import BaseDetector
 
 #: On data with ties, the automatic threshold rises to flag no more than this share.
@@ -187,9 +187,7 @@ class LocalOutlierFactor(KNeighborsDetector):
 
     def _score_unique_rows(self, lists: Neighbors, ks: list[int]) -> Iterable[Array]:
         counts = self._index.counts
-        # A list is longer than k only if other rows tie with its last.
-        is_tied = (counts > 1) | (np.diff(lists.starts) > ks[-1])
-        self._has_ties = counts @ is_tied.astype(int) > max(2, counts.sum() / 100)
+        self._has_ties = _has_ties(self._index, lists, ks[-1])
         for k in ks:
             self.n_neighbors_ = k = guarded_k(lists, counts, k)
             self._densities, factors = fit_factors(lists, counts, k, self.n_jobs)
@@ -197,6 +195,20 @@ class LocalOutlierFactor(KNeighborsDetector):
 
     def _score_points(self, points: Rows, lists: Neighbors) -> Array:
         return new_factors(self._densities, lists, self.n_jobs)
+
+
+def _has_ties(index: NeighborIndex, lists: Neighbors, k: int) -> bool:
+    """Whether distances tie for over 1% of the rows, or most values tie, as zeros may."""
+    # A list is longer than k only if other rows tie with its last.
+    is_tied = (index.counts > 1) | (np.diff(lists.starts) > k)
+    if index.counts[is_tied].sum() > max(2, len(index.inverse) / 100):
+        return True
+    if index.metric.name == "precomputed" or len(index) == 1:
+        return False
+    sample = spread_sample(len(index), 32)
+    nearest = lists.ids[lists.starts[sample]]
+    n_different = (index.rows[sample] != index.rows[nearest]).sum()
+    return bool(2 * n_different < len(sample) * index.rows.shape[1])
 
 
 def _in_dtype(factors: Array, X: Rows) -> Array:

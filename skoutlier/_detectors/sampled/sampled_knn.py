@@ -111,10 +111,10 @@ class SampledKNNDetector(SampledDetector):
         if self._fitted_params.relative:
             means = distances.mean(axis=1) + self._least_distance
             return means * self._densities[ids].mean(axis=1)
-        # A few far rows must not vouch for each other.
+        # A few far rows must neither vouch for each other, nor be everyone's neighbours.
         last = min(k, len(index.inverse) // 2) - 1
         is_isolated = distances[:, last] > self._isolation[ids[:, last]]
-        scores = distances[:, :_FOR_DISTANCE].mean(axis=1)
+        scores = distances[:, : min(_FOR_DISTANCE, last + 1)].mean(axis=1)
         return np.maximum(scores, is_isolated * distances[:, last] / 2)
 
     def _contributions(self, rows: Array) -> Array:

@@ -85,21 +85,24 @@ def shaped(values: Array, *shape: int) -> Array:
 
 @inlined
 def _without_gross(values: Array) -> Array:
-    """Trim sorted values, outwards from the middle half of the rows and of the values."""
-    first, last = len(values) // 4, len(values) - 1 - len(values) // 4
+    """Trim sorted values, by growing their middle half until gaps stop it."""
+    n = len(values)
+    first, last = n // 4, n - 1 - n // 4
     width = values[last] - values[first]
     if max(values[first] - values[0], values[-1] - values[last]) < _GROSS_GAP * width:
         return values
-    # Most rows may hold one value, so take in the narrowest half of the unique values.
-    starts, n_unique = np.zeros(len(values), np.int64), 1
-    for i in range(1, len(values)):
-        if differ(values[i], values[i - 1]):
-            starts[n_unique], n_unique = i, n_unique + 1
-    half, low, high = n_unique // 2, 0, len(values) - 1
-    for i in range(n_unique - half):
-        a, b = starts[i], starts[i + half]
-        if values[b] - values[a] <= values[high] - values[low]:
-            low, high = a, b
+    # Most rows may hold the median, so take in the nearer half of the others too.
+    median, low, high = values[n // 2], n // 2, n // 2
+    n_others = 0
+    for value in values:
+        n_others += differ(value, median)
+    while 2 * (n - 1 - high + low) > n_others:
+        if high == n - 1 or (
+            low and median - values[low - 1] < values[high + 1] - median
+        ):
+            low -= 1
+        else:
+            high += 1
     first, last = min(first, low), max(last, high)
     while True:
         widest = _GROSS_GAP * (values[last] - values[first])

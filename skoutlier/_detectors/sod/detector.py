@@ -115,7 +115,8 @@ class SODDetector(UniqueRowDetector):
             contributions[some] = found.deviations
             # Where the guard gives the score, the distance explains it.
             scores = found.scores[:, -1]
-            if len(far := some[self._guarded(scores, some_lists, nearest) > scores]):
+            guarded = self._guarded(scores, some_lists, nearest, own[some])
+            if len(far := some[guarded > scores]):
                 given = points[far], lists.take(far), own[far]
                 contributions[far] = super()._explain_points(*given)
         return contributions
