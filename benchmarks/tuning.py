@@ -1,4 +1,6 @@
-"""A grid search over k and the threshold, beside the same with scikit-learn's LOF."""
+"""LOF in use: a grid search beside the same with scikit-learn's, and ``explain``."""
+
+from functools import partial
 
 import numpy as np
 from sklearn import neighbors
@@ -28,8 +30,8 @@ class PeerLOF(neighbors.LocalOutlierFactor):
 def compare(name):
     X, y = standardised(name), 1 - 2 * fetch_adbench(name).target
     # The two libraries treat repeated rows differently, and the results must agree.
-    X, distinct = np.unique(X, axis=0, return_index=True)
-    y = y[distinct]
+    X, unique = np.unique(X, axis=0, return_index=True)
+    y = y[unique]
     folds = StratifiedKFold(3, shuffle=True, random_state=0)
     ours = GridSearchCV(LocalOutlierFactor(), GRID, cv=folds)
     peer = GridSearchCV(
@@ -65,5 +67,25 @@ def small_tables():
     )
 
 
+def explain_flags():
+    """Explaining the training rows, where nearly all distances tie."""
+    rows = []
+    for share in 0.1, 0.5:
+        X = (np.random.default_rng(0).random((100_000, 30)) < share).astype(float)
+        detector = LocalOutlierFactor().fit(X[:5000])
+        detector.explain(X[:5000])
+        fit, _ = timed(partial(detector.fit, X), 1)
+        explain, _ = timed(partial(detector.explain, X), 1)
+        rows.append(
+            {
+                "table": f"100,000 × 30 flags, {share:.0%} set",
+                "fit (s)": fit,
+                "explain (s)": explain,
+                "explain / fit": explain / fit,
+            }
+        )
+    report("explain_flags", rows)
+
+
 if __name__ == "__main__":
-    main(grid_search, small_tables)
+    main(grid_search, small_tables, explain_flags)

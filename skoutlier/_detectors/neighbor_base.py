@@ -28,7 +28,7 @@ _HIGHEST_SCORE = 1e307
 
 
 class NeighborDetector(ThresholdDetector):
-    """Indexes the unique training rows and finds neighbours; a subclass adds its formula."""
+    """Indexes the training rows and finds neighbours; a subclass adds its formula."""
 
     n_neighbors: Any
 

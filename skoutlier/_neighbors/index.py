@@ -163,7 +163,7 @@ class NeighborIndex:
         For a point that is a near-duplicate of a unique row, ``leave_out`` of that
         row's occurrences are skipped: 1 keeps a row from being its own neighbour.
         """
-        leaves_out = np.count_nonzero(leave_out) > 0
+        leaves_out = bool(np.count_nonzero(leave_out))
         lists = self.query(points, k + leaves_out, n_jobs)
         if leaves_out:
             matches = self.match(points, lists, n_jobs)

@@ -66,7 +66,7 @@ class Tolerance(NamedTuple):
     def allows(
         self, a: Rows, a_ids: Array, b: Rows, b_ids: Array, n_jobs: int | None
     ) -> Array:
-        """Whether pairs of points, already within ``distance``, differ by rounding alone."""
+        """Whether pairs of points within ``distance`` differ by rounding alone."""
         if self.relative is None:
             return np.ones(len(a_ids), bool)
 

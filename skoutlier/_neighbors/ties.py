@@ -31,10 +31,6 @@ def tabulate(
     return ids, distances
 
 
-def first_k(neighbors: Neighbors, rows: Array, k: int, n_jobs: int | None) -> Array:
-    return tabulate(neighbors, rows, k, n_jobs)[0]
-
-
 @inlined
 def insert_by_value(
     rows: Array, ids: Array, distances: Array, size: int, new_id: int, distance: float

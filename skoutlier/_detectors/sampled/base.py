@@ -120,9 +120,10 @@ class SampledDetector(ThresholdDetector):
         return threshold ** (1 / self._tail_power) * (1 + TIE)
 
     def _definition(self) -> dict[str, Any]:
-        """Return ``scaling``, an array for each field of ``Scaling``, and ``highest_score``.
+        """Return ``scaling`` and ``highest_score``.
 
-        The latter is the sample's, among rows without a gross value.
+        The first has an array for each field of ``Scaling``. The second is the highest
+        leave-one-out score of a sampled row without a gross value, and at least 1.
         """
         return {
             "scaling": self._scaling._asdict(),

@@ -7,8 +7,8 @@ from skoutlier._numba.threads import map_chunks, take_rows
 
 #: Wider tables get their leading principal directions in place of a full covariance.
 MOST_COLUMNS = 200
-# A sketch has this many directions to spare.
-_SPARE = 10
+# A random sketch takes this many more directions than are wanted.
+_OVERSAMPLING = 10
 
 
 class Covariance:
@@ -48,12 +48,15 @@ class Covariance:
         rng = np.random.default_rng(0)
         if self._deviations is None:
             matrix = self.scaled(scale)
-            sketch = rng.uniform(-1, 1, (rank + _SPARE, len(matrix))) @ matrix
+            sketch = rng.uniform(-1, 1, (rank + _OVERSAMPLING, len(matrix))) @ matrix
             axes = _main_axes(_main_axes(sketch, len(sketch)) @ matrix, rank)
             return axes, np.vecdot(axes @ matrix, axes)
         rows = self._deviations
         sketch = (
-            rng.uniform(-1, 1, (rank + _SPARE, len(rows))) @ rows * scale**2 @ rows.T
+            rng.uniform(-1, 1, (rank + _OVERSAMPLING, len(rows)))
+            @ rows
+            * scale**2
+            @ rows.T
         )
         axes = _main_axes(_main_axes(sketch, len(sketch)) @ rows * scale, rank)
         along = axes * scale @ rows.T

@@ -80,7 +80,7 @@ class Sample:
         self, rows: Array, chosen: Array, shrinkage: float = 0.0
     ) -> Whitening:
         """Fit a whitening to the chosen ones of the sample's rows, or of its residuals."""
-        n_varying = max(1, np.count_nonzero(self.scaling.spread))
+        n_varying = max(1, int(np.count_nonzero(self.scaling.spread)))
         given = self.columns.tie_rate, n_varying, shrinkage, self.n_jobs
         return Whitening.of(rows, chosen, *given)
 

@@ -1,6 +1,7 @@
 """Measuring deviations against the covariance of the inlier support."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,8 @@ _N_DIRECTIONS = 80
 _SATURATION = 4.0
 
 
-class Whitening(NamedTuple):
+@dataclass
+class Whitening:
     """Undoes the correlations of some rows, keeping each column closest to itself.
 
     This is the inverse square root of the correlation matrix (ZCA). Since no rotation
@@ -103,7 +105,7 @@ class Whitening(NamedTuple):
         if directions is not None:
             width = len(directions)
             directions = Blocks(shaped(directions, width, n_columns))
-        center, scale = (shaped(definition[key], n_columns) for key in cls._fields[:2])
+        center, scale = (shaped(definition[k], n_columns) for k in ("center", "scale"))
         matrix = Blocks(shaped(definition["matrix"], n_columns, width))
         return cls(center, scale, matrix, directions)
 
