@@ -17,7 +17,7 @@ from skoutlier._neighbors.kdtree.distances import SQUARED
 from skoutlier._neighbors.lists import MOST_TIES, Neighbors
 from skoutlier._neighbors.metric import EUCLIDEAN, Metric, Space, effective_metric
 from skoutlier._neighbors.search import Search, as_queries, spread_sample
-from skoutlier._neighbors.ties import first_k, insert_by_value
+from skoutlier._neighbors.ties import insert_by_value
 
 __all__ = [
     "ALGORITHMS",
@@ -37,7 +37,6 @@ __all__ = [
     "as_queries",
     "effective_metric",
     "exact_search",
-    "first_k",
     "first_k_in",
     "insert_by_value",
     "spread_sample",
