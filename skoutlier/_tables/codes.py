@@ -43,7 +43,8 @@ def infer_code(column: Column, floats: Array, kind: str | None) -> Column:
         return Column("date", SERIAL)
     for form, steps in EPOCHS.items():
         is_recent = 9.4e8 * steps < low and high < 2.2e9 * steps  # 2000 to 2039.
-        if (is_recent and len(known) >= 30) or (kind and abs(q3) < 1e10 * steps):
+        is_period = len(known) >= 30 and high - low > 3600 * steps
+        if (is_recent and is_period) or (kind and abs(q3) < 1e10 * steps):
             return Column("date", form)
     if kind or (known != np.rint(known)).any():
         return column

@@ -26,8 +26,12 @@ _FEW = 10
 _MEASURED = re.compile(
     r"^\W*\d+([.,]\d+)?\s?[^\d\s]{1,8}$|(^|[\s\[(])\W?\d+\.\d+($|[,\s\])}])|^\d\d?/\d\d?/"
 )
-#: pandas guesses no format with a year of two digits.
-_SHORT_YEARS = ["%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%d-%b-%y", "%m-%d-%y", "%d-%m-%y"]
+#: Formats that pandas does not guess: years of two digits, months, and servers' logs.
+_OTHER_FORMATS = [
+    day + time
+    for day in ("%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%d-%b-%y", "%m-%d-%y", "%d-%m-%y")
+    for time in ("", " %H:%M", " %H:%M:%S", " %I:%M %p")
+] + ["%b %Y", "%B %Y", "%m/%Y", "%d/%b/%Y:%H:%M:%S %z"]
 
 
 def warn(name: Any, message: str) -> None:
@@ -70,11 +74,14 @@ def _readings(values: Values, kind: str | None) -> Iterator[Reading]:
     texts = [value for value in sample if isinstance(value, str)]
     # Digits with leading zeros that recur are labels, such as postcodes.
     n_padded = sum(bool(re.fullmatch(r"0\d+", text)) for text in texts)
+    readings = []
     if kind or n_padded <= len(sample) / 50 or _hardly_repeat(values):
-        yield _as_amounts(texts)
+        readings.append(_as_amounts(texts))
     if texts and kind != "date":
         are_times = sum(map(parsing.is_clock_time, texts)) > _MOST * len(texts)
-        yield Column(form="clock" if are_times else "duration"), None
+        readings.append((Column(form="clock" if are_times else "duration"), None))
+    # "45m" is a length among others like it, and a duration beside "1h 5m".
+    yield from sorted(readings, key=lambda r: np.isinf(r[0].parse(sample)).sum())
     if texts and kind in (None, "date"):
         yield from _as_dates(values, texts)
 
@@ -122,11 +129,9 @@ def _as_dates(values: Values, texts: list[str]) -> Iterator[Reading]:
             for text in dated[:: 1 + len(dated) // 8]
         ]
     forms = [form for form in guesses if form and re.search("%[mbB]", form)]
-    times = "", " %H:%M", " %H:%M:%S"
-    forms += [day + time for day in _SHORT_YEARS for time in times]
     forms = [
         form
-        for form in dict.fromkeys(forms)
+        for form in dict.fromkeys(forms + _OTHER_FORMATS)
         if np.isfinite(parsing.parse_dates(dated[:20], form)).any()
     ]
     if not forms:
@@ -154,16 +159,16 @@ def _try_reading(column: Column, values: Values, is_forced: bool) -> Array | Non
     codes, distinct = values.distinct
     floats, counts = column.parse(distinct), count_codes(codes)
     is_read = np.isfinite(floats)
-    share = counts[is_read].sum() / counts.sum()
-    if not is_forced:
-        # A few recurring values may be labels: "4G" and "5G", or 1, 2, 3 and "more".
-        if len(distinct) <= min(_FEW, counts.sum() / 3):
-            is_regular = (counts[~is_read] > max(1, counts.sum() / 100)).any()
-            if is_regular or share < _MOST or column.unit[-1].isalpha():
-                return None
-        elif max(share, is_read.mean()) < _MOST:
-            return None
-    if len(words := np.flatnonzero(~is_read & _are_common(counts))):
+    is_word = ~is_read & _are_common(counts)
+    is_mostly_read = counts[is_read].sum() >= _MOST * counts[~is_word].sum()
+    # A few recurring values may be labels: "4G" and "5G", or 1, 2, 3 and "more".
+    are_labels = len(distinct) <= min(_FEW, counts.sum() / 3) and (
+        column.unit[-1].isalpha()
+        or (counts[~is_read] > max(1, counts.sum() / 100)).any()
+    )
+    if not is_forced and (are_labels or not is_mostly_read or is_read.mean() < 0.5):
+        return None
+    if len(words := np.flatnonzero(is_word)):
         column.placeholders, floats[words] = [str(distinct[i]) for i in words], np.nan
         warn(
             values.name,

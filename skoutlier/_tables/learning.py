@@ -123,13 +123,12 @@ def _learn_future(column: Column, known: Array) -> None:
     column.future = [float(start), end, *early.tolist()]
     if column.kind == "date":
         local = dates.local_seconds(known, column.zone)
+        n_moments = len(np.unique(known[some_rows(len(known), 5000)]))
         for cycle, (step, labels) in dates.CYCLES.items():
             steps = dates.cycle_steps(local, cycle)
             counts = np.bincount(steps[steps >= 0], minlength=len(labels))
             # Every step must have had its chance, or a new one would be no surprise.
-            is_covered = span >= 3 * step * len(labels) and len(known) >= 8 * len(
-                labels
-            )
+            is_covered = span >= 3 * step * len(labels) and n_moments >= 8 * len(labels)
             if is_covered and (cycle == "weekday" or (local % dates.DAY).any()):
                 column.cycles[cycle] = counts.tolist()
 

@@ -185,6 +185,7 @@ def _read_csv(text: IO[str], lines: list[str]) -> Iterator[pd.DataFrame]:
     dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
     # In a file of one column, no character separates anything.
     separator = (dialect and dialect.delimiter) or "\x1f"
+    csv.field_size_limit(2**30)
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     head = [[cell.strip() for cell in row] for row in rows]
     names, start = sheets.find_header(head)

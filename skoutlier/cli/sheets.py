@@ -46,7 +46,7 @@ def find_header(rows: list[list[str]]) -> tuple[dict[int, str], int]:
     if n_above := np.count_nonzero(n_cells[:header]):
         warnings.warn(f"Passed over {n_above} row(s) above the header.", stacklevel=2)
     names, start = grid[header], header + 1
-    if any(map(_FRACTION.fullmatch, names)) and body and not _are_ordered(names):
+    if body and _is_data(names, grid[body]):
         warnings.warn("The table has no header: columns are numbered.", stacklevel=2)
         names, start = np.full(width, ""), header
     elif len(body) > 5 and _holds_units(grid[body[0]], grid[body[1:]]):
@@ -60,10 +60,17 @@ def find_header(rows: list[list[str]]) -> tuple[dict[int, str], int]:
     return columns, start
 
 
-def _are_ordered(names: Any) -> bool:
-    """Whether a row's numbers rise, as the wavelengths above a table of spectra do."""
-    numbers = pd.to_numeric(pd.Series(names), errors="coerce").dropna()
-    return len(numbers) > 8 and numbers.is_monotonic_increasing
+def _is_data(row: Any, below: Any) -> bool:
+    """Whether a first row holds values like those below it, and so no names."""
+    is_number = np.array([bool(_NUMBER.fullmatch(cell)) for cell in row])
+    steps = np.diff(pd.to_numeric(row[is_number], errors="coerce"))
+    # Columns may be named by their positions, by years, or by many wavelengths.
+    if len(steps) and ((steps == 1).all() or (len(steps) > 8 and (steps > 0).all())):
+        return False
+    recurs = (below == row).any(axis=0)
+    return any(map(_FRACTION.fullmatch, row)) or (
+        is_number.any() and (is_number | recurs).all()
+    )
 
 
 def _holds_units(row: Any, below: Any) -> bool:

@@ -116,6 +116,10 @@ def test_a_file_with_no_header_or_one_column(run, sales):
     sales.to_csv("bare.csv", index=False, header=False)
     done = run("find bare.csv --top 2")
     assert "no header" in done.err and " 11  column 4 is 98,76" in done.out
+    sales[["shop", "items"]].to_csv("bare.csv", index=False, header=False)
+    assert "no header" in run("find bare.csv").err
+    sales.set_axis(range(5), axis=1).to_csv("numbered.csv", index=False)
+    assert not run("find numbered.csv").err
     sales[["price"]].to_csv("one.csv", index=False)
     assert " 11  price is 98,76" in run("find one.csv --top 1").out
 

@@ -126,6 +126,7 @@ def test_a_wide_table_with_one_column_of_text():
     [
         ("id", np.r_[np.nan, 1:N]),
         ("id", np.r_[1:N, 7]),
+        ("id", 10**9 + ROWS),
         ("id", [f"free text {i // 3}" for i in ROWS]),
         ("id", [f"A-{i + 1500}" if i % 3 else "?" for i in ROWS]),
         ("id", [f"10.{i % 7}.{i % 250}.{i // 250}" for i in ROWS]),
