@@ -16,7 +16,7 @@ from _harness import gaussian, main, report, timed
 from skoutlier._tables.encoding import TableEncoder
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
-from make_orders import make_orders  # noqa: E402
+from make_orders import make_orders
 
 
 def command():

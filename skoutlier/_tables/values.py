@@ -40,12 +40,15 @@ class Values:
     def factorized(self) -> tuple[Array, Array]:
         """Each row's position among the distinct cells (-1 if null), and those cells."""
         # A Series would wrap the result in an Index, which takes longer than one row.
-        array = self.series.array if self.dtype_kind in "mM" else self.series.values
+        is_numpy = (
+            isinstance(self.series.dtype, np.dtype) and self.dtype_kind not in "mM"
+        )
+        array = self.series.to_numpy() if is_numpy else self.series.array
         try:
             codes, cells = pd.factorize(array)
         except (TypeError, NotImplementedError):  # Lists and records have no hash.
             texts = self.series.astype(object).map(str, na_action="ignore")
-            codes, cells = pd.factorize(texts.values)
+            codes, cells = pd.factorize(texts.to_numpy())
         return codes, np.asarray(cells.astype(object))
 
     @cached_property

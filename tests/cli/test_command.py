@@ -151,6 +151,11 @@ def test_time_series(run):
     assert "data:image/png" in Path("page.html").read_text("utf-8")
 
 
+def test_progress_shows_on_a_terminal(run, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "Scoring the rows..." in run("find sales.csv").err
+
+
 def test_kinds_can_be_overruled(run):
     assert "category  shop, items" in run("find sales.csv --kind items=category").out
 

@@ -72,9 +72,11 @@ def test_labels_are_counted_with_the_expected_one_first(charts):
     ].value_counts().to_dict()
 
 
-#: Lays the report out in frames of two widths, and writes down what a reader would meet.
-MEASURE = """<iframe width=360 srcdoc="{0}"></iframe><iframe width=1200 srcdoc="{0}"></iframe>
-<script>onload = () => document.body.textContent = JSON.stringify(Array.from(frames, f => {{
+#: Lays the report out in frames of two widths, and measures it.
+MEASURE = """<iframe width=360 srcdoc="{0}"></iframe>
+<iframe width=1200 srcdoc="{0}"></iframe>
+<script>
+onload = () => document.body.textContent = JSON.stringify(Array.from(frames, f => {{
   const page = f.document.documentElement, plot = page.querySelector("figure");
   return [page.scrollWidth - page.clientWidth, plot.getBoundingClientRect().width];
 }}))</script>"""
