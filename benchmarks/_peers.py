@@ -4,6 +4,7 @@ Each peer has ``fit``, which also scores the training rows, and ``score_samples`
 """
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn import covariance, ensemble, neighbors
 from sklearn.base import BaseEstimator, clone
@@ -72,6 +73,26 @@ class Engine(PyOD):
         return self
 
 
+class OutlierTree(BaseEstimator):
+    """Conditional outliers, at depth 2. Its fit leaves the rows to be scored apart."""
+
+    def __init__(self, random_state=None):
+        self.random_state = random_state
+
+    def fit(self, X, y=None):
+        from outliertree import OutlierTree
+
+        self.tree_ = OutlierTree(max_depth=2)
+        self.tree_.fit(self._frame(X), outliers_print=None, return_outliers=True)
+        return self
+
+    def score_samples(self, X):
+        return self.tree_.predict(self._frame(X))["outlier_score"].fillna(1).to_numpy()
+
+    def _frame(self, X):
+        return pd.DataFrame(np.asarray(X, float)).add_prefix("c")
+
+
 class ReviewedLOF(BaseEstimator):
     """No library reviews alarms. This is the least that a user would have to write.
 
@@ -134,7 +155,11 @@ def peers(name, X, params):
         robust = {"scikit-learn EllipticEnvelope": covariance.EllipticEnvelope()}
     # It judges a row by its nearest among a few sampled ones.
     sampled = {"PyOD INNE": PyOD(inne.INNE())}
+    # outliertree takes minutes on wide tables.
+    conditional = {"outliertree": OutlierTree()} if X.shape[1] <= 30 else sampled
     return {
+        "ConditionalDetector": conditional,
+        "FeedbackDetector": {"PyOD ADEngine": Engine()},
         "LocalOutlierFactor": lof,
         "PINNLOF": lof,
         "KNNDetector": {"scikit-learn search": Search(**search)},

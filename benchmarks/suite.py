@@ -7,6 +7,7 @@ the slowest corner.
 import contextlib
 import pickle
 import signal
+import tempfile
 import time
 import warnings
 from functools import partial
@@ -19,8 +20,10 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.utils import get_tags
 
 import skoutlier
-from benchmarks._harness import gaussian, in_new_process, main, report, timed
+from benchmarks._harness import DETECTORS, gaussian, in_new_process, main, report, timed
 from benchmarks._peers import peers
+
+ESTIMATORS = [*DETECTORS, "OutlierRemover", "StreamingDetector", "TimeSeriesDetector"]
 
 
 def _rng():
@@ -72,16 +75,17 @@ SHAPES = [
     ("10,000 × 12 small integers", lambda: _rng().integers(4, size=(10_000, 12)), {}),
     ("5,000 × 200 rare flags", lambda: _rng().random((5000, 200)) < 0.02, {}),
     ("10,000 × 25 heavy tails", lambda: _rng().standard_cauchy((10_000, 25)), {}),
-    ("2,000,000 × 2", partial(_blobs, 2_000_000, 2), {}),
+    ("300,000 × 2", partial(_blobs, 300_000, 2), {}),
 ]
 #: Some peers get no more rows than this, to fit and to score, in place of hours. Ours
 #: are then timed on the same rows.
 _MOST_ROWS = {
     "ABODDetector": (400, 200),
     "SODDetector": (400, 200),
-    "ResidualDetector": (100_000, 10_000),
-    "SampledKNNDetector": (100_000, 10_000),
-    "MahalanobisDetector": (100_000, 100_000),
+    "ResidualDetector": (20_000, 5000),
+    "SampledKNNDetector": (20_000, 5000),
+    "MahalanobisDetector": (20_000, 20_000),
+    "ConditionalDetector": (20_000, 10_000),
 }
 
 
@@ -96,7 +100,7 @@ def _ours(name, X, params):
     if name == "ABODDetector" and params.get("n_neighbors") == 1:
         params = {"n_neighbors": 3}
     return detector.set_params(
-        **params, **({"novelty": True} if "novelty" in own else {})
+        **params, **({"novelty": True} if {"novelty", "metric"} <= set(own) else {})
     )
 
 
@@ -140,12 +144,12 @@ def shapes():
     rows = []
     for shape, load, params in SHAPES:
         table, known = load(), {}
-        for name in sorted(skoutlier.__all__):
+        for name in DETECTORS:
             if (ours := _ours(name, table, params)) is None:
                 continue
-            n_fit, n_new = _MOST_ROWS.get(name, (None, 100_000))
+            n_fit, n_new = _MOST_ROWS.get(name, (None, 20_000))
             X = getattr(table, "iloc", table)[:n_fit]
-            many = _new_rows(X, min(n_new, 2 * 10**7 * X.shape[0] // X.size))
+            many = _new_rows(X, min(n_new, 5 * 10**6 * X.shape[0] // X.size))
             mine = _times(ours, X, many)
             # The first large result waits for fresh memory.
             explain = min(_steady(partial(ours.explain, many)) for _ in range(2))
@@ -163,6 +167,36 @@ def shapes():
                 | {"explain / scoring": explain / mine["many rows"]}
             )
     report("suite", rows)
+
+
+def _calls(estimator, X, new, path):
+    """Return the public calls of any estimator, in an order in which they work."""
+    if not hasattr(estimator, "predict"):
+        return {"fit": lambda: estimator.fit_resample(X, X[:, 0])}
+    return {
+        "fit": lambda: estimator.fit(X),
+        "predict one": lambda: estimator.predict(new[:1]),
+        "predict": lambda: estimator.predict(new),
+        "p_values": lambda: estimator.p_values(new),
+        "explain": lambda: estimator.explain(new),
+        "reasons, top 20": lambda: estimator.reasons(new, top=20),
+        "save": lambda: skoutlier.save(estimator, path),
+        "load": lambda: skoutlier.load(path),
+    }
+
+
+def interfaces():
+    """Milliseconds for each call of each estimator, with as many new rows as old."""
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for n_rows in 1000, 50_000:
+            X = _blobs(n_rows, 8)
+            new = _new_rows(X, n_rows)
+            for name in ESTIMATORS:
+                calls = _calls(_ours(name, X, {}), X, new, f"{folder}/model.sko")
+                times = {call: 1000 * _steady(run) for call, run in calls.items()}
+                rows.append({"estimator": name, "rows": f"{n_rows:,} × 8"} | times)
+    report("suite_interfaces", rows)
 
 
 def _search_time(model, X):
@@ -183,7 +217,7 @@ def _search_time(model, X):
 
 def grid_search():
     rows = []
-    for name in sorted(skoutlier.__all__):
+    for name in DETECTORS:
         row = {"detector": name}
         for n_rows, n_columns in (500, 30), (20_000, 7), (2000, 300):
             X = _blobs(n_rows, n_columns)[: _MOST_ROWS.get(name, [None])[0]]
@@ -201,7 +235,7 @@ def interrupt():
         "5,000,000 × 3": _blobs(5_000_000, 3),
         "30,000 × 512": gaussian(30_000, 512),
     }
-    for name in sorted(skoutlier.__all__):
+    for name in DETECTORS:
         row = {"detector": name}
         for shape, X in tables.items():
             detector = getattr(skoutlier, name)().fit(X[:3000])
@@ -209,7 +243,7 @@ def interrupt():
 
             def beat(*_, beats=beats):
                 beats.append(time.perf_counter())
-                if beats[-1] - beats[0] > 8:
+                if beats[-1] - beats[0] > 3:
                     signal.setitimer(signal.ITIMER_REAL, 0)
                     raise KeyboardInterrupt
 
@@ -225,21 +259,22 @@ def interrupt():
 
 def _fit_blobs(name, n_rows):
     X, detector = _blobs(n_rows, 5), getattr(skoutlier, name)()
-    detector.fit(X[:5000])
-    return timed(lambda: detector.fit(X), 0.5)[0]
+    fit = getattr(detector, "fit_resample", detector.fit)
+    fit(X[:9000], None)
+    return timed(lambda: fit(X, None), 0.5)[0]
 
 
 def growth():
     rows = []
-    for name in sorted(skoutlier.__all__):
+    for name in ESTIMATORS:
         (small_memory, small), (memory, large) = (
-            in_new_process(_fit_blobs, name, n) for n in (200_000, 2_000_000)
+            in_new_process(_fit_blobs, name, n) for n in (100_000, 1_000_000)
         )
         rows.append(
             {
                 "detector": name,
-                "200,000 × 5 (s)": small,
-                "2,000,000 × 5 (s)": large,
+                "100,000 × 5 (s)": small,
+                "1,000,000 × 5 (s)": large,
                 "growth": large / small,
                 "peak memory, small (GB)": small_memory,
                 "peak memory, large (GB)": memory,
@@ -250,4 +285,4 @@ def growth():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # The peers warn of repeated rows.
-    main(shapes, grid_search, interrupt, growth)
+    main(shapes, interfaces, grid_search, interrupt, growth)
