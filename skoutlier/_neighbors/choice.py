@@ -56,6 +56,6 @@ def choose_search(
         return search
     if algorithm == "nndescent":
         return ApproximateSearch(
-            exact, DescentSearch(exact, seed), ExactNeighbors.of(exact, k, n_jobs)
+            exact, DescentSearch(exact, seed), ExactNeighbors.of(exact.rows, k, n_jobs)
         )
     return exact

@@ -82,7 +82,7 @@ def test_the_worst_rows_are_those_of_exact_lof():
     ours, exact = PINNLOF(random_state=0).fit(X), LocalOutlierFactor().fit(X)
     assert ours.recall_ < 1
     tops = (m.outlier_scores_.argsort()[-300:] for m in (ours, exact))
-    assert np.isin(*tops).mean() >= 0.9
+    assert np.isin(*tops).mean() >= 0.95
 
 
 def test_a_projected_search_keeps_the_contract(many_rows):

@@ -10,18 +10,29 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from skoutlier._neighbors import MOST_TIES
+from skoutlier._neighbors.brute import pruning
 from skoutlier._neighbors.brute.direct import DirectSearch
+from skoutlier._neighbors.brute.products import AffineTransform
 from skoutlier._neighbors.brute.sparse import SparseSearch
+from skoutlier._neighbors.brute.table import TableSearch
 from skoutlier._neighbors.brute.tiles import TileSearch
 from skoutlier._neighbors.exact import exact_search
 from skoutlier._neighbors.kdtree.search import TreeSearch
 from tests.common import cloud, embeddings
 
 
-def in_groups(X, norm, k):
-    search = TreeSearch(X, norm, k, 2)
+def in_groups(X, p, k):
+    search = TreeSearch(X, p, k, 2)
     search._group_size = 50
     return search
+
+
+class CdistSearch(TableSearch):
+    def __init__(self, rows):
+        self.rows = rows
+
+    def distances(self, queries):
+        return cdist(queries, self.rows, "sqeuclidean")
 
 
 SEARCHES = {
@@ -30,6 +41,9 @@ SEARCHES = {
     "tree": (lambda X, k: TreeSearch(X, 2, k, 2), "sqeuclidean"),
     "manhattan": (lambda X, k: TreeSearch(X, 1, k, 2), "cityblock"),
     "chebyshev": (lambda X, k: TreeSearch(X, np.inf, k, 2), "chebyshev"),
+    "cubes": (lambda X, k: TreeSearch(X, 3, k, 2), 3),
+    "fractional groups": (lambda X, k: in_groups(X, 1.3, k), 1.3),
+    "table": (lambda X, k: CdistSearch(X), "sqeuclidean"),
     "direct": (DirectSearch, "sqeuclidean"),
     "tiles": (TileSearch, "sqeuclidean"),
     "sparse": (
@@ -54,30 +68,36 @@ HARD = {
 }
 
 
-def assert_exact(lists, keys, k):
-    """``keys`` holds the true key from each query to each row."""
-    for query, true_keys in enumerate(keys):
+def assert_exact(lists, table, k):
+    """``table`` holds the true reduced distance from each query to each row."""
+    for query, true in enumerate(table):
         entries = slice(lists.starts[query], lists.starts[query + 1])
         ids, found = lists.ids[entries], lists.distances[entries]
-        expected = np.sort(true_keys[np.isfinite(true_keys)])
+        expected = np.sort(true[np.isfinite(true)])
         kth = expected[min(k, len(expected)) - 1]
         n_tied = min((expected <= kth * (1 + 2e-9)).sum(), MOST_TIES * k)
         assert n_tied <= len(set(ids)) == len(ids) <= MOST_TIES * k
         assert found[-1] <= kth * (1 + 4e-9)
         assert np.allclose(found, expected[: len(found)], rtol=1e-11, atol=0)
-        assert np.allclose(found, true_keys[ids], rtol=1e-11, atol=0)
+        assert np.allclose(found, true[ids], rtol=1e-11, atol=0)
+
+
+def reduced_distances(A, B, metric):
+    if isinstance(metric, str):
+        return cdist(A, B, metric)
+    return np.array([(abs(a.astype(float) - B) ** metric).sum(axis=1) for a in A])
 
 
 def check_search(kind, X, new, k):
     build, metric = SEARCHES[kind]
     search = build(X, k)
     rows = X if search.order is None else X[search.order]
-    keys = cdist(rows, rows, metric)
-    np.fill_diagonal(keys, np.inf)
-    assert_exact(search.query_rows(k, 2), keys, k)
+    table = reduced_distances(rows, rows, metric)
+    np.fill_diagonal(table, np.inf)
+    assert_exact(search.query_rows(k, 2), table, k)
     queries = sparse.csr_array(new, dtype=float) if kind == "sparse" else new
     lists = search.query(queries, np.full(len(new), -1), k, 2)
-    assert_exact(lists, cdist(new, rows, metric), k)
+    assert_exact(lists, reduced_distances(new, rows, metric), k)
 
 
 @pytest.mark.parametrize("kind", SEARCHES)
@@ -85,7 +105,9 @@ def check_search(kind, X, new, k):
 @pytest.mark.parametrize(("n_columns", "k"), [(2, 5), (37, 20)])
 def test_hard_data(kind, data, n_columns, k):
     X = HARD[data](cloud(n_columns, 700), np.random.default_rng(1))
-    check_search(kind, X[:601], X[590:], k)
+    if not isinstance(SEARCHES[kind][1], str):  # Their brute force is slow.
+        X = X[400:]
+    check_search(kind, X[:-99], X[-110:], k)
 
 
 @pytest.mark.parametrize("kind", ["tree", "groups", "direct", "tiles", "sparse"])
@@ -155,3 +177,44 @@ def test_tiles_and_tree_agree_on_many_rows():
     tree = TreeSearch(X, 2, 10, 2)
     tiles = TileSearch(tree.rows, 10)
     assert_allclose(tiles.query_rows(10, 2).distances, tree.query_rows(10, 2).distances)
+
+
+@pytest.mark.parametrize("data", HARD)
+def test_summaries_bound_every_distance_from_below(data):
+    X = HARD[data](embeddings(200, 160, rank=6), np.random.default_rng(1))
+    transform = AffineTransform.around(X)
+    centred = transform(X)
+    axes = pruning.principal_axes(centred.values[:100], 20)
+    values, norms = pruning.summarise(centred, axes, 1).part(slice(len(X)))
+    bounds = norms[:, None] + norms - 2.0 * (values @ values.T)
+    squares = cdist(X, X, "sqeuclidean") * transform.scale**2
+    assert (bounds <= squares).all()
+    if data == "plain":
+        assert np.median(bounds[squares > 0] / squares[squares > 0]) > 0.9
+
+
+@pytest.mark.parametrize("data", ["float32", "one far row", "integers", "huge offset"])
+def test_pruned_tiles_are_exact(data, monkeypatch):
+    pruned = []
+
+    def complete(*args):
+        pruned.append(pruning.complete(*args))
+        return pruned[-1]
+
+    monkeypatch.setattr("skoutlier._neighbors.brute.tiles.complete", complete)
+    X = HARD[data](embeddings(5100, 128, rank=8), np.random.default_rng(1))
+    rows, new, some = X[:3050], X[3050:], np.arange(0, 2000, 20)
+    search = TileSearch(rows, 10)
+    table = cdist(rows[some], rows, "sqeuclidean")
+    table[np.arange(len(some)), some] = np.inf
+    assert_exact(search.query_rows(10, 2).take(some), table, 10)
+    assert np.mean(pruned) > 0.5
+    pruned.clear()
+    lists = search.query(new, np.full(len(new), -1), 10, 2)
+    assert_exact(lists.take(some), cdist(new[some], rows, "sqeuclidean"), 10)
+    assert np.mean(pruned) > 0.5
+
+
+def test_rows_without_structure_are_not_summarised():
+    X = cloud(128, 3000)
+    assert pruning.pruning_axes(AffineTransform.around(X)(X), len(X), 20) is None

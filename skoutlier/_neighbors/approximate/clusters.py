@@ -40,10 +40,11 @@ class ClusterSearch(Search):
         k: int,
         pairs: tuple[Array, Array],
         share: float,
+        own_misses: float,
         n_jobs: int | None,
     ) -> None:
         """Probe enough clusters that a share of the (row, neighbour) pairs meet."""
-        self._transform = AffineTransform.around(rows)
+        self._k, self._transform = k, AffineTransform.around(rows)
         centred = self._transform(rows, n_jobs)
         values = centred.values[: len(rows)]
         centres = _k_means(values, int(2 * len(rows) ** 0.5), n_jobs)
@@ -58,33 +59,50 @@ class ClusterSearch(Search):
         firsts, inverse = np.unique(pairs[0], return_inverse=True)
         by_distance = _relative_distances(values[firsts], centres).argsort(axis=1)
         ranks = by_distance.argsort(axis=1)[inverse, labels[pairs[1]]]
-        self._n_probes = 1 + int(np.quantile(ranks, share, method="higher"))
-        sizes = np.diff(self._starts)[by_distance[:, : self._n_probes]]
+        # The rows' own lists may miss more, as their reverse neighbours fill them in.
+        shares = share, 1 - own_misses * (1 - share)
+        self._n_probes, self._n_own_probes = 1 + np.quantile(
+            ranks, shares, method="higher"
+        )
+        sizes = np.diff(self._starts)[by_distance[:, : self._n_own_probes]]
         # Unlike an exact search, it does not use each product for both its rows.
         n_seen = 2 * sizes.sum(axis=1).mean()
-        self.cost = tile_cost(n_seen, rows.shape[1], k + self._n_probes / 4)
+        self.cost = tile_cost(n_seen, rows.shape[1], k + self._n_own_probes / 4)
 
-    @serial_blas()
     def query(
         self, queries: Array, own: Array, k: int, n_jobs: int | None
     ) -> Neighbors:
+        return self._query(queries, own, k, self._n_probes, n_jobs)
+
+    def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
+        own = np.arange(len(self.rows))
+        return self._query(self.rows, own, k, self._n_own_probes, n_jobs)
+
+    @serial_blas()
+    def _query(
+        self, queries: Array, own: Array, k: int, n_probes: int, n_jobs: int | None
+    ) -> Neighbors:
+        # Longer lists than it was tuned for reach into more clusters.
+        n_probes = min(n_probes * max(k, self._k) // self._k, len(self._starts) - 1)
         return in_chunks(
-            lambda a, b: self._query_chunk(queries[a:b], own[a:b], k),
+            lambda a, b: self._query_chunk(queries[a:b], own[a:b], k, n_probes),
             len(queries),
-            min(8192, max(256, min(len(queries) / 16, 2e9 / self.cost))),
+            min(8192, max(512, min(len(queries) / 16, 2e9 / self.cost))),
             n_jobs,
         )
 
-    def _query_chunk(self, queries: Array, own: Array, k: int) -> Neighbors:
+    def _query_chunk(
+        self, queries: Array, own: Array, k: int, n_probes: int
+    ) -> Neighbors:
         left = self._transform(queries).part(slice(len(queries)))
-        nearest = Shortlists.empty(len(queries), self._n_probes)
+        nearest = Shortlists.empty(len(queries), n_probes)
         whole = np.array([0, len(self._starts) - 1])  # All centres, as one cluster.
         _scan(
             left, np.zeros((len(queries), 1), np.int32), self._centres, whole, nearest
         )
         lists = Shortlists.empty(len(queries), k + 1)
-        # The nearest clusters go first, as they tighten the limits most.
-        for probes in np.split(nearest.ids()[:, : self._n_probes], [4], axis=1):
+        # The nearest cluster goes first, as it tightens the limits most.
+        for probes in np.split(nearest.ids()[:, :n_probes], [1], axis=1):
             _scan(left, probes.copy(), self._centred, self._starts, lists)
         ids = lists.ids()
         kept = (ids >= 0) & (ids != own[:, None])

@@ -1,7 +1,6 @@
 """The projected search: how wide to project and where to look, by measured recall."""
 
 from bisect import bisect_left
-from copy import copy
 from functools import cache
 from typing import NamedTuple
 
@@ -12,16 +11,20 @@ from skoutlier._core.types import Array
 from skoutlier._neighbors.approximate.clusters import ClusterSearch
 from skoutlier._neighbors.approximate.nndescent import DescentSearch
 from skoutlier._neighbors.approximate.projection import Projection
-from skoutlier._neighbors.approximate.search import ApproximateSearch, ExactNeighbors
+from skoutlier._neighbors.approximate.search import (
+    ApproximateSearch,
+    ExactNeighbors,
+    search_once,
+)
 from skoutlier._neighbors.brute.rerank import rerank_cost
-from skoutlier._neighbors.brute.tiles import TileSearch, tile_cost
+from skoutlier._neighbors.brute.tiles import tile_cost
 from skoutlier._neighbors.exact import exact_search
 from skoutlier._neighbors.metric import EUCLIDEAN
 from skoutlier._neighbors.search import Search
 
 #: The share of the true neighbours to aim for, which leaves room above 95% for the
 #: error of a sample; and the share that the projection alone must keep.
-_RECALL, _PROJECTION_RECALL = 0.96, 0.98
+_RECALL, _PROJECTION_RECALL = 0.96, 0.975
 #: The widths to try. The rows are projected once for each group, to its widest.
 _WIDTHS = (16, 32, 48, 64, 80, 96, 128), (192, 256, 384, 512)
 #: With fewer rows, clustering them costs more than it saves.
@@ -69,9 +72,7 @@ def projected_search(
     if n_rows <= k + 1 or not groups[0]:
         return None
 
-    known = ExactNeighbors.of(
-        copy(exact), k, n_jobs
-    )  # The copy takes its caches along.
+    known = ExactNeighbors.of(rows, k, n_jobs)
     for widths in filter(None, groups):
         projection = Projection(rows, options.kind, widths[-1], seed)
         images = projection(rows, n_jobs)
@@ -88,7 +89,12 @@ def projected_search(
         elif algorithm == "auto" and n_rows >= _FEWEST_ROWS_TO_CLUSTER:
             pairs = known.sample[known.lists.owners()], known.lists.ids
             clusters = ClusterSearch(
-                images, n_candidates, pairs, _RECALL / recall, n_jobs
+                images,
+                n_candidates,
+                pairs,
+                _RECALL / recall,
+                2.0 if is_automatic else 1.0,
+                n_jobs,
             )
             candidates = min(candidates, clusters, key=lambda search: search.cost)
         if candidates.cost > budget:
@@ -108,7 +114,7 @@ def _least_cost(exact: Search, width: int, n_candidates: int) -> float:
     n_values = exact.rows.size / n_rows * (10 if sparse.issparse(exact.rows) else 1)
     n_seen = n_rows if n_rows < _FEWEST_ROWS_TO_CLUSTER else 20 * n_rows**0.5
     projecting = n_values * (3 + width / 8) * (1 + 5000 / n_rows)
-    trying = 512 * exact.cost / n_rows + tile_cost(3 * 512, width, 0)
+    trying = tile_cost(512, int(n_values) + 3 * width, 0)
     return projecting + trying + tile_cost(n_seen, width, n_candidates)
 
 
@@ -123,9 +129,8 @@ def _narrowest(
 
     @cache
     def recall_at(width: int) -> float:
-        search = TileSearch(np.ascontiguousarray(images[:, :width]), n_candidates)
-        queries = search.rows[known.sample]
-        return known.recall(search.query(queries, known.sample, n_candidates, n_jobs))
+        rows, own = images[:, :width], known.sample
+        return known.recall(search_once(rows, rows[own], own, n_candidates, n_jobs))
 
     width = widths[bisect_left(widths[:-1], _PROJECTION_RECALL, key=recall_at)]
     return width, recall_at(width)

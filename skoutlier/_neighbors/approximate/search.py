@@ -14,9 +14,31 @@ from skoutlier._neighbors.brute.tiles import TileSearch
 from skoutlier._neighbors.lists import Neighbors, from_pairs
 from skoutlier._neighbors.search import Search, spread_sample
 from skoutlier._neighbors.selection import select_nearest
+from skoutlier._numba.threads import map_chunks
 
-#: The shares of the rows, most isolated first, whose lists are improved in turn.
-_SECOND_LOOKS = 0.03, 0.015
+#: This share of the rows, the most isolated, look again among so many times the candidates.
+_SECOND_LOOK, _MORE_CANDIDATES = 0.02, 3
+
+
+def search_once(
+    rows: Rows, queries: Rows, own: Array, k: int, n_jobs: int | None
+) -> Neighbors:
+    """Search exactly, a range of rows at a time, so that no copy of all is made."""
+
+    def search_range(start: int, stop: int) -> tuple[Array, Array, Array]:
+        if sparse.issparse(rows):
+            search: Search = SparseSearch(rows[start:stop], k)
+        else:
+            search = TileSearch(np.ascontiguousarray(rows[start:stop]), k)
+        lists = search.query(
+            queries, np.full(len(own), -1), min(k + 1, stop - start), 1
+        )
+        return lists.owners(), lists.ids + start, lists.distances
+
+    size = max(4096, 2**21 * rows.shape[0] / max(rows.size, 1))
+    found = zip(*map_chunks(search_range, rows.shape[0], size, n_jobs), strict=True)
+    owners, ids, distances = map(np.concatenate, found)
+    return select_nearest(from_pairs(owners, ids, distances, len(own)), own, k)
 
 
 class ExactNeighbors(NamedTuple):
@@ -27,9 +49,9 @@ class ExactNeighbors(NamedTuple):
     lists: Neighbors
 
     @classmethod
-    def of(cls, exact: Search, k: int, n_jobs: int | None) -> "ExactNeighbors":
-        sample = spread_sample(exact.rows.shape[0], 256)
-        return cls(sample, k, exact.query(exact.rows[sample], sample, k, n_jobs))
+    def of(cls, rows: Rows, k: int, n_jobs: int | None) -> "ExactNeighbors":
+        sample = spread_sample(rows.shape[0], 256)
+        return cls(sample, k, search_once(rows, rows[sample], sample, k, n_jobs))
 
     def recall(self, found: Neighbors) -> float:
         """Return the share of the exact neighbours that other lists of the sample hold."""
@@ -59,24 +81,22 @@ class ApproximateSearch(Search):
         self._known, self._projection = known, projection
         self._surplus, self._refine = surplus, refine
         #: The id here of each of the candidate search's rows.
-        self._ids = np.arange(self.rows.shape[0])
+        self._ids = np.arange(self.rows.shape[0], dtype=np.int32)
         if projection and candidates.order is not None:
-            self._ids = candidates.order
+            self._ids = candidates.order.astype(np.int32)
 
     @property
     def n_components(self) -> int:
         return self.candidates.n_components
 
     def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:
-        images = self._projection(queries, n_jobs) if self._projection else queries
         # One more candidate takes the place of a query's own row.
-        length = self._n_candidates(k, int(own.max() >= 0))
-        found = self.candidates.query(images, np.full(len(own), -1), length, n_jobs)
-        lists = rerank(queries, self.rows, self._renumbered(found), own, k, n_jobs)
+        found = self._find(queries, self._n_candidates(k, int(own.max() >= 0)), n_jobs)
+        lists = rerank(queries, self.rows, found, own, k, n_jobs)
         return self._completed(lists, queries, own, k, n_jobs)
 
     def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
-        rows, ids = self.rows, self._ids
+        rows, ids = self.rows, self._ids.astype(np.int64)
         # In the candidate search's order, consecutive rows share their candidates.
         found = self._renumbered(
             self.candidates.query_rows(self._n_candidates(k), n_jobs)
@@ -84,22 +104,36 @@ class ApproximateSearch(Search):
         lists = rerank(None, rows, found, ids, k, n_jobs).take(ids.argsort())
         lists = self._completed(lists, rows, np.arange(len(ids)), k, n_jobs)
         if self._refine:
-            lists = _with_reverse_neighbors(lists, k)
-            for share in _SECOND_LOOKS:
-                top = np.sort(
-                    _isolation(lists).argsort()[-math.ceil(share * len(ids)) :]
-                )
-                better = rerank(None, rows, _two_steps_away(lists, top), top, k, n_jobs)
-                lists = lists.replace(top, better)
+            lists = self._look_again(_with_reverse_neighbors(lists, k), k, n_jobs)
         if k == self._known.k:
             self.recall = self._known.recall(lists.take(self._known.sample))
         return lists
+
+    def _look_again(self, lists: Neighbors, k: int, n_jobs: int | None) -> Neighbors:
+        """Give isolated rows more candidates, and the neighbours of their neighbours."""
+        n_top = math.ceil(_SECOND_LOOK * lists.n_queries)
+        top = np.sort(_isolation(lists).argsort()[-n_top:])
+        found = self._find(
+            self.rows[top], self._n_candidates(_MORE_CANDIDATES * k), n_jobs
+        )
+        near = lists.take(top)
+        next_near, owners = lists.take(near.ids), near.owners()
+        owners = np.r_[found.owners(), owners, owners[next_near.owners()]]
+        found = from_pairs(
+            owners, np.r_[found.ids, near.ids, next_near.ids], None, n_top
+        )
+        return lists.replace(top, rerank(None, self.rows, found, top, k, n_jobs))
+
+    def _find(self, queries: Rows, length: int, n_jobs: int | None) -> Neighbors:
+        images = self._projection(queries, n_jobs) if self._projection else queries
+        nobody = np.full(queries.shape[0], -1)
+        return self._renumbered(self.candidates.query(images, nobody, length, n_jobs))
 
     def _n_candidates(self, k: int, extra: int = 0) -> int:
         return min(round(self._surplus * k) + extra, len(self._ids))
 
     def _renumbered(self, found: Neighbors) -> Neighbors:
-        return found._replace(ids=self._ids[found.ids].astype(np.int32))
+        return found._replace(ids=self._ids.take(found.ids))
 
     def _completed(
         self, lists: Neighbors, queries: Rows, own: Array, k: int, n_jobs: int | None
@@ -108,10 +142,8 @@ class ApproximateSearch(Search):
         expected = np.minimum(k, len(self._ids) - (own >= 0))
         if len(short := np.flatnonzero(np.diff(lists.starts) < expected)) == 0:
             return lists
-        exact = (SparseSearch if sparse.issparse(self.rows) else TileSearch)(
-            self.rows, k
-        )
-        return lists.replace(short, exact.query(queries[short], own[short], k, n_jobs))
+        exact = search_once(self.rows, queries[short], own[short], k, n_jobs)
+        return lists.replace(short, exact)
 
 
 def _with_reverse_neighbors(lists: Neighbors, k: int) -> Neighbors:
@@ -138,13 +170,3 @@ def _isolation(lists: Neighbors) -> Array:
     reachabilities = np.maximum(distances, distances[starts[1:] - 1][lists.ids])
     means = np.add.reduceat(reachabilities, starts[:-1]) / sizes + 1e-150
     return means * np.add.reduceat((1 / means)[lists.ids], starts[:-1]) / sizes
-
-
-def _two_steps_away(lists: Neighbors, which: Array) -> Neighbors:
-    """List some rows' neighbours, and the neighbours of those."""
-    near = lists.take(which)
-    next_near, owners = lists.take(near.ids), near.owners()
-    owners = np.concatenate([owners, owners[next_near.owners()]])
-    return from_pairs(
-        owners, np.concatenate([near.ids, next_near.ids]), None, len(which)
-    )

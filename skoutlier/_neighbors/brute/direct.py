@@ -67,16 +67,6 @@ class DirectSearch(TableSearch):
         size = max(chunk_size(len(own), k, self.cost), fewest)
         return in_chunks(query_chunk, len(own), size, n_jobs)
 
-    def first_k(self, queries: Array, k: int) -> tuple[Array, Array]:
-        return first_k_in(self.distances(queries), k)
-
-
-def first_k_in(table: Array, k: int) -> tuple[Array, Array]:
-    rounded = table.astype(np.float32).astype(np.float64)
-    lists = nearest_in_table(rounded, np.full(len(table), -1), k)
-    entries = lists.starts[:-1, None] + np.arange(k)
-    return lists.ids[entries].astype(np.intp), lists.distances[entries]
-
 
 @kernel
 def _search(

@@ -53,7 +53,7 @@ class AffineTransform(NamedTuple):
         """Transform rows, and pad them to whole vectors."""
         n_rows, n_columns = rows.shape
         padded = whole_vectors(n_rows)
-        values, norms = np.empty((padded, n_columns), np.float32), np.empty(padded)
+        values, norms = aligned((padded, n_columns), np.float32), np.empty(padded)
         values[n_rows:], norms[n_rows:] = 0, np.inf
         map_chunks(
             lambda a, b: _centre(rows[a:b], *self, values[a:b], norms[a:b]),
@@ -75,7 +75,10 @@ class Centred(NamedTuple):
     norms: Array
 
     def part(self, which: slice | Array) -> "Centred":
-        return Centred(self.values[which], self.norms[which])
+        if isinstance(which, slice):
+            return Centred(self.values[which], self.norms[which])
+        values = aligned((len(which), self.values.shape[1]), np.float32)
+        return Centred(self.values.take(which, 0, values, "clip"), self.norms[which])
 
     def times(self, other: "Centred") -> "Tile":
         a, b = self.values, other.values
@@ -185,9 +188,12 @@ def offer(
     right_limits: Array | None,
 ) -> None:
     """Offer a tile's bounds to the left rows' lists; with their limits, also the right."""
+    n_steps = -(-tile.products.shape[1] // 64)
     for i in range(len(tile.products)):
         left = left_ids[i]
-        for start in range(0, tile.products.shape[1], 64):
+        # Rows that are near in the order come first, as they tighten the limit most.
+        start = i // 64 % n_steps * 64
+        for _ in range(n_steps):
             hits, right_hits = find_hits(
                 tile, i, start, lists.limits[left], right_limits
             )
@@ -199,3 +205,4 @@ def offer(
                 j = start + lowest_bit(right_hits)
                 right_hits &= right_hits - 1
                 _shortlist(lists, right_start + j, left, tile, i, j)
+            start = start + 64 if start + 64 < n_steps * 64 else 0

@@ -37,7 +37,7 @@ from skoutlier._neighbors.selection import (
 )
 from skoutlier._numba.compiling import kernel
 from skoutlier._numba.simd import lowest_bit
-from skoutlier._numba.threads import map_threads, serial_blas
+from skoutlier._numba.threads import map_threads, serial_blas, thread_count
 
 #: The side of a tile of products, which then just fits a core's own cache.
 _TILE = 512
@@ -129,13 +129,17 @@ class TileSearch(Search):
                 found = lists.ids()[:, :n_rows], lists.least_dropped()
                 return self._settle(queries[a:b], own[a:b], *found, k, 1)
 
-            return in_chunks(query_chunk, len(own), self._chunk_size(len(own)), n_jobs)
+            return in_chunks(
+                query_chunk, len(own), self._chunk_size(len(own), n_jobs), n_jobs
+            )
 
-    def _chunk_size(self, n_queries: int) -> float:
+    def _chunk_size(self, n_queries: int, n_jobs: int | None) -> float:
         """Enough queries for a quick product, yet work for all threads, in short pieces."""
         if self.cost * _TILE < 1e7:
             return 1e7 / self.cost
-        return min(_TILE, max(64, n_queries / 4), max(32, 1e9 / self.cost))
+        return min(
+            _TILE, max(64, n_queries / thread_count(n_jobs)), max(32, 1e9 / self.cost)
+        )
 
     def _settle(
         self,
@@ -161,7 +165,7 @@ class TileSearch(Search):
                 queries[unproven[a:b]], own[unproven[a:b]], k
             ),
             len(unproven),
-            self._chunk_size(len(unproven)) / 2,
+            self._chunk_size(len(unproven), 1) / 2,
             n_jobs,
         )
         return lists.replace(unproven, again)

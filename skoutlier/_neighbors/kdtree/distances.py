@@ -28,7 +28,6 @@ from skoutlier._numba.simd import (
 #: The p as kernels take it, so that numba compiles a loop for each type: None for 2,
 #: an int for another whole number (0 for infinity), and otherwise a float.
 Power: TypeAlias = int | float | None
-SQUARED = 2.0
 
 
 def as_power(p: float) -> Power:

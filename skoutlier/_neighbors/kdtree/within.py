@@ -72,8 +72,6 @@ class RadiusCounter:
         with np.errstate(over="ignore"):
             return np.sqrt(np.maximum(squares, self._limit + 1e-300)) / self._scale
 
-    crowded, uncrowded_rows, reach = has_enough, undecided_rows, radius_bounds
-
     def _scaled(self, rows: Array) -> Array:
         rows = np.require(rows, np.float64, ["C", "W"])
         with np.errstate(over="ignore"):
@@ -97,9 +95,6 @@ class RadiusCounter:
             n_jobs,
         )
         return enough
-
-
-WithinCounter = RadiusCounter
 
 
 def query_blocks(n_queries: int, k: int) -> Iterator[slice]:
