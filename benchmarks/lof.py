@@ -66,12 +66,12 @@ def _try_search(build, X):
     return timed(lambda: query(trial), 0.1)[0] / len(trial)
 
 
-def _time_search(build, X):
+def _time_search(build, X, budget):
     build(X[:1000])(X[:1000])
-    return timed(lambda: build(X)(X)[:, -1], 4)
+    return timed(lambda: build(X)(X)[:, -1], budget)
 
 
-def _fastest_search(X, kth_distances):
+def fastest_search(X, kth_distances, only=None, budget=4):
     """Time in full each peer that a trial on a few queries leaves in the running.
 
     Each has a process to itself, since their thread pools slow each other down.
@@ -81,11 +81,14 @@ def _fastest_search(X, kth_distances):
         peers["pykdtree"] = _pykdtree
     if find_spec("sklearnex"):  # It exists for x86 only.
         peers["scikit-learn-intelex"] = _intelex
+    peers = {name: peers[name] for name in only or peers if name in peers}
     estimates = {name: in_new_process(_try_search, peers[name], X)[1] for name in peers}
     times = {}
     for name, estimate in estimates.items():
         if estimate <= 2.5 * min(estimates.values()):
-            times[name], distances = in_new_process(_time_search, peers[name], X)[1]
+            times[name], distances = in_new_process(
+                _time_search, peers[name], X, budget
+            )[1]
             # A peer may miss a neighbour and stay in the race, but none may find one
             # that we missed. The margin is for those that work in float32.
             assert (kth_distances <= 1.01 * distances + 0.01).all(), name
@@ -93,7 +96,7 @@ def _fastest_search(X, kth_distances):
 
 
 def _check_against_scikit_learn(ours, theirs):
-    """Compare the rows whose factor no tie or copy can reach; return their share."""
+    """Compare the rows whose factor no tie or duplicate can reach; return their share."""
     distances, ids = ours.kneighbors(n_neighbors=K + 1)
     # scikit-learn takes wide distances from products, which blurs the shortest.
     plain = (distances[:, K] > distances[:, K - 1] * (1 + 1e-6)) & (
@@ -118,7 +121,7 @@ def headline():
         our_time, _ = timed(lambda m=ours, X=X: m.fit_predict(X), 3)
         their_time, _ = timed(lambda m=theirs, X=X: m.fit_predict(X), 4)
         compared, kth_distances = _check_against_scikit_learn(ours, theirs)
-        peer, peer_time = _fastest_search(X, kth_distances)
+        peer, peer_time = fastest_search(X, kth_distances)
         rows.append(
             {
                 "data": name,

@@ -110,11 +110,17 @@ def large():
     report("abod_sod_large", rows)
 
 
-def mixtures(n_rows, n_columns):
-    """Random mixtures of three image embeddings each, with a little noise."""
+def mixtures(n_rows, n_columns, flatten=False):
+    """Random mixtures of three image embeddings each, with a little noise.
+
+    ``flatten`` spreads their variance over more axes, which makes projecting harder.
+    """
     images = fetch_adbench("CIFAR10_0", return_X_y=True)[0][:, :n_columns].astype(
         np.float32
     )
+    if flatten:
+        left, sizes, right = np.linalg.svd(images - images.mean(axis=0), False)
+        images = left * sizes**0.8 @ right
     rng = np.random.default_rng(0)
     X = 0.05 * images.std() * rng.standard_normal((n_rows, n_columns), np.float32)
     for shares in rng.dirichlet(np.ones(3), n_rows).T.astype(np.float32):
@@ -126,11 +132,12 @@ def pinn():
     rows = []
     PINNLOF(n_components=16).fit(mixtures(25_000, 64))
     for name, X in (
-        ("mixtures", mixtures(100_000, 512)),
+        ("mixtures", mixtures(40_000, 512)),
+        ("flatter mixtures", mixtures(40_000, 512, flatten=True)),
         ("Gaussian", gaussian(20_000, 512)),
     ):
         ours, exact = PINNLOF(random_state=0), LocalOutlierFactor()
-        seconds, exact_seconds = _fit_time(ours, X, 5), _fit_time(exact, X, 0)
+        seconds, exact_seconds = _fit_time(ours, X, 2), _fit_time(exact, X, 0)
         theirs = neighbors.LocalOutlierFactor(n_jobs=-1)
         their_seconds, _ = timed(lambda m=theirs, X=X: m.fit(X), 0)
         np.testing.assert_allclose(

@@ -10,16 +10,14 @@ from skoutlier._neighbors.approximate.projection import PROJECTIONS
 from skoutlier._neighbors.brute.pairs import Blocks
 from skoutlier._neighbors.brute.rerank import squared_distance
 from skoutlier._neighbors.choice import ALGORITHMS, SearchOptions
-from skoutlier._neighbors.exact import exact_search
 from skoutlier._neighbors.index import NeighborIndex
 from skoutlier._neighbors.lists import MOST_TIES, Neighbors
-from skoutlier._neighbors.metric import EUCLIDEAN, Metric, Space, effective_metric
-from skoutlier._neighbors.search import Search, as_queries, spread_sample
-from skoutlier._neighbors.ties import first_k, insert_by_value
+from skoutlier._neighbors.metric import Metric, effective_metric
+from skoutlier._neighbors.search import spread_sample
+from skoutlier._neighbors.ties import insert_by_value
 
 __all__ = [
     "ALGORITHMS",
-    "EUCLIDEAN",
     "MOST_TIES",
     "PROJECTIONS",
     "Blocks",
@@ -27,13 +25,8 @@ __all__ = [
     "NeighborIndex",
     "Neighbors",
     "ProjectionOptions",
-    "Search",
     "SearchOptions",
-    "Space",
-    "as_queries",
     "effective_metric",
-    "exact_search",
-    "first_k",
     "insert_by_value",
     "spread_sample",
     "squared_distance",

@@ -141,11 +141,6 @@ class Metric:
                 np.minimum(reduced * unit, 1e307, out=reduced)
         return reduced
 
-    points = transform
-
-
-Space = Metric
-
 
 def _norm(name: Any, params: dict[str, Any]) -> float | None:
     if not isinstance(name, str) or set(params) - _PARAMETERS.get(name, set()):
