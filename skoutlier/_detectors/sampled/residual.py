@@ -6,7 +6,7 @@ import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._detectors.sampled.base import SampledDetector
-from skoutlier._detectors.sampled.sample import N_REFERENCES, Sample
+from skoutlier._detectors.sampled.sample import Sample
 from skoutlier._detectors.sampled.scaling import shaped
 from skoutlier._detectors.sampled.whitening import (
     Whitening,
@@ -49,8 +49,7 @@ class ResidualDetector(SampledDetector):
     _tail_power = 2.0  # The scores are logarithms.
 
     def _learn(self, sample: Sample) -> tuple[Array, Array]:
-        references = sample.rows[:N_REFERENCES][sample.support[:N_REFERENCES]]
-        self._index_references(references / sample.scaling.span)
+        self._index_references(sample.inlier_references() / sample.scaling.span)
         residuals = sample.map(self._residuals)
         # Residuals are noisier than rows, so their correlations are shrunk.
         self._whiten = sample.whitening(residuals, sample.support, shrinkage=0.2)

@@ -76,6 +76,19 @@ class Sample:
             np.maximum(_z_scores(distances), _z_scores(near)), _SUPPORT_SHARE
         )
 
+    def inlier_references(self) -> Array:
+        """Return the references in the support, or in a large group apart from it.
+
+        Such a row has a seventh of all references much nearer than any of the support.
+        """
+        n = min(len(self.rows), N_REFERENCES)
+        is_inlier, k = self.support[:n].copy(), max(n // 7, 20)
+        if k < n:
+            squares = self._squared_distances[:n, :n][~is_inlier]
+            to_support = squares[:, is_inlier].min(axis=1)
+            is_inlier[~is_inlier] = (4 * squares < to_support[:, None]).sum(axis=1) > k
+        return self.rows[:n][is_inlier]
+
     def whitening(
         self, rows: Array, chosen: Array, shrinkage: float = 0.0
     ) -> Whitening:
