@@ -123,9 +123,3 @@ def _add_sparse_offsets(
             out_values[at] = sums[column] + term
             own[column] = sums[column] = held[column] = 0
         out_starts[point + 1] = end
-
-
-def column_offsets(metric, rows, counts, *given):  # type: ignore[no-untyped-def]
-    index = type("Index", (), {"__len__": lambda _: len(counts)})()
-    index.metric, index.points, index.counts = metric, rows, counts
-    return neighbor_offsets(index, *given)

@@ -209,6 +209,14 @@ def test_a_gross_value_stands_out_among_many_columns(Detector, n_far):
     assert detector.explain(rows[:1]).argmax() == 7
 
 
+def test_a_large_separate_group_hides_no_outlier_from_the_residuals():
+    rows = cloud(2, 2000)
+    rows[-400:] += 10
+    rows[0] = [-8, 0]
+    flagged = ResidualDetector(random_state=0).fit_predict(rows) == -1
+    assert flagged[0] and flagged[-400:].mean() < 0.05
+
+
 def test_a_clump_with_no_gross_value_does_not_vouch_for_itself():
     rows = cloud(5, 800)
     rows[:5] = 20 + 0.01 * rows[:5]

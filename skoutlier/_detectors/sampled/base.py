@@ -116,8 +116,12 @@ class SampledDetector(ThresholdDetector):
         return scores
 
     def _automatic_threshold(self) -> float:
-        threshold = automatic_threshold(self._calibration_scores**self._tail_power)
-        return threshold ** (1 / self._tail_power) * (1 + TIE)
+        scores, power = self._calibration_scores, self._tail_power
+        threshold = automatic_threshold(scores**power) ** (1 / power) * (1 + TIE)
+        if power > 1:  # It widens gaps too, and only a real one may flag over 2.5%.
+            highest_passed = scores[-1 - len(scores) // 40] * (1 + TIE)
+            threshold = max(threshold, min(automatic_threshold(scores), highest_passed))
+        return threshold
 
     def _definition(self) -> dict[str, Any]:
         """Return ``scaling`` and ``highest_score``.

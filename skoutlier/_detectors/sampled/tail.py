@@ -56,10 +56,10 @@ class TailDetector(SampledDetector):
         self._tails, left_out = (
             _fit_tails(of_all[i], of_few[i], tie_rate) for i in (0, 1)
         )
-        return (
-            sample.map(self._scores),
-            sample.map(lambda rows: _surprises(rows, left_out, None)),
-        )
+        scores = sample.map(self._scores)
+        # A shifted tail may also be longer, but leaving a row out must not excuse it.
+        shifted = sample.map(lambda rows: _surprises(rows, left_out, None))
+        return scores, np.maximum(scores, shifted)
 
     def _scores(self, rows: Array) -> Array:
         return _surprises(rows, self._tails, None)
