@@ -32,7 +32,9 @@ class Dependence(NamedTuple):
 def screen(targets: Array, is_label: Array) -> dict[int, Dependence]:
     """Measure dependence on the first rows, of a table in random order."""
     n_columns = len(targets)
-    values = np.ascontiguousarray(targets[:, : max(1000, min(10_000, 400_000 // n_columns))])
+    values = np.ascontiguousarray(
+        targets[:, : max(1000, min(10_000, 400_000 // n_columns))]
+    )
     n_rows = values.shape[1]
     # Ties must stay in random order, which the quicker unstable sort would not ensure.
     order = values.astype(np.float32).argsort(kind="stable").astype(np.uint32)
@@ -80,7 +82,10 @@ def _measure(
             if target[row] == target[row]:
                 if last == last:
                     step = abs(target[row] - last)
-                    step, is_tied = min(step, 1) if has_classes else step, keys[row] == last_key
+                    step, is_tied = (
+                        min(step, 1) if has_classes else step,
+                        keys[row] == last_key,
+                    )
                     steps, n_steps = steps + step, n_steps + 1
                     tied_steps, n_tied = tied_steps + step * is_tied, n_tied + is_tied
                 last, last_key = target[row], keys[row]

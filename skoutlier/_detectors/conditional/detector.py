@@ -11,7 +11,6 @@ from skoutlier._core.validation import check_count
 from skoutlier._detectors.conditional.blame import blame
 from skoutlier._detectors.conditional.model import Model
 from skoutlier._detectors.conditional.reasons import Reasons
-from skoutlier._numba.compiling import read_only
 from skoutlier._numba.threads import map_chunks
 from skoutlier._tables.encoding import TableEncoder, encode_rows
 from skoutlier.base import ThresholdDetector
@@ -102,15 +101,17 @@ class ConditionalDetector(ThresholdDetector):
         return encode_rows(self, X, reset=reset)
 
     def _fit_scores(self, X: Rows) -> Array:
-        self._seed = int(check_random_state(self.random_state).randint(2**31))
+        seed = int(check_random_state(self.random_state).randint(2**31))
         counts = [
-            np.bincount(_codes(X[:, j]) + 1, minlength=len(f.labels) + 1)[1:] if f.labels else np.empty(0, int)
+            np.bincount(_codes(X[:, j]) + 1, minlength=len(f.labels) + 1)[1:]
+            if f.labels
+            else np.empty(0, int)
             for j, f in enumerate(self._encoder.features)
         ]
         # The limit on values keeps the model of a wide table small.
         size = min(self.max_samples, max(2000, 2_000_000 // X.shape[1]))
-        kept = _sample(X, counts, size, self._seed) if len(X) > size else np.arange(len(X))
-        self._learn(X[kept], counts)
+        kept = _sample(X, counts, size, seed) if len(X) > size else np.arange(len(X))
+        self._model = Model(X[kept], self._encoder.features, counts, seed, self.n_jobs)
         return self._score_rows(X) if len(X) > size else self._model.scores
 
     def _score_rows(self, X: Rows) -> Array:
@@ -121,7 +122,11 @@ class ConditionalDetector(ThresholdDetector):
 
     def _blame(self, X: Rows) -> Array:
         model = self._model
-        return np.vstack(map_chunks(lambda a, b: blame(model, X[a:b]), len(X), model.block_size, self.n_jobs))
+        return np.vstack(
+            map_chunks(
+                lambda a, b: blame(model, X[a:b]), len(X), model.block_size, self.n_jobs
+            )
+        )
 
     def _sample_inliers(self, X: Rows) -> None:
         return None
@@ -129,7 +134,9 @@ class ConditionalDetector(ThresholdDetector):
     def _findings(self, X: Table) -> list[Finding]:
         rows = self._encoder.transform(X)
         is_inlier = self._label(self._model.scores) == 1
-        reasons = Reasons(self._model, self._encoder, self._rows, is_inlier, len(self.outlier_scores_))
+        reasons = Reasons(
+            self._model, self._encoder, is_inlier, len(self.outlier_scores_)
+        )
         culprits = self._blame(rows).argmax(axis=1).tolist()
         return [reasons.finding(X, rows, i, j) for i, j in enumerate(culprits)]
 
@@ -142,23 +149,21 @@ class ConditionalDetector(ThresholdDetector):
         """
         return {
             "encoder": self._encoder.definition(),
-            "rows": self._rows,
+            "rows": self._model.rows,
             "counts": self._model.counts,
-            "seed": self._seed,
+            "seed": self._model.seed,
         }
 
     def _restore(self, definition: dict[str, Any]) -> None:
         self._encoder = TableEncoder.from_definition(definition["encoder"])
-        self.column_kinds_, self._seed = list(self._encoder.kinds), int(definition["seed"])
+        self.column_kinds_, seed = list(self._encoder.kinds), int(definition["seed"])
         rows, counts = definition["rows"], definition["counts"]
         n_labels = [len(feature.labels or ()) for feature in self._encoder.features]
-        if rows.shape[1:] != (len(counts),) or [*map(np.shape, counts)] != [(n,) for n in n_labels]:
+        if rows.shape[1:] != (len(counts),) or [*map(np.shape, counts)] != [
+            (n,) for n in n_labels
+        ]:
             raise ValueError("The rows and label counts do not match the columns.")
-        self._learn(rows, counts)
-
-    def _learn(self, rows: Array, counts: list[Array]) -> None:
-        self._rows = read_only(np.ascontiguousarray(rows, np.float64))
-        self._model = Model(self._rows, self._encoder.features, counts, self._seed, self.n_jobs)
+        self._model = Model(rows, self._encoder.features, counts, seed, self.n_jobs)
 
 
 def _codes(column: Array) -> Array:

@@ -14,12 +14,14 @@ MOST_TERMS = 16
 _LOOSEST = 0.25
 
 #: ``column = constant + sum(weights * terms)``, of the logarithms if ``is_product``.
+#: Its errors are measured in units of ``scale``.
 FORMULA = np.dtype(
     [
         *((name, "i8") for name in ("column", "is_product", "n_terms")),
         ("terms", "i8", MOST_TERMS),
         ("weights", "f8", MOST_TERMS),
         ("constant", "f8"),
+        ("scale", "f8"),
     ]
 )
 
@@ -43,30 +45,50 @@ def standardise(values: Array) -> list[Standardised]:
             means = block.sum(axis=1, keepdims=True, where=is_known) / n_known
             block = np.where(is_known, block - means, np.nan)
             scales = np.abs(block).sum(axis=1, keepdims=True, where=is_known) / n_known
-            is_usable = (n_known > 0.7 * block.shape[1]) & (scales > 0) & (scales < np.inf)
-            prepared.append(Standardised(block / scales, means[:, 0], scales[:, 0], is_usable[:, 0]))
+            is_usable = (
+                (n_known > 0.7 * block.shape[1]) & (scales > 0) & (scales < np.inf)
+            )
+            prepared.append(
+                Standardised(block / scales, means[:, 0], scales[:, 0], is_usable[:, 0])
+            )
     return prepared
 
 
-def find_formulas(samples: list[Standardised], column: int, others: Array) -> list[np.void]:
+def find_formulas(
+    samples: list[Standardised], column: int, others: Array
+) -> list[np.void]:
     """Return the sum and the product of ``others`` that fit a column closely, if any."""
     formulas = []
     for is_product, sample in enumerate(samples):
         terms = others[sample.is_usable[others]][: sample.values.shape[1] // 10]
         if not (sample.is_usable[column] and len(terms)):
             continue
-        design = np.vstack([np.ones(sample.values.shape[1]), sample.values[[*terms, column]]])
-        if (gram := _trimmed_gram(design[:, ~np.isnan(design.sum(axis=0))])) is None:
+        design = np.vstack(
+            [np.ones(sample.values.shape[1]), sample.values[[*terms, column]]]
+        )
+        # Two columns that are nearly always 0 agree, but by no formula.
+        middle = np.sort(design[-1])[len(design[-1]) * 7 // 20]
+        is_used = ~np.isnan(design.sum(axis=0)) & (
+            (design[-1] != middle) | (np.arange(design.shape[1]) % 32 == 0)
+        )
+        if (gram := _trimmed_gram(design[:, is_used])) is None:
             continue
         chosen = _select_terms(gram)
         if len(chosen) < 2:
             continue
         weights = _solve(gram[np.ix_([*chosen, -1], [*chosen, -1])])
         terms, formula = terms[np.array(chosen[1:]) - 1], np.zeros(1, FORMULA)[0]
-        formula["column"], formula["is_product"], formula["n_terms"] = column, is_product, len(terms)
+        formula["column"], formula["is_product"], formula["n_terms"] = (
+            column,
+            is_product,
+            len(terms),
+        )
         with np.errstate(all="ignore"):
             slopes = weights[1:] * (sample.scales[column] / sample.scales[terms])
-            formula["terms"][: len(terms)], formula["weights"][: len(terms)] = terms, slopes
+            formula["terms"][: len(terms)], formula["weights"][: len(terms)] = (
+                terms,
+                slopes,
+            )
             constant = sample.means[column] + weights[0] * sample.scales[column]
             formula["constant"] = constant - slopes @ sample.means[terms]
         formulas.append(formula)
@@ -84,11 +106,13 @@ def _trimmed_gram(design: Array) -> Array | None:
     n_rows, kept = design.shape[1], design
     if n_rows < max(30, 5 * len(design)):
         return None
+    high_at = n_rows * 9 // 10
+    spread = np.partition(np.abs(design[-1] - np.median(design[-1])), high_at)[high_at]
     for loosest in 2 * _LOOSEST, 1.5 * _LOOSEST, _LOOSEST, _LOOSEST:
         gram = kept @ kept.T
         errors = np.abs(design[-1] - _solve(gram) @ design[:-1])
-        high = np.partition(errors, n_rows * 9 // 10)[n_rows * 9 // 10]
-        if high > 2 * loosest:
+        high = np.partition(errors, high_at)[high_at]
+        if high >= loosest * spread:
             return None
         kept = design.compress(errors <= 2 * high + 1e-7, axis=1)
     return gram
@@ -96,6 +120,7 @@ def _trimmed_gram(design: Array) -> Array | None:
 
 def _select_terms(gram: Array) -> list[int]:
     """Choose terms greedily until they fit about as well as all; then drop idle ones."""
+
     def error(terms: list[int]) -> float:
         part = gram[np.ix_([*terms, -1], [*terms, -1])]
         return part[-1, -1] - _solve(part) @ part[:-1, -1]
@@ -106,7 +131,9 @@ def _select_terms(gram: Array) -> list[int]:
         pivot = rest[chosen[-1]]
         rest = rest - np.outer(pivot, pivot) / pivot[chosen[-1]]
         spreads = rest.diagonal()[:-1]
-        gains = rest[-1, :-1] ** 2 / np.where(spreads > 1e-9 * gram[0, 0], spreads, np.inf)
+        gains = rest[-1, :-1] ** 2 / np.where(
+            spreads > 1e-9 * gram[0, 0], spreads, np.inf
+        )
         if rest[-1, -1] <= enough or not gains.any():
             break
         chosen.append(int(gains.argmax()))
@@ -118,9 +145,14 @@ def _select_terms(gram: Array) -> list[int]:
 
 @kernel
 def judge_formulas(
-    X: Array, formulas: Array, margins: Margins, targets: Array, distances: Array, expected: Array
+    X: Array,
+    formulas: Array,
+    margins: Margins,
+    targets: Array,
+    deviations: Array,
+    expected: Array,
 ) -> None:
-    """Fill in what each formula gives, and the distance of the row's target from that."""
+    """Fill in what each formula gives, and how far the row's target lies from that."""
     for p in range(len(formulas)):
         formula = formulas[p]
         margin = margins.columns[formula["column"]]
@@ -128,8 +160,15 @@ def judge_formulas(
             total = formula["constant"]
             for k in range(formula["n_terms"]):
                 value = np.float64(X[i, formula["terms"][k]])
-                total += formula["weights"][k] * (math.log(value) if formula["is_product"] else value)
-            distances[p, i] = expected[p, i] = np.nan
+                total += formula["weights"][k] * (
+                    math.log(value) if formula["is_product"] else value
+                )
+            deviations[p, i] = expected[p, i] = np.nan
             if math.isfinite(total):
-                expected[p, i] = math.exp(min(total, 700)) if formula["is_product"] else total
-                distances[p, i] = abs(targets[formula["column"], i] - locate(margin, expected[p, i])[2])
+                expected[p, i] = (
+                    math.exp(min(total, 700)) if formula["is_product"] else total
+                )
+                error = (
+                    targets[formula["column"], i] - locate(margin, expected[p, i])[2]
+                )
+                deviations[p, i] = math.log(1 + abs(error) / formula["scale"])

@@ -7,19 +7,41 @@ import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._detectors.conditional.margins import Margins
+from skoutlier._detectors.conditional.tails import count_up_to
 from skoutlier._numba.compiling import inlined, kernel
 
+#: A group's spread is at least this share of its column's.
+_LEAST_SPREAD = 0.015
 #: What a group holds in one column. ``usual`` is its median or its commonest label.
 #: For numbers, ``center`` is that median's target and ``total`` the sum of distances
 #: from it. For labels, ``total`` counts the commonest, and all are listed from ``first``.
 GROUP = np.dtype(
-    [*((name, "f8") for name in ("usual", "center", "total")), ("size", "i4"), ("n_labels", "i4"), ("first", "i8")]
+    [
+        *((name, "f8") for name in ("usual", "center", "total")),
+        ("size", "i4"),
+        ("n_labels", "i4"),
+        ("first", "i8"),
+    ]
 )
 
 
 class Groups(NamedTuple):
     """Groups, and for those of labels each one's codes in rising order, with counts."""
 
+    groups: Array
+    codes: Array
+    counts: Array
+
+
+class Comparison(NamedTuple):
+    """Predictors that compare a column with groups, followed by the fields of ``Groups``.
+
+    A prior makes up for a small group. For numbers it is one more row's distance from
+    the median; for labels, a number of rows that have them in their overall shares.
+    """
+
+    columns: Array
+    priors: Array
     groups: Array
     codes: Array
     counts: Array
@@ -65,20 +87,19 @@ def summarise(
 def join_groups(parts: list[Groups]) -> Groups:
     """Number the groups of several parts consecutively."""
     empty = Groups(np.empty(0, GROUP), np.empty(0, np.int32), np.empty(0, np.int32))
-    joined = Groups(*(np.concatenate(arrays) for arrays in zip(empty, *parts, strict=True)))
+    joined = Groups(
+        *(np.concatenate(arrays) for arrays in zip(empty, *parts, strict=True))
+    )
     offsets = np.cumsum([0] + [len(part.codes) for part in parts])[:-1]
     joined.groups["first"] += np.repeat(offsets, [len(part.groups) for part in parts])
     return joined
 
 
 @inlined
-def _search(values: Array, start: int, size: int, value: float) -> int:
-    """Return where a value is in a sorted run, or -1."""
-    while size > 1:
-        half = size >> 1
-        start += half * (values[np.uintp(start + half)] <= value)
-        size -= half
-    return start if size and values[np.uintp(start)] == value else -1
+def _position(ordered: Array, value: float) -> int:
+    """Return where a value is in a sorted array, or -1."""
+    at = count_up_to(ordered, value) - 1
+    return at if at >= 0 and ordered[at] == value else -1
 
 
 @kernel
@@ -86,78 +107,75 @@ def find_groups(X: Array, keys: Keys) -> Array:
     """Return each row's group under each key, or -1, shaped (key, 1, row)."""
     found = np.empty((len(keys.columns), 1, len(X)), np.int32)
     for k, column in enumerate(keys.columns):
-        start, size = keys.starts[k], keys.starts[k + 1] - keys.starts[k]
+        start = keys.starts[k]
+        values = keys.values[start : keys.starts[k + 1]]
         for i in range(len(X)):
-            found[k, 0, i] = _search(keys.values, start, size, X[i, column])
+            at = _position(values, X[i, column])
+            found[k, 0, i] = start + at if at >= 0 else -1
     return found
 
 
 @kernel
 def judge_groups(
     found: Array,
-    groups: Groups,
-    columns: Array,
-    priors: Array,
+    comparison: Comparison,
     margins: Margins,
     targets: Array,
     is_member: Array,
     deviations: Array,
     expected: Array,
-    floor: float, mode: int, cap: float,
 ) -> None:
     """Fill in how far each value lies from its groups, and the value expected there.
 
-    ``found`` is shaped (predictor, group, row), and predictor ``p`` is of
-    ``columns[p]``. ``is_member`` marks the values that are in their own groups, from
-    which they are left out. The prior is one more row's distance from the median, or
-    for labels a number of rows that have them in their overall shares.
+    ``found`` is shaped (predictor, group, row). ``is_member`` marks the values that are
+    in their own groups, from which they are left out. A number's deviation is the mean
+    of ``log(1 + distance / the group's mean distance)``. A label's is the logarithm of
+    how much rarer it is in its groups than overall. The tightest group says what to expect.
     """
-    for p, column in enumerate(columns):
-        margin, prior = margins.columns[column], priors[p]
-        label_counts = margins.label_counts[margin["first_label"] :][: margin["n_labels"]]
-        n_rows = 0.0
-        for count in label_counts:
-            n_rows += count
+    groups, n_groups = comparison.groups, found.shape[1]
+    for p, column in enumerate(comparison.columns):
+        margin, prior = margins.columns[column], comparison.priors[p]
+        label_counts = margins.label_counts[margin["first_label"] :]
         for i in range(found.shape[2]):
             target, own = targets[column, i], is_member[column, i]
             deviations[p, i] = expected[p, i] = np.nan
             if target != target or found[p, 0, i] < 0:
                 continue
-            total = weights = squares = product = most = 0.0
-            product = 1.0
-            usual = np.nan
-            for k in range(found.shape[1]):
-                group = groups.groups[np.uintp(found[p, k, i])]
-                size = group["size"] - own
+            lifts, product, best, usual = 0.0, 1.0, 0.0, np.nan
+            for k in range(n_groups):
+                group = groups[np.uintp(found[p, k, i])]
+                size, total = group["size"] - own, group["total"]
                 if margin["n_labels"]:
-                    count, weight = group["total"], group["total"] / (size + 2)
+                    count, tightness = total, total / (size + 2)
                     if target != group["usual"]:
-                        at = _search(groups.codes, group["first"], group["n_labels"], target)
-                        count = groups.counts[at] if at >= 0 else own
-                    share = label_counts[int(target)] / n_rows
-                    lift = (count - own + prior * share) / ((size + prior) * share)
-                    total += lift
-                    product *= lift
+                        first = group["first"]
+                        at = _position(
+                            comparison.codes[first : first + group["n_labels"]], target
+                        )
+                        count = comparison.counts[first + at] if at >= 0 else own
+                    share = label_counts[np.uintp(target)] / margin["n_labelled"]
+                    # The more labels a group has, the likelier is one more.
+                    extra = prior * max(group["n_labels"] - (own and count == 1), 1)
+                    lifts += ((count - own) / share + extra) / (size + extra)
                 else:
                     distance = abs(target - group["center"])
-                    weight = 1 / ((group["total"] - own * distance + prior) / max(size, 1) + floor)
-                    z = min(distance * weight, 1e20)
-                    total += 1 / (1 + z)
-                    product *= 1 + z
-                    weights += weight
-                    squares += weight * (target - group["center"])
-                usual = group["usual"] if weight > most else usual
-                most = max(most, weight)
-            n = found.shape[1]
+                    tightness = size / (
+                        total - own * distance + prior + _LEAST_SPREAD * size
+                    )
+                    product *= 1 + min(distance * tightness, 1e20)
+                usual, best = (
+                    group["usual"] if tightness > best else usual,
+                    max(best, tightness),
+                )
             if size < 1:
                 continue
             expected[p, i] = usual
-            if margin["n_labels"]:
-                d = -math.log(total / n) if mode < 10 else -math.log(product) / n
-                deviations[p, i] = min(max(d, 0), cap * math.log(label_counts[int(target)]))
-            elif mode % 10 == 0:
-                deviations[p, i] = math.log(product) / n
-            elif mode % 10 == 1:
-                deviations[p, i] = -math.log(total / n)
+            if not margin["n_labels"]:
+                deviations[p, i] = math.log(product) / n_groups
+            elif lifts < n_groups:
+                # Too little is known of a rare label to say where it does not belong.
+                deviations[p, i] = math.log(
+                    min(n_groups / lifts, label_counts[np.uintp(target)])
+                )
             else:
-                deviations[p, i] = math.log1p(abs(squares) / n)
+                deviations[p, i] = 0

@@ -6,10 +6,12 @@ import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._detectors.conditional.dependence import Dependence
-from skoutlier._detectors.conditional.groups import Groups, summarise
+from skoutlier._detectors.conditional.groups import Groups, join_groups, summarise
 from skoutlier._detectors.conditional.margins import MISSING, N_BINS
 from skoutlier._detectors.conditional.trees import grow_tree
-from skoutlier._detectors.conditional.tune import P
+
+#: A row is judged by this many trees, one of each pair.
+N_PAIRS = 4
 
 
 class Training(NamedTuple):
@@ -20,17 +22,25 @@ class Training(NamedTuple):
     targets: Array
     bins: Array
     is_label: Array
-    #: For each training row, a bit for each pair of trees: the tree that leaves it out.
+    #: For each row, a bit for each pair of trees, which names the one that leaves it out.
     halves: Array
 
 
 class Tree(NamedTuple):
-    """One tree, numbered from 0."""
+    """One tree, whose nodes and leaves are numbered from 0."""
 
     nodes: Array
     leaves: Array
     depth: int
+
+
+class Forest(NamedTuple):
+    """A column's trees, and what their leaves hold."""
+
+    column: int
+    trees: list[Tree]
     groups: Groups
+    prior: float
 
 
 class Grouping(NamedTuple):
@@ -44,34 +54,44 @@ class Grouping(NamedTuple):
 
 
 def grow_forest(
-    table: Training, column: int, dependence: Dependence, n_rows: int, rng: np.random.Generator
-) -> list[Tree]:
-    """Grow pairs of trees, each on at most ``n_rows`` rows; none if nothing predicts."""
+    table: Training,
+    column: int,
+    dependence: Dependence,
+    n_rows: int,
+    rng: np.random.Generator,
+) -> list[Forest]:
+    """Return a forest with about ``n_rows`` rows to a tree, or none if nothing predicts."""
     if dependence.strengths.max() < 4 * dependence.noise:
         return []
     weights = np.sqrt(dependence.strengths.clip(0) + 0.02)
     predictors = np.repeat(dependence.columns, np.rint(20 * weights).astype(int))
     targets, has_classes = table.targets[column], bool(table.is_label[column])
-    known = np.flatnonzero(~np.isnan(targets)).astype(np.uint32)
-    trees = []
-    for pair in range(P.pairs):
-        if pair == 0 or len(known) > 3 * n_rows:
-            some = known.take(np.arange(2 * n_rows) + pair * 2 * n_rows, mode="wrap") if len(known) > 3 * n_rows else known
-            some = some[targets[some].argsort()]
-            halves = table.halves[some]
-        bits = halves & np.uint64(1 << pair) > 0
+    known = np.flatnonzero(~np.isnan(targets[: 4 * N_PAIRS * n_rows])).astype(np.uint32)
+    trees, leaf_groups = [], []
+    for pair in range(N_PAIRS):
+        some = np.roll(known, -2 * n_rows * pair)[: 2 * n_rows]
+        some = some[targets[some].argsort()]
+        bits = table.halves[some] & np.uint64(1 << pair) > 0
         for rows in some[bits], some[~bits]:
             seed = rng.integers(2**63, dtype=np.uint64)
             nodes, leaves, starts, depth = grow_tree(
-                table.bins, table.is_label, targets, has_classes, rows, predictors, seed,
-                P.leaf, P.tries, P.sig, P.depth,
+                table.bins, table.is_label, targets, has_classes, rows, predictors, seed
             )
-            groups = summarise(rows, starts, targets, table.values[column], has_classes)
-            trees.append(Tree(nodes, leaves, depth, Groups(*groups)))
-    return trees
+            trees.append(Tree(nodes.copy(), leaves, depth))
+            leaf_groups.append(
+                Groups(
+                    *summarise(rows, starts, targets, table.values[column], has_classes)
+                )
+            )
+    groups = join_groups(leaf_groups)
+    return [
+        Forest(column, trees, groups, 0.3 if has_classes else _mean_distance(groups))
+    ]
 
 
-def group_by_keys(table: Training, column: int, dependence: Dependence) -> list[Grouping]:
+def group_by_keys(
+    table: Training, column: int, dependence: Dependence
+) -> list[Grouping]:
     """Group a column by the keys that say most about it. All rows count here."""
     strengths, has_classes = dependence.tied_strengths, bool(table.is_label[column])
     merits = strengths * np.minimum(1, 4 * dependence.tied_shares)
@@ -80,29 +100,56 @@ def group_by_keys(table: Training, column: int, dependence: Dependence) -> list[
         chosen += [
             k
             for k, key in enumerate(dependence.columns)
-            if k not in chosen and table.is_label[key] and _has_holes(table.bins[[column, key]])
+            if k not in chosen
+            and table.is_label[key]
+            and _has_holes(table.bins[[column, key]])
         ][:4]
     if not chosen:
         return []
     targets, groupings = table.targets[column], []
-    by_target = targets.argsort()[: np.count_nonzero(~np.isnan(targets))].astype(np.uint32)
+    by_target = targets.argsort()[: np.count_nonzero(~np.isnan(targets))].astype(
+        np.uint32
+    )
     for k in chosen:
         keys = table.values[dependence.columns[k], by_target]
         rows, keys = by_target[np.isfinite(keys)], keys[np.isfinite(keys)]
-        key_values, codes, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+        key_values, codes, sizes = np.unique(
+            keys, return_inverse=True, return_counts=True
+        )
         rows = rows[codes.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")]
         starts = np.append(0, sizes.cumsum())
-        groups = Groups(*summarise(rows, starts, targets, table.values[column], has_classes))
+        groups = Groups(
+            *summarise(rows, starts, targets, table.values[column], has_classes)
+        )
         # The purer the groups, the less the labels' overall shares count.
-        prior = np.clip(1 / max(strengths[k], 0.01) - 1, 0.01, 2) if has_classes else mean_distance(groups)
-        groupings.append(Grouping(column, dependence.columns[k], key_values, groups, prior))
+        prior = (
+            np.clip(1 / max(strengths[k], 0.01) - 1, 0.01, 2)
+            if has_classes
+            else _mean_distance(groups)
+        )
+        groupings.append(
+            Grouping(column, dependence.columns[k], key_values, groups, prior)
+        )
     return groupings
 
 
-def mean_distance(groups: Groups) -> float:
-    """Return how far a number usually lies from the median of its group."""
-    n_free = groups.groups["size"].sum() - len(groups.groups)
-    return groups.groups["total"].sum() / max(n_free, 1)
+def _mean_distance(groups: Groups) -> float:
+    """Return how far a number usually lies from the median of its group.
+
+    Small and distinctive groups count for more, as they are the ones that need a prior.
+    """
+    sizes, centers, totals = (
+        groups.groups[name] for name in ("size", "center", "total")
+    )
+    n_free = np.maximum(sizes - 1.0, 0)
+    weights = np.sqrt(n_free) * (
+        abs(centers - centers @ sizes / max(sizes.sum(), 1)) + 0.01
+    )
+    return (
+        weights @ (totals / np.maximum(n_free, 1)) / weights.sum()
+        if n_free.any()
+        else 1.0
+    )
 
 
 def _has_holes(bins: Array) -> bool:

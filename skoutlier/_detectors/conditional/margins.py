@@ -8,30 +8,33 @@ from scipy.special import ndtri
 
 from skoutlier._core.types import Array
 from skoutlier._detectors.conditional.spelling import find_misspelt
-from skoutlier._detectors.conditional.tails import fit_tail
-from skoutlier._detectors.conditional.tune import P
+from skoutlier._detectors.conditional.tails import CERTAIN, USUAL, fit_tail
 from skoutlier._numba.compiling import inlined, kernel
 from skoutlier._tables.encoding import Feature
 
 #: A column's values fall in this many bins, of which the last holds the missing ones.
 N_BINS = 64
 MISSING = N_BINS - 1
-#: The surprise, in nats, of a value that is certainly wrong.
-CERTAIN = 30.0
+#: The least scale of a tail, in spreads, and of the lower tail of logarithms.
+_LEAST_SCALE, _LEAST_LOG_SCALE = 0.18, 0.33
+#: A value this many spreads beyond the middle 80% takes no part in the tails or bins.
+_FENCE = 10
+#: What a near miss of a common label adds to a rare label's surprise.
+_MISSPELT = 16
 _LEVELS = np.linspace(0.05, 0.95, 19)
 _NORMAL = ndtri(_LEVELS) / np.linalg.norm(ndtri(_LEVELS))
 _KNEES = np.array([1, 0.2, 0.03, 1e-3])[:, None]
 
-#: A number ``x`` stands at ``(arcsinh(x / knee) - center) / spread``, or without the
-#: arcsinh if ``knee`` is 0. ``low`` and ``high`` are its tails, each an origin and a
-#: scale, and ``common`` has a value for each that is too frequent to be an outlier.
-#: The last three fields are surprises.
+#: A number's place is ``(arcsinh(x / knee) - center) / spread``, or on a linear scale if
+#: ``knee`` is 0. ``low`` and ``high`` are the places' tails, each an origin and a scale,
+#: and ``small`` is that of minus the logarithms. ``common`` holds the lowest and highest
+#: value that is too frequent to be an outlier. The last three fields are surprises.
 MARGIN = np.dtype(
     [
         *((name, "f8") for name in ("knee", "center", "spread")),
-        *((name, "f8", 2) for name in ("low", "high", "common")),
+        *((name, "f8", 2) for name in ("low", "high", "small", "common")),
         *((name, "f8", N_BINS) for name in ("edges", "intercepts", "slopes")),
-        *((name, "i8") for name in ("n_labels", "first_label")),
+        *((name, "i8") for name in ("n_labels", "first_label", "n_labelled")),
         *((name, "f8") for name in ("negative", "missing", "unreadable")),
     ]
 )
@@ -49,19 +52,21 @@ def fit_margins(rows: Array, features: list[Feature], counts: list[Array]) -> Ma
     """Describe the columns of ``rows``. ``counts`` are those of their labels."""
     columns = np.zeros(len(features), MARGIN)
     label_counts, surprises, n_labels = [np.empty(0)], [np.empty(0)], 0
+    columns["common"] = np.nan
     ordered = np.array(rows.T, np.float64, order="C")
     ordered[np.isinf(ordered)] = np.nan
     ordered.sort()
     n_missing, n_unreadable = np.isnan(rows).sum(axis=0), np.isinf(rows).sum(axis=0)
     is_closed = [not feature.is_open for feature in features]
-    columns["missing"] = P.miss * np.log((len(rows) + 1) / (n_missing + 1)) * is_closed
-    columns["unreadable"] = CERTAIN * (n_unreadable <= max(5, len(rows) / 20))
+    columns["missing"] = 0.7 * np.log((len(rows) + 1) / (n_missing + 1)) * is_closed
+    columns["unreadable"] = CERTAIN * (n_unreadable <= max(5, len(rows) / 10))
     n_known = len(rows) - n_missing - n_unreadable
     for j, feature in enumerate(features):
         if feature.labels is None:
             _fit_numbers(columns[j], ordered[j, : n_known[j]])
             continue
         columns[j]["n_labels"], columns[j]["first_label"] = len(counts[j]), n_labels + 1
+        columns[j]["n_labelled"] = counts[j].sum()
         label_counts.append(np.append(0, counts[j]))
         surprises.append(_label_surprises(feature.labels, counts[j]))
         n_labels += len(counts[j]) + 1
@@ -73,9 +78,9 @@ def _label_surprises(labels: list[str], counts: Array) -> Array:
     ordered = np.sort(counts)
     others = ordered.cumsum()[ordered.searchsorted(np.append(1, counts), "right") - 1]
     others[0] = np.count_nonzero(counts == 1) + 1
-    surprises = P.rare * np.log((counts.sum() + 1) / np.maximum(others - 0.5, 0.5))
-    surprises -= P.rarec * np.log(np.maximum(np.append(0.05, counts), 0.05))
-    surprises[1:] += P.typo * (find_misspelt(labels, counts) >= 0)
+    surprises = 1.5 * np.log((counts.sum() + 1) / np.maximum(others - 0.5, 0.5))
+    surprises -= np.log(np.maximum(np.append(0.05, counts), 0.05))
+    surprises[1:] += _MISSPELT * (find_misspelt(labels, counts) >= 0)
     return np.maximum(surprises, 0)
 
 
@@ -83,28 +88,37 @@ def _fit_numbers(margin: np.void, ordered: Array) -> None:
     """Fill in a column's record from its finite values, in rising order."""
     n_values = len(ordered)
     if not n_values:
-        margin["spread"], margin["low"], margin["high"] = 1, np.inf, np.inf
-        margin["low"][0] = margin["high"][0] = 0
+        margin["spread"] = 1
+        margin["low"] = margin["high"] = margin["small"] = 0, np.inf
         return
     # Ties are thinned, or a column of mostly zeros would seem to have no spread.
     most = max(20, n_values // 50)
-    values = np.append(ordered[:most], ordered[most:][ordered[most:] != ordered[:-most]])
+    values = np.append(
+        ordered[:most], ordered[most:][ordered[most:] != ordered[:-most]]
+    )
     knee = _choose_knee(values[(_LEVELS * (len(values) - 1)).round().astype(int)])
     with np.errstate(over="ignore"):
-        warped = np.arcsinh((values / knee).clip(-1e300, 1e300)) if knee else values / 4
+        warped = (
+            np.arcsinh((values / knee).clip(-1e300, 1e300)) if knee else values / 4
+        )  # A quarter, so that no difference overflows.
         center, spread = _center_and_spread(warped, n_values)
         places = ((warped - center) / spread).clip(-1e150, 1e150)
     margin["knee"], margin["center"], margin["spread"] = knee, center, spread
 
-    outer = math.ceil((len(places) - 1) / 10)
-    width = P.fence * 2.56
-    fences = places[min(outer, len(places) // 2)] - width, places[-1 - min(outer, len(places) // 2)] + width
-    inside = places[places.searchsorted(fences[0]) : places.searchsorted(fences[1])]
-    margin["low"] = fit_tail(-inside[::-1], P.mfloor)
-    margin["high"] = fit_tail(inside, P.mfloor)
+    low, high = _middle(places)
+    inside = places[
+        places.searchsorted(low - _FENCE) : places.searchsorted(high + _FENCE, "right")
+    ]
+    margin["low"] = fit_tail(-inside[::-1], _LEAST_SCALE)
+    margin["high"] = fit_tail(inside, _LEAST_SCALE)
+    positive = values[values.searchsorted(0, "right") :]
+    is_positive = values[len(values) // 20] >= 0
+    margin["small"] = fit_tail(
+        -np.log(positive[::-1][: len(positive) * is_positive]), _LEAST_LOG_SCALE
+    )
     least = max(20, n_values // 100)
-    common = ordered[least:][ordered[least:] == ordered[:-least]]
-    margin["common"] = common[[0, -1]] if len(common) else np.nan
+    if len(common := ordered[least:][ordered[least:] == ordered[:-least]]):
+        margin["common"] = common[[0, -1]]
     _fit_bins(margin, inside)
 
     # Where values merely trail off below zero, about as many lie just above it.
@@ -127,21 +141,27 @@ def _choose_knee(quantiles: Array) -> float:
     return float(np.append(0, _KNEES * size)[fits.argmax()])
 
 
-def _center_and_spread(ordered: Array, n_values: int) -> tuple[float, float]:
+def _middle(ordered: Array) -> tuple[float, float]:
+    """Return the 10th and 90th percentiles, rounded inward."""
     outer = min(math.ceil((len(ordered) - 1) / 10), (len(ordered) - 1) // 2)
-    center = ordered[len(ordered) // 2]
-    spread, rounding = (ordered[-1 - outer] - ordered[outer]) / 2.56, 1e-14 * abs(center)
+    return ordered[outer], ordered[-1 - outer]
+
+
+def _center_and_spread(ordered: Array, n_values: int) -> tuple[float, float]:
+    """Return a median, and a spread that for normal values is the standard deviation."""
+    center, (low, high) = ordered[len(ordered) // 2], _middle(ordered)
+    spread, rounding = (high - low) / 2.56, 1e-14 * abs(center)
     if spread <= rounding:
         # Nearly all are one value. A typical other is as surprising as a rare label.
         gaps = np.sort(np.abs(ordered - center))
         gaps = gaps[gaps > rounding]
         gap = gaps[(len(gaps) - 1) // 2] if len(gaps) else abs(center) / 100 or 0.01
-        spread = gap / (2 * P.mfloor * math.log(2 + n_values / (len(gaps) + 1)))
+        spread = gap / (2 * _LEAST_SCALE * math.log(2 + n_values / (len(gaps) + 1)))
     return center, max(spread, 1e-320)
 
 
 def _fit_bins(margin: np.void, places: Array) -> None:
-    """Cut a column into bins, and blend its places with their ranks, bin by bin."""
+    """Cut a column into bins, in each of which the mean of place and rank is linear."""
     edges = places[np.append(True, places[1:] > places[:-1] + 1e-9)]
     if len(edges) >= MISSING:
         # Half of the edges follow the crowd, and half reach into the tails.
@@ -150,12 +170,12 @@ def _fit_bins(margin: np.void, places: Array) -> None:
         edges = places[np.sort(np.append(even, steps * (len(places) - 1))).astype(int)]
         edges = edges[np.append(True, edges[1:] > edges[:-1] + 1e-9)]
     ranks = places.searchsorted(edges) + places.searchsorted(edges, "right")
-    ranks = ranks * (P.rank * math.sqrt(3) / len(places))
+    ranks = ranks * (math.sqrt(3) / 2 / len(places))
     slopes = np.concatenate([[0], np.diff(ranks) / np.diff(edges), [0]])
     n_bins = len(slopes)
     margin["edges"] = np.inf
     margin["edges"][: n_bins - 1] = edges + 1e-10
-    margin["slopes"][:n_bins] = slopes + 1 - P.rank
+    margin["slopes"][:n_bins] = slopes + 1 / 2
     margin["intercepts"][:n_bins] = np.append(ranks[0], ranks - slopes[1:] * edges)
 
 
@@ -187,6 +207,10 @@ def judge_margins(X: Array, margins: Margins) -> tuple[Array, Array, Array]:
     for j in range(X.shape[1]):
         margin = margins.columns[j]
         low, high, common = margin["low"], margin["high"], margin["common"]
+        small = margin["small"]
+        # Real tails are heavier than exponential, unless the arcsinh has drawn them in.
+        shape = 0.02 if margin["knee"] else 0.1
+        tiny = math.exp(-small[0] - USUAL * small[1])
         for i in range(len(X)):
             value, target, at = X[i, j], np.nan, MISSING
             if not math.isfinite(value):
@@ -200,7 +224,12 @@ def judge_margins(X: Array, margins: Margins) -> tuple[Array, Array, Array]:
                 place, found, target = locate(margin, value)
                 at = np.intp(found)
                 surprise = max((-place - low[0]) / low[1], (place - high[0]) / high[1])
-                surprise = max(surprise, margin["negative"] * (value < 0))
+                if surprise > USUAL:
+                    surprise = USUAL + math.log1p(shape * (surprise - USUAL)) / shape
+                if value < 0:
+                    surprise = max(surprise, margin["negative"])
+                elif 0 < value < tiny:
+                    surprise = max(surprise, (-math.log(value) - small[0]) / small[1])
                 if value == common[0] or value == common[1]:
                     surprise = min(surprise, 1.0)
             targets[j, i], bins[j, i], surprises[j, i] = target, at, surprise

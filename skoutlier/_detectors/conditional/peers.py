@@ -11,7 +11,7 @@ from skoutlier._detectors.conditional.model import Model
 
 _MOST_CONDITIONS = 3
 #: Peers are at least this many, and a choice among them is made on at most that many.
-_FEWEST, _MOST = 4, 2000
+_FEWEST, _MOST = 2, 2000
 
 
 class Condition(NamedTuple):
@@ -29,7 +29,9 @@ def round_outward(low: float, high: float) -> tuple[float, float]:
         return low, high
     bounds = []
     for bound, outward in (low, -1), (high, 1):
-        decimals = max(0, 2 - math.floor(math.log10(min(abs(bound) / 10 or width, width))))
+        decimals = max(
+            0, 2 - math.floor(math.log10(min(abs(bound) / 10 or width, width)))
+        )
         rounded = round(bound, decimals)
         if (bound - rounded) * outward > 0:
             rounded = round(rounded + outward * 10.0**-decimals, decimals)
@@ -40,12 +42,14 @@ def round_outward(low: float, high: float) -> tuple[float, float]:
 class Peers:
     """Searches a model's training rows for a few conditions that a reader can check."""
 
-    def __init__(self, model: Model, rows: Array, is_inlier: Array) -> None:
-        self._model, self.rows, self.is_inlier = model, rows, is_inlier
-        self._targets = judge_margins(rows, model.margins)[0]
+    def __init__(self, model: Model, is_inlier: Array) -> None:
+        self._model, self.rows, self.is_inlier = model, model.rows, is_inlier
+        self._targets = judge_margins(model.rows, model.margins)[0]
         self._sorted: dict[int, tuple[Array, Array]] = {}
 
-    def find(self, row: Array, column: int, others: list[int]) -> tuple[list[Condition], Array, float]:
+    def find(
+        self, row: Array, column: int, others: list[int]
+    ) -> tuple[list[Condition], Array, float]:
         """Return conditions on ``others``, the rows that meet them, and their contrast.
 
         A condition is added only if it makes the row's value stand out much more.
@@ -86,7 +90,10 @@ class Peers:
         if self._model.is_label[column] or stop - start > len(values) / 50:
             return [Condition(column, value, value)]
         n_near = max(10, len(values) // 25)
-        low, high = values[max(start - n_near, 0)], values[min(stop + n_near, len(values)) - 1]
+        low, high = (
+            values[max(start - n_near, 0)],
+            values[min(stop + n_near, len(values)) - 1],
+        )
         near = round_outward(min(float(low), value), max(float(high), value))
         return [Condition(column, value, value), Condition(column, *near)]
 

@@ -35,13 +35,17 @@ class Speller:
         """
         text = _plain(label)
         deletions = list(_deletions(text))
-        swaps = (text[:i] + text[i + 1] + text[i] + text[i + 2 :] for i, _ in deletions[:-1])
+        swaps = (
+            text[:i] + text[i + 1] + text[i] + text[i + 2 :] for i, _ in deletions[:-1]
+        )
+        is_word = len(text) > 4 and not any(map(str.isdigit, text))
         candidates = (
             [self._whole.get(text)],
             [self._shortened.get(text)],
             (self._whole.get(shorter) for _, shorter in deletions),
             map(self._whole.get, swaps),
-            map(self._blanked.get, deletions),
+            # Short codes and numbers differ in one place without being misspelt.
+            (self._blanked.get(d) for d in deletions if is_word),
         )
         for kind, codes in enumerate(candidates):
             for code in codes:
@@ -54,7 +58,7 @@ def find_misspelt(labels: list[str], counts: Array) -> Array:
     """Return for each label the code of the one that it misspells, or -1.
 
     Codes such as "A12" and "A13" are a slip apart by design. So a kind of slip counts
-    only if it links few of the column's rows to a commoner label.
+    only if few rows have a label that is about as rare, and has such a slip.
     """
     meant, kinds = np.full((2, len(labels)), -1)
     rare = np.flatnonzero(counts * _RARER <= counts.max())
@@ -62,8 +66,10 @@ def find_misspelt(labels: list[str], counts: Array) -> Array:
         speller = Speller(labels, counts)
         found = [speller.suggest(labels[code], counts[code]) for code in rare.tolist()]
         meant[rare], kinds[rare] = np.transpose(found)
-        rows_by_kind = np.bincount(kinds + 1, counts)[kinds + 1]
-        meant[rows_by_kind > max(20, counts.sum() / 200)] = -1
+        for kind in np.unique(kinds[kinds >= 0]):
+            linked = np.sort(counts[kinds == kind])
+            as_rare = linked.cumsum()[linked.searchsorted(3 * counts, "right") - 1]
+            meant[(kinds == kind) & (as_rare > max(20, counts.sum() / 200))] = -1
     return meant
 
 

@@ -1,24 +1,78 @@
-"""Turning a deviation into a surprise: minus the logarithm of a tail probability."""
+"""Turning deviations into surprises: minus the logarithm of a tail probability."""
 
 import math
+from typing import NamedTuple
+
+import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.conditional.tune import P
+from skoutlier._numba.compiling import inlined, kernel
+
+#: Surprises, in nats, that a correct row often reaches, and that only an error does.
+USUAL, CERTAIN = 5.0, 30.0
 
 
-def fit_tail(ordered: Array, least_scale: float) -> tuple[float, float]:
+def fit_tail(
+    ordered: Array, least_scale: float, is_bounded: bool = False
+) -> tuple[float, float]:
     """Fit an exponential tail to deviations in rising order; return its origin and scale.
 
-    A deviation ``d`` then has the surprise ``(d - origin) / scale``. The fit leaves
-    out the top hundredth, or the top 20 values, where the errors would be.
+    A deviation ``d`` then has the surprise ``(d - origin) / scale``. The fit leaves out
+    the top hundredth, or the top dozen, where the errors would be. With ``is_bounded``,
+    a rule that nine rows in ten keep exactly outlasts more errors than that.
     """
     n_values = len(ordered)
     if not n_values:
         return 0.0, math.inf
-    share = min(max(P.tail, P.tailn / n_values), 0.1)
-    inner_share = min(P.inner * share, 0.5)
+    share = min(max(0.01, 12 / n_values), 0.1)
+    inner_share = min(8 * share, 0.5)
     median, inner, outer = (
         ordered[int((1 - s) * (n_values - 1))] for s in (0.5, inner_share, share)
     )
-    scale = max(P.est * (outer - inner) / math.log(inner_share / share), least_scale)
+    if is_bounded:
+        outer = min(outer, 3 * inner + 0.5)
+    scale = max((outer - inner) / math.log(inner_share / share), least_scale)
     return max(outer + scale * math.log(share), median), scale
+
+
+class Precedents(NamedTuple):
+    """For each column, a run of the training values' high surprises, in rising order."""
+
+    surprises: Array
+    starts: Array
+    #: More precedents than this begin to make a surprise a regular thing.
+    n_allowed: float
+
+    @classmethod
+    def of(cls, surprises: Array) -> "Precedents":
+        """Collect them from an array with a row for each column."""
+        high = [np.sort(row[row > USUAL]) for row in surprises]
+        starts = np.cumsum([0, *map(len, high)])
+        return cls(np.concatenate(high), starts, max(15.0, surprises.shape[1] / 1000))
+
+
+@kernel
+def temper(surprises: Array, precedents: Precedents) -> None:
+    """Lower the surprises that many training values share, and slow the highest down."""
+    for j in range(len(surprises)):
+        high = precedents.surprises[precedents.starts[j] : precedents.starts[j + 1]]
+        for i in range(surprises.shape[1]):
+            if (excess := surprises[j, i] - USUAL) > 0:
+                n_alike = len(high) - count_up_to(high, USUAL + excess / 2)
+                surprise = (
+                    USUAL + excess * min(1, precedents.n_allowed / n_alike) ** 0.5
+                )
+                if surprise > CERTAIN:
+                    surprise = CERTAIN + 5 * math.log1p((surprise - CERTAIN) / 5)
+                surprises[j, i] = surprise
+
+
+@inlined
+def count_up_to(ordered: Array, value: float) -> int:
+    """Count the entries of a sorted array that are at most ``value``, without a branch."""
+    start, size = 0, len(ordered)
+    while size > 1:
+        half = size >> 1
+        start += half * (ordered[np.uintp(start + half)] <= value)
+        size -= half
+    return start + (size > 0 and ordered[np.uintp(start)] <= value)

@@ -9,6 +9,11 @@ from skoutlier._core.types import Array
 from skoutlier._detectors.conditional.margins import MISSING, N_BINS
 from skoutlier._numba.compiling import inlined, kernel
 
+_MIN_LEAF, _MAX_DEPTH = 5, 14
+#: A node tries this many columns, and as many again if none of them splits it.
+_N_TRIES = 5
+#: A split must lower the squared error by this many times the node's variance.
+_SIGNIFICANCE = 8.0
 _ONE, _ALL = np.uint64(1), np.uint64(2**64 - 1)
 #: A row moves to node ``left + (bit of mask at its bin of column)``. A leaf is its own
 #: ``left`` and has no bit set, so a walk needs no branch.
@@ -53,7 +58,12 @@ def hash_rows(bins: Array, salts: Array) -> Array:
 
 @inlined
 def _best_split(
-    sums: Array, counts: Array, filled: np.uint64, is_label: bool, n_rows: int, min_leaf: int, random: np.uint64
+    sums: Array,
+    counts: Array,
+    filled: np.uint64,
+    is_label: bool,
+    n_rows: int,
+    random: np.uint64,
 ) -> tuple[float, np.uint64]:
     """Return the fall in squared error of a histogram's best split, and its mask.
 
@@ -63,7 +73,7 @@ def _best_split(
     total, n_right, cost = 0.0, 0, -1.0
     if filled >> np.uint64(MISSING) and not is_label:
         n_right = counts[MISSING]
-        if min_leaf <= n_right <= n_rows - min_leaf:
+        if _MIN_LEAF <= n_right <= n_rows - _MIN_LEAF:
             best = sums[MISSING] ** 2 / (n_right * (n_rows - n_right))
             mask = _ONE << np.uint64(MISSING)
         n_right = 0
@@ -82,16 +92,18 @@ def _best_split(
             total += sums[at]
             n_right += counts[at]
             gain = total**2 / (n_right * (n_rows - n_right))
-            if gain > best and min_leaf <= n_right <= n_rows - min_leaf:
+            if gain > best and _MIN_LEAF <= n_right <= n_rows - _MIN_LEAF:
                 # The threshold falls anywhere between this bin and the next filled one.
                 gap = np.uint64(trailing_zeros(rest)) - np.uint64(at)
                 top = np.uint64(at) + ((random & np.uint64(255)) * gap >> np.uint64(8))
                 best, mask = gain, ~(_ALL << top << _ONE)
         sums[at], counts[at] = 0, 0
-    if is_label and min_leaf <= n_right <= n_rows - min_leaf:
+    if is_label and _MIN_LEAF <= n_right <= n_rows - _MIN_LEAF:
         best = total**2 / (n_right * (n_rows - n_right))
         # Labels that the node lacks go either way, so that trees disagree about them.
-        return best * n_rows * (1 - min(cost / n_rows * 1.5, 1.0)), mask | (random & ~filled)
+        return best * n_rows * (1 - min(cost / n_rows * 1.5, 1.0)), mask | (
+            random & ~filled
+        )
     return best * n_rows, mask
 
 
@@ -104,18 +116,17 @@ def grow_tree(
     rows: Array,
     predictors: Array,
     seed: np.uint64,
-    min_leaf: int, n_tries: int, significance: float, max_depth: int,
 ) -> tuple[Array, Array, Array, int]:
     """Grow a tree on ``rows``, and regroup them by leaf, keeping their order in each.
 
     Returns the nodes, their leaf numbers, where each leaf's rows start, and the depth.
     Splits try columns from ``predictors``, in which the better ones repeat.
     """
-    n_most = 2 * (len(rows) // min_leaf) + 1
+    n_most = 2 * (len(rows) // _MIN_LEAF) + 1
     nodes, leaves = np.zeros(n_most, NODE), np.zeros(n_most, np.int32)
     starts = np.zeros(n_most + 1, np.intp)
     # The nodes still to visit: each one's number, its depth and the end of its rows.
-    waiting = np.zeros((max_depth + 2, 3), np.intp)
+    waiting = np.zeros((_MAX_DEPTH + 2, 3), np.intp)
     waiting[0, 2] = len(rows)
     sums, counts = np.zeros(N_BINS), np.zeros(N_BINS, np.int32)
     y, spare = np.empty(len(rows)), np.empty(len(rows), np.uint32)
@@ -123,11 +134,15 @@ def grow_tree(
     n_waiting, n_nodes, n_leaves, deepest, stamp = 1, 1, 0, 0, 0
     while n_waiting:
         n_waiting -= 1
-        node, depth, stop = waiting[n_waiting, 0], waiting[n_waiting, 1], waiting[n_waiting, 2]
+        node, depth, stop = (
+            waiting[n_waiting, 0],
+            waiting[n_waiting, 1],
+            waiting[n_waiting, 2],
+        )
         own = rows[starts[n_leaves] : stop]
         size, best, best_mask, best_column = len(own), 0.0, np.uint64(0), 0
         # The rows come sorted by target, so the two ends show whether a node is pure.
-        can_split = size >= 2 * min_leaf and depth < max_depth
+        can_split = size >= 2 * _MIN_LEAF and depth < _MAX_DEPTH
         can_split = can_split and targets[own[0]] != targets[own[size - 1]]
         for _ in range(2 if can_split else 0):
             mean = squares = 0.0
@@ -140,11 +155,14 @@ def grow_tree(
             for i in range(size):
                 y[i] -= mean / size
                 squares += y[i] ** 2
-            best = squares / size * min(significance, size / 3)
+            best = squares / size * min(_SIGNIFICANCE, size / 3)
             stamp += 1
-            for _ in range(n_tries):
+            for _ in range(_N_TRIES):
                 seed = mix(seed)
-                column = predictors[(seed >> np.uint64(32)) * np.uint64(len(predictors)) >> np.uint64(32)]
+                column = predictors[
+                    (seed >> np.uint64(32)) * np.uint64(len(predictors))
+                    >> np.uint64(32)
+                ]
                 if tried[column] == stamp:
                     continue
                 tried[column], filled, values = stamp, np.uint64(0), bins[column]
@@ -153,7 +171,9 @@ def grow_tree(
                     sums[at] += y[i]
                     counts[at] += 1
                     filled |= _ONE << np.uint64(at)
-                gain, mask = _best_split(sums, counts, filled, is_label[column], size, min_leaf, mix(seed))
+                gain, mask = _best_split(
+                    sums, counts, filled, is_label[column], size, mix(seed)
+                )
                 if gain > best:
                     best, best_mask, best_column = gain, mask, column
             if best_mask:
@@ -176,7 +196,11 @@ def grow_tree(
             own[n_left + i] = spare[i]
         nodes[node]["left"] = n_nodes
         for child, end in (n_nodes + 1, stop), (n_nodes, stop - n_right):
-            waiting[n_waiting, 0], waiting[n_waiting, 1], waiting[n_waiting, 2] = child, depth + 1, end
+            waiting[n_waiting, 0], waiting[n_waiting, 1], waiting[n_waiting, 2] = (
+                child,
+                depth + 1,
+                end,
+            )
             n_waiting += 1
         n_nodes += 2
     return nodes[:n_nodes], leaves[:n_nodes], starts[: n_leaves + 1], deepest
