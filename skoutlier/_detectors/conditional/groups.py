@@ -132,19 +132,24 @@ def judge_groups(
     of ``log(1 + distance / the group's mean distance)``. A label's is the logarithm of
     how much rarer it is in its groups than overall. The tightest group says what to expect.
     """
-    groups, n_groups = comparison.groups, found.shape[1]
+    groups = comparison.groups
     for p, column in enumerate(comparison.columns):
         margin, prior = margins.columns[column], comparison.priors[p]
         label_counts = margins.label_counts[margin["first_label"] :]
         for i in range(found.shape[2]):
             target, own = targets[column, i], is_member[column, i]
             deviations[p, i] = expected[p, i] = np.nan
-            if target != target or found[p, 0, i] < 0:
+            if target != target:
                 continue
-            lifts, product, best, usual = 0.0, 1.0, 0.0, np.nan
-            for k in range(n_groups):
+            n_groups, lifts, product, best, usual = 0, 0.0, 1.0, 0.0, np.nan
+            for k in range(found.shape[1]):
+                if found[p, k, i] < 0:
+                    continue
                 group = groups[np.uintp(found[p, k, i])]
                 size, total = group["size"] - own, group["total"]
+                if size < 1:
+                    continue
+                n_groups += 1
                 if margin["n_labels"]:
                     count, tightness = total, total / (size + 2)
                     if target != group["usual"]:
@@ -167,7 +172,7 @@ def judge_groups(
                     group["usual"] if tightness > best else usual,
                     max(best, tightness),
                 )
-            if size < 1:
+            if not n_groups:
                 continue
             expected[p, i] = usual
             if not margin["n_labels"]:

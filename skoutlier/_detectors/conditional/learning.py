@@ -95,7 +95,7 @@ def group_by_keys(
     """Group a column by the keys that say most about it. All rows count here."""
     strengths, has_classes = dependence.tied_strengths, bool(table.is_label[column])
     merits = strengths * np.minimum(1, 4 * dependence.tied_shares)
-    chosen = [k for k in np.argsort(-merits)[:2] if merits[k] > 0.25]
+    chosen = [k for k in np.argsort(-merits)[:1] if merits[k] > 0.25]
     if has_classes:
         chosen += [
             k

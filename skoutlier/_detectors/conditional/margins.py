@@ -21,6 +21,8 @@ _LEAST_SCALE, _LEAST_LOG_SCALE = 0.18, 0.33
 _FENCE = 10
 #: What a near miss of a common label adds to a rare label's surprise.
 _MISSPELT = 16
+#: Places this close share a bin.
+_TIE = 1e-5
 _LEVELS = np.linspace(0.05, 0.95, 19)
 _NORMAL = ndtri(_LEVELS) / np.linalg.norm(ndtri(_LEVELS))
 _KNEES = np.array([1, 0.2, 0.03, 1e-3])[:, None]
@@ -92,7 +94,8 @@ def _fit_numbers(margin: np.void, ordered: Array) -> None:
         margin["low"] = margin["high"] = margin["small"] = 0, np.inf
         return
     # Ties are thinned, or a column of mostly zeros would seem to have no spread.
-    most = max(20, n_values // 50)
+    counts = np.diff(np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True]))
+    most = max(20, min(n_values // 50, (n_values - counts.max()) // 15))
     values = np.append(
         ordered[:most], ordered[most:][ordered[most:] != ordered[:-most]]
     )
@@ -116,10 +119,9 @@ def _fit_numbers(margin: np.void, ordered: Array) -> None:
     margin["small"] = fit_tail(
         -np.log(positive[::-1][: len(positive) * is_positive]), _LEAST_LOG_SCALE
     )
-    least = max(20, n_values // 100)
-    if len(common := ordered[least:][ordered[least:] == ordered[:-least]]):
-        margin["common"] = common[[0, -1]]
-    _fit_bins(margin, inside)
+    common = ordered[counts.cumsum()[counts > max(20, n_values // 100)] - 1]
+    margin["common"] = common[[0, -1]] if len(common) else np.nan
+    _fit_bins(margin, inside, most - 1)
 
     # Where values merely trail off below zero, about as many lie just above it.
     n_negative = ordered.searchsorted(0)
@@ -160,23 +162,34 @@ def _center_and_spread(ordered: Array, n_values: int) -> tuple[float, float]:
     return center, max(spread, 1e-320)
 
 
-def _fit_bins(margin: np.void, places: Array) -> None:
+def _fit_bins(margin: np.void, places: Array, many: int) -> None:
     """Cut a column into bins, in each of which the mean of place and rank is linear."""
-    edges = places[np.append(True, places[1:] > places[:-1] + 1e-9)]
+    edges = _distinct(places)
     if len(edges) >= MISSING:
-        # Half of the edges follow the crowd, and half reach into the tails.
-        steps = np.linspace(0, 1, MISSING // 2)
-        even = places.searchsorted(places[0] + steps[1:-1] * (places[-1] - places[0]))
-        edges = places[np.sort(np.append(even, steps * (len(places) - 1))).astype(int)]
-        edges = edges[np.append(True, edges[1:] > edges[:-1] + 1e-9)]
-    ranks = places.searchsorted(edges) + places.searchsorted(edges, "right")
+        # A value that occurs more than ``many`` times gets a bin of its own. Of the other
+        # edges, half follow the crowd and half reach into the tails.
+        tied = _distinct(places[many:][places[many:] < places[:-many] + _TIE])[:10]
+        steps = np.linspace(0, 1, MISSING // 2 - len(tied))
+        even = (
+            places.searchsorted(
+                places[0] + steps[1:-1] * (places[-1] - places[0]), "right"
+            )
+            - 1
+        )
+        edges = places[np.append(even, steps * (len(places) - 1)).astype(int)]
+        edges = _distinct(np.sort(np.concatenate([edges, tied, tied - 3 * _TIE])))
+    ranks = places.searchsorted(edges - _TIE) + places.searchsorted(edges + _TIE)
     ranks = ranks * (math.sqrt(3) / 2 / len(places))
     slopes = np.concatenate([[0], np.diff(ranks) / np.diff(edges), [0]])
     n_bins = len(slopes)
     margin["edges"] = np.inf
-    margin["edges"][: n_bins - 1] = edges + 1e-10
+    margin["edges"][: n_bins - 1] = edges + _TIE
     margin["slopes"][:n_bins] = slopes + 1 / 2
     margin["intercepts"][:n_bins] = np.append(ranks[0], ranks - slopes[1:] * edges)
+
+
+def _distinct(places: Array) -> Array:
+    return places[np.diff(places, prepend=-np.inf) > _TIE]
 
 
 @inlined

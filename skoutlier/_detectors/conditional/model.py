@@ -70,13 +70,12 @@ class Model:
         )
 
         blocks = map_chunks(
-            lambda a, b: self.judge(rows[a:b])[:3], len(rows), self.block_size, n_jobs
+            lambda a, b: self.judge(rows[a:b]), len(rows), self.block_size, n_jobs
         )
-        alone, bins, deviations = (
-            np.hstack(arrays) for arrays in zip(*blocks, strict=True)
-        )
-        self._calibrate(alone, bins, deviations)
-        surprises = self._highest(alone, bins, deviations)
+        verdicts = Verdicts(*map(np.hstack, zip(*blocks, strict=True)))
+        del blocks
+        self._calibrate(verdicts)
+        surprises = self._highest(verdicts)
         self._precedents = Precedents.of(surprises)
         temper(surprises, self._precedents)
         #: The outlier score of each of ``rows``.
@@ -104,16 +103,13 @@ class Model:
         """Mark the numbers that are wrong on their own. Nothing is learnt from them."""
         return (alone >= 2 * CERTAIN / 3) & ~self.is_label[:, None]
 
-    def _calibrate(self, alone: Array, bins: Array, deviations: Array) -> None:
+    def _calibrate(self, verdicts: Verdicts) -> None:
         """Fit each predictor's tail to the training rows' out-of-sample deviations."""
-        self._origins, self._scales = (
-            np.empty((len(deviations), N_BINS)),
-            np.empty(len(deviations)),
-        )
-        is_known = (
-            ~np.isnan(deviations) & ~self._is_gross(alone)[self.predictors.columns]
-        )
-        for p, column in enumerate(self.predictors.columns):
+        (alone, bins, deviations, expected), columns = verdicts, self.predictors.columns
+        self._origins = np.empty((len(columns), N_BINS))
+        self._scales = np.empty(len(columns))
+        is_known = ~np.isnan(deviations) & ~self._is_gross(alone)[columns]
+        for p, column in enumerate(columns):
             known = deviations[p, is_known[p]]
             least = _LEAST_SCALES[int(self.is_label[column])]
             origin, self._scales[p] = fit_tail(np.sort(known), least, is_bounded=True)
@@ -125,6 +121,11 @@ class Model:
                 np.bincount(at, None, N_BINS) + 5
             )
             self._origins[p] = origin + shifts
+        # A label's weaker predictor is often wrong where the better one is right.
+        for column in np.flatnonzero(self.is_label):
+            own = np.flatnonzero(columns == column)
+            errors = 0.01 + (expected[own] != self.rows[:, column]).mean(axis=1)
+            self._scales[own] *= np.minimum(np.cbrt(errors / errors.min(initial=2)), 2)
 
     def judge(self, X: Array) -> Verdicts:
         """Apply each predictor to a block of rows."""
@@ -148,19 +149,13 @@ class Model:
 
     def surprises(self, X: Array) -> Array:
         """Return the surprise of each value of a block, with a row for each column."""
-        surprises = self._highest(*self.judge(X)[:3])
+        surprises = self._highest(self.judge(X))
         temper(surprises, self._precedents)
         return surprises
 
-    def _highest(self, alone: Array, bins: Array, deviations: Array) -> Array:
-        return _highest(
-            alone,
-            bins,
-            deviations,
-            self.predictors.columns,
-            self._origins,
-            self._scales,
-        )
+    def _highest(self, verdicts: Verdicts) -> Array:
+        columns = self.predictors.columns
+        return _highest(*verdicts[:3], columns, self._origins, self._scales)
 
     def score(self, X: Array, n_jobs: int | None) -> Array:
         """Return the outlier score of each row."""

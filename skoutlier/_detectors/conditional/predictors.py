@@ -146,7 +146,7 @@ class Predictors:
         for node in self._forests.roots[self._leaves.columns == column].ravel():
             weight = 12
             while (split := self._forests.nodes[node].item())[0]:
-                mask, predictor, left = split
+                mask, predictor, left, _ = split
                 node, weight = left + (mask >> int(bins[predictor]) & 1), weight - 1
                 uses[predictor] += max(weight, 1)
         return list(dict.fromkeys(keys + [j for j, _ in uses.most_common(5)]))
@@ -161,11 +161,12 @@ def _comparison(parts: list[Forest] | list[Grouping]) -> Comparison:
 def _join_forests(forests: list[Forest]) -> Forests:
     trees = [tree for forest in forests for tree in forest.trees]
     n_nodes = [len(tree.nodes) for tree in trees]
-    roots = np.cumsum([0, *n_nodes])[:-1]
+    firsts = np.cumsum([0, *n_nodes])[:-1]
     nodes = np.concatenate([np.empty(0, NODE), *(tree.nodes for tree in trees)])
-    nodes["left"] += np.repeat(roots, n_nodes).astype(np.uint32)
+    for link in "left", "if_missing":
+        nodes[link] += np.repeat(firsts, n_nodes).astype(np.uint32)
     leaves = np.concatenate([np.empty(0, np.int32), *(tree.leaves for tree in trees)])
-    first_leaves = np.cumsum([0] + [(size + 1) // 2 for size in n_nodes])[:-1]
-    leaves += np.repeat(first_leaves, n_nodes)
+    leaves += np.repeat(firsts // 2, n_nodes)  # Half of a tree's nodes are leaves.
+    leaves[firsts], roots = -1, firsts + 1
     depths = np.array([tree.depth for tree in trees], np.intp).reshape(-1, N_PAIRS, 2)
     return Forests(nodes, leaves, roots.reshape(-1, N_PAIRS, 2), depths.max(axis=2))

@@ -57,7 +57,8 @@ def temper(surprises: Array, precedents: Precedents) -> None:
     for j in range(len(surprises)):
         high = precedents.surprises[precedents.starts[j] : precedents.starts[j + 1]]
         for i in range(surprises.shape[1]):
-            if (excess := surprises[j, i] - USUAL) > 0:
+            if surprises[j, i] > USUAL:
+                excess = surprises[j, i] - USUAL
                 n_alike = len(high) - count_up_to(high, USUAL + excess / 2)
                 surprise = (
                     USUAL + excess * min(1, precedents.n_allowed / n_alike) ** 0.5

@@ -16,8 +16,12 @@ _N_TRIES = 5
 _SIGNIFICANCE = 8.0
 _ONE, _ALL = np.uint64(1), np.uint64(2**64 - 1)
 #: A row moves to node ``left + (bit of mask at its bin of column)``. A leaf is its own
-#: ``left`` and has no bit set, so a walk needs no branch.
-NODE = np.dtype([("mask", "u8"), ("column", "u4"), ("left", "u4")])
+#: ``left`` and has no bit set, so a walk needs no branch. A missing value goes to
+#: ``if_missing``. Where training met none, that is the tree's node 0, which is no leaf
+#: of any rows: the tree abstains. The root is node 1.
+NODE = np.dtype(
+    [("mask", "u8"), ("column", "u4"), ("left", "u4"), ("if_missing", "u4")]
+)
 
 
 class Forests(NamedTuple):
@@ -122,16 +126,16 @@ def grow_tree(
     Returns the nodes, their leaf numbers, where each leaf's rows start, and the depth.
     Splits try columns from ``predictors``, in which the better ones repeat.
     """
-    n_most = 2 * (len(rows) // _MIN_LEAF) + 1
+    n_most = 2 * (len(rows) // _MIN_LEAF) + 2
     nodes, leaves = np.zeros(n_most, NODE), np.zeros(n_most, np.int32)
     starts = np.zeros(n_most + 1, np.intp)
     # The nodes still to visit: each one's number, its depth and the end of its rows.
     waiting = np.zeros((_MAX_DEPTH + 2, 3), np.intp)
-    waiting[0, 2] = len(rows)
+    waiting[0, 0], waiting[0, 2] = 1, len(rows)
     sums, counts = np.zeros(N_BINS), np.zeros(N_BINS, np.int32)
     y, spare = np.empty(len(rows)), np.empty(len(rows), np.uint32)
     tried = np.zeros(len(bins), np.intp)
-    n_waiting, n_nodes, n_leaves, deepest, stamp = 1, 1, 0, 0, 0
+    n_waiting, n_nodes, n_leaves, deepest, stamp = 1, 2, 0, 0, 0
     while n_waiting:
         n_waiting -= 1
         node, depth, stop = (
@@ -180,11 +184,12 @@ def grow_tree(
                 break
         nodes[node]["mask"], nodes[node]["column"] = best_mask, best_column
         if not best_mask:
-            nodes[node]["left"], leaves[node] = node, n_leaves
+            nodes[node]["left"] = nodes[node]["if_missing"] = node
+            leaves[node] = n_leaves
             n_leaves += 1
             starts[n_leaves], deepest = stop, max(deepest, depth)
             continue
-        n_left = n_right = 0
+        n_left = n_right = n_missing = 0
         values = bins[best_column]
         for i in range(size):
             row = own[i]
@@ -192,9 +197,14 @@ def grow_tree(
             own[np.uintp(n_left)] = spare[np.uintp(n_right)] = row
             n_left += 1 - goes_right
             n_right += goes_right
+            n_missing += values[row] == MISSING
         for i in range(n_right):
             own[n_left + i] = spare[i]
         nodes[node]["left"] = n_nodes
+        if n_missing:
+            nodes[node]["if_missing"] = n_nodes + np.intp(
+                best_mask >> np.uint64(MISSING)
+            )
         for child, end in (n_nodes + 1, stop), (n_nodes, stop - n_right):
             waiting[n_waiting, 0], waiting[n_waiting, 1], waiting[n_waiting, 2] = (
                 child,
@@ -208,7 +218,7 @@ def grow_tree(
 
 @kernel
 def find_leaves(bins: Array, hashes: Array, forests: Forests) -> Array:
-    """Return each row's leaves, shaped (forest, pair, row). Rows walk side by side."""
+    """Return each row's leaves or -1, shaped (forest, pair, row). Rows walk side by side."""
     nodes, roots = forests.nodes, forests.roots
     found = np.empty((len(roots), roots.shape[1], len(hashes)), np.int32)
     reached = np.empty(len(hashes), np.uint32)
@@ -220,7 +230,9 @@ def find_leaves(bins: Array, hashes: Array, forests: Forests) -> Array:
                 for i in range(len(hashes)):
                     node = nodes[reached[i]]
                     at = np.uint64(bins[node["column"], i]) & np.uint64(MISSING)
-                    reached[i] = node["left"] + (node["mask"] >> at & _ONE)
+                    child = np.uint32(node["left"] + (node["mask"] >> at & _ONE))
+                    other = node["if_missing"]
+                    reached[i] = other if at == MISSING else child
             for i in range(len(hashes)):
                 found[forest, pair, i] = forests.leaves[reached[i]]
     return found
