@@ -7,7 +7,7 @@ import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._detectors.conditional.margins import Margins
-from skoutlier._detectors.conditional.tails import count_up_to
+from skoutlier._detectors.conditional.tails import last_up_to
 from skoutlier._numba.compiling import inlined, kernel
 
 #: A group's spread is at least this share of its column's.
@@ -96,22 +96,20 @@ def join_groups(parts: list[Groups]) -> Groups:
 
 
 @inlined
-def _position(ordered: Array, value: float) -> int:
-    """Return where a value is in a sorted array, or -1."""
-    at = count_up_to(ordered, value) - 1
-    return at if at >= 0 and ordered[at] == value else -1
+def _position(values: Array, start: int, size: int, value: float) -> int:
+    """Return where a value is in a sorted run, or -1."""
+    at = last_up_to(values, start, size, value)
+    return at if at >= start and values[at] == value else -1
 
 
 @kernel
 def find_groups(X: Array, keys: Keys) -> Array:
     """Return each row's group under each key, or -1, shaped (key, 1, row)."""
-    found = np.empty((len(keys.columns), 1, len(X)), np.int32)
+    found, values = np.empty((len(keys.columns), 1, len(X)), np.int32), keys.values
     for k, column in enumerate(keys.columns):
-        start = keys.starts[k]
-        values = keys.values[start : keys.starts[k + 1]]
+        start, size = keys.starts[k], keys.starts[k + 1] - keys.starts[k]
         for i in range(len(X)):
-            at = _position(values, X[i, column])
-            found[k, 0, i] = start + at if at >= 0 else -1
+            found[k, 0, i] = _position(values, start, size, X[i, column])
     return found
 
 
@@ -127,60 +125,76 @@ def judge_groups(
 ) -> None:
     """Fill in how far each value lies from its groups, and the value expected there.
 
-    ``found`` is shaped (predictor, group, row). ``is_member`` marks the values that are
-    in their own groups, from which they are left out. A number's deviation is the mean
-    of ``log(1 + distance / the group's mean distance)``. A label's is the logarithm of
-    how much rarer it is in its groups than overall. The tightest group says what to expect.
+    ``found`` is shaped (predictor, group, row), with -1 for no group. ``is_member`` marks
+    the values that are in their own groups, from which they are left out. The tightest
+    group says what to expect.
     """
-    groups = comparison.groups
-    for p, column in enumerate(comparison.columns):
-        margin, prior = margins.columns[column], comparison.priors[p]
-        label_counts = margins.label_counts[margin["first_label"] :]
-        for i in range(found.shape[2]):
-            target, own = targets[column, i], is_member[column, i]
-            deviations[p, i] = expected[p, i] = np.nan
-            if target != target:
-                continue
-            n_groups, lifts, product, best, usual = 0, 0.0, 1.0, 0.0, np.nan
-            for k in range(found.shape[1]):
-                if found[p, k, i] < 0:
-                    continue
-                group = groups[np.uintp(found[p, k, i])]
-                size, total = group["size"] - own, group["total"]
-                if size < 1:
-                    continue
-                n_groups += 1
-                if margin["n_labels"]:
-                    count, tightness = total, total / (size + 2)
-                    if target != group["usual"]:
-                        first = group["first"]
-                        at = _position(
-                            comparison.codes[first : first + group["n_labels"]], target
-                        )
-                        count = comparison.counts[first + at] if at >= 0 else own
-                    share = label_counts[np.uintp(target)] / margin["n_labelled"]
-                    # The more labels a group has, the likelier is one more.
-                    extra = prior * max(group["n_labels"] - (own and count == 1), 1)
-                    lifts += ((count - own) / share + extra) / (size + extra)
-                else:
-                    distance = abs(target - group["center"])
-                    tightness = size / (
-                        total - own * distance + prior + _LEAST_SPREAD * size
-                    )
+    for p, j in enumerate(comparison.columns):
+        margin, prior = margins.columns[j], comparison.priors[p]
+        rows = found[p], targets[j], is_member[j], deviations[p], expected[p]
+        if margin["n_labels"]:
+            counts = margins.label_counts[margin["first_label"] :]
+            _judge_labels(rows, comparison, prior, counts, margin["n_labelled"])
+        else:
+            _judge_numbers(rows, comparison.groups, prior)
+
+
+@inlined
+def _judge_numbers(rows: tuple[Array, ...], groups: Array, prior: float) -> None:
+    """A deviation is the mean of ``log(1 + distance / the group's mean distance)``."""
+    found, targets, is_member, deviations, expected = rows
+    for i in range(len(targets)):
+        n_groups, product, tightest, own = 0, 1.0, 0.0, is_member[i]
+        usual = np.nan
+        for k in range(len(found)):
+            if found[k, i] >= 0:
+                group = groups[np.uintp(found[k, i])]
+                size, distance = group["size"] - own, abs(targets[i] - group["center"])
+                tightness = size / (
+                    group["total"] - own * distance + prior + _LEAST_SPREAD * size
+                )
+                if size > 0:
+                    n_groups += 1
                     product *= 1 + min(distance * tightness, 1e20)
-                usual, best = (
-                    group["usual"] if tightness > best else usual,
-                    max(best, tightness),
-                )
-            if not n_groups:
+                    candidate = group["usual"]
+                    usual = candidate if tightness > tightest else usual
+                    tightest = max(tightest, tightness)
+        is_judged = n_groups > 0 and not np.isnan(targets[i])
+        deviations[i] = math.log(product) / n_groups if is_judged else np.nan
+        expected[i] = usual
+
+
+@inlined
+def _judge_labels(
+    rows: tuple[Array, ...],
+    comparison: Comparison,
+    prior: float,
+    overall: Array,
+    n_labelled: int,
+) -> None:
+    """A deviation is the logarithm of how much rarer a label is in its groups than overall."""
+    found, targets, is_member, deviations, expected = rows
+    groups, codes, counts = comparison.groups, comparison.codes, comparison.counts
+    for i in range(len(targets)):
+        deviations[i] = expected[i] = np.nan
+        if np.isnan(targets[i]):
+            continue
+        n_groups, lifts, tightest, own = 0, 0.0, 0.0, is_member[i]
+        n_overall = overall[np.uintp(targets[i])]
+        for k in range(len(found)):
+            if found[k, i] < 0 or groups[found[k, i]]["size"] <= own:
                 continue
-            expected[p, i] = usual
-            if not margin["n_labels"]:
-                deviations[p, i] = math.log(product) / n_groups
-            elif lifts < n_groups:
-                # Too little is known of a rare label to say where it does not belong.
-                deviations[p, i] = math.log(
-                    min(n_groups / lifts, label_counts[np.uintp(target)])
-                )
-            else:
-                deviations[p, i] = 0
+            group = groups[np.uintp(found[k, i])]
+            size, count = group["size"] - own, group["total"]
+            if count / (size + 2) > tightest:
+                tightest, expected[i] = count / (size + 2), group["usual"]
+            if targets[i] != group["usual"]:
+                at = _position(codes, group["first"], group["n_labels"], targets[i])
+                count = counts[at] if at >= 0 else own
+            # The more labels a group has, the likelier is one more.
+            extra = prior * max(group["n_labels"] - (own and count == 1), 1)
+            lifts += ((count - own) * n_labelled / n_overall + extra) / (size + extra)
+            n_groups += 1
+        if n_groups:
+            # Too little is known of a rare label to say where it does not belong.
+            deviations[i] = math.log(min(max(n_groups / lifts, 1), n_overall))

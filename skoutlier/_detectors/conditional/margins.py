@@ -19,7 +19,7 @@ MISSING = N_BINS - 1
 _LEAST_SCALE, _LEAST_LOG_SCALE = 0.18, 0.33
 #: A value this many spreads beyond the middle 80% takes no part in the tails or bins.
 _FENCE = 10
-#: What a near miss of a common label adds to a rare label's surprise.
+#: The most that a near miss of a common label adds to a rare label's surprise.
 _MISSPELT = 16
 #: Places this close share a bin.
 _TIE = 1e-5
@@ -81,8 +81,11 @@ def _label_surprises(labels: list[str], counts: Array) -> Array:
     others = ordered.cumsum()[ordered.searchsorted(np.append(1, counts), "right") - 1]
     others[0] = np.count_nonzero(counts == 1) + 1
     surprises = 1.5 * np.log((counts.sum() + 1) / np.maximum(others - 0.5, 0.5))
-    surprises -= np.log(np.maximum(np.append(0.05, counts), 0.05))
-    surprises[1:] += _MISSPELT * (find_misspelt(labels, counts) >= 0)
+    # In an open list, such as serial numbers, a near miss is often just another label.
+    surprises[1:] += (find_misspelt(labels, counts) >= 0) * (
+        4 * surprises[1:] - 12
+    ).clip(0, _MISSPELT)
+    surprises -= np.log(np.maximum(np.append(0, counts), 0.05))
     return np.maximum(surprises, 0)
 
 
@@ -223,7 +226,7 @@ def judge_margins(X: Array, margins: Margins) -> tuple[Array, Array, Array]:
         small = margin["small"]
         # Real tails are heavier than exponential, unless the arcsinh has drawn them in.
         shape = 0.02 if margin["knee"] else 0.1
-        tiny = math.exp(-small[0] - USUAL * small[1])
+        tiny = math.exp(-small[0] - small[1])
         for i in range(len(X)):
             value, target, at = X[i, j], np.nan, MISSING
             if not math.isfinite(value):
@@ -244,6 +247,6 @@ def judge_margins(X: Array, margins: Margins) -> tuple[Array, Array, Array]:
                 elif 0 < value < tiny:
                     surprise = max(surprise, (-math.log(value) - small[0]) / small[1])
                 if value == common[0] or value == common[1]:
-                    surprise = min(surprise, 1.0)
+                    surprise = 0.0
             targets[j, i], bins[j, i], surprises[j, i] = target, at, surprise
     return targets, bins, surprises

@@ -43,7 +43,7 @@ class Peers:
     """Searches a model's training rows for a few conditions that a reader can check."""
 
     def __init__(self, model: Model, is_inlier: Array) -> None:
-        self._model, self.rows, self.is_inlier = model, model.rows, is_inlier
+        self._model, self._rows, self._is_inlier = model, model.rows, is_inlier
         self._targets = judge_margins(model.rows, model.margins)[0]
         self._sorted: dict[int, tuple[Array, Array]] = {}
 
@@ -56,26 +56,33 @@ class Peers:
         """
         target = judge_margins(row, self._model.margins)[0][column, 0]
         chosen: list[Condition] = []
-        peers = np.arange(len(self.rows))
+        peers = np.arange(len(self._rows))
         contrast = self._contrast(peers, column, target)
         options = [c for j in others for c in self._conditions(j, float(row[0, j]))]
         while len(chosen) < _MOST_CONDITIONS and (contrast < 1 or not chosen):
-            best, needed = None, contrast + abs(contrast) / 2
-            for option in options:
-                some = self._meeting(option, peers)
-                if (found := self._contrast(some, column, target)) > needed:
-                    best, needed = (option, some), found
-            if best is None:
+            subsets = [self._meeting(option, peers) for option in options]
+            contrasts = np.array(
+                [self._contrast(some, column, target) for some in subsets]
+            )
+            needed = 3 * contrast if contrast > 0.3 else contrast + 0.1
+            if not (contrasts > needed).any():
                 break
-            chosen.append(best[0])
-            peers, contrast = best[1], needed
-            options = [option for option in options if option.column != best[0].column]
+            # A reader knows "product = Desk" better than a range of prices.
+            is_label = self._model.is_label[[option.column for option in options]]
+            best = np.where(
+                contrasts > needed, contrasts + is_label * abs(contrasts), -np.inf
+            ).argmax()
+            chosen.append(options[best])
+            peers, contrast = subsets[best], contrasts[best]
+            options = [
+                option for option in options if option.column != chosen[-1].column
+            ]
         return chosen, peers, contrast
 
     def _order(self, column: int) -> tuple[Array, Array]:
         """Return the rows with a finite value in a column, by value, and those values."""
         if column not in self._sorted:
-            values = self.rows[:, column].copy()
+            values = self._rows[:, column].copy()
             order = values.argsort()
             order = order[np.isfinite(values[order])]
             self._sorted[column] = order, values[order]
@@ -99,23 +106,29 @@ class Peers:
 
     def _meeting(self, condition: Condition, peers: Array) -> Array:
         column, low, high = condition
-        if len(peers) == len(self.rows):
+        if len(peers) == len(self._rows):
             order, values = self._order(column)
             return order[values.searchsorted(low) : values.searchsorted(high, "right")]
-        values = self.rows[peers, column]
+        values = self._rows[peers, column]
         return peers[(values >= low) & (values <= high)]
 
     def _contrast(self, peers: Array, column: int, target: float) -> float:
         """Measure how clearly a value differs from its peers': above 1 is very clearly."""
         peers = peers[:: 1 + len(peers) // _MOST]
-        targets = self._targets[column, peers[self.is_inlier[peers]]]
+        targets = self._targets[column, peers[self._is_inlier[peers]]]
         targets = np.sort(targets[~np.isnan(targets)])
         if (n_peers := len(targets)) < _FEWEST:
-            return -math.inf
+            return -1e9
         if self._model.is_label[column]:
             n_same = np.count_nonzero(targets == target)
+            counts = self._model.counts[column]
+            share = counts[int(target)] / counts.sum()
             counts = np.bincount(targets.astype(np.intp))
             agreement = counts.max() / (n_peers + 5) * (counts.argmax() != target)
-            return (0.3 + agreement) * math.log((n_peers + 1) / (10 * n_same + 1)) / 4
+            return (
+                (0.3 + agreement)
+                * math.log((n_peers + 1) * share / (3 * n_same + 0.1))
+                / 5
+            )
         low, high = targets[n_peers // 100], targets[-1 - n_peers // 100]
         return max(low - target, target - high) / (high - low + 0.1 + 5 / n_peers)

@@ -149,7 +149,9 @@ class Predictors:
                 mask, predictor, left, _ = split
                 node, weight = left + (mask >> int(bins[predictor]) & 1), weight - 1
                 uses[predictor] += max(weight, 1)
-        return list(dict.fromkeys(keys + [j for j, _ in uses.most_common(5)]))
+        ranked = [j for j, _ in uses.most_common()]
+        labels = [j for j in ranked if self._margins.columns[j]["n_labels"]]
+        return list(dict.fromkeys(keys + ranked[:5] + labels[:2]))
 
 
 def _comparison(parts: list[Forest] | list[Grouping]) -> Comparison:

@@ -54,12 +54,14 @@ class Precedents(NamedTuple):
 @kernel
 def temper(surprises: Array, precedents: Precedents) -> None:
     """Lower the surprises that many training values share, and slow the highest down."""
+    high = precedents.surprises
     for j in range(len(surprises)):
-        high = precedents.surprises[precedents.starts[j] : precedents.starts[j + 1]]
+        start, stop = precedents.starts[j], precedents.starts[j + 1]
         for i in range(surprises.shape[1]):
             if surprises[j, i] > USUAL:
                 excess = surprises[j, i] - USUAL
-                n_alike = len(high) - count_up_to(high, USUAL + excess / 2)
+                below = last_up_to(high, start, stop - start, USUAL + excess / 2)
+                n_alike = stop - 1 - below
                 surprise = (
                     USUAL + excess * min(1, precedents.n_allowed / n_alike) ** 0.5
                 )
@@ -69,11 +71,10 @@ def temper(surprises: Array, precedents: Precedents) -> None:
 
 
 @inlined
-def count_up_to(ordered: Array, value: float) -> int:
-    """Count the entries of a sorted array that are at most ``value``, without a branch."""
-    start, size = 0, len(ordered)
+def last_up_to(values: Array, start: int, size: int, value: float) -> int:
+    """Return the last position in a sorted run with at most ``value``, or ``start - 1``."""
     while size > 1:
         half = size >> 1
-        start += half * (ordered[np.uintp(start + half)] <= value)
+        start += half * (values[np.uintp(start + half)] <= value)
         size -= half
-    return start + (size > 0 and ordered[np.uintp(start)] <= value)
+    return start - (size == 0 or not values[np.uintp(start)] <= value)

@@ -229,7 +229,9 @@ def find_leaves(bins: Array, hashes: Array, forests: Forests) -> Array:
             for _ in range(forests.depths[forest, pair]):
                 for i in range(len(hashes)):
                     node = nodes[reached[i]]
-                    at = np.uint64(bins[node["column"], i]) & np.uint64(MISSING)
+                    at = np.uint64(bins[node["column"], np.uintp(i)]) & np.uint64(
+                        MISSING
+                    )
                     child = np.uint32(node["left"] + (node["mask"] >> at & _ONE))
                     other = node["if_missing"]
                     reached[i] = other if at == MISSING else child
