@@ -77,9 +77,10 @@ class Column:
 
     def has_moved_on(self, floats: Array) -> Array:
         """Mark the values that a date or a counter was expected to reach."""
-        start, end, *early = self.future
-        later = (floats > start) & (floats <= end)
-        return later & ~np.isin(floats, early) if early else later
+        later = (floats > self.future[0]) & (floats <= self.future[1])
+        if later.any():
+            later[later] = ~np.isin(floats[later], self.future[2:])
+        return later
 
     def _seconds(self, values: list[Any]) -> Array:
         if self.form not in (*EPOCHS, SERIAL):

@@ -63,9 +63,8 @@ def learn_columns(
     is_plain = np.array([dtype.kind in "iuf" for dtype in frame.dtypes])
     is_plain[list(chosen)] = False
     sample = np.full((len(rows), frame.shape[1]), np.nan)
-    sample[:, is_plain] = (
-        frame.take(rows).iloc[:, is_plain].to_numpy(float, na_value=np.nan)
-    )
+    numbers = frame.take(rows).iloc[:, is_plain]
+    sample[:, is_plain] = numbers.to_numpy(float, na_value=np.nan)
     # Thousands of columns are screened together, and few need a look of their own.
     is_plain &= np.isfinite(sample).sum(axis=0) >= 10
     if may_hold_codes:
@@ -117,6 +116,7 @@ def _learn_future(column: Column, known: Array) -> None:
     """Note how far a date or counter may move on, and a date's hours and weekdays."""
     low, high = np.quantile(known, [0.05, 0.95], method="nearest").tolist()
     span = high - low
+    # Where training ends: its highest value, but for those far ahead of their time.
     start = known.max(where=known <= high + span / 8, initial=high)
     end = high + (max(span, 5 * 365 * dates.DAY) if column.kind == "date" else 5 * span)
     early = np.unique(known[(known > start) & (known <= end)])
@@ -161,6 +161,7 @@ def _link_to_dates(columns: list[Column], sample: Array) -> None:
 
 
 def _middle(values: Array) -> float:
+    """A trimmed mean, which tells two close dates apart where their medians tie."""
     known = values[np.isfinite(values)]
     return float(np.quantile(known, np.linspace(0.1, 0.9)).mean()) if len(known) else 0
 

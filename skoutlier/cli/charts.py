@@ -102,12 +102,17 @@ def series_chart(bands: pd.DataFrame, position: int, column: Any) -> Chart | Non
     table = table[series == series[table.index.get_loc(position)]].sort_values("time")
     place = table.index.get_loc(position)
     image = io.BytesIO()
-    style = {"font.size": 8.5, "axes.spines.top": False, "axes.spines.right": False}
+    style: Any = {
+        "font.size": 8.5,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+    }
     with rc_context(style), warnings.catch_warnings(action="ignore"):
-        ax = Figure((4.4, 2.1), layout="constrained").add_subplot()
+        figure = Figure((4.4, 2.1), layout="constrained")
+        ax = figure.add_subplot()
         TimeSeriesDisplay(table=table.iloc[max(0, place - 150) : place + 50]).plot(ax)
         ax.set(xlabel="", title="")
-        ax.figure.savefig(image, format="png", dpi=170)
+        figure.savefig(image, format="png", dpi=170)
     return {"type": "series", "png": base64.b64encode(image.getvalue()).decode()}
 
 

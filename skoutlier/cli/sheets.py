@@ -67,10 +67,8 @@ def _is_data(row: Any, below: Any) -> bool:
     # Columns may be named by their positions, by years, or by many wavelengths.
     if len(steps) and ((steps == 1).all() or (len(steps) > 8 and (steps > 0).all())):
         return False
-    recurs = (below == row).any(axis=0)
-    return any(map(_FRACTION.fullmatch, row)) or (
-        is_number.any() and (is_number | recurs).all()
-    )
+    is_usual = is_number.any() and (is_number | (below == row).any(axis=0)).all()
+    return bool(is_usual) or any(map(_FRACTION.fullmatch, row))
 
 
 def _holds_units(row: Any, below: Any) -> bool:
