@@ -26,15 +26,21 @@ def blame(model: Model, X: Array) -> Array:
         np.arange(len(rows)),
     )
     verdicts = model.judge(X)
-    expected, suspicion = (
-        _expected(model, verdicts),
-        _suspicion(model, verdicts, before),
-    )
+    expected, results = _expected(model, verdicts), model.predictors.results
+    columns = model.predictors.columns[results]
+    is_kept = verdicts.deviations[results] < 0.1
+    # Among suspects that mend a row equally well, a value that is odd on its own is the
+    # likelier culprit, and so is a formula's result.
+    suspicion = before + 2 * np.maximum(verdicts.alone - USUAL, 0)
+    suspicion[columns] += before[columns] / 2
     least, after = np.full(len(X), np.inf), before.copy()
     culprits = before.argmax(axis=0)
     for suspects in np.argsort(-before, axis=0, kind="stable")[:_N_SUSPECTS]:
         mended = X.copy()
         mended[each, suspects] = expected[suspects, each]
+        if len(results):  # A result that agreed with a wrong term was computed from it.
+            computed = model.judge(mended).expected[results]
+            mended[:, columns] = np.where(is_kept, computed, mended[:, columns].T).T
         left = model.surprises(mended)
         left[suspects, each] = 0
         cost = (
@@ -47,20 +53,6 @@ def blame(model: Model, X: Array) -> Array:
     after[culprits, each] = before.max(axis=0)
     surprises[:, rows] = after
     return surprises.T
-
-
-def _suspicion(model: Model, verdicts: Verdicts, surprises: Array) -> Array:
-    """Weigh the suspects that mend a row equally well.
-
-    A value that is odd on its own is the likelier culprit, and so is the result of a sum
-    or product, which any of its terms would mend too.
-    """
-    formulas = model.predictors.formulas
-    n_added = (formulas["weights"] > 0.1).sum(axis=1)
-    results = formulas["column"][(n_added == formulas["n_terms"]) & (n_added > 1)]
-    suspicion = surprises + 2 * np.maximum(verdicts.alone - USUAL, 0)
-    suspicion[results] += surprises[results] / 2
-    return suspicion
 
 
 def _expected(model: Model, verdicts: Verdicts) -> Array:

@@ -1,4 +1,4 @@
-"""Judging a value against a group of training rows: a leaf, or the rows that share a key."""
+"""Judging a value against a group of rows: a leaf, or the rows that share a key."""
 
 import math
 from typing import NamedTuple
@@ -172,7 +172,7 @@ def _judge_labels(
     overall: Array,
     n_labelled: int,
 ) -> None:
-    """A deviation is the logarithm of how much rarer a label is in its groups than overall."""
+    """A deviation is the logarithm of how much rarer a label is here than overall."""
     found, targets, is_member, deviations, expected = rows
     groups, codes, counts = comparison.groups, comparison.codes, comparison.counts
     for i in range(len(targets)):

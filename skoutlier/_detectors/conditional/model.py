@@ -125,7 +125,7 @@ class Model:
         for column in np.flatnonzero(self.is_label):
             own = np.flatnonzero(columns == column)
             errors = 0.01 + (expected[own] != self.rows[:, column]).mean(axis=1)
-            self._scales[own] *= np.minimum(np.cbrt(errors / errors.min(initial=2)), 2)
+            self._scales[own] *= np.cbrt(errors / errors.min(initial=2))
 
     def judge(self, X: Array) -> Verdicts:
         """Apply each predictor to a block of rows."""

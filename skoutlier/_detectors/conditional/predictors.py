@@ -100,6 +100,18 @@ class Predictors:
         self.formulas["scale"] = 0.005 + np.expm1(medians)
 
     @property
+    def results(self) -> Array:
+        """The predictors that are all but exact sums or products of several terms."""
+        formulas = self.formulas
+        n_added = (formulas["weights"] > 0.1).sum(axis=1)
+        is_result = (
+            (n_added == formulas["n_terms"])
+            & (n_added > 1)
+            & (formulas["scale"] < 0.01)
+        )
+        return self.first_formula + np.flatnonzero(is_result)
+
+    @property
     def has_groupings(self) -> bool:
         """Whether ``judge`` needs to know which values it was fitted to."""
         return len(self._keys.columns) > 0

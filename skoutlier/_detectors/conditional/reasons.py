@@ -150,7 +150,8 @@ class Reasons:
         usual, n_same = codes[counts.argmax()], counts[codes == code].sum()
         label, usual_label = repr(feature.text(code)), repr(feature.text(usual))
         share = "all" if len(codes) == 1 else f"{counts.max():,} of the"
-        reason = f"{feature.name} is {label}; {share} {len(peers):,} {rows} have {usual_label}"
+        reason = f"{feature.name} is {label}; {share} {len(peers):,} {rows}"
+        reason += f" have {usual_label}"
         if len(codes) > 1 and usual != code:
             same = {0: "none has", 1: "1 has"}.get(n_same, f"{n_same:,} have")
             reason += f", and {same} {label}"

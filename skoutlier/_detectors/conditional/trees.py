@@ -218,7 +218,7 @@ def grow_tree(
 
 @kernel
 def find_leaves(bins: Array, hashes: Array, forests: Forests) -> Array:
-    """Return each row's leaves or -1, shaped (forest, pair, row). Rows walk side by side."""
+    """Return each row's leaves, or -1, shaped (forest, pair, row)."""
     nodes, roots = forests.nodes, forests.roots
     found = np.empty((len(roots), roots.shape[1], len(hashes)), np.int32)
     reached = np.empty(len(hashes), np.uint32)
