@@ -39,7 +39,7 @@ def test_a_wild_value_joins_the_subspace():
     X = cloud(100, 500) * np.r_[2, np.ones(99)]
     X[0, 0] = 100
     detector = SODDetector().fit(X)
-    assert detector.subspaces_[0, 0] and not detector.subspaces_[1:, 0].mean() > 0.1
+    assert detector.subspaces_[0, 0] and detector.subspaces_[1:, 0].mean() < 0.1
     assert detector.labels_[0] == -1
 
 

@@ -79,14 +79,14 @@ class Sample:
     def inlier_references(self) -> Array:
         """Return the references in the support, or in a large group apart from it.
 
-        Such a row has a seventh of all references much nearer than any of the support.
+        Such a row has a seventh of all references twice as near as any of the support.
         """
         n = min(len(self.rows), N_REFERENCES)
         is_inlier, k = self.support[:n].copy(), max(n // 7, 20)
         if k < n:
             squares = self._squared_distances[:n, :n][~is_inlier]
-            to_support = squares[:, is_inlier].min(axis=1)
-            is_inlier[~is_inlier] = (4 * squares < to_support[:, None]).sum(axis=1) > k
+            limits = squares.min(axis=1, where=is_inlier, initial=np.inf) / 4
+            is_inlier[~is_inlier] = (squares < limits[:, None]).sum(1, np.int16) > k
         return self.rows[:n][is_inlier]
 
     def whitening(
