@@ -50,7 +50,6 @@ class UniqueRowDetector(NeighborDetector):
             self._median_distance = np.partition(usual[index.inverse], half)[half]
             self._usual_distances = usual
             # A much repeated row, such as a machine's idle reading, is no outlier.
-            # Two unique rows are each other's only neighbour, and score alike.
             is_common = index.counts > min(k, 20, half)
             lowest = scores.min() if len(own) != 2 else self._below_a_pair(scores.min())
             yield np.where(
@@ -58,6 +57,7 @@ class UniqueRowDetector(NeighborDetector):
             )
 
     def _below_a_pair(self, score: float) -> float:
+        """Return a lower score than that of two unique rows, which score alike."""
         return 0.0
 
     def _score_points(self, points: Array, lists: Neighbors) -> Array:
