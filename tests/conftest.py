@@ -18,6 +18,11 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_itemcollected(item):
+    if "fetch_or_skip" in getattr(item, "fixturenames", ()):
+        item.add_marker("dataset")
+
+
 @pytest.fixture
 def fetch_or_skip(request):
     """Call a data set's fetcher. Without ``--download``, skip what is not cached."""
