@@ -36,7 +36,7 @@ def any_detector():
     The folder holds one file under many names, which costs the same to read.
     """
     frame, rows = _frame(2 * MILLION, 10), []
-    for detector, n_files in (IsolationForest(), 50), (AutoDetector(), 2):
+    for detector, n_files in (IsolationForest(), 50), (AutoDetector(), 5):
         with tempfile.TemporaryDirectory() as folder:
             frame.to_parquet(first := Path(folder, "0.parquet"))
             for number in range(1, n_files):

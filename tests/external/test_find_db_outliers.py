@@ -114,6 +114,7 @@ def test_memory_stays_bounded_where_no_part_of_the_rows_clears_any():
         pl.DataFrame,
         np.asfortranarray,
         np.ndarray.tolist,
+        lambda rows: dict(zip("xyz", rows.T, strict=True)),
         lambda rows: pa.table(list(rows.T), names=list("xyz")),
         lambda rows: np.rec.fromarrays(rows.T, names="x,y,z"),
     ],
@@ -368,7 +369,7 @@ def test_missing_and_broken_files(tmp_path):
     with pytest.raises(FileNotFoundError, match="no Parquet file"):
         find_db_outliers(tmp_path)
     (tmp_path / "rows.csv").write_text("a,b\n1,2\n3,4\n")
-    with pytest.raises(ValueError, match=r"rows\.csv"):
+    with pytest.raises(ValueError, match=r"rows\.csv.*read_csv"):
         find_db_outliers(tmp_path / "rows.csv")
     pd.DataFrame({"a": [1, 2]}).to_parquet(tmp_path / "a.parquet")
     with pytest.raises(ValueError, match=r"rows\.csv"):

@@ -5,12 +5,10 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
-from skoutlier._tables.frames import is_frame
+from skoutlier._tables.frames import as_table
 from skoutlier._tables.sources.base import Source
 from skoutlier._tables.sources.layout import Request
-from skoutlier._tables.sources.pieces import is_arrow, pieces_source
+from skoutlier._tables.sources.pieces import is_piece, pieces_source
 from skoutlier._tables.sources.sampling import sample_rows
 
 __all__ = ["Source", "open_source", "sample_rows"]
@@ -51,14 +49,14 @@ def open_source(
         from skoutlier._tables.sources.parquet import parquet_source
 
         yield parquet_source(os.fspath(source), request)
-    elif isinstance(source, np.ndarray) or is_frame(source) or is_arrow(source):
-        yield pieces_source(lambda: [source], request, len(source))
-    elif hasattr(source, "to_delayed"):
+    elif hasattr(type(source), "to_delayed"):
         from skoutlier._tables.sources.dask import DaskSource
 
         yield DaskSource(source, request)
     elif callable(source):
         yield pieces_source(source, request)
+    elif is_piece(piece := as_table(source)):
+        yield pieces_source(lambda: [piece], request, len(piece))
     elif isinstance(source, Iterable) and (
         one_pass or not isinstance(source, Iterator)
     ):

@@ -30,7 +30,7 @@ class _File(NamedTuple):
 def parquet_source(path: str, request: Request) -> StreamSource:
     """Read the files in the order of their paths. Each must have every needed column."""
     root = Path(path).expanduser().resolve()
-    paths = ds.dataset(root, format="parquet").files
+    paths = ds.dataset(root, pa.schema([]), "parquet").files
     if not paths:
         raise FileNotFoundError(f"The folder {path!r} holds no Parquet file.")
     files = [
@@ -84,7 +84,10 @@ def _describe(path: str, partition: dict[str, Any]) -> _File:
         with pq.ParquetFile(path) as parquet:
             schema, n_rows = parquet.schema_arrow, parquet.metadata.num_rows
     except pa.ArrowInvalid as error:
-        raise ValueError(f"Cannot read {path!r} as Parquet: {error}") from error
+        raise ValueError(
+            f"Cannot read {path!r} as Parquet: {error} For another format, pass a "
+            "function such as lambda: pandas.read_csv(path, chunksize=100_000)."
+        ) from error
     ids, implied = stored_index(schema), dict(partition)
     for index in (schema.pandas_metadata or {}).get("index_columns", []):
         if isinstance(index, dict) and index["name"] not in (None, *schema.names):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skoutlier._core.chunks import chunk_length
-from skoutlier._tables.frames import column_labels, is_frame, to_pandas
+from skoutlier._tables.frames import as_table, column_labels, is_frame, to_pandas
 from skoutlier._tables.sources.base import StreamSource
 from skoutlier._tables.sources.layout import Layout, Request, require
 
@@ -41,14 +41,20 @@ def pieces_source(
     return StreamSource(read, layout, n_rows)
 
 
-def is_arrow(piece: Any) -> bool:
+def is_piece(value: Any) -> bool:
+    """Whether this is one table, as opposed to several."""
+    return isinstance(value, np.ndarray) or is_frame(value) or _is_arrow(value)
+
+
+def _is_arrow(piece: Any) -> bool:
     """Whether this is an Arrow table or record batch."""
     return hasattr(type(piece), "num_rows")
 
 
 def as_piece(piece: Any) -> Any:
     """Return a frame as it is, and anything else as an array of rows."""
-    if is_frame(piece) or is_arrow(piece):
+    piece = as_table(piece)
+    if is_frame(piece) or _is_arrow(piece):
         return piece
     if isinstance(piece, np.ma.MaskedArray):
         piece = np.ma.filled(piece.astype(float), np.nan)
@@ -63,7 +69,7 @@ def as_piece(piece: Any) -> Any:
 
 def names_of(piece: Any) -> tuple[list[Hashable], list[Hashable]]:
     """Return the names of a piece's columns, and those of its pandas index."""
-    if is_arrow(piece):
+    if _is_arrow(piece):
         ids = stored_index(piece.schema)
         return [name for name in piece.schema.names if name not in ids], [*ids]
     names = column_labels(piece)
@@ -88,7 +94,7 @@ def chunks_of(piece: Any, layout: Layout) -> Iterator[pd.DataFrame]:
     length = chunk_length(len(layout.columns))
     for start in range(0, len(piece), length):
         rows = slice(start, start + length)
-        if is_arrow(piece):
+        if _is_arrow(piece):
             yield from_arrow(piece[rows], layout)
         elif isinstance(piece, pd.DataFrame):
             levels = [name for name in layout.needed if name in ids]
