@@ -261,6 +261,7 @@ def test_a_fit_and_the_first_new_rows_index_few_rows(monkeypatch):
     assert_array_equal(scores, detector.score_samples(new))
     assert_allclose(shares, detector.explain(new))
     assert_allclose(-scores[2:], np.sort(cdist(new[2:], X))[:, 9])
+    assert CellDBOutlier(0.5).fit(X).predict([[1e308, 0]]) == -1
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "integers"])

@@ -150,11 +150,8 @@ class CellDBOutlier(BaseDetector):
     def _fit(self, X: Rows, y: Any) -> None:
         X, settings = X.copy(), self._settings()
         # With few rows beside the sample of "auto", it is quicker to score them all.
-        if (
-            settings.is_auto
-            and settings.method == "exact"
-            and len(X) <= 4 * AUTO_SAMPLE
-        ):
+        is_small = settings.is_auto and len(X) <= 4 * AUTO_SAMPLE
+        if is_small and settings.method == "exact":
             self._scorer, positions = _score_all(X, settings)
         else:
             found = Passes(ArraySource(X), settings).run()

@@ -7,7 +7,7 @@ import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._detectors.cells.grid import CellCounter, CellGrid, colour
-from skoutlier._detectors.cells.nearest import ROW_EFFORT, build_index, distances_to
+from skoutlier._detectors.cells.nearest import ROW_EFFORT, distances_to
 from skoutlier._detectors.cells.probabilistic import RedShares
 from skoutlier._detectors.cells.rule import Rule
 from skoutlier._detectors.cells.source import ArraySource
@@ -134,18 +134,14 @@ class Scorer:
         indexing all. Every ``step``-th row bounds the distances, and about ``k * step``
         rows lie within each bound.
         """
-        k = self._count + 1
+        k, n_jobs = self._count + 1, self.n_jobs
         step = int((len(self.X) / (k * len(X) + 1000)) ** 0.5)
-        if (
-            step < 8
-            or not len(X)
-            or self._n_scans >= _MOST_SCANS
-            or "_index" in vars(self)
-        ):
+        is_early = "_index" not in vars(self) and self._n_scans < _MOST_SCANS
+        if not (is_early and step >= 8 and len(X) and self._metric.scale == 1):
             return self._index
         self._n_scans += 1
-        X, n_jobs = X.astype(np.float64), self.n_jobs
-        bounds = distances_to(build_index([self.X[::step]], X, k, n_jobs), X, k, n_jobs)
+        X = self._metric.transform(X.astype(np.float64))
+        bounds = distances_to(self._new_index(self.X[::step]), X, k, n_jobs)
         balls = Balls(X, n_jobs)
         limits = balls.limits(bounds[:, -1])
         near = [
