@@ -15,7 +15,7 @@ from skoutlier._detectors.cells.sampling import AUTO_SAMPLE, HashSampler
 from skoutlier._detectors.cells.scorer import Scorer
 from skoutlier._detectors.cells.source import ArraySource
 from skoutlier._tables.frames import as_table
-from skoutlier.base import BaseDetector
+from skoutlier.base import BaseDetector, Finding
 
 
 class CellDBOutlier(BaseDetector):
@@ -199,6 +199,13 @@ class CellDBOutlier(BaseDetector):
             check_is_fitted(self)
         self._scorer.n_jobs = self.n_jobs
         return self._scorer
+
+    def _sample_inliers(self, X: Rows) -> None:
+        """Leave this to the first reasons: it would add a fifth to the quickest fits."""
+
+    def _findings(self, X: Table) -> list[Finding]:
+        self._inliers = self._inliers or super()._sample_inliers(self._scorer.X)
+        return super()._findings(X)
 
     def _score_rows(self, X: Rows) -> Array:
         return self._fitted_scorer().scores(X)

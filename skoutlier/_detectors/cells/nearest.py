@@ -11,7 +11,7 @@ from skoutlier._neighbors import Metric, NeighborIndex, SearchOptions
 from skoutlier._neighbors.kdtree.within import Balls, query_blocks
 
 #: After reading this many of the tree's nodes and blocks, a row or a cell is kept.
-ROW_EFFORT, _CELL_EFFORT = 32, 256
+ROW_EFFORT, _CELL_EFFORT = 12, 256
 
 
 def build_index(
