@@ -21,7 +21,8 @@ _MISSING = frozenset(
     + ["nan", "nat", "none", "null", "\\n"]
 )
 _FLAGS = {"true": 1.0, "false": 0.0}
-_ASCII_SIGNS = str.maketrans("−－＋．，％", "--+.,%")
+#: Full-width forms and the minus sign, as the ASCII characters that they stand for.
+_TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: 0x2D}
 _CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|[SND][EOK]K"
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+(]?)\s*(?P<currency>{_CURRENCY})?\s*(?P<minus>[-(]?)"
@@ -52,13 +53,15 @@ def plain_value(cell: Any) -> str | float | None:
         elif isinstance(cell, pd.Period):
             cell = cell.start_time
         cell = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
-    text = (cell if cell.isascii() else normalize("NFC", cell)).rstrip("\0").strip()
+    if not cell.isascii():
+        cell = normalize("NFC", cell).translate(_TO_ASCII)
+    text = cell.rstrip("\0").strip()
     return None if text.lower() in _MISSING else text
 
 
 def split_amount(text: str) -> tuple[str, str] | None:
     """Return an amount's digits, and its unit as a template such as ``"${}"``."""
-    match = _AMOUNT.fullmatch(text.translate(_ASCII_SIGNS))
+    match = _AMOUNT.fullmatch(text)
     return (match["digits"], _unit_of(match)) if match else None
 
 
@@ -79,7 +82,7 @@ def read_number(value: str | float, decimal: str = ".", unit: str = "{}") -> flo
             return float(value)
         except ValueError:
             pass
-    match = _AMOUNT.fullmatch(value.translate(_ASCII_SIGNS))
+    match = _AMOUNT.fullmatch(value)
     if not match or _unit_of(match) not in ("{}", unit):
         return _FLAGS.get(value.lower(), math.nan)
     for mark in decimal, ",."[decimal == ","]:

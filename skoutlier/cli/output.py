@@ -1,5 +1,6 @@
 """The result of ``find``, on the terminal and in ``--output``."""
 
+import io
 import json
 import re
 import shutil
@@ -102,8 +103,11 @@ def describe_kinds(kinds: dict[str, str]) -> list[str]:
 
 def write_lines(lines: list[str]) -> None:
     """Print lines, with escapes for whatever the terminal's encoding lacks."""
-    text, encoding = "\n".join(map(printable, lines)), sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # An ASCII locale is nearly always an unset one, on a terminal that shows UTF-8.
+        encoding = "utf-8" if sys.stdout.encoding == "ascii" else None
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    print("\n".join(map(printable, lines)))
 
 
 def _wrap(start: str, text: str) -> list[str]:

@@ -189,8 +189,8 @@ def test_arrow_and_polars_dtypes(wrap, cells, clean):
     assert_read_alike(wrap(cells), clean)
 
 
-def test_an_accent_is_the_same_however_it_is_stored():
-    assert_read_alike(LABELS.replace("ü", "u\u0308"), LABELS)
+def test_a_letter_is_the_same_however_it_is_stored():
+    assert_read_alike(LABELS.replace({"ü": "u\u0308", "b": "ｂ"}), LABELS)
 
 
 @pytest.mark.parametrize("wrap", [pd.arrays.ArrowExtensionArray, pl.Series])
