@@ -19,7 +19,7 @@ class PINNLOF(LocalOutlierFactor):
 
     It finds candidate neighbours in a projection to a few columns, and keeps those
     that are nearest in all columns. By default it measures on a sample how many of the
-    true neighbours that finds, and widens the projection until they are over 95%. Where
+    true neighbours that finds, and widens the projection to keep them above 95%. Where
     projecting cannot pay, it searches exactly. See :doc:`/methods/pinn`.
 
     Parameters

@@ -222,7 +222,7 @@ def lane_min(builder: Any, a: Any) -> Any:
     )
 
 
-@njit(fastmath={"reassoc", "contract"}, forceinline=True, no_cpython_wrapper=True)
+@njit(fastmath={"reassoc", "contract"}, forceinline=True)
 def dot(a: Array, i: int, b: Array, j: int) -> float:
     """``a[i] @ b[j]`` in float32, summed in whatever order vectorises."""
     total = np.float32(0)

@@ -195,13 +195,14 @@ def test_summaries_bound_every_distance_from_below(data):
 
 @pytest.mark.parametrize("data", ["float32", "one far row", "integers", "huge offset"])
 def test_pruned_tiles_are_exact(data, monkeypatch):
-    pruned = []
+    pruned, complete = [], pruning.complete
 
-    def complete(*args):
-        pruned.append(pruning.complete(*args))
-        return pruned[-1]
+    def spy(*args):
+        pairs = complete(*args)
+        pruned.append(pairs is not None)
+        return pairs
 
-    monkeypatch.setattr("skoutlier._neighbors.brute.tiles.complete", complete)
+    monkeypatch.setattr(pruning, "complete", spy)
     X = HARD[data](embeddings(5100, 128, rank=8), np.random.default_rng(1))
     rows, new, some = X[:3050], X[3050:], np.arange(0, 2000, 20)
     search = TileSearch(rows, 10)

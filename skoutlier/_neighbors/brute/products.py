@@ -164,9 +164,10 @@ def find_hits(
 
 
 @inlined
-def _shortlist(
+def shortlist(
     lists: Shortlists, owner: int, row: int, tile: Tile, i: int, j: int
 ) -> None:
+    """Put the bound at (i, j) of a tile into the owner's list, as that of a row."""
     entries, limits = lists
     bound = tile.right_norms[j] + tile.left_norms[i] - 2.0 * tile.products[i, j]
     bits = np.float64(max(bound, _LEAST_ENTRY)).view(np.int64) & ~_ID_BITS | row
@@ -200,9 +201,9 @@ def offer(
             while hits:
                 j = start + lowest_bit(hits)
                 hits &= hits - 1
-                _shortlist(lists, left, right_start + j, tile, i, j)
+                shortlist(lists, left, right_start + j, tile, i, j)
             while right_hits:
                 j = start + lowest_bit(right_hits)
                 right_hits &= right_hits - 1
-                _shortlist(lists, right_start + j, left, tile, i, j)
+                shortlist(lists, right_start + j, left, tile, i, j)
             start = start + 64 if start + 64 < n_steps * 64 else 0

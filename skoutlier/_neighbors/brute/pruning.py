@@ -6,12 +6,23 @@ the rows, so it gives a lower bound on their distance. Any axes keep the search 
 The principal ones make the bound tight for rows such as embeddings.
 """
 
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
 from skoutlier._core.types import Array, Rows
-from skoutlier._neighbors.brute.products import Centred, Tile, find_hits
+from skoutlier._neighbors.brute.products import (
+    Centred,
+    Shortlists,
+    Tile,
+    find_hits,
+    offer,
+    shortlist,
+)
 from skoutlier._neighbors.search import spread_sample
+from skoutlier._neighbors.selection import FAR
 from skoutlier._numba.compiling import kernel
 from skoutlier._numba.simd import dot, lowest_bit
 from skoutlier._numba.threads import map_rows
@@ -42,10 +53,10 @@ def principal_axes(sample: Rows, n_axes: int) -> Array:
 def pruning_axes(rows: Centred, n_rows: int, k: int) -> Array | None:
     """Return axes for summaries, if a sample shows that those rule out most pairs."""
     n_columns = rows.values.shape[1]
-    if n_rows < 3000 or n_columns < 128:
+    if n_rows < 3000 or n_columns < 64:
         return None
     sample = rows.part(spread_sample(n_rows, 800))
-    n_axes = min(n_columns // 4, int(4 * n_columns**0.5), 256)
+    n_axes = min(n_columns * 3 // 8, int(4 * n_columns**0.5), 256)
     axes = principal_axes(sample.values[32:], n_axes)
     summaries = summarise(sample, axes, 1)
     squares, bounds = (
@@ -70,6 +81,47 @@ def summarise(rows: Centred, axes: Array, n_jobs: int | None) -> Centred:
     return Centred(map_rows(summarise_block, rows.values, n_jobs), rows.norms)
 
 
+class Side(NamedTuple):
+    """The rows on one side of a tile, and their summaries if those are used."""
+
+    rows: Centred
+    summaries: Centred | None
+
+    @classmethod
+    def of(cls, rows: Centred, axes: Array | None, n_jobs: int | None) -> "Side":
+        return cls(rows, None if axes is None else summarise(rows, axes, n_jobs))
+
+    def part(self, which: slice | Array) -> "Side":
+        return Side(
+            self.rows.part(which), self.summaries and self.summaries.part(which)
+        )
+
+    def compare(
+        self,
+        right: "Side",
+        left_ids: Array,
+        right_start: int,
+        lists: Shortlists,
+        right_limits: Array | None,
+        lock: AbstractContextManager,
+    ) -> None:
+        """Multiply with other rows, and ``offer`` the bounds while holding the lock."""
+        given, limits = (
+            (left_ids, right_start, lists, right_limits),
+            lists.limits[left_ids],
+        )
+        if self.summaries and right.summaries and limits[0] < FAR:
+            tile = self.summaries.times(right.summaries)
+            rows = self.rows.values, right.rows.values
+            if (pairs := complete(tile, *rows, limits, right_limits)) is not None:
+                with lock:
+                    _offer_pairs(pairs, tile, *given)
+                return
+        tile = self.rows.times(right.rows)
+        with lock:
+            offer(tile, *given)
+
+
 @kernel
 def complete(
     tile: Tile,
@@ -77,10 +129,10 @@ def complete(
     right: Array,
     left_limits: Array,
     right_limits: Array | None,
-) -> bool:
+) -> Array | None:
     """In a tile of summaries, put the rows' own product wherever a bound is below a limit.
 
-    Returns False, and does nothing, if multiplying the whole tile is cheaper.
+    Returns those places, or None if multiplying the whole tile is cheaper.
     """
     most = int(_MOST_LEFT * tile.products.size)
     pairs, n_pairs = np.empty((most + 64, 2), np.uint32), 0
@@ -93,8 +145,25 @@ def complete(
                 n_pairs += 1
                 hits &= hits - 1
             if n_pairs > most:
-                return False
+                return None
     for pair in range(n_pairs):
         i, j = pairs[pair, 0], pairs[pair, 1]
         tile.products[i, j] = dot(left, i, right, j)
-    return True
+    return pairs[:n_pairs]
+
+
+@kernel
+def _offer_pairs(
+    pairs: Array,
+    tile: Tile,
+    left_ids: Array,
+    right_start: int,
+    lists: Shortlists,
+    right_limits: Array | None,
+) -> None:
+    """Like ``offer``, for the places that ``complete`` has left."""
+    for pair in range(len(pairs)):
+        i, j = np.int64(pairs[pair, 0]), np.int64(pairs[pair, 1])
+        shortlist(lists, left_ids[i], right_start + j, tile, i, j)
+        if right_limits is not None:
+            shortlist(lists, right_start + j, left_ids[i], tile, i, j)

@@ -8,8 +8,9 @@ bound does not rule it out.
 """
 
 import threading
-from contextlib import nullcontext
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +21,8 @@ from skoutlier._neighbors.brute.products import (
     Shortlists,
     Tile,
     find_hits,
-    offer,
 )
-from skoutlier._neighbors.brute.pruning import complete, pruning_axes, summarise
+from skoutlier._neighbors.brute.pruning import Side, pruning_axes
 from skoutlier._neighbors.brute.rerank import rerank, squared_distance
 from skoutlier._neighbors.kdtree.tree import split_rows
 from skoutlier._neighbors.lists import Neighbors, from_table, in_chunks
@@ -48,30 +48,6 @@ def tile_cost(n_rows: float, n_columns: int, k: float) -> float:
     return n_rows / 2 * (n_columns / 16 + 1) + k * (16 * STALL + 2 * k + n_columns)
 
 
-class _Side(NamedTuple):
-    """The rows on one side of a tile, and their summaries if those are used."""
-
-    rows: Centred
-    summaries: Centred | None
-
-    @classmethod
-    def of(cls, rows: Centred, axes: Array | None, n_jobs: int | None) -> "_Side":
-        return cls(rows, None if axes is None else summarise(rows, axes, n_jobs))
-
-    def part(self, which: slice | Array) -> "_Side":
-        summaries = self.summaries and self.summaries.part(which)
-        return _Side(self.rows.part(which), summaries)
-
-    def times(self, other: "_Side", limits: Array, other_limits: Array | None) -> Tile:
-        if self.summaries and other.summaries:
-            tile = self.summaries.times(other.summaries)
-            if complete(
-                tile, self.rows.values, other.rows.values, limits, other_limits
-            ):
-                return tile
-        return self.rows.times(other.rows)
-
-
 class TileSearch(Search):
     """For rows among which a tree cannot prune."""
 
@@ -91,13 +67,12 @@ class TileSearch(Search):
     @serial_blas()
     def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
         n_rows, centred = len(self.rows), self._centred(n_jobs)
-        side = _Side.of(centred, pruning_axes(centred, n_rows, k), n_jobs)
+        side = Side.of(centred, pruning_axes(centred, n_rows, k), n_jobs)
         order = np.arange(len(centred.norms))
         if side.summaries or self.rows.shape[1] < 128:
             # With near rows in one tile, the limits are tight from the start.
-            order[:n_rows] = split_rows(
-                (side.summaries or centred).values[:n_rows], n_jobs
-            )[0]
+            values = (side.summaries or centred).values
+            order[:n_rows], _ = split_rows(values[:n_rows], n_jobs)
             side = side.part(order)
         lists = _shortlists(len(order), k)
         _compare_all(side, lists, 4 if n_rows * self.cost > 5e6 else 1, n_jobs)
@@ -115,17 +90,17 @@ class TileSearch(Search):
         # BLAS's own threads serve one query best.
         with serial_blas() if len(own) > 1 else nullcontext():
             axes = pruning_axes(centred, n_rows, k) if len(own) >= 2000 else None
-            right = _Side.of(centred, axes, n_jobs)
+            right = Side.of(centred, axes, n_jobs)
 
             def query_chunk(a: int, b: int) -> Neighbors:
-                left = _Side.of(
-                    self._transform(queries[a:b]).part(slice(b - a)), axes, 1
+                ids = np.arange(b - a, dtype=np.int32)
+                left = Side.of(self._transform(queries[a:b]), axes, 1).part(
+                    slice(b - a)
                 )
                 lists, step = _shortlists(b - a, k), whole_vectors(_TILE**2 // (b - a))
                 for first in range(0, n_rows, step):
                     some = right.part(slice(first, first + step))
-                    tile = left.times(some, lists.limits, None)
-                    offer(tile, np.arange(b - a, dtype=np.int32), first, lists, None)
+                    left.compare(some, ids, first, lists, None, nullcontext())
                 found = lists.ids()[:, :n_rows], lists.least_dropped()
                 return self._settle(queries[a:b], own[a:b], *found, k, 1)
 
@@ -194,13 +169,18 @@ def _shortlists(n_queries: int, k: int) -> Shortlists:
 
 
 def _compare_all(
-    side: _Side, lists: Shortlists, fewest_tiles: int, n_jobs: int | None
+    side: Side, lists: Shortlists, fewest_tiles: int, n_jobs: int | None
 ) -> None:
     """Offer each pair of tiles once, to the lists of both."""
     ids = np.arange(len(lists.limits), dtype=np.int32)
     size = whole_vectors(-(-len(ids) // max(fewest_tiles, -(-len(ids) // _TILE))))
     n_tiles = -(-len(ids) // size)
     locks = [threading.Lock() for _ in range(n_tiles)]
+
+    @contextmanager
+    def locked(i: int, j: int) -> Iterator[None]:
+        with locks[i], locks[j] if i != j else nullcontext():
+            yield
 
     def compare(pair: int) -> None:
         # Tiles that are near in the order come first, as they tighten the limits most.
@@ -211,9 +191,8 @@ def _compare_all(
         left, right = (slice(t * size, (t + 1) * size) for t in (i, j))
         # Limits only fall, so one that another thread changes meanwhile does no harm.
         right_limits = lists.limits[right] if i != j else None
-        tile = side.part(left).times(side.part(right), lists.limits[left], right_limits)
-        with locks[i], locks[j] if i != j else nullcontext():
-            offer(tile, ids[left], right.start, lists, right_limits)
+        given = ids[left], right.start, lists, right_limits
+        side.part(left).compare(side.part(right), *given, locked(i, j))
 
     map_threads(compare, range(n_tiles * (n_tiles + 1) // 2), n_jobs)
 

@@ -51,7 +51,7 @@ def _walk(tree: Tree, p: Power, group: Array, k: int, best: Best) -> None:
     most = splat(FAR / len(group))  # An infinite sum would pass for a visited child.
     boxes, children, blocks, first_rows, max_depth = tree
     bounds, found = np.full(len(group), FAR), np.empty(4 * BLOCK)
-    path, unvisited = new_walk(tree)
+    path, unvisited, _ = new_walk(tree)
     # For each node on the path: the queries that need it, and their box distances.
     n_active = np.zeros(max_depth, np.int64)
     active = np.empty((max_depth + 1, len(group) + 4), np.uint64)

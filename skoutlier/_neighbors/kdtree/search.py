@@ -60,12 +60,12 @@ class TreeSearch(Search):
         """Estimate the cost from the number of blocks that a query reads."""
         self.share_read = n_blocks / len(self.tree.blocks)
         n_rows, n_columns = self.rows.shape
-        reading = n_blocks * (1.5 * STALL + 6 * n_columns)
+        reading = n_blocks * (1.25 * STALL + 5 * n_columns)
         self._group_size = 0
         if reading > max(_WORTH_GROUPING, _WORTH_COMPILING / n_rows):
             # The more leaves a query reads, the larger a group that shares them.
-            self._group_size = int(max(32, min(max(64, n_blocks / 2.5), 512, 2e4 / k)))
-            reading = n_blocks * (0.75 * STALL + 3.3 * n_columns)
+            self._group_size = int(max(32, min(max(64, n_blocks / 3), 512, 2e4 / k)))
+            reading = n_blocks * (0.625 * STALL + 3 * n_columns)
         n_insertions = k * (1 + math.log(max(1, BLOCK * n_blocks / k)))
         self.cost = reading + n_insertions * (STALL + 0.6 * k)
 
@@ -140,7 +140,7 @@ def _search(
     tree: Tree, p: Power, queries: Array, own: Array, k: int, best: Best, out: Neighbors
 ) -> int:
     """Append each query's list to ``out``, and return the number of blocks read."""
-    walk, found, n_read = new_walk(tree), np.empty(BLOCK), 0
+    walk, found = new_walk(tree), np.empty(BLOCK)
     for i in range(len(queries)):
         clear(best)
         depth, bound, needed = OUTSIDE, FAR, k + (own[i] >= 0)
@@ -150,7 +150,6 @@ def _search(
             )
             if depth == OUTSIDE:
                 break
-            n_read += stop - start
             for block in range(start, stop):
                 distances = block_distances(p, tree.blocks, block, queries, i)
                 hits = rows_below(distances, bound)
@@ -162,4 +161,4 @@ def _search(
                         insert(best, 0, found[hit], tree.first_rows[block] + hit, bound)
                     bound = entry_bound(best, 0, needed)
         append_list(best, 0, own[i], k, out, i)
-    return n_read
+    return walk.n_read[0]

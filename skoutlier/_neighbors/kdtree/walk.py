@@ -30,11 +30,14 @@ class Walk(NamedTuple):
     path: Array
     #: The distances to its children's boxes; infinity for a child that was visited.
     unvisited: Array
+    #: One running count of the blocks read, in which a node counts as two.
+    n_read: Array
 
 
 @inlined
 def new_walk(tree: Tree) -> Walk:
-    return Walk(np.empty(tree.depth, np.int64), np.empty((tree.depth, LANES)))
+    path, n_read = np.empty(tree.depth, np.int64), np.zeros(1, np.int64)
+    return Walk(path, np.empty((tree.depth, LANES)), n_read)
 
 
 @inlined
@@ -54,17 +57,13 @@ def next_leaf(
     Any ``margins``, of shape (nodes, 8), are taken off the distances to the boxes.
     """
     # With one way out of the loop, numba can drop all counting of array references.
-    boxes, children, path, unvisited = (
-        tree.boxes,
-        tree.children,
-        walk.path,
-        walk.unvisited,
-    )
+    boxes, children, (path, unvisited, n_read) = tree.boxes, tree.children, walk
     start, stop, must_descend = 0, -1, depth == OUTSIDE
     while stop < 0:
         if must_descend:
             depth += 1
             path[depth] = start
+            n_read[0] += 2
             distances = box_distances(p, boxes, start, points, i)
             if margins is not None:
                 distances = subtract(distances, load(margins, start * LANES))
@@ -79,6 +78,7 @@ def next_leaf(
         else:
             depth -= 1
             start, stop = 0, min(-1 - depth, 0)  # The walk ends above the root.
+    n_read[0] += stop - start
     return depth, start, stop
 
 

@@ -135,12 +135,11 @@ def _count_past(
             if n_found > count or n_found < 2 * (step - 8):  # Enough, or far too slow.
                 break
         if n_found <= count:
-            depth, n_found, n_read = OUTSIDE, 0, 0
-            while n_found <= count and n_read < effort:
+            depth, n_found, most = OUTSIDE, 0, walk.n_read[0] + effort
+            while n_found <= count and walk.n_read[0] < most:
                 depth, a, b = next_leaf(tree, None, points, i, walk, depth, limit, None)
                 if depth == OUTSIDE:
                     break
-                n_read += b - a
                 for block in range(a, b):
                     n_found += _count_block(blocks, block, points, i, limit)
         enough[i] = n_found > count
@@ -206,13 +205,12 @@ def _cover(
     # A ball too large to square holds every point.
     has_no_limit = by_child[0].max() >= FAR
     for i in range(len(points)):
-        depth, n_read, inside = OUTSIDE, 0, has_no_limit
+        depth, inside, most = OUTSIDE, has_no_limit, walk.n_read[0] + effort
         while not inside:
             depth, a, b = next_leaf(tree, None, points, i, walk, depth, 0.0, by_child)
             if depth == OUTSIDE:
                 break
-            n_read += b - a
-            inside = n_read > effort
+            inside = walk.n_read[0] > most
             for block in range(a, b):
                 low, high = block_distances(None, tree.blocks, block, points, i)
                 inside |= bits_below(low, load(by_block, block * BLOCK)) != 0
