@@ -98,7 +98,8 @@ def linear_map(name: str, params: dict[str, Any], X: Array, scale: float) -> Lin
     n_columns, matrix = X.shape[1], None
     is_given = any(value is not None for value in params.values())
     if name == "minkowski":
-        weights = _parameter(params, "w", (n_columns,)) ** (1 / params["p"])
+        weights = _parameter(params, "w", (n_columns,))
+        weights = weights ** (1 / params["p"]) * (weights > 0)
     elif name == "seuclidean":
         variances = (
             _parameter(params, "V", (n_columns,))

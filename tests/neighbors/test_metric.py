@@ -81,6 +81,11 @@ def test_a_code_for_no_data_leaves_the_other_distances_alone(name):
     assert detector.outlier_scores_.argmax() == len(X)
 
 
+def test_weights_under_an_infinite_power_only_drop_columns():
+    table = cdist(NEW[:, WEIGHTS > 0], X[:, WEIGHTS > 0], "chebyshev")
+    assert_nearest(fit(X, "minkowski", {"p": np.inf, "w": WEIGHTS}), NEW, table)
+
+
 def test_a_power_below_one():
     table = (abs(NEW[:, None] - X) ** 0.5).sum(axis=2) ** 2
     assert_nearest(fit(X, "minkowski", {"p": 0.5}), NEW, table)
