@@ -201,13 +201,15 @@ class Explainer:
         if is_frame(rows):
             return list(found)
         # The detector saw an array, and calls its columns x0, x1 and so on.
-        name_of = dict(zip(column_names(rows), map(str, names), strict=True))
+        name_of = dict(zip(column_names(rows), names, strict=True))
+
+        def rename(name: Any) -> Any:
+            return name_of.get(name, name)
+
         return [
             finding._replace(
-                column=names[column_names(rows).index(finding.column)],
-                reason=re.sub(
-                    r"\bx\d+\b", lambda x: name_of.get(x[0], x[0]), finding.reason
-                ),
+                column=rename(finding.column),
+                reason=re.sub(r"\bx\d+\b", lambda x: str(rename(x[0])), finding.reason),
             )
             for finding in found
         ]

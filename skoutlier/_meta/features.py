@@ -9,7 +9,6 @@ from sklearn.utils import get_tags
 from skoutlier._core.adapters import as_floats
 from skoutlier._core.types import Array, Rows, Table
 from skoutlier._tables.encoding import TableEncoder
-from skoutlier._tables.frames import is_frame, plain_numbers, to_pandas
 
 #: Steps that need dense values use at most this many columns of a sparse table.
 MAX_DENSE_COLUMNS = 256
@@ -23,7 +22,7 @@ class Features(NamedTuple):
     @classmethod
     def fit_transform(cls, detector: Any, X: Table) -> tuple[Self, Rows]:
         """Return the reader for what ``detector`` was given, and a copy of the rows."""
-        if get_tags(detector).input_tags.string or _has_other_than_numbers(X):
+        if get_tags(detector).input_tags.string:
             column_kinds = getattr(detector, "column_kinds", None)
             encoder, rows = TableEncoder.fit_transform(X, column_kinds)
             return cls(encoder), rows.copy()
@@ -68,13 +67,4 @@ def dense_columns(rows: Rows, columns: Array) -> Array:
         rows = rows[:, columns]
     return np.ascontiguousarray(
         rows.toarray() if sparse.issparse(rows) else rows, float
-    )
-
-
-def _has_other_than_numbers(X: Table) -> bool:
-    """Such a frame reaches a detector of numbers only if that wraps a Pipeline."""
-    if not is_frame(X) or plain_numbers(X) is not None:
-        return False
-    return any(
-        dtype.kind not in "biuf" for dtype in to_pandas(X).infer_objects().dtypes
     )

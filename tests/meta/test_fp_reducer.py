@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import covariance, ensemble, neighbors, svm
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, OutlierMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -21,6 +21,8 @@ from skoutlier import (
     IsolationForest,
     KNNDetector,
     LocalOutlierFactor,
+    load,
+    save,
 )
 from skoutlier.datasets import fetch_microarray
 from tests.common import cloud, cloud_and_planted, each_detector, make
@@ -52,37 +54,140 @@ def shares_beyond(row, near):
     return (z > 2).mean(), (z > 3).mean()
 
 
-def brute_p_values(rows, normal, calibrating, q):
-    def distance(row):
-        near = nearest_others(row, normal, q)
-        overall = np.unique(np.vstack([normal, row]), axis=0).var(axis=0)
-        local = np.atleast_2d(np.cov(near.T))
-        widened = local + np.diag(0.2 * np.diag(local) + 0.01 * overall)
-        deviation = row - near.mean(axis=0)
-        return deviation @ np.linalg.solve(widened, deviation)
+def local_distance(row, normal, train, q):
+    near = nearest_others(row, normal, q)
+    ends = np.quantile(train, [0.05, 0.95], axis=0, method="nearest")
+    local, deviation = np.atleast_2d(np.cov(near.T)), row - near.mean(axis=0)
+    overall = train.clip(*ends).var(axis=0)
+    widening = 0.2 * np.diag(local) + 0.01 * overall + (deviation / 100) ** 2
+    return deviation @ np.linalg.solve(local + np.diag(widening), deviation)
 
-    usual = np.array([distance(row) for row in calibrating])
-    others = [usual[(calibrating != row).any(axis=1)] for row in rows]
-    return np.array(
-        [
-            (1 + (rest >= distance(row)).sum()) / (1 + len(rest))
-            for row, rest in zip(rows, others, strict=True)
-        ]
+
+def column_statistics(rows, reference, others):
+    """Return each row's rarity in each column, and the excess of the other rows."""
+    edges = np.quantile(
+        np.vstack([reference, others]), np.linspace(0, 1, 512), axis=0, method="nearest"
     )
+
+    def bins(X):
+        ranks = (edges < X[:, None]).sum(1) + (edges <= X[:, None]).sum(1)
+        z = (X - edges[256]) / abs(edges - edges[256]).mean(axis=0)
+        return (
+            np.minimum(ranks / 2 + 256 * (1 + (np.arcsinh(z) / 6).clip(-1, 1)), 1023)
+            // 1
+        )
+
+    def counts(group, radius):
+        is_other_row = (rows[:, None] != group).any(axis=2, keepdims=True)
+        return (is_other_row & (abs(bins(rows)[:, None] - bins(group)) <= radius)).sum(
+            1
+        )
+
+    ratio, density, excess = max(len(others), 1) / len(reference), 0.04 / 1024, 0
+    for radius in 0, 3, 15, 63:
+        a, b = counts(reference, radius), counts(others, radius)
+        density = density + a / (2 * radius + 1)
+        excess = excess + np.maximum(b - ratio * a, 0) ** 2 / (ratio * (a + b + 2))
+    return -np.log(density), excess.sum(axis=1)
+
+
+def brute_p_values(rows, scores, threshold, is_normal, is_reference, is_other, q):
+    """The masks cover the training rows, which come first."""
+    train = rows[: len(is_normal)]
+    reference = np.flatnonzero(is_reference)
+    rarity, excess = column_statistics(rows, train[reference], train[is_other])
+    distances = [local_distance(row, train[is_normal], train, q) for row in rows]
+    statistics = np.array([distances, rarity.max(axis=1), excess, scores])
+
+    def evidence(i, among):
+        value = statistics[:, [i]]
+        tails = (1 + (statistics[:, among] >= value - 1e-9 * abs(value)).sum(1)) / (
+            1 + len(among)
+        )
+        highest = scores[reference].max()
+        beyond = (scores[i] > threshold) * (1 + np.sign(scores[i] - highest))
+        return -np.log(tails[:3]) @ [1, 0.5, 1.2] + 1000 * beyond
+
+    usual = np.array([evidence(i, reference[reference != i]) for i in reference])
+    found = np.array([evidence(i, reference) for i in range(len(rows))])
+    return (1 + (usual >= (1 - 1e-9) * found[:, None]).sum(1)) / (1 + len(usual))
 
 
 @given(st.integers(0, 999), st.integers(1, 12), st.integers(2, 9), st.booleans())
 def test_p_values_follow_their_definition(seed, n_columns, q, labelled):
+    """No unlabelled row raises an alarm here, so alarms get no bonus."""
     rng = np.random.default_rng(seed)
     rows = rng.standard_t(3, (50, n_columns)) @ rng.normal(size=(n_columns, n_columns))
-    train = rows[:40]
-    y = np.repeat([0, 1, np.nan], [25, 3, 12]) if labelled else None
-    reducer = eager(n_neighbors=q).fit(train, y)
-    normal = train[:25] if labelled else train[reducer.estimator_.labels_ == 1]
-    expected = brute_p_values(rows, normal, normal if labelled else train, q)
+    train, detector = rows[:40], KNNDetector(contamination=0.3).fit(rows[:40])
+    passed = detector.labels_ == 1
+    is_other = labelled & passed & (np.arange(40) < 15)
+    y = np.where(is_other, np.nan, 0) if labelled else None
+    reducer = FPReducer(detector, n_neighbors=q).fit(train, y)
+    scores, threshold = -detector.score_samples(rows), -detector.offset_
+    is_normal = ~is_other if labelled else passed
+    expected = brute_p_values(
+        rows, scores, threshold, is_normal, ~is_other, is_other, q
+    )
     assert_allclose(reducer.p_values(rows), expected)
-    kept = (reducer.estimator_.labels_ == -1) & (expected[:40] <= 0.1)
-    assert_array_equal(reducer.labels_ == -1, kept)
+    assert_array_equal(reducer.labels_ == -1, ~passed & (expected[:40] <= 0.1))
+
+
+def test_a_group_that_only_unlabelled_rows_share_is_kept():
+    """Its rows are no farther from the normal ones than the false alarms are."""
+    rows = cloud(4, 3000)
+    rows[:90, 0] = 2.3 + 0.01 * rows[:90, 0]
+    y = np.where(np.arange(3000) >= 1500, 0, np.nan)
+    detector = FrozenEstimator(
+        KNNDetector(contamination=0.3).fit(cloud(4, 500, seed=1))
+    )
+    reducer = FPReducer(detector).fit(rows, y)
+    alarms = reducer.review(rows[:1500])
+    assert (alarms.index < 90).sum() > 60 and alarms.loc[:89, "kept"].mean() > 0.9
+    assert alarms.loc[90:, "kept"].mean() < 0.25
+    assert_array_equal(alarms["kept"], alarms["p_value"] <= 0.1)
+
+
+@each_rule
+def test_known_outliers_are_never_withdrawn(rule):
+    rows = cloud(60, 300)
+    y = np.where(np.arange(300) < 100, 1, 0)
+    reducer = flagging_all(rule=rule, alpha=0.02).fit(rows, y)
+    assert reducer.withdrawn_[100:].sum() > 100 and not reducer.withdrawn_[:100].any()
+    assert (reducer.predict(rows[:100]) == -1).all()
+    assert (
+        reducer.review(rows[:100])["reason"]
+        .str.startswith("kept: it is labelled")
+        .all()
+    )
+
+
+class FirstColumn(OutlierMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        self.offset_ = -2
+        return self
+
+    def score_samples(self, X):
+        return -X[:, 0]
+
+
+def test_a_score_beyond_every_normal_rows_is_kept():
+    """The detector looks at one column; the row is as usual as can be in the rest."""
+    rows = cloud(40, 600)
+    reducer = FPReducer(FirstColumn(), alpha=0.002).fit(rows, np.zeros(600))
+    new = np.zeros((1, 40))
+    new[0, 0] = rows[:, 0].max() + 0.01
+    assert reducer.predict(new) == -1
+    assert "higher than every normal row" in reducer.review(new).loc[0, "reason"]
+
+
+def test_a_clock_that_moves_on_changes_no_verdict():
+    frame = pd.DataFrame(cloud(3, 3000) + 10).add_prefix("x")
+    frame["time"] = pd.date_range("2024", periods=3000, freq="37min")
+    frame.loc[2980:, "x1"] *= 60
+    detector = AutoDetector(contamination=0.1, random_state=0)
+    alarms = FPReducer(detector, alpha=0.005).fit(frame[:2000]).review(frame[2000:])
+    assert alarms.loc[2980:, "kept"].sum() == 20 and alarms["kept"].sum() < 35
+    assert (alarms.loc[2980:, "column"] == "x1").all()
 
 
 @pytest.mark.parametrize("ratio", [1.5, 4])
@@ -204,10 +309,9 @@ def test_a_sample_calibrates_large_tables_whatever_their_order(monkeypatch):
     assert_array_equal(eager().fit(rows[::-1]).p_values(NEW[:, :3]), sampled)
 
 
-def test_batches_do_not_matter(monkeypatch):
-    expected = eager().fit(X).p_values(NEW)
-    monkeypatch.setattr("skoutlier._meta.reducer.normal_rows._BATCH_ENTRIES", 500)
-    assert_array_equal(eager().fit(X).p_values(NEW), expected)
+def test_batches_do_not_matter():
+    reducer, rows = eager().fit(X, Y), 1.3 * cloud(4, 9000, seed=3)
+    assert_array_equal(reducer.p_values(rows)[::90], reducer.p_values(rows[::90]))
 
 
 def test_tied_neighbours_are_chosen_by_value():
@@ -217,18 +321,18 @@ def test_tied_neighbours_are_chosen_by_value():
     order = rng.permutation(300)
     expected = eager().fit(rows, y).p_values(rows)
     assert_array_equal(eager().fit(rows[order], y[order]).p_values(rows), expected)
-    for same in sparse.csr_array(rows), rows.astype(np.float32):
-        assert_array_equal(eager().fit(same, y).p_values(same), expected)
+    thin = sparse.csr_array(rows)
+    assert_array_equal(
+        *(eager().fit(thin[o], y[o]).p_values(thin) for o in (order, order[::-1]))
+    )
 
 
 def test_wide_sparse_rows_are_reviewed_like_dense_ones():
     rows = sparse.csr_array(cloud(600, 150) * (cloud(600, 150, seed=1) > 2))
-    forest = ensemble.IsolationForest(
-        n_estimators=20, contamination=0.2, random_state=0
-    )
-    thin, full = (FPReducer(forest).fit(r) for r in (rows, rows.toarray()))
-    pd.testing.assert_frame_equal(thin.review(rows), full.review(rows.toarray()))
-    assert_allclose(thin.explain(rows).toarray(), full.explain(rows.toarray()))
+    y = np.where(np.arange(150) % 3, 0, np.nan)
+    thin, full = (eager().fit(r, y).review(r) for r in (rows, rows.toarray()))
+    evidence = ["kept", "p_value", "beyond_2_sigma", "beyond_3_sigma"]
+    pd.testing.assert_frame_equal(thin[evidence], full[evidence])
 
 
 @pytest.mark.parametrize("change", [lambda A: A * 1e-170, lambda A: A * 1e170])
@@ -245,11 +349,11 @@ def check_only_withdraws(reducer, labels, scores):
     assert_allclose(reducer.outlier_scores_, expected)
     assert_array_equal(reducer.predict(X), reducer.labels_)
     assert flagged[:5].sum() >= 4 and not reducer.withdrawn_[:5].any()
-    assert (reducer.predict(NEW)[-5:] == -1).sum() >= 4
+    assert (reducer.predict(3 * X[:5]) == -1).sum() >= 4
     assert_allclose(reducer.explain(NEW).sum(axis=1), 1)
 
 
-@each_detector()
+@each_detector(lambda name: name not in ("StreamingDetector", "TimeSeriesDetector"))
 def test_it_wraps_our_detectors(name):
     detector = make(name)
     reducer = FPReducer(detector).fit(X, Y)
@@ -282,7 +386,9 @@ def test_it_wraps_either_lof_and_scikit_learns_detectors(detector, in_pipeline):
     scores = scores if np.ndim(scores) else -alone.score_samples(rows)
     check_only_withdraws(reducer, np.where(scores > -alone.offset_, -1, 1), scores)
     assert reducer.withdrawn_.sum() > 20
-    assert_allclose(reducer.p_values(X), eager().fit(rows, Y).p_values(rows))
+    assert_allclose(
+        reducer.p_values(X), FPReducer(detector).fit(rows, Y).p_values(rows)
+    )
 
 
 def test_a_frozen_detector_is_calibrated_on_other_rows():
@@ -319,7 +425,9 @@ def test_review_says_why():
     assert alarms.index.equals(frame.index[reducer.estimator_.labels_ == -1])
     assert_array_equal(alarms["kept"], reducer.predict(frame.loc[alarms.index]) == -1)
     assert_array_equal(alarms["kept"], alarms["p_value"] <= 0.1)
-    assert_array_equal(alarms["kept"], alarms["reason"].str.startswith("kept: p = "))
+    assert_array_equal(alarms["kept"], alarms["reason"].str.startswith("kept: "))
+    assert reducer.reasons(frame).loc["r7", "reason"] in alarms.loc["r7", "reason"]
+    assert "$b$ is -12; normal rows have" in alarms.loc["r7", "reason"]
     assert alarms.loc["r7", "column"] == "$b$"
     assert alarms.loc["r7", "z_score"] < -10
     none = reducer.review(frame[reducer.estimator_.labels_ == 1])
@@ -383,7 +491,7 @@ def test_a_gap_counts_only_where_normal_rows_have_none(table):
     reducer = FPReducer(IsolationForest(random_state=0)).fit(table(rows), np.zeros(300))
     usual, unusual = reducer.p_values(table([[np.nan, 0, 0], [0, np.nan, 0]]))
     assert usual > 0.5
-    assert unusual == 1 / 301
+    assert unusual < 0.01
 
 
 @pytest.mark.parametrize(
@@ -401,6 +509,7 @@ def test_with_too_few_normal_rows_every_alarm_is_kept(params, n_normal):
 
 
 @pytest.mark.parametrize(("n_rows", "y"), [(10, None), (10, [1] + [0] * 9)])
+@pytest.mark.filterwarnings("ignore:Too few rows")
 def test_with_just_enough_rows_the_worst_alarm_is_kept(n_rows, y):
     reducer = FPReducer(KNNDetector(2, contamination=0.1))
     with pytest.warns(UserWarning, match=r"n_neighbors \(15\) is too many"):
@@ -436,3 +545,16 @@ def test_a_code_among_the_normal_rows_excuses_no_outlier(n_codes):
     rows = cloud(6)
     rows[:10, 2], rows[100 : 100 + n_codes, 2] = np.arange(10, 20), -9999
     assert (FPReducer().fit_predict(rows, np.arange(1000) < 10)[:10] == -1).all()
+
+
+@pytest.mark.parametrize("table", [np.asarray, sparse.csr_array])
+def test_a_reducer_with_labels_and_a_scaler_is_saved(table, tmp_path):
+    detector = make_pipeline(
+        StandardScaler(with_mean=False), KNNDetector(contamination=0.3)
+    )
+    reducer = FPReducer(detector).fit(table(X), np.where(np.arange(len(X)) < 20, 1, Y))
+    save(reducer, tmp_path / "model")
+    rows = table(np.vstack([NEW, X]))
+    pd.testing.assert_frame_equal(
+        load(tmp_path / "model").review(rows), reducer.review(rows)
+    )

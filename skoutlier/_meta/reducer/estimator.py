@@ -19,6 +19,7 @@ from skoutlier._core.adapters import (
 from skoutlier._core.calibration import automatic_threshold
 from skoutlier._core.labels import Labels, read_labels
 from skoutlier._core.lookup import RowLookup, fingerprints
+from skoutlier._core.sentences import format_number
 from skoutlier._core.types import Array, Rows, Table
 from skoutlier._core.validation import check_choice, check_count, check_number
 from skoutlier._meta.base import DetectorWrapper
@@ -271,7 +272,7 @@ class FPReducer(DetectorWrapper):
             normal, others = order[known.normal[order]], order[~known.normal[order]]
             reference = normal
         size = max(_CALIBRATING_ROWS, _ROWS_IN_THE_TAIL / params.alpha)
-        roles = Roles(normal, others, reference, thinned(reference, size))
+        roles = Roles(order, normal, others, reference, thinned(reference, size))
         self._scorer, self._shortage = None, None
         # The neighbour index holds the normal rows, so only the others are kept here.
         self._indexed = (
@@ -359,7 +360,8 @@ class FPReducer(DetectorWrapper):
         elif score > self._highest:
             why = "it scores higher than every normal row"
         else:
-            why = f"{'only ' if kept else ''}{100 * p_value:.3g}% of normal rows stand out as much"
+            share = format_number(100 * p_value, digits=2)
+            why = f"{'only ' if kept else ''}{share}% of normal rows stand out as much"
         return f"{'kept' if kept else 'withdrawn'}: {why} ({finding.reason})"
 
     def _score_rows(self, X: Table) -> Array:

@@ -46,6 +46,7 @@ class Cases(NamedTuple):
 class Roles(NamedTuple):
     """Positions of training rows, in an order that is random but set by their values."""
 
+    everyone: Array
     normal: Array
     #: The rows that are not known to be normal. Without labels there are none.
     others: Array
@@ -78,7 +79,10 @@ class ConformalScorer:
         n_jobs: int | None,
     ) -> None:
         rows = training.rows
-        self.neighbors = NormalNeighbors(rows[roles.normal], features, k, n_jobs)
+        sample = rows[thinned(roles.everyone, 1000)]
+        self.neighbors = NormalNeighbors(
+            rows[roles.normal], sample, features, k, n_jobs
+        )
         self._histograms = ColumnHistograms(
             *(
                 rows[thinned(group, _HISTOGRAM_ROWS)]

@@ -68,22 +68,22 @@ class NormalNeighbors:
     """Finds the normal rows nearest to a row, never the row itself.
 
     A training row cannot be told from a new row that equals it, so one duplicate is left
-    out for both.
+    out for both. The columns' spreads come from ``sample``, which no label affects.
     """
 
     def __init__(
-        self, normal: Rows, features: Features, k: int, n_jobs: int | None
+        self, normal: Rows, sample: Rows, features: Features, k: int, n_jobs: int | None
     ) -> None:
         self._features = features
         self._fillers = _fillers(normal, features)
         if features.encoder is not None:
-            sample = np.nan_to_num(self._filled(normal[:: 1 + len(normal) // 5000])) / 4
-            low, self._centres, high = np.quantile(sample, [0.1, 0.5, 0.9], axis=0)
-            self._spans = np.where(high > low, high - low, np.ptp(sample, axis=0))
+            values = np.nan_to_num(self._filled(sample)) / 4
+            low, self._centres, high = np.quantile(values, [0.1, 0.5, 0.9], axis=0)
+            self._spans = np.where(high > low, high - low, np.ptp(values, axis=0))
         rows = self._coordinates(normal)
         self._index = NeighborIndex(rows, k + 1, options=SearchOptions(n_jobs=n_jobs))
         self._given = None if rows is normal else normal
-        sample = rows[:: 1 + rows.shape[0] // 500]
+        sample = self._coordinates(sample)
         self._overall = _winsorised_spreads(self._index.transform(sample))
         # A held-out row that has a duplicate loses that as well.
         self.k = min(k, rows.shape[0] - min(2, int(self._index.counts.max())))
