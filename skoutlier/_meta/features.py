@@ -48,7 +48,7 @@ class Features(NamedTuple):
         return [j for j, feature in enumerate(features) if feature.is_open]
 
     def definition(self) -> dict[str, Any] | None:
-        return self.encoder and self.encoder.definition()
+        return self.encoder.definition() if self.encoder else None
 
     @classmethod
     def from_definition(cls, definition: dict[str, Any] | None) -> Self:

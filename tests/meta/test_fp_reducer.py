@@ -97,7 +97,7 @@ def brute_p_values(rows, scores, threshold, is_normal, is_reference, is_other, q
     reference = np.flatnonzero(is_reference)
     rarity, excess = column_statistics(rows, train[reference], train[is_other])
     distances = [local_distance(row, train[is_normal], train, q) for row in rows]
-    statistics = np.array([distances, rarity.max(axis=1), excess, scores])
+    statistics = np.array([distances, rarity.max(axis=1), excess])
 
     def evidence(i, among):
         value = statistics[:, [i]]
@@ -106,7 +106,7 @@ def brute_p_values(rows, scores, threshold, is_normal, is_reference, is_other, q
         )
         highest = scores[reference].max()
         beyond = (scores[i] > threshold) * (1 + np.sign(scores[i] - highest))
-        return -np.log(tails[:3]) @ [1, 0.5, 1.2] + 1000 * beyond
+        return -np.log(tails) @ [1, 0.5, 1.2] + 1000 * beyond
 
     usual = np.array([evidence(i, reference[reference != i]) for i in reference])
     found = np.array([evidence(i, reference) for i in range(len(rows))])
@@ -302,7 +302,7 @@ def test_a_sample_calibrates_large_tables_whatever_their_order(monkeypatch):
     rows = cloud(3, 4000)
     rows = rows[np.linalg.norm(rows, axis=1).argsort()]
     in_full = eager().fit(rows).p_values(NEW[:, :3])
-    monkeypatch.setattr("skoutlier._meta.reducer.estimator._CALIBRATING_ROWS", 1000)
+    monkeypatch.setattr("skoutlier._meta.reducer.evidence._CALIBRATING_ROWS", 1000)
     sampled = eager().fit(rows).p_values(NEW[:, :3])
     assert sampled.min() == 1 / 1001
     assert_allclose(sampled, in_full, atol=0.05)

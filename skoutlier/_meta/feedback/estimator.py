@@ -194,7 +194,7 @@ class FeedbackDetector(DetectorWrapper):
         return self._discounted(surprisals, like_normal), like_outliers
 
     def _learnt_shares(self, X: Table) -> tuple[Array, Array]:
-        """Return the part of each row's score due to labels, and the features' shares in it.
+        """Return the labels' part in each score, and the features' shares in that.
 
         An alarm that the detector raises by itself is left to the detector to explain.
         """
@@ -222,7 +222,7 @@ class FeedbackDetector(DetectorWrapper):
         if self._outlier_forest is not None:
             weights, shares = self._learnt_shares(X)
             resemblance = Resemblance(self._baseline, self._known.outlier, X)
-            for row in np.flatnonzero(weights > 0.5):
+            for row in np.flatnonzero(weights > 0.5).tolist():
                 top = np.argsort(-shares[row], kind="stable")[:2]
                 top = top[shares[row, top] >= shares[row].max() / 2]
                 found[row] = resemblance.finding(row, self._outlier_forest.columns[top])

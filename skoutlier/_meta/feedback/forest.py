@@ -157,7 +157,7 @@ def _draw_bags(
 def _grow(
     X: Array, weights: Array, n_examples: int, n_tries: int, seed: int
 ) -> tuple[Array, Array, Array, Array, Array]:
-    """Grow one tree on ``X``, whose first rows are examples. Also return each row's leaf."""
+    """Grow a tree on ``X``, whose first rows are examples; also give each row's leaf."""
     np.random.seed(seed)  # noqa: NPY002 (numba's own generator, private to the thread)
     size = 2 * len(X)
     features, children = np.zeros(size, np.int64), np.zeros(size, np.int64)

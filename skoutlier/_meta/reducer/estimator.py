@@ -24,15 +24,12 @@ from skoutlier._core.types import Array, Rows, Table
 from skoutlier._core.validation import check_choice, check_count, check_number
 from skoutlier._meta.base import DetectorWrapper
 from skoutlier._meta.features import Features
-from skoutlier._meta.reducer.evidence import Cases, ConformalScorer, Roles, thinned
+from skoutlier._meta.reducer.evidence import Cases, ConformalScorer, thinned
+from skoutlier._meta.reducer.local_statistics import NormalNeighbors
 from skoutlier._tables.frames import as_table, count_rows, row_index, select_rows
-from skoutlier.base import Finding
 
 #: With fewer normal rows, one that is left out may not have two neighbours.
 _MIN_NORMAL_ROWS = 4
-#: A sample of this size fixes the p-values well enough, and keeps their guarantee. It
-#: grows for a small alpha, so that this many of its rows lie beyond the threshold.
-_CALIBRATING_ROWS, _ROWS_IN_THE_TAIL = 10_000, 100
 #: A raw table's column counts for a row if it has this share of the top column's part in
 #: the detector's explanation.
 _REMARKABLE = 0.02
@@ -145,9 +142,7 @@ class FPReducer(DetectorWrapper):
         rows, scores, _ = self._detect(X)
         if self._scorer is None or not len(scores):
             return np.ones(len(scores))
-        return self._scorer.p_values(
-            Cases(rows, scores, self._relevant(X, rows)), self.n_jobs
-        )
+        return self._scorer.p_values(self._cases(X, rows, scores), self.n_jobs)
 
     def review(self, X: Table) -> Any:
         """List the detector's alarms in ``X``, and why each is kept or withdrawn.
@@ -172,37 +167,35 @@ class FPReducer(DetectorWrapper):
         X = self._check_rows(as_table(X, self._column_labels), reset=False)
         rows, scores, is_known = self._detect(X)
         at = np.flatnonzero(scores > -self.offset_)
-        p_values, beyond, z = np.ones(len(at)), np.full((len(at), 2), np.nan), np.nan
-        kept, found = np.ones(len(at), bool), []
-        if len(at):
-            flagged = select_rows(X, at)
-            cases, found = (
-                Cases(rows[at], scores[at], self._relevant(flagged, rows[at])),
-                self._findings(flagged),
-            )
-            kept = self._keeps(cases) | is_known[at]
-        if len(at) and self._scorer is not None:
+        index, X = row_index(X)[at], select_rows(X, at)
+        rows, scores, is_known = rows[at], scores[at], is_known[at]
+        p_values, z = np.ones(len(at)), np.full(len(at), np.nan)
+        beyond = np.full((len(at), 2), np.nan)
+        kept, found = np.ones(len(at), bool), self._findings(X) if len(at) else []
+        if found and self._scorer is not None:
+            cases = self._cases(X, rows, scores)
+            kept = self._keeps(cases) | is_known
             p_values = self._scorer.p_values(cases, self.n_jobs)
-            beyond = self._columns_beyond(cases.rows) / rows.shape[1]
-            places = {name: j for j, name in enumerate(self._explainer.names(X))}
-            blamed = self._features.sources(rows.shape[1]).searchsorted(
-                [places[f.column] for f in found]
+            beyond = (
+                self._scorer.neighbors.columns_beyond(rows, self.n_jobs) / rows.shape[1]
             )
-            z = self._scorer.neighbors.z_scores(cases.rows, blamed, self.n_jobs)
-        reasons = map(
-            self._reason, found, kept, is_known[at], scores[at], p_values, beyond
-        )
+            places = {name: j for j, name in enumerate(self._explainer.names(X))}
+            blamed = [places[finding.column] for finding in found]
+            features = self._features.sources(rows.shape[1]).searchsorted(blamed)
+            z = self._scorer.neighbors.z_scores(rows, features, self.n_jobs)
+        whys = map(self._verdict, kept, is_known, scores, p_values, beyond)
+        reasons = [f"{why} ({f.reason})" for why, f in zip(whys, found, strict=True)]
         columns = {
-            "detector_score": scores[at],
+            "detector_score": scores,
             "kept": kept,
-            "reason": np.array(list(reasons), object),
+            "reason": np.array(reasons, object),
             "p_value": p_values,
             "beyond_2_sigma": beyond[:, 0],
             "beyond_3_sigma": beyond[:, 1],
             "column": np.fromiter((finding.column for finding in found), object),
             "z_score": z,
         }
-        return pd.DataFrame(columns, row_index(X)[at])
+        return pd.DataFrame(columns, index)
 
     def _given_estimator(self) -> Any:
         if self.estimator is None:
@@ -223,25 +216,24 @@ class FPReducer(DetectorWrapper):
         self.estimator_ = clone(self._given_estimator()).fit(X, y)
         scores = training_scores(self.estimator_, X)
         if self.estimator is None and y is None:
-            # LOF's 1.5 flags a tenth of a skewed table, and no label says which are false.
+            # LOF's 1.5 can flag a tenth of a skewed table, and no label corrects that.
             threshold = automatic_threshold(np.sort(scores))
             if threshold > score_threshold(self.estimator_):
                 self.estimator_.set_params(threshold=threshold).fit(X)
         self.offset_ = -score_threshold(self.estimator_)
         self._explainer = Explainer(self.estimator_, X, scores <= -self.offset_)
-        self._features, rows = Features.fit_transform(
-            *detector_and_rows(self.estimator_, X)
-        )
-        training = self._learn(Cases(rows, scores, self._relevant(X, rows)))
-        if self._shortage:
-            warnings.warn(
-                f"Too few rows are known to be normal: {self._shortage}. Every alarm is kept.",
-                stacklevel=3,
-            )
+        detector, seen = detector_and_rows(self.estimator_, X)
+        self._features, rows = Features.fit_transform(detector, seen)
+        training = self._learn(self._cases(X, rows, scores))
         if self._scorer and (k := self._scorer.neighbors.k) < self.n_neighbors:
+            message = (
+                f"n_neighbors ({self.n_neighbors}) is too many, and is set to {k}."
+            )
+            warnings.warn(message, stacklevel=3)
+        if self._has_too_few:
             warnings.warn(
-                f"n_neighbors ({self.n_neighbors}) is too many for the normal rows, and is "
-                f"set to {k}.",
+                f"Too few rows are known to be normal: a review needs {_MIN_NORMAL_ROWS}, "
+                "and the calibrated rule about 1 / alpha. Every alarm is kept.",
                 stacklevel=3,
             )
         scores = training.scores
@@ -261,41 +253,37 @@ class FPReducer(DetectorWrapper):
         training = training._replace(scores=lowest[groups])
         self._is_outlier = np.isin(groups, groups[known.outlier] if known else [])
 
-        order = groups.argsort()
-        if known is None:
-            normal, others, reference = (
-                order[training.scores[order] <= threshold],
-                order[:0],
-                order,
-            )
-        else:
-            normal, others = order[known.normal[order]], order[~known.normal[order]]
-            reference = normal
-        size = max(_CALIBRATING_ROWS, _ROWS_IN_THE_TAIL / params.alpha)
-        roles = Roles(order, normal, others, reference, thinned(reference, size))
-        self._scorer, self._shortage = None, None
-        # The neighbour index holds the normal rows, so only the others are kept here.
-        self._indexed = (
-            normal.astype(np.int32) if len(normal) >= _MIN_NORMAL_ROWS else order[:0]
+        order = groups.argsort()  # Random, but the same however the rows were ordered.
+        is_normal = known.normal if known else training.scores <= threshold
+        normal = order[is_normal[order]]
+        # Passed rows were picked for their low scores, so without labels all calibrate.
+        reference, others = (
+            (normal, order[~is_normal[order]]) if known else (order, order[:0])
         )
-        self._training = training._replace(
-            rows=training.rows[np.delete(np.arange(len(order)), self._indexed)]
-        )
+        self._training, self._scorer, self._has_too_few = training, None, True
         if len(normal) < _MIN_NORMAL_ROWS:
-            self._shortage = (
-                f"there are {len(normal)}, and a review needs {_MIN_NORMAL_ROWS}"
-            )
             return training
-        self._scorer = ConformalScorer(
-            training, roles, self._features, threshold, params.n_neighbors, self.n_jobs
+
+        rows, sample = training.rows, training.rows[thinned(order, 1000)]
+        neighbors = NormalNeighbors(
+            rows[normal], sample, self._features, params.n_neighbors, self.n_jobs
         )
-        self._highest = training.scores[reference].max()
-        # Without labels, a training row is itself one of the calibrating rows.
-        least_p_value = (1 + (known is None)) / (len(reference) + 1)
-        if params.rule == "calibrated" and least_p_value > params.alpha:
-            self._shortage = (
-                f"there are {len(normal)}, too few for alpha={params.alpha:g}"
-            )
+        self._scorer = ConformalScorer(
+            training,
+            neighbors,
+            is_normal,
+            reference,
+            others,
+            threshold,
+            params.alpha,
+            self.n_jobs,
+        )
+        # The neighbour index holds the normal rows, so only the others are kept here.
+        rest = np.flatnonzero(~is_normal)
+        self._training = training._replace(rows=rows[rest])
+        self._places = np.argsort(np.r_[rest, normal]).astype(np.int32)
+        least_p_value = (1 if known else 2) / (len(reference) + 1)
+        self._has_too_few = params.rule == "calibrated" and least_p_value > params.alpha
         return training
 
     def _detect(self, X: Table) -> tuple[Rows, Array, Array]:
@@ -310,73 +298,58 @@ class FPReducer(DetectorWrapper):
             )
         return rows, scores, (found >= 0) & self._is_outlier[found]
 
-    def _relevant(self, X: Table, rows: Rows) -> Array | None:
-        """Mark the features of a raw table that the detector finds remarkable in each row."""
+    def _cases(self, X: Table, rows: Rows, scores: Array) -> Cases:
+        """In a raw table, only the features that the detector finds remarkable count."""
         if self._features.encoder is None:
-            return None
+            return Cases(rows, scores, None)
         shares = self._explainer.contributions(X)
         is_remarkable = shares >= _REMARKABLE * shares.max(axis=1, keepdims=True)
         relevant = is_remarkable[:, self._features.sources(rows.shape[1])]
         open_ended = self._features.open_ended()
         relevant[:, open_ended] &= ~np.isnan(rows[:, open_ended])
-        return relevant
+        return Cases(rows, scores, relevant)
 
     def _keeps(self, alarms: Cases) -> Array:
-        params = self._fitted_params
-        if self._scorer is None or self._shortage or not len(alarms.scores):
+        params, scorer = self._fitted_params, self._scorer
+        if scorer is None or self._has_too_few or not len(alarms.scores):
             return np.ones(len(alarms.scores), bool)
         if params.rule == "ratio":
-            beyond_2, beyond_3 = self._columns_beyond(alarms.rows).T
-            return params.ratio * beyond_3 >= beyond_2
-        p_values = self._scorer.p_values(alarms, self.n_jobs)
-        return (p_values <= params.alpha) | (alarms.scores > self._highest)
+            beyond = scorer.neighbors.columns_beyond(alarms.rows, self.n_jobs)
+            return params.ratio * beyond[:, 1] >= beyond[:, 0]
+        p_values = scorer.p_values(alarms, self.n_jobs)
+        return (p_values <= params.alpha) | (alarms.scores > scorer.highest)
 
-    def _columns_beyond(self, rows: Rows) -> Array:
-        assert self._scorer is not None
-        return self._scorer.neighbors.summarise(
-            rows, lambda local, _: local.columns_beyond(), self.n_jobs
-        )
-
-    def _reason(
-        self,
-        finding: Finding,
-        kept: bool,
-        is_known: bool,
-        score: float,
-        p_value: float,
-        beyond: Array,
+    def _verdict(
+        self, kept: bool, is_known: bool, score: float, p_value: float, beyond: Array
     ) -> str:
         params = self._fitted_params
         if is_known:
-            why = "it is labelled as an outlier"
-        elif self._shortage:
-            why = "too few rows are known to be normal"
-        elif params.rule == "ratio":
-            why = (
-                f"of its columns, {100 * beyond[0]:.3g}% beyond 2 sigma is "
-                f"{'at most' if kept else 'above'} {params.ratio:g} times the "
-                f"{100 * beyond[1]:.3g}% beyond 3"
+            return "kept: it is labelled as an outlier"
+        if self._scorer is None or self._has_too_few:
+            return "kept: too few rows are known to be normal"
+        if params.rule == "ratio":
+            verdict, than = ("kept", "at most") if kept else ("withdrawn", "above")
+            return (
+                f"{verdict}: {100 * beyond[0]:.3g}% beyond 2 sigma is {than} "
+                f"{params.ratio:g} times the {100 * beyond[1]:.3g}% beyond 3"
             )
-        elif score > self._highest:
-            why = "it scores higher than every normal row"
-        else:
-            share = format_number(100 * p_value, digits=2)
-            why = f"{'only ' if kept else ''}{share}% of normal rows stand out as much"
-        return f"{'kept' if kept else 'withdrawn'}: {why} ({finding.reason})"
+        if score > self._scorer.highest:
+            return "kept: it scores higher than every normal row"
+        verdict = "kept: only" if kept else "withdrawn:"
+        share = format_number(100 * p_value, digits=2)
+        return f"{verdict} {share}% of normal rows stand out as much"
 
     def _score_rows(self, X: Table) -> Array:
         rows, scores, is_known = self._detect(X)
         if len(at := np.flatnonzero((scores > -self.offset_) & ~is_known)):
-            alarms = Cases(
-                rows[at], scores[at], self._relevant(select_rows(X, at), rows[at])
-            )
-            scores[at[~self._keeps(alarms)]] = -self.offset_
+            kept = self._keeps(self._cases(select_rows(X, at), rows[at], scores[at]))
+            scores[at[~kept]] = -self.offset_
         return scores
 
     def _p_values_at(self, X: Table, positions: Array, outlier_scores: Array) -> Array:
-        return (
-            self.p_values(select_rows(X, positions)) if len(positions) else np.ones(0)
-        )
+        if not len(positions):
+            return np.ones(0)
+        return self.p_values(select_rows(X, positions))
 
     def _definition(self) -> dict[str, Any]:
         """Return what defines the model.
@@ -384,14 +357,13 @@ class FPReducer(DetectorWrapper):
         ``estimator`` is the fitted detector, and ``explainer`` and ``features`` are the
         definitions of those objects. Of the training rows, ``rows`` holds the features,
         ``scores`` the detector's scores, ``relevant`` the features that count (or None),
-        ``known`` the masks ``outlier`` and ``normal`` (or None), and ``withdrawn`` the verdicts.
+        ``known`` the masks ``outlier`` and ``normal`` (or None), and ``withdrawn`` the
+        verdicts.
         """
         rows = self._training.rows
         if self._scorer is not None:
             stack = sparse.vstack if sparse.issparse(rows) else np.vstack
-            others = np.delete(np.arange(len(self.labels_)), self._indexed)
-            rows = stack([rows, self._scorer.neighbors.rows])
-            rows = rows[np.argsort(np.r_[others, self._indexed])]
+            rows = stack([rows, self._scorer.neighbors.rows])[self._places]
         return self._training._asdict() | {
             "rows": rows,
             "estimator": self.estimator_,
@@ -402,13 +374,9 @@ class FPReducer(DetectorWrapper):
         }
 
     def _restore(self, definition: dict[str, Any]) -> None:
-        self.estimator_, self.withdrawn_ = (
-            definition["estimator"],
-            definition["withdrawn"],
-        )
-        self._explainer = Explainer.from_definition(
-            self.estimator_, definition["explainer"]
-        )
+        self.estimator_ = estimator = definition["estimator"]
+        self.withdrawn_ = definition["withdrawn"]
+        self._explainer = Explainer.from_definition(estimator, definition["explainer"])
         self._features = Features.from_definition(definition["features"])
         self._known = definition["known"] and Labels(**definition["known"])
         self._learn(Cases(*(definition[field] for field in Cases._fields)))

@@ -1,23 +1,23 @@
 """The conformal scorer: one number for how little a row looks like the normal rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skoutlier._core.calibration import conformal_p_values
 from skoutlier._core.types import Array, Rows
-from skoutlier._meta.features import Features
 from skoutlier._meta.reducer.histograms import ColumnHistograms
 from skoutlier._meta.reducer.local_statistics import LocalStatistics, NormalNeighbors
 from skoutlier._neighbors import spread_sample
 from skoutlier._numba.threads import map_chunks
 
+#: So many calibrating rows fix the p-values well enough, and keep their guarantee. For a
+#: small alpha there are more, so that the second number of them lie in the tail.
+_CALIBRATING_ROWS, _ROWS_IN_THE_TAIL = 10_000, 100
 #: At most this many rows of each kind go into the histograms.
 _HISTOGRAM_ROWS = 20_000
 #: Weights of the local distance, the rarest value and the excess of unlabelled rows.
 _WEIGHTS = np.array([1.0, 0.5, 1.2])
-#: The detector's own score counts once its tail probability is below this, and by so much.
-_DETECTOR_TAIL, _DETECTOR_WEIGHT = 0.005, 3.0
 #: Ranks a row beyond every normal row's score ahead of any other evidence.
 _BEYOND = 1000.0
 #: The default ``alpha``, at which the alarms' bonus is set.
@@ -43,124 +43,84 @@ class Cases(NamedTuple):
         return Cases(self.rows[at], self.scores[at], relevant)
 
 
-class Roles(NamedTuple):
-    """Positions of training rows, in an order that is random but set by their values."""
-
-    everyone: Array
-    normal: Array
-    #: The rows that are not known to be normal. Without labels there are none.
-    others: Array
-    #: The rows that stand for the normal ones to come, and a sample of them.
-    reference: Array
-    calibrating: Array
-
-
-def thinned(positions: Array, size: float) -> Array:
-    return (
-        positions[spread_sample(len(positions), int(size))]
-        if len(positions) > size
-        else positions
-    )
-
-
 class ConformalScorer:
-    """Sums minus the logarithms of a row's tail probabilities in several statistics.
+    """Sums minus the logarithms of a row's tail probabilities in three statistics.
 
-    Calibrating rows are held out, and scored exactly as new rows would be.
+    Calibrating rows are held out, and scored exactly as new rows would be. ``reference``
+    lists the training rows that stand for the normal ones to come, and ``others`` the
+    rest, both in an order that is random but set by the rows' values.
     """
 
     def __init__(
         self,
         training: Cases,
-        roles: Roles,
-        features: Features,
+        neighbors: NormalNeighbors,
+        is_neighbor: Array,
+        reference: Array,
+        others: Array,
         threshold: float,
-        k: int,
+        alpha: float,
         n_jobs: int | None,
     ) -> None:
-        rows = training.rows
-        sample = rows[thinned(roles.everyone, 1000)]
-        self.neighbors = NormalNeighbors(
-            rows[roles.normal], sample, features, k, n_jobs
-        )
-        self._histograms = ColumnHistograms(
-            *(
-                rows[thinned(group, _HISTOGRAM_ROWS)]
-                for group in (roles.reference, roles.others)
-            )
-        )
-        self._threshold, self._highest = (
-            threshold,
-            training.scores[roles.reference].max(),
-        )
+        self.neighbors, self._threshold = neighbors, threshold
+        self.highest = training.scores[reference].max()
+        samples = (thinned(group, _HISTOGRAM_ROWS) for group in (reference, others))
+        self._histograms = ColumnHistograms(*(training.rows[at] for at in samples))
 
-        cases = training.take(roles.calibrating)
-        leave_out = 1 + np.isin(roles.calibrating, roles.normal)
-        statistics = self._statistics(cases, n_jobs, leave_out)
+        held = thinned(reference, max(_CALIBRATING_ROWS, _ROWS_IN_THE_TAIL / alpha))
+        cases = training.take(held)
+        statistics = self._statistics(cases, n_jobs, 1 + is_neighbor[held])
         self._references = np.sort(statistics, axis=1)
-        evidence, is_alarm = (
-            self._combine(statistics, held_out=True),
-            cases.scores > threshold,
-        )
+        evidence = self._combine(statistics, cases.scores, held_out=True)
+        is_alarm = cases.scores > threshold
 
-        self._bonus = 0.0
-        others = thinned(roles.others, 10 * len(roles.calibrating))
-        alarms = others[training.scores[others] > threshold]
-        if len(alarms) and not is_alarm.all():
-            of_alarms = self._combine(self._statistics(training.take(alarms), n_jobs))
-            self._bonus = _bonus(
-                evidence, is_alarm, of_alarms, len(others) - len(alarms)
-            )
+        self._bonus, others = 0.0, thinned(others, 10 * len(held))
+        alarms = training.take(others[training.scores[others] > threshold])
+        if len(alarms.scores) and not is_alarm.all():
+            found = self._combine(self._statistics(alarms, n_jobs), alarms.scores)
+            self._bonus = _bonus(evidence, is_alarm, found, len(others) - len(found))
         self._calibration_scores = np.sort(evidence + self._bonus * is_alarm)
 
     def p_values(self, cases: Cases, n_jobs: int | None) -> Array:
-        evidence = self._combine(self._statistics(cases, n_jobs))
+        evidence = self._combine(self._statistics(cases, n_jobs), cases.scores)
         evidence += self._bonus * (cases.scores > self._threshold)
         return conformal_p_values(self._calibration_scores, evidence)
 
-    def _statistics(
-        self, cases: Cases, n_jobs: int | None, leave_out: Array | None = None
-    ) -> Array:
-        """``leave_out`` is given for calibrating rows: 2 for a neighbour, or else 1."""
-        relevant, held_out = cases.relevant, leave_out is not None
+    def _statistics(self, cases: Cases, n_jobs: int | None, held: Any = None) -> Array:
+        """For calibrating rows, ``held`` says how many duplicates their search skips."""
+        rows, _, relevant = cases
+        columns = self._histograms.columns
+        # Labels often cover one period, which says nothing about the alarms of another.
+        is_stable = ~np.isin(columns, self.neighbors.features.open_ended())
 
         def distances(local: LocalStatistics, chunk: slice) -> Array:
             return local.squared_distances(relevant is None or relevant[chunk])
 
         def by_column(start: int, stop: int) -> Array:
-            rarity, excess = self._histograms.compare(cases.rows[start:stop], held_out)
-            counts = (
-                True
-                if relevant is None
-                else relevant[start:stop, self._histograms.columns]
+            rarity, excess = self._histograms.compare(
+                rows[start:stop], held is not None
             )
-            return np.array(
-                [rarity.max(1, where=counts, initial=-9), excess.sum(1, where=counts)]
-            )
+            counts = relevant is None or relevant[start:stop, columns]
+            rarest = rarity.max(axis=1, where=counts, initial=-99)
+            return np.array([rarest, excess.sum(axis=1, where=is_stable)])
 
-        size = 30_000 / len(self._histograms.columns)
-        return np.vstack(
-            [
-                self.neighbors.summarise(
-                    cases.rows, distances, n_jobs, 1 if leave_out is None else leave_out
-                ),
-                np.hstack(map_chunks(by_column, len(cases.scores), size, n_jobs)),
-                cases.scores,
-            ]
-        )
+        local = self.neighbors.summarise(rows, distances, n_jobs, held)
+        chunks = map_chunks(by_column, len(local), 30_000 / len(columns), n_jobs)
+        return np.vstack([local, np.hstack(chunks)])
 
-    def _combine(self, statistics: Array, held_out: bool = False) -> Array:
-        *tails, of_score = map(conformal_p_values, self._references, statistics)
+    def _combine(
+        self, statistics: Array, scores: Array, held_out: bool = False
+    ) -> Array:
+        tails = np.array([*map(conformal_p_values, self._references, statistics)])
         if held_out:  # Each was counted among the references.
-            n = len(of_score)
-            *tails, of_score = ((p * (n + 1) - 1) / n for p in (*tails, of_score))
-        scores = statistics[-1]
-        beyond = np.add(scores >= self._highest, scores > self._highest, dtype=int)
-        return (
-            -sum(weight * np.log(p) for weight, p in zip(_WEIGHTS, tails, strict=True))
-            + _DETECTOR_WEIGHT * np.log(np.maximum(_DETECTOR_TAIL / of_score, 1))
-            + _BEYOND * beyond * (scores > self._threshold)
-        )
+            tails = (tails * (len(scores) + 1) - 1) / len(scores)
+        beyond = np.add(scores >= self.highest, scores > self.highest, dtype=int)
+        surprisal = -(_WEIGHTS[:, None] * np.log(tails)).sum(axis=0)
+        return surprisal + _BEYOND * beyond * (scores > self._threshold)
+
+
+def thinned(positions: Array, size: float) -> Array:
+    return positions[spread_sample(len(positions), int(size))]
 
 
 def _bonus(evidence: Array, is_alarm: Array, of_alarms: Array, n_passed: int) -> float:

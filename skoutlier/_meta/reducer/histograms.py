@@ -59,7 +59,7 @@ class ColumnHistograms:
         return -np.log(density.T), excess.T
 
     def _values(self, rows: Rows) -> Array:
-        """Return columns, halved so that differences are finite. NaN counts as very high."""
+        """Return columns, halved to keep differences finite. NaN counts as very high."""
         return np.nan_to_num(dense_columns(rows, self.columns), nan=1e308).T.copy() / 2
 
 

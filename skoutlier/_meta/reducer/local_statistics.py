@@ -58,11 +58,6 @@ class LocalStatistics(NamedTuple):
             return inverse_form(B.mT @ B, z)
         return (z**2).sum(axis=(1, 2)) - inverse_form(B @ B.mT, B @ z)
 
-    def columns_beyond(self) -> Array:
-        """Count each row's columns with |z| above 2, and those with |z| above 3."""
-        counts = [(self.deviations**2 > z * z * self.variances).sum(1) for z in (2, 3)]
-        return np.column_stack(counts)
-
 
 class NormalNeighbors:
     """Finds the normal rows nearest to a row, never the row itself.
@@ -74,7 +69,7 @@ class NormalNeighbors:
     def __init__(
         self, normal: Rows, sample: Rows, features: Features, k: int, n_jobs: int | None
     ) -> None:
-        self._features = features
+        self.features = features
         self._fillers = _fillers(normal, features)
         if features.encoder is not None:
             values = np.nan_to_num(self._filled(sample)) / 4
@@ -102,7 +97,7 @@ class NormalNeighbors:
         rows: Rows,
         summary: Callable[[LocalStatistics, slice], Array],
         n_jobs: int | None,
-        leave_out: Array | int = 1,
+        leave_out: Array | None = None,
     ) -> Array:
         """Stack ``summary(statistics, chunk)`` over chunks of the rows."""
         points, ids = self._nearest(rows, n_jobs, leave_out)
@@ -120,9 +115,18 @@ class NormalNeighbors:
             size = 100_000 / self.k / (1 + n_columns)
             return np.concatenate(map_chunks(of_chunk, len(ids), size, n_jobs))
 
+    def columns_beyond(self, rows: Rows, n_jobs: int | None) -> Array:
+        """Count each row's columns with |z| above 2, and those with |z| above 3."""
+
+        def count(local: LocalStatistics, _: slice) -> Array:
+            beyond = [local.deviations**2 > z * z * local.variances for z in (2, 3)]
+            return np.sum(beyond, axis=2).T
+
+        return self.summarise(rows, count, n_jobs)
+
     def z_scores(self, rows: Rows, features: Array, n_jobs: int | None) -> Array:
         """Return each row's z-score in one feature of its own."""
-        points, ids = self._nearest(rows, n_jobs, 1)
+        points, ids = self._nearest(rows, n_jobs, None)
         near = self._index.points[ids.ravel(), features.repeat(self.k)]
         own = points[np.arange(len(ids)), features]
         offsets = near.reshape(-1, self.k, 1).astype(float) - own[:, None, None]
@@ -130,7 +134,7 @@ class NormalNeighbors:
         return (local.deviations / np.sqrt(local.variances + local.floors))[:, 0]
 
     def _nearest(
-        self, rows: Rows, n_jobs: int | None, leave_out: Array | int
+        self, rows: Rows, n_jobs: int | None, leave_out: Array | None
     ) -> tuple[Rows, Array]:
         rows = self._coordinates(rows)
         rows = (
@@ -139,12 +143,13 @@ class NormalNeighbors:
             else _dense(rows)
         )
         points = self._index.transform(rows, n_jobs)
-        return points, self._index.k_nearest(points, self.k, n_jobs, leave_out).ids
+        skips = 1 if leave_out is None else leave_out
+        return points, self._index.k_nearest(points, self.k, n_jobs, skips).ids
 
     def _coordinates(self, rows: Rows) -> Rows:
         """Fill in missing values. A raw table's columns also get one robust scale."""
         rows = self._filled(rows)
-        if self._features.encoder is None:
+        if self.features.encoder is None:
             return rows
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
             z = (rows / 4 - self._centres) / self._spans
