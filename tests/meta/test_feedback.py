@@ -22,6 +22,7 @@ from skoutlier import (
     IsolationForest,
     KNNDetector,
     LocalOutlierFactor,
+    SampledKNNDetector,
     load,
     save,
 )
@@ -166,6 +167,16 @@ def test_p_values_hold_with_labels():
             < (np.array(p) <= level).mean()
             < level + 3 * np.sqrt(level / 3600)
         )
+
+
+def test_p_values_hold_over_a_detector_that_favours_its_training_rows():
+    p = [
+        FeedbackDetector(SampledKNNDetector(), 0)
+        .fit(np.exp(cloud(60, 200, seed)))
+        .p_values(np.exp(cloud(60, 500, seed + 9)))
+        for seed in range(4)
+    ]
+    assert (np.array(p) <= 0.05).mean() < 0.07
 
 
 def test_labels_without_a_pattern_raise_few_alarms():

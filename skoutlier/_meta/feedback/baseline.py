@@ -11,13 +11,17 @@ import numpy as np
 
 from skoutlier._core.adapters import (
     Explainer,
+    detector_and_rows,
+    outlier_scores,
     score_threshold,
     training_scores,
     unwrap,
 )
+from skoutlier._core.calibration import conformal_p_values
 from skoutlier._core.lookup import RowLookup, fingerprints
 from skoutlier._core.types import Array, Rows, Table
 from skoutlier._meta.features import Features
+from skoutlier._tables.frames import select_rows
 
 #: Baselines by the digest of their inputs. An entry lives as long as a model uses it.
 _IN_USE: WeakValueDictionary[bytes, "Baseline"] = WeakValueDictionary()
@@ -33,9 +37,10 @@ class Baseline:
         features: Features,
         rows: Rows,
         scores: Array,
+        optimism: Array,
     ) -> None:
         self.estimator, self.explainer, self.features = estimator, explainer, features
-        self.rows, self.scores = rows, scores
+        self.rows, self.scores, self.optimism = rows, scores, optimism
         self.lookup, self.duplicate_groups = RowLookup.of(fingerprints(rows, 1))
 
         self._knots, counts = np.unique(scores, return_counts=True)
@@ -65,7 +70,14 @@ class Baseline:
         features, rows = Features.fit_transform(
             unwrap(estimator)[1], explainer.table(X)
         )
-        return cls(estimator, explainer, features, rows, scores)
+        return cls(
+            estimator,
+            explainer,
+            features,
+            rows,
+            scores,
+            _optimism(estimator, X, scores),
+        )
 
     def transform(self, X: Table) -> Rows:
         """Return a user's table as features."""
@@ -81,6 +93,22 @@ class Baseline:
         with np.errstate(over="ignore"):
             distances = np.nan_to_num((scores - self._median) / self._unit)
         return np.interp(scores, self._knots, self._surprisals) + np.arcsinh(distances)
+
+
+def _optimism(estimator: Any, X: Table, scores: Array) -> Array:
+    """Return some tail shares of the training scores, and how much too small each is.
+
+    A detector may score its own training rows lower than new ones. Its p-values, which
+    come from out-of-sample scores, tell by how much.
+    """
+    if not hasattr(unwrap(estimator)[1], "p_values"):
+        return np.zeros((2, 1))
+    order = np.argsort(-scores)
+    ranks = np.unique(np.geomspace(1, len(scores), 50).astype(int)) - 1
+    detector, rows = detector_and_rows(estimator, select_rows(X, order[ranks]))
+    tails = conformal_p_values(scores[order[::-1]], outlier_scores(detector, rows))
+    excess = np.maximum(detector.p_values(rows) - tails, 0)
+    return np.array([tails, excess])[:, tails.argsort()]
 
 
 class _ByIdentity(pickle.Pickler):

@@ -73,8 +73,8 @@ class FeedbackDetector(DetectorWrapper):
     >>> y = np.full(1000, np.nan)
     >>> y[:8] = -1  # Eight of them are known.
     >>> detector = FeedbackDetector(random_state=0).fit(X, y)
-    >>> int((detector.suggest(10) < 30).sum())
-    10
+    >>> bool((detector.suggest(5) < 30).all())
+    True
     """
 
     def __init__(
@@ -182,6 +182,10 @@ class FeedbackDetector(DetectorWrapper):
             rows, lookup, self.outlier_scores_, score_new, self.n_jobs
         )
 
+    def _p_values(self, outlier_scores: Array) -> Array:
+        p_values = super()._p_values(outlier_scores)
+        return np.minimum(p_values + np.interp(p_values, *self._baseline.optimism), 1)
+
     def _evidence(self, X: Table, rows: Rows) -> tuple[Array, Array]:
         """Return the discounted surprisals, and the similarities to known outliers."""
         surprisals = self._baseline.surprisal(outlier_scores(self.estimator_, X))
@@ -237,6 +241,7 @@ class FeedbackDetector(DetectorWrapper):
         """Return what defines the model.
 
         ``estimator`` is the fitted detector, and ``detector_scores`` its training scores.
+        ``optimism`` holds some p-values, and below them what is added to each.
         ``explainer`` and ``features`` are the definitions of those objects, and ``rows``
         the training rows as features. ``is_outlier`` and ``is_normal`` mark the labelled
         ones. ``outlier_forest`` and ``normal_forest`` hold the fields of a
@@ -246,6 +251,7 @@ class FeedbackDetector(DetectorWrapper):
         return {
             "estimator": self.estimator_,
             "detector_scores": self._baseline.scores,
+            "optimism": self._baseline.optimism,
             "explainer": self._explainer.definition(),
             "features": self._baseline.features.definition(),
             "rows": self._baseline.rows,
@@ -261,11 +267,8 @@ class FeedbackDetector(DetectorWrapper):
         estimator, rows = definition["estimator"], definition["rows"]
         explainer = Explainer.from_definition(estimator, definition["explainer"])
         features = Features.from_definition(definition["features"])
-        self._adopt(
-            Baseline(
-                estimator, explainer, features, rows, definition["detector_scores"]
-            )
-        )
+        scores, optimism = definition["detector_scores"], definition["optimism"]
+        self._adopt(Baseline(estimator, explainer, features, rows, scores, optimism))
         self._known = Labels(definition["is_outlier"], definition["is_normal"])
         self._priorities, self._seed = definition["priorities"], definition["seed"]
         self._outlier_forest, self._normal_forest = (

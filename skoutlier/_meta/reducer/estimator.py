@@ -101,9 +101,9 @@ class FPReducer(DetectorWrapper):
     >>> reducer = FPReducer(LocalOutlierFactor(contamination=0.1), alpha=0.01)
     >>> alarms = reducer.fit(X, labels).review(X)
     >>> len(alarms), int(alarms["kept"].sum())
-    (50, 4)
+    (50, 3)
     >>> print(alarms.loc[500, "reason"])
-    kept: p = 0.00398 is at most alpha = 0.01
+    kept: it scores higher than every normal row (x3 is 18.11; normal rows have ...)
     """
 
     def __init__(
