@@ -4,20 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import assume
 from hypothesis import strategies as st
-from sklearn.base import is_outlier_detector
 from sklearn.utils import get_tags
 
 import skoutlier
 
-
-def _is_detector(name):
-    try:
-        return is_outlier_detector(getattr(skoutlier, name)())
-    except (ModuleNotFoundError, TypeError):
-        return False
-
-
-DETECTORS = [name for name in skoutlier.__all__ if _is_detector(name)]
+NOT_DETECTORS = "OutlierRemover", "load", "save"
+DETECTORS = [name for name in skoutlier.__all__ if name not in NOT_DETECTORS]
 #: Their scores depend on which rows a seed happens to draw.
 RANDOMISED = {
     "IsolationForest",
@@ -37,7 +29,11 @@ def make(name, **params):
 
 def for_new_rows(name, **params):
     """Like ``make``, but with LOF's switch set so that ``predict`` exists."""
-    return make(name, **params, **({"novelty": True} if takes(name, "novelty") else {}))
+    return make(name, **params, **({"novelty": True} if is_lof(name) else {}))
+
+
+def is_lof(name):
+    return issubclass(getattr(skoutlier, name), skoutlier.LocalOutlierFactor)
 
 
 def takes(name, parameter):

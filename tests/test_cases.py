@@ -19,6 +19,7 @@ from tests.common import (
     each_detector,
     each_unordered,
     for_new_rows,
+    is_lof,
     make,
     takes,
 )
@@ -58,27 +59,27 @@ def assert_same_ranking(name, changed, original):
 
 
 @each_unordered()
-@pytest.mark.parametrize("n_copies", [25, 500])
+@pytest.mark.parametrize("n_duplicates", [25, 500])
 @pytest.mark.parametrize("n_columns", [2, 5])
-def test_copies_of_a_row(name, n_copies, n_columns):
+def test_duplicates_of_a_row(name, n_duplicates, n_columns):
     rows = cloud_and_planted(n_columns)
-    detector = make(name).fit(np.vstack([rows, np.tile(rows[9], (n_copies, 1))]))
+    detector = make(name).fit(np.vstack([rows, np.tile(rows[9], (n_duplicates, 1))]))
     assert_planted_on_top(detector)
 
 
 @each_unordered()
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-@pytest.mark.parametrize("n_copies", [25, 500])
-def test_copies_that_differ_in_the_last_bit(name, dtype, n_copies):
+@pytest.mark.parametrize("n_duplicates", [25, 500])
+def test_duplicates_that_differ_in_the_last_bit(name, dtype, n_duplicates):
     rows = cloud_and_planted(5).astype(dtype)
-    copies = np.tile(rows[9], (n_copies, 1))
-    towards = copies + np.random.default_rng(0).integers(-1, 2, copies.shape).astype(
-        dtype
-    )
-    near = make(name).fit(np.vstack([rows, np.nextafter(copies, towards)]))
+    duplicates = np.tile(rows[9], (n_duplicates, 1))
+    towards = duplicates + np.random.default_rng(0).integers(
+        -1, 2, duplicates.shape
+    ).astype(dtype)
+    near = make(name).fit(np.vstack([rows, np.nextafter(duplicates, towards)]))
     assert_planted_on_top(near)
     if name not in RANDOMISED:
-        exact = make(name).fit(np.vstack([rows, copies]))
+        exact = make(name).fit(np.vstack([rows, duplicates]))
         assert_allclose(
             near.outlier_scores_, exact.outlier_scores_, rtol=1e-4, atol=1e-4
         )
@@ -86,7 +87,7 @@ def test_copies_that_differ_in_the_last_bit(name, dtype, n_copies):
 
 @with_a_metric
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-def test_proportional_rows_are_copies_under_cosine(name, container):
+def test_proportional_rows_are_duplicates_under_cosine(name, container):
     rows = np.hstack([cloud(4) + 3, np.zeros((1000, 60))])
     factors = np.random.default_rng(0).uniform(0.1, 10, (500, 1))
     exact, proportional = (
@@ -106,17 +107,17 @@ def test_a_table_of_nothing_but_proportional_rows(name):
 
 
 @by_distance
-def test_values_at_the_limit_of_their_precision_are_not_copies(name):
+def test_values_at_the_limit_of_their_precision_are_not_duplicates(name):
     steps = np.random.default_rng(0).integers(1, 5, 20_000)
     steps[-1] = 1000
     nanoseconds = 1.7e18 + 256.0 * steps.cumsum()[:, None]
     assert make(name).fit(nanoseconds).outlier_scores_.argmax() == 19_999
 
 
-def test_wide_copies_that_differ_in_the_last_bit_take_little_memory():
-    copies = np.tile(cloud(100, 1), (4000, 1))
-    towards = copies + np.random.default_rng(0).integers(-1, 2, copies.shape)
-    rows = np.vstack([cloud(100, 200, seed=1), np.nextafter(copies, towards)])
+def test_wide_duplicates_that_differ_in_the_last_bit_take_little_memory():
+    duplicates = np.tile(cloud(100, 1), (4000, 1))
+    towards = duplicates + np.random.default_rng(0).integers(-1, 2, duplicates.shape)
+    rows = np.vstack([cloud(100, 200, seed=1), np.nextafter(duplicates, towards)])
     assert peak_memory(make("LocalOutlierFactor", n_jobs=2), rows) < 20 * rows.nbytes
 
 
@@ -198,7 +199,7 @@ def test_an_all_but_constant_column_hides_nothing(name, column):
     assert (make(name).fit_predict(np.c_[cloud_and_planted(2), column])[:5] == -1).all()
 
 
-@each_unordered(lambda name: not takes(name, "novelty"))
+@each_unordered(lambda name: not is_lof(name))
 def test_a_rounded_outlier_does_not_vouch_for_itself(name):
     assert (make(name).fit(X).predict(X[:5].round(6)) == -1).all()
 
@@ -339,7 +340,7 @@ def test_memory_under_cosine_is_not_quadratic(name):
 
 @each_detector(lambda name: not accepts(name).allow_nan)
 @pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_a_gap_is_named(name, value):
+def test_a_missing_value_is_named(name, value):
     frame = pd.DataFrame(X.copy(), columns=["age", "height", "weight"])
     detector = for_new_rows(name).fit(frame)
     frame.loc[3, "height"] = value

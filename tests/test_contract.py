@@ -22,6 +22,7 @@ from tests.common import (
     each_detector,
     each_unordered,
     for_new_rows,
+    is_lof,
     make,
     takes,
 )
@@ -30,7 +31,7 @@ X = cloud_and_planted(n_rows=400)
 NEW = 2 * cloud(n_rows=60, seed=1)
 
 with_a_threshold = each_detector(lambda name: takes(name, "contamination"))
-without_novelty = each_unordered(lambda name: not takes(name, "novelty"))
+without_novelty = each_unordered(lambda name: not is_lof(name))
 
 
 def checks_that_do_not_apply(estimator):
@@ -43,7 +44,7 @@ def checks_that_do_not_apply(estimator):
 @pytest.mark.filterwarnings("ignore::UserWarning")  # The checks fit on very few rows.
 @parametrize_with_checks(
     [make(name) for name in DETECTORS]
-    + [for_new_rows(name) for name in DETECTORS if takes(name, "novelty")],
+    + [make(name, novelty=True) for name in DETECTORS if takes(name, "novelty")],
     expected_failed_checks=checks_that_do_not_apply,
 )
 def test_scikit_learn_checks(estimator, check):

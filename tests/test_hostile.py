@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays, from_dtype
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.common import each_detector, for_new_rows, takes
+from tests.common import each_detector, for_new_rows, is_lof, takes
 
 DTYPES = ["f8", "f8", "f8", "f4", "f2", ">f8", "i8", "i1", "u1", "u8", "?"]
 
@@ -33,7 +33,7 @@ def check(detector, X, new):
     shares = detector.explain(new)
     assert (shares >= 0).all()
     assert_allclose(shares.sum(axis=1), 1)
-    if not hasattr(detector, "novelty"):
+    if not is_lof(type(detector).__name__):
         assert_array_equal(detector.predict(X), detector.labels_)
 
 

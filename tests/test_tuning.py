@@ -17,7 +17,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skoutlier import FPReducer, LocalOutlierFactor, metrics
-from tests.common import cloud, each_detector, for_new_rows, make, takes
+from tests.common import cloud, each_detector, each_unordered, for_new_rows, make, takes
 
 # Four clusters of 90 rows, with every tenth row scattered between and around them.
 IS_OUTLIER = np.arange(400) % 10 == 0
@@ -81,7 +81,7 @@ def test_cross_validation_with_the_defaults(name, in_pipeline):
 
 
 @each_form
-@each_detector(lambda name: takes(name, "threshold"))
+@each_unordered(lambda name: takes(name, "threshold"))
 def test_threshold_needs_no_scoring(name, in_pipeline):
     detector = make(name)
     formed(detector, in_pipeline)[0].fit(X[:200])
