@@ -1,4 +1,9 @@
-"""Combining the base detectors' scores into one."""
+"""Combining the base detectors' scores into one.
+
+Most base detectors vote: the consensus is a weighted mean of their standard scores.
+Two are specialists, which rank ordinary rows poorly but are right when they are sure.
+Such a score keeps its magnitude, and replaces the consensus where it is higher.
+"""
 
 from typing import NamedTuple, Self
 
@@ -6,86 +11,104 @@ import numpy as np
 
 from skoutlier._core.types import Array
 
-# These are fitted over many real tables, by ``python -m benchmarks.fit_weights``.
-#: By ``novelty``: each base detector's weight in a narrow table, and in a wide one.
-WEIGHTS = {
+Weights = dict[str, tuple[float, float]]
+
+#: By ``novelty``: each voter's weight in a narrow table and in a wide one, and each
+#: specialist's slope and intercept. ``python -m benchmarks.fit_weights`` fits them.
+WEIGHTS: dict[bool, Weights] = {
     False: {
         "mahalanobis": (0.36, 0.3),
         "residual": (0.0, 0.3),
         "density": (0.36, 0.0),
         "low": (0.28, 0.2),
         "pattern": (0.0, 0.2),
+        "local": (1.6, -1.0),
+        "conditional": (4.0, -3.0),
     },
-    True: {"distance": (0.4, 0.4), "density": (0.32, 0.32), "low": (0.28, 0.28)},
+    True: {
+        "distance": (0.4, 0.4),
+        "density": (0.32, 0.32),
+        "low": (0.28, 0.28),
+        "local": (1.6, -1.0),
+        "conditional": (4.0, -3.0),
+    },
 }
-#: The conditional score that counts as 0, and what each further nat adds.
-CONDITIONAL = 6.0, 0.5
+#: The specialists, with a score that about one clean row in a hundred reaches.
+SPECIALISTS = {"local": 0.5, "conditional": 8.0}
+#: Clean rows hardly ever score higher, and sure evidence does.
+SURE = 3.5
 
 #: Tables are narrow and wide at these numbers of features, and a blend in between.
 _NARROW, _WIDE = 4, 16
+#: The standard scores of distances are those of their logarithms.
 _DISTANCES = "mahalanobis", "residual", "distance"
 #: Standard scores are damped from about here on, so that none outweighs all the others.
 _DAMPED = 3.0
-#: The share of a member's score that is its own, and of the conditional's that is not.
+#: A voter's score is the consensus with this share of its own, and a specialist's is
+#: its own with this share of the consensus.
 _MIXED = 0.1
-#: A conditional score that about one clean row in a hundred reaches.
-_USUAL_SURPRISE = 8.0
+#: What a standard deviation counts for a row that is far out in the worst rows' way.
+_GROUP = 0.45
 
 
 class Combination(NamedTuple):
-    """How the scores of a table's base detectors are scaled and weighted."""
+    """How the scores of one table's base detectors are scaled and weighted."""
 
-    #: Added to a distance before its logarithm is taken; NaN for other scores.
-    shifts: Array
-    means: Array
-    spreads: Array
+    names: list[str]
+    #: Each voter's mean and standard deviation, and those of its logarithm.
+    moments: Array
+    log_moments: Array
     weights: Array
-    #: The conditional score that counts as 0, and what each further nat adds.
-    conditional: Array
+    #: Each specialist's slope and intercept.
+    lines: Array
 
     @classmethod
-    def of(
-        cls,
-        scores: Array,
-        surprises: Array,
-        n_features: int,
-        weights: dict[str, tuple[float, float]],
-        conditional: tuple[float, float] = CONDITIONAL,
-    ) -> Self:
-        """Learn the scales from training rows.
-
-        ``scores`` has a column for each weight; ``surprises`` are conditional scores.
-        """
+    def of(cls, scores: Array, n_features: int, weights: Weights) -> Self:
+        """Learn the scales from training rows' scores, a column for each weight."""
+        n_rows, n_voters = len(scores), len(weights) - len(SPECIALISTS)
+        ordered, pairs = np.sort(scores.T), np.array(list(weights.values()))
         # Outliers must not set the scale, so the highest tenth counts as its least.
-        high = np.sort(scores, axis=0)[(len(scores) - 1) * 9 // 10]
-        capped = np.minimum(scores, high)
-        is_distance = [name in _DISTANCES for name in weights]
-        shifts = np.where(is_distance, 0.3 * capped.mean(axis=0) + 1e-6, np.nan)
-        capped = _with_logarithms(capped, shifts)
-        widths = np.log([_NARROW, _WIDE])
-        blended = [np.interp(np.log(n_features), widths, w) for w in weights.values()]
-        # Wrong values are rare. Where many rows seem to have one, each counts for less.
-        n_wrong = min(50 + len(surprises) // 100, -(-len(surprises) // 10))
-        excess = max(np.sort(surprises)[-1 - n_wrong] / _USUAL_SURPRISE, 1)
+        high = ordered[:n_voters, (n_rows - 1) * 9 // 10, None]
+        capped = np.minimum(ordered[:n_voters], high).T
+        moments = _moments(capped)
+        wideness = np.interp(np.log(n_features), np.log([_NARROW, _WIDE]), [0, 1])
+        blended = pairs[:n_voters] @ [1 - wideness, wideness]
+        # A specialist that is sure of many rows does not fit the table, and counts less.
+        n_sure = min(50 + n_rows // 100, -(-n_rows // 10))
+        units = np.maximum(ordered[n_voters:, -1 - n_sure], list(SPECIALISTS.values()))
         return cls(
-            shifts,
-            capped.mean(axis=0),
-            capped.std(axis=0) + 0.02,
-            np.array(blended),
-            np.multiply(conditional, [excess, 1 / excess]),
+            list(weights),
+            moments,
+            _moments(_logarithms(capped, moments)),
+            blended / blended.sum(),
+            np.array([pairs[n_voters:, 0] / units, pairs[n_voters:, 1]]),
         )
 
-    def member_scores(self, scores: Array, surprises: Array) -> Array:
-        """Return the rows' scores by each base detector, the conditional one last."""
-        z_scores = (_with_logarithms(scores, self.shifts) - self.means) / self.spreads
-        z_scores = _DAMPED * np.arcsinh(z_scores / _DAMPED)
-        consensus = np.einsum("ij,j->i", z_scores, self.weights)
-        zero, slope = self.conditional
-        backed = (1 - _MIXED) * consensus[:, None] + _MIXED * z_scores
-        return np.column_stack(
-            [backed, (surprises - zero) * slope + _MIXED * consensus]
+    def member_scores(self, scores: Array) -> Array:
+        """Return each base detector's scores on the common scale."""
+        voters, specialists = np.hsplit(scores, [len(self.weights)])
+        plain = (voters - self.moments[0]) / self.moments[1]
+        logarithms = _logarithms(voters, self.moments) - self.log_moments[0]
+        is_distance = [name in _DISTANCES for name in self.names[: len(self.weights)]]
+        votes = np.where(is_distance, logarithms / self.log_moments[1], plain)
+        votes = _DAMPED * np.arcsinh(votes / _DAMPED)
+        consensus = np.einsum("ij,j->i", votes, self.weights)[:, None]
+        votes = (1 - _MIXED) * consensus + _MIXED * votes
+        if "pattern" in self.names:
+            # A group's rows make each other look common to most voters, but not to these.
+            far, alike = (self.names.index(name) for name in ("mahalanobis", "pattern"))
+            group = _GROUP * np.minimum(plain[:, far], 2 * plain[:, alike])
+            votes[:, far] = np.maximum(votes[:, far], group + _MIXED * consensus[:, 0])
+        slopes, intercepts = self.lines
+        return np.hstack(
+            [votes, slopes * specialists + intercepts + _MIXED * consensus]
         )
 
 
-def _with_logarithms(scores: Array, shifts: Array) -> Array:
-    return np.where(np.isnan(shifts), scores, np.log(scores + shifts))
+def _moments(scores: Array) -> Array:
+    """Return means and standard deviations, which stay positive if most scores tie."""
+    return np.array([scores.mean(axis=0), scores.std(axis=0) + 0.02])
+
+
+def _logarithms(scores: Array, moments: Array) -> Array:
+    return np.log(scores + (0.3 * moments[0] + 1e-6))

@@ -1,6 +1,7 @@
 """The detector for a table that one knows nothing about."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from skoutlier._core.lookup import without_surplus_duplicates
 from skoutlier._core.sentences import Finding
 from skoutlier._core.types import Array, Table
 from skoutlier._core.validation import check_count
-from skoutlier._detectors.auto.combination import WEIGHTS, Combination
+from skoutlier._detectors.auto.combination import SURE, WEIGHTS, Combination
 from skoutlier._detectors.auto.ensemble import SampleEnsemble, row_detectors
 from skoutlier._detectors.auto.reasons import Describer
 from skoutlier._detectors.conditional.detector import ConditionalDetector
@@ -145,9 +146,7 @@ class AutoDetector(ThresholdDetector):
         X = as_table(X, self._column_labels)
         rows = self._check_rows(X, reset=False)
         scores = map_rows(self._member_scores, rows, self.n_jobs)
-        return pd.DataFrame(
-            scores, row_index(X), [*self._ensemble.names, "conditional"]
-        )
+        return pd.DataFrame(scores, row_index(X), self._combination.names)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -179,25 +178,32 @@ class AutoDetector(ThresholdDetector):
         detectors = row_detectors(novelty, len(drawn), **shared)
         self._ensemble = SampleEnsemble(X[drawn], self._is_label(), detectors)
 
-        scores = map_rows(self._ensemble.scores, X, self.n_jobs)
-        surprises = self._conditional.outlier_scores_
-        self._combination = Combination.of(
-            scores[drawn], surprises, X.shape[1], WEIGHTS[novelty]
-        )
-        return self._combination.member_scores(scores, surprises).max(axis=1)
+        weights, surprises = WEIGHTS[novelty], self._conditional.outlier_scores_
+        others = list(weights)[:-1]
+        scores = map_rows(partial(self._ensemble.scores, names=others), X, self.n_jobs)
+        scores = np.column_stack([scores, surprises])
+        self._combination = Combination.of(scores[drawn], X.shape[1], weights)
+        members = map_rows(self._combination.member_scores, scores, self.n_jobs)
+        return members.max(axis=1)
 
     def _is_label(self) -> Array:
         return np.array([bool(feature.labels) for feature in self._encoder.features])
 
     def _automatic_threshold(self) -> float:
-        wrong_share = np.mean(self._conditional.labels_ == -1)
-        return automatic_threshold(self._calibration_scores, max(0.01, wrong_share))
+        sure_share = np.mean(self._calibration_scores > SURE)
+        max_share = float(np.clip(sure_share, 0.01, 0.1))
+        return automatic_threshold(self._calibration_scores, max_share)
+
+    def _base_scores(self, X: Array) -> Array:
+        """Return a column for each base detector, in its own units."""
+        scores = self._ensemble.scores(X, self._combination.names[:-1])
+        surprises = -self._conditional.score_samples(EncodedTable(self._encoder, X))
+        return np.column_stack([scores, surprises])
 
     def _member_scores(self, X: Array) -> Array:
         if not len(X):
-            return np.empty((0, len(self._ensemble.names) + 1))
-        conditional = -self._conditional.score_samples(EncodedTable(self._encoder, X))
-        return self._combination.member_scores(self._ensemble.scores(X), conditional)
+            return np.empty((0, len(self._combination.names)))
+        return self._combination.member_scores(self._base_scores(X))
 
     def _score_rows(self, X: Array) -> Array:
         return map_rows(self._member_scores, X, self.n_jobs).max(axis=1)
@@ -219,7 +225,10 @@ class AutoDetector(ThresholdDetector):
 
         Each of those gets the features' contributions to its highest base detector.
         """
-        highest, names = self._member_scores(X).argmax(axis=1), self._ensemble.names
+        highest, names = (
+            self._member_scores(X).argmax(axis=1),
+            self._combination.names[:-1],
+        )
         is_flagged = self._conditional.predict(EncodedTable(self._encoder, X)) == -1
         highest[is_flagged] = len(names)
         contributions = np.zeros(X.shape)

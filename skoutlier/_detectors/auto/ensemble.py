@@ -10,7 +10,11 @@ from skoutlier._detectors.auto.coordinates import Coordinates
 from skoutlier._detectors.auto.imputation import Imputer
 from skoutlier._detectors.auto.marginals import ColumnDensity, LowValues, SharedPattern
 from skoutlier._detectors.knn import KNNDetector
-from skoutlier._detectors.sampled import MahalanobisDetector, ResidualDetector
+from skoutlier._detectors.sampled import (
+    MahalanobisDetector,
+    ResidualDetector,
+    SampledKNNDetector,
+)
 from skoutlier._numba.compiling import read_only
 from skoutlier._numba.threads import serial_blas
 
@@ -21,11 +25,14 @@ def row_detectors(novelty: bool, n_rows: int, **shared: Any) -> dict[str, Any]:
     A row is best compared with its nearest neighbours, if those are known to be normal.
     If not, outliers would vouch for each other, and robust detectors take that part.
     """
+    sampled = {"max_samples": n_rows, **shared}
+    detectors = {"local": SampledKNNDetector(relative=True, **sampled)}
     if novelty:
-        return {"distance": KNNDetector(min(2, n_rows - 1), method="mean", **shared)}
-    return {
-        "mahalanobis": MahalanobisDetector(damped=True, max_samples=n_rows, **shared),
-        "residual": ResidualDetector(max_samples=n_rows, **shared),
+        k = min(2, n_rows - 1)
+        return detectors | {"distance": KNNDetector(k, method="mean", **shared)}
+    return detectors | {
+        "mahalanobis": MahalanobisDetector(damped=True, **sampled),
+        "residual": ResidualDetector(**sampled),
     }
 
 
@@ -60,23 +67,21 @@ class SampleEnsemble:
                 detector.set_params(n_jobs=1)  # It scores on its caller's threads.
         self._density = ColumnDensity(coordinates)
         self._low = LowValues(coordinates, is_label)
-        #: The base detectors, in the order of their scores.
-        self.names = [*detectors, "density", "low"]
         if not self._novelty:
             scores = detectors["mahalanobis"].outlier_scores_
             self._pattern = SharedPattern(coordinates, scores)
-            self.names.append("pattern")
 
-    def scores(self, X: Array) -> Array:
-        """Return a column of scores for each base detector, in its own units."""
+    def scores(self, X: Array, names: list[str]) -> Array:
+        """Return a column of outlier scores, none negative, for each base detector."""
         z_scores, coordinates = self._transform(X)
         rows = self._whole_rows(z_scores, coordinates)
-        scores = [-detector.score_samples(rows) for detector in self.detectors.values()]
-        scores.append(self._density(coordinates, self._in_sample(X)).max(axis=1))
-        scores.append(np.sqrt(np.einsum("ij->i", self._low(coordinates))))
+        scores = {name: -d.score_samples(rows) for name, d in self.detectors.items()}
+        scores["local"] = np.log(np.maximum(scores["local"], 1))
+        scores["density"] = self._density(coordinates, self._in_sample(X)).max(axis=1)
+        scores["low"] = np.sqrt(np.einsum("ij->i", self._low(coordinates)))
         if not self._novelty:
-            scores.append(np.einsum("ij->i", self._pattern(coordinates)))
-        return np.column_stack(scores)
+            scores["pattern"] = np.einsum("ij->i", self._pattern(coordinates))
+        return np.column_stack([scores[name] for name in names])
 
     def contributions(self, X: Array, name: str) -> Array:
         """Return each feature's contribution to one base detector's scores."""
