@@ -17,11 +17,10 @@ Weights = dict[str, tuple[float, float]]
 #: specialist's slope and intercept. ``python -m benchmarks.fit_weights`` fits them.
 WEIGHTS: dict[bool, Weights] = {
     False: {
-        "mahalanobis": (0.36, 0.3),
-        "residual": (0.0, 0.3),
+        "mahalanobis": (0.36, 0.5),
         "density": (0.36, 0.0),
-        "low": (0.28, 0.2),
-        "pattern": (0.0, 0.2),
+        "low": (0.28, 0.15),
+        "pattern": (0.0, 0.3),
         "local": (1.6, -1.0),
         "conditional": (4.0, -3.0),
     },
@@ -41,7 +40,7 @@ SURE = 3.5
 #: Tables are narrow and wide at these numbers of features, and a blend in between.
 _NARROW, _WIDE = 4, 16
 #: The standard scores of distances are those of their logarithms.
-_DISTANCES = "mahalanobis", "residual", "distance"
+_DISTANCES = "mahalanobis", "distance"
 #: Standard scores are damped from about here on, so that none outweighs all the others.
 _DAMPED = 3.0
 #: A voter's score is the consensus with this share of its own, and a specialist's is

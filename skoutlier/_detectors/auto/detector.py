@@ -136,9 +136,10 @@ class AutoDetector(ThresholdDetector):
         Returns
         -------
         scores : pandas.DataFrame of shape (n_samples, n_base_detectors)
-            The columns ``mahalanobis`` and ``residual`` (with ``novelty=True``,
-            ``distance`` in their place), ``density``, ``low`` and ``conditional``, in
-            the units of ``outlier_scores_``, with the index of ``X``.
+            The columns ``mahalanobis``, ``density``, ``low``, ``pattern``, ``local``
+            and ``conditional``, in the units of ``outlier_scores_``, with the index of
+            ``X``. With ``novelty=True``, ``distance`` replaces ``mahalanobis`` and
+            ``pattern``.
         """
         import pandas as pd
 

@@ -12,7 +12,6 @@ from skoutlier._detectors.auto.marginals import ColumnDensity, LowValues, Shared
 from skoutlier._detectors.knn import KNNDetector
 from skoutlier._detectors.sampled import (
     MahalanobisDetector,
-    ResidualDetector,
     SampledKNNDetector,
 )
 from skoutlier._numba.compiling import read_only
@@ -23,17 +22,15 @@ def row_detectors(novelty: bool, n_rows: int, **shared: Any) -> dict[str, Any]:
     """Return the detectors that judge whole rows, by name.
 
     A row is best compared with its nearest neighbours, if those are known to be normal.
-    If not, outliers would vouch for each other, and robust detectors take that part.
+    If not, outliers would vouch for each other, and a robust distance takes that part.
     """
-    sampled = {"max_samples": n_rows, **shared}
-    detectors = {"local": SampledKNNDetector(relative=True, **sampled)}
+    # Only its surest scores count, and a small sample is enough for those.
+    local = SampledKNNDetector(relative=True, max_samples=512, **shared)
     if novelty:
-        k = min(2, n_rows - 1)
-        return detectors | {"distance": KNNDetector(k, method="mean", **shared)}
-    return detectors | {
-        "mahalanobis": MahalanobisDetector(damped=True, **sampled),
-        "residual": ResidualDetector(**sampled),
-    }
+        distance = KNNDetector(min(2, n_rows - 1), method="mean", **shared)
+        return {"distance": distance, "local": local}
+    distance = MahalanobisDetector(damped=True, max_samples=n_rows, **shared)
+    return {"mahalanobis": distance, "local": local}
 
 
 class SampleEnsemble:
