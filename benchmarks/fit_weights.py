@@ -25,12 +25,11 @@ def _planted():
 
 
 def base_scores(task, novelty, seed=0):
-    """Return the base scores of training rows and of the rows to judge, with labels."""
+    """Return the base scores of sampled rows and of the rows to judge, with labels."""
     detector = AutoDetector(novelty=novelty, random_state=seed).fit(task.train)
-    encode = detector._encoder.transform
-    train = detector._base_scores(encode(task.train))
-    test = train if task.test is None else detector._base_scores(encode(task.test))
-    sample = np.random.default_rng(0).permutation(train)[: detector.max_samples]
+    sample = detector._base_scores(detector._ensemble.sample)
+    rows = detector._encoder.transform(task.train if task.test is None else task.test)
+    test = detector._base_scores(rows)
     return sample, test, len(detector._encoder.features), task.is_outlier
 
 

@@ -34,8 +34,9 @@ WEIGHTS: dict[bool, Weights] = {
 }
 #: The specialists, with a score that about one clean row in a hundred reaches.
 SPECIALISTS = {"local": 0.5, "conditional": 8.0}
-#: Clean rows hardly ever score higher, and sure evidence does.
-SURE = 3.5
+#: The automatic threshold flags at most this share of the rows, or those that score
+#: above ``SURE``: clean rows hardly ever do, whatever the table's length.
+MAX_SHARE, SURE = 0.01, 3.5
 
 #: Tables are narrow and wide at these numbers of features, and a blend in between.
 _NARROW, _WIDE = 4, 16

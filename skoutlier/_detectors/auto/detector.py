@@ -13,7 +13,7 @@ from skoutlier._core.lookup import without_surplus_duplicates
 from skoutlier._core.sentences import Finding
 from skoutlier._core.types import Array, Table
 from skoutlier._core.validation import check_count
-from skoutlier._detectors.auto.combination import SURE, WEIGHTS, Combination
+from skoutlier._detectors.auto.combination import MAX_SHARE, SURE, WEIGHTS, Combination
 from skoutlier._detectors.auto.ensemble import SampleEnsemble, row_detectors
 from skoutlier._detectors.auto.reasons import Describer
 from skoutlier._detectors.conditional.detector import ConditionalDetector
@@ -191,9 +191,7 @@ class AutoDetector(ThresholdDetector):
         return np.array([bool(feature.labels) for feature in self._encoder.features])
 
     def _automatic_threshold(self) -> float:
-        sure_share = np.mean(self._calibration_scores > SURE)
-        max_share = float(np.clip(sure_share, 0.01, 0.1))
-        return automatic_threshold(self._calibration_scores, max_share)
+        return min(automatic_threshold(self._calibration_scores, MAX_SHARE), SURE)
 
     def _base_scores(self, X: Array) -> Array:
         """Return a column for each base detector, in its own units."""
