@@ -4,17 +4,19 @@ Each table's base scores are computed once. A coordinate search then moves the w
 to gain on whichever figure is furthest from its goal. No table that is put aside is used.
 """
 
+from itertools import product
+
 import numpy as np
 
 from benchmarks import planted_errors
 from benchmarks._labelled import Task, adbench, oddbench
 from skoutlier import AutoDetector
-from skoutlier._detectors.auto.combination import SPECIALISTS, WEIGHTS, Combination
+from skoutlier._detectors.auto.combination import WEIGHTS, Combination
 
 #: For each collection, the goals for ROC AUC and average precision on these tables.
 GOALS = {
-    False: {"OddBench": (0.716, 0.225), "ADBench": (0.81, 0.45), "errors": (0, 0.87)},
-    True: {"OddBench": (0.8, 0.39), "errors": (0, 0.87)},
+    False: {"OddBench": (0.716, 0.225), "ADBench": (0.81, 0.45), "errors": (0, 0.88)},
+    True: {"OddBench": (0.8, 0.39), "errors": (0, 0.88)},
 }
 
 
@@ -77,18 +79,12 @@ def fit(scored, goals, start):
         return -np.exp(-np.concatenate(leads) / 0.005).sum()
 
     best, highest = start, merit(start)
-    # Labelled tables hold too few local outliers to fit that specialist's line.
-    movable = [(name, side) for name in start if name != "local" for side in (0, 1)]
-    for step in 0.1, 0.1, 0.05:
-        for name, side in movable:
-            for change in step, -step:
-                pair = list(best[name])
-                pair[side] += 5 * change if name in SPECIALISTS else change
-                if name in SPECIALISTS or round(pair[side], 2) >= 0:
-                    weights = best | {name: (round(pair[0], 2), round(pair[1], 2))}
-                    if (value := merit(weights)) > highest:
-                        best, highest = weights, value
-                        break
+    for step in 0.1, 0.1, 0.05, 0.05:
+        for name, side, change in product(start, (0, 1), (step, -step)):
+            pair = list(best[name])
+            pair[side] = round(max(pair[side] + change, 0), 2)
+            if (value := merit(weights := best | {name: tuple(pair)})) > highest:
+                best, highest = weights, value
     return best
 
 

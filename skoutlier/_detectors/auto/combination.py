@@ -9,96 +9,105 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from skoutlier._core.calibration import automatic_threshold
 from skoutlier._core.types import Array
 
 Weights = dict[str, tuple[float, float]]
 
-#: By ``novelty``: each voter's weight in a narrow table and in a wide one, and each
-#: specialist's slope and intercept. ``python -m benchmarks.fit_weights`` fits them.
+#: By ``novelty``, each voter's weight in a narrow table and in a wide one. They are
+#: fitted over many real tables by ``python -m benchmarks.fit_weights``.
 WEIGHTS: dict[bool, Weights] = {
     False: {
-        "mahalanobis": (0.36, 0.5),
-        "density": (0.36, 0.0),
-        "low": (0.28, 0.15),
-        "pattern": (0.0, 0.3),
-        "local": (1.6, -1.0),
-        "conditional": (4.0, -3.0),
+        "mahalanobis": (0.4, 0.35),
+        "density": (0.3, 0.0),
+        "low": (0.3, 0.15),
+        "pattern": (0.0, 0.5),
     },
-    True: {
-        "distance": (0.4, 0.4),
-        "density": (0.32, 0.32),
-        "low": (0.28, 0.28),
-        "local": (1.6, -1.0),
-        "conditional": (4.0, -3.0),
-    },
+    True: {"distance": (0.4, 0.4), "density": (0.3, 0.3), "low": (0.3, 0.3)},
 }
-#: The specialists, with a score that about one clean row in a hundred reaches.
-SPECIALISTS = {"local": 0.5, "conditional": 8.0}
-#: The automatic threshold flags at most this share of the rows, or those that score
-#: above ``SURE``: clean rows hardly ever do, whatever the table's length.
-MAX_SHARE, SURE = 0.01, 3.5
+#: For each specialist: its score for the top rows of a clean table, the score at which
+#: it is sure, and how fast the outlier score rises with its own.
+SPECIALISTS = {"local": (0.55, 1.45, 5.0), "conditional": (8.3, 12.0, 0.5)}
+#: The outlier score of sure evidence. Clean rows hardly ever reach it.
+SURE = 3.5
+#: The share of a clean table that may be flagged.
+MAX_SHARE = 0.01
 
 #: Tables are narrow and wide at these numbers of features, and a blend in between.
 _NARROW, _WIDE = 4, 16
-#: The standard scores of distances are those of their logarithms.
-_DISTANCES = "mahalanobis", "distance"
 #: Standard scores are damped from about here on, so that none outweighs all the others.
 _DAMPED = 3.0
 #: A voter's score is the consensus with this share of its own, and a specialist's is
 #: its own with this share of the consensus.
 _MIXED = 0.1
-#: What a standard deviation counts for a row that is far out in the worst rows' way.
-_GROUP = 0.45
+#: A group's score is this much of the consensus, and of its own standard score.
+_GROUP = 0.38
+#: The top rows of a clean table have standard scores as a group up to about this.
+_USUAL_GROUP = 6.5
 
 
 class Combination(NamedTuple):
-    """How the scores of one table's base detectors are scaled and weighted."""
+    """How the scores of one table's base detectors are scaled and weighted.
+
+    Scores come as a column for each of ``names``. The first is the voter that measures
+    distances, and the specialists are last.
+    """
 
     names: list[str]
-    #: Each voter's mean and standard deviation, and those of its logarithm.
+    #: Each voter's mean and standard deviation, and those of the distances' logarithms.
     moments: Array
     log_moments: Array
     weights: Array
-    #: Each specialist's slope and intercept.
+    #: The specialists' slopes and intercepts, and the factor of a group's score.
     lines: Array
+    group_factor: float
 
     @classmethod
     def of(cls, scores: Array, n_features: int, weights: Weights) -> Self:
-        """Learn the scales from training rows' scores, a column for each weight."""
-        n_rows, n_voters = len(scores), len(weights) - len(SPECIALISTS)
-        ordered, pairs = np.sort(scores.T), np.array(list(weights.values()))
+        """Learn the scales from the scores of training rows."""
+        n_rows, n_voters = len(scores), len(weights)
+        ordered = np.sort(scores, axis=0)
         # Outliers must not set the scale, so the highest tenth counts as its least.
-        high = ordered[:n_voters, (n_rows - 1) * 9 // 10, None]
-        capped = np.minimum(ordered[:n_voters], high).T
+        capped = np.minimum(ordered, ordered[(n_rows - 1) * 9 // 10])[:, :n_voters]
         moments = _moments(capped)
         wideness = np.interp(np.log(n_features), np.log([_NARROW, _WIDE]), [0, 1])
-        blended = pairs[:n_voters] @ [1 - wideness, wideness]
+        blended = np.array(list(weights.values())) @ [1 - wideness, wideness]
+
+        # The more columns, the more surprising is the usual row's most surprising value.
+        usual, sure, slopes = np.transpose(list(SPECIALISTS.values()))
+        shifts = np.maximum(ordered[n_rows // 2, n_voters:] - 0.65 * usual, 0)
         # A specialist that is sure of many rows does not fit the table, and counts less.
-        n_sure = min(50 + n_rows // 100, -(-n_rows // 10))
-        units = np.maximum(ordered[n_voters:, -1 - n_sure], list(SPECIALISTS.values()))
+        n_top = min(50 + n_rows // 100, -(-n_rows // 10))
+        excess = np.maximum((ordered[-1 - n_top, n_voters:] - shifts) / usual, 1) ** 2
+        lines = [slopes / excess, SURE - slopes * (sure + shifts / excess)]
+
+        group_factor = 0.0
+        if "pattern" in weights:
+            # A regular minority shades into the other rows, where a group stands apart.
+            groups = np.sort(_group((scores[:, :n_voters] - moments[0]) / moments[1]))
+            highest = groups[groups <= automatic_threshold(groups, MAX_SHARE)][-1]
+            group_factor = float(_USUAL_GROUP / max(highest, _USUAL_GROUP))
         return cls(
-            list(weights),
+            [*weights, *SPECIALISTS],
             moments,
             _moments(_logarithms(capped, moments)),
             blended / blended.sum(),
-            np.array([pairs[n_voters:, 0] / units, pairs[n_voters:, 1]]),
+            np.array(lines),
+            group_factor,
         )
 
     def member_scores(self, scores: Array) -> Array:
         """Return each base detector's scores on the common scale."""
         voters, specialists = np.hsplit(scores, [len(self.weights)])
-        plain = (voters - self.moments[0]) / self.moments[1]
-        logarithms = _logarithms(voters, self.moments) - self.log_moments[0]
-        is_distance = [name in _DISTANCES for name in self.names[: len(self.weights)]]
-        votes = np.where(is_distance, logarithms / self.log_moments[1], plain)
-        votes = _DAMPED * np.arcsinh(votes / _DAMPED)
+        standard = (voters - self.moments[0]) / self.moments[1]
+        groups = self.group_factor * _group(standard)
+        mean, deviation = self.log_moments
+        standard[:, 0] = (_logarithms(voters, self.moments) - mean) / deviation
+        votes = _DAMPED * np.arcsinh(standard / _DAMPED)
         consensus = np.einsum("ij,j->i", votes, self.weights)[:, None]
         votes = (1 - _MIXED) * consensus + _MIXED * votes
-        if "pattern" in self.names:
-            # A group's rows make each other look common to most voters, but not to these.
-            far, alike = (self.names.index(name) for name in ("mahalanobis", "pattern"))
-            group = _GROUP * np.minimum(plain[:, far], 2 * plain[:, alike])
-            votes[:, far] = np.maximum(votes[:, far], group + _MIXED * consensus[:, 0])
+        if self.group_factor:
+            votes[:, 0] = np.maximum(votes[:, 0], _GROUP * (groups + consensus[:, 0]))
         slopes, intercepts = self.lines
         return np.hstack(
             [votes, slopes * specialists + intercepts + _MIXED * consensus]
@@ -110,5 +119,14 @@ def _moments(scores: Array) -> Array:
     return np.array([scores.mean(axis=0), scores.std(axis=0) + 0.02])
 
 
-def _logarithms(scores: Array, moments: Array) -> Array:
-    return np.log(scores + (0.3 * moments[0] + 1e-6))
+def _logarithms(voters: Array, moments: Array) -> Array:
+    """Return those of the distances, shifted so that tiny ones do not differ much."""
+    return np.log(voters[:, 0] + (0.3 * moments[0, 0] + 1e-6))
+
+
+def _group(standard: Array) -> Array:
+    """Measure how far out rows are in the worst rows' pattern, which is the last voter.
+
+    The rows of a group make each other look common to the other base detectors.
+    """
+    return np.minimum(standard[:, 0], 2 * standard[:, -1])

@@ -8,12 +8,18 @@ import numpy as np
 from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from skoutlier._core.calibration import automatic_threshold
+from skoutlier._core.calibration import automatic_threshold, contamination_threshold
 from skoutlier._core.lookup import without_surplus_duplicates
 from skoutlier._core.sentences import Finding
 from skoutlier._core.types import Array, Table
 from skoutlier._core.validation import check_count
-from skoutlier._detectors.auto.combination import MAX_SHARE, SURE, WEIGHTS, Combination
+from skoutlier._detectors.auto.combination import (
+    MAX_SHARE,
+    SPECIALISTS,
+    SURE,
+    WEIGHTS,
+    Combination,
+)
 from skoutlier._detectors.auto.ensemble import SampleEnsemble, row_detectors
 from skoutlier._detectors.auto.reasons import Describer
 from skoutlier._detectors.conditional.detector import ConditionalDetector
@@ -180,7 +186,7 @@ class AutoDetector(ThresholdDetector):
         self._ensemble = SampleEnsemble(X[drawn], self._is_label(), detectors)
 
         weights, surprises = WEIGHTS[novelty], self._conditional.outlier_scores_
-        others = list(weights)[:-1]
+        others = [*weights, *SPECIALISTS][:-1]
         scores = map_rows(partial(self._ensemble.scores, names=others), X, self.n_jobs)
         scores = np.column_stack([scores, surprises])
         self._combination = Combination.of(scores[drawn], X.shape[1], weights)
@@ -191,7 +197,10 @@ class AutoDetector(ThresholdDetector):
         return np.array([bool(feature.labels) for feature in self._encoder.features])
 
     def _automatic_threshold(self) -> float:
-        return min(automatic_threshold(self._calibration_scores, MAX_SHARE), SURE)
+        scores, sure = self._calibration_scores, SURE
+        if self.novelty:  # What many clean rows show is no sure evidence.
+            sure = max(sure, contamination_threshold(scores, MAX_SHARE))
+        return min(automatic_threshold(scores, MAX_SHARE), sure)
 
     def _base_scores(self, X: Array) -> Array:
         """Return a column for each base detector, in its own units."""
@@ -271,8 +280,9 @@ class AutoDetector(ThresholdDetector):
 
         ``encoder`` says how columns are read, and ``sample`` has the encoded rows that
         were drawn. ``conditional`` and ``detectors`` (by name) are fitted estimators.
-        ``combination`` has the ``shifts``, ``means``, ``spreads`` and ``weights`` of
-        the scores of ``detectors``, of the column density and of the low values.
+        ``combination`` has the base detectors' ``names``, the voters' ``moments``,
+        ``log_moments`` and ``weights``, the specialists' ``lines``, and the
+        ``group_factor``.
         """
         return {
             "encoder": self._encoder.definition(),
