@@ -146,7 +146,7 @@ def _norm(name: Any, params: dict[str, Any]) -> float | None:
     if not isinstance(name, str) or set(params) - _PARAMETERS.get(name, set()):
         return None
     if name == "minkowski":
-        return float(params["p"]) if params["p"] <= _HIGHEST_P else None
+        return None if _HIGHEST_P < params["p"] < np.inf else float(params["p"])
     return _NORMS.get(name)
 
 
