@@ -3,7 +3,8 @@
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.conditional.model import Model, Verdicts
+from skoutlier._detectors.conditional.model import Model
+from skoutlier._detectors.conditional.predictors import Verdicts
 from skoutlier._detectors.conditional.tails import USUAL
 
 #: This many of a row's most surprising values are suspected.
@@ -28,14 +29,18 @@ def blame(model: Model, X: Array) -> Array:
     verdicts = model.judge(X)
     expected, results = _expected(model, verdicts), model.predictors.results
     columns = model.predictors.columns[results]
+    expected[columns] = verdicts.expected[results]
     is_kept = verdicts.deviations[results] < 0.1
     # Among suspects that mend a row equally well, a value that is odd on its own is the
     # likelier culprit, and so is a formula's result.
     suspicion = before + 2 * np.maximum(verdicts.alone - USUAL, 0)
-    suspicion[columns] += before[columns] / 2
+    is_broken = model.by_predictor(verdicts)[results] > USUAL
+    suspicion[columns] = np.maximum(
+        suspicion[columns], is_broken * (before.max(axis=0) + USUAL)
+    )
     least, after = np.full(len(X), np.inf), before.copy()
     culprits = before.argmax(axis=0)
-    for suspects in np.argsort(-before, axis=0, kind="stable")[:_N_SUSPECTS]:
+    for suspects in np.argsort(-suspicion, axis=0, kind="stable")[:_N_SUSPECTS]:
         mended = X.copy()
         mended[each, suspects] = expected[suspects, each]
         if len(results):  # A result that agreed with a wrong term was computed from it.
@@ -46,7 +51,7 @@ def blame(model: Model, X: Array) -> Array:
         cost = (
             np.maximum(left - USUAL / 2, 0).sum(axis=0) - suspicion[suspects, each] / 3
         )
-        is_better = (cost < least) & (before[suspects, each] > USUAL)
+        is_better = (cost < least) & (suspicion[suspects, each] > USUAL)
         least[is_better], culprits[is_better] = cost[is_better], suspects[is_better]
         after[:, is_better] = left[:, is_better]
     after = np.minimum(after, 0.99 * before)  # The culprit comes first, even in a tie.
@@ -56,7 +61,10 @@ def blame(model: Model, X: Array) -> Array:
 
 
 def _expected(model: Model, verdicts: Verdicts) -> Array:
-    """Return for each value what its most surprised predictor expects, or else NaN."""
+    """Return for each value what its most surprised predictor expects, or else NaN.
+
+    Near ties go to groupings and formulas, which come last and are more precise.
+    """
     expected = np.full(verdicts.alone.shape, np.nan)
     highest = np.full(verdicts.alone.shape, -1.0)
     for j, surprises, values in zip(
@@ -65,7 +73,7 @@ def _expected(model: Model, verdicts: Verdicts) -> Array:
         verdicts.expected,
         strict=True,
     ):
-        is_higher = (surprises > highest[j]) & ~np.isnan(values)
+        is_higher = (1.2 * surprises >= highest[j]) & ~np.isnan(values)
         highest[j, is_higher] = surprises[is_higher]
         expected[j, is_higher] = values[is_higher]
     return expected

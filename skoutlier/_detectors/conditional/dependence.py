@@ -37,7 +37,7 @@ def screen(targets: Array, is_label: Array) -> dict[int, Dependence]:
     )
     n_rows = values.shape[1]
     # Ties must stay in random order, which the quicker unstable sort would not ensure.
-    order = values.astype(np.float32).argsort(kind="stable").astype(np.uint32)
+    order = values.argsort(kind="stable").astype(np.uint32)
     clipped = np.where(is_label[:, None], values, values.clip(-3, 4))
     varies = np.fmax.reduce(clipped, axis=1) > np.fmin.reduce(clipped, axis=1)
     found = {}

@@ -145,14 +145,11 @@ def _select_terms(gram: Array) -> list[int]:
 
 @kernel
 def judge_formulas(
-    X: Array,
-    formulas: Array,
-    margins: Margins,
-    targets: Array,
-    deviations: Array,
-    expected: Array,
-) -> None:
-    """Fill in what each formula gives, and how far the row's target lies from that."""
+    X: Array, formulas: Array, margins: Margins, targets: Array
+) -> Array:
+    """Return how far each row's target lies from each formula, and what that gives."""
+    judged = np.full((2, len(formulas), len(X)), np.nan)
+    deviations, expected = judged[0], judged[1]
     for p in range(len(formulas)):
         formula = formulas[p]
         margin = margins.columns[formula["column"]]
@@ -163,7 +160,6 @@ def judge_formulas(
                 total += formula["weights"][k] * (
                     math.log(value) if formula["is_product"] else value
                 )
-            deviations[p, i] = expected[p, i] = np.nan
             if math.isfinite(total):
                 expected[p, i] = (
                     math.exp(min(total, 700)) if formula["is_product"] else total
@@ -172,3 +168,4 @@ def judge_formulas(
                     targets[formula["column"], i] - locate(margin, expected[p, i])[2]
                 )
                 deviations[p, i] = math.log(1 + abs(error) / formula["scale"])
+    return judged

@@ -12,6 +12,8 @@ from skoutlier._numba.compiling import inlined, kernel
 
 #: A group's spread is at least this share of its column's.
 _LEAST_SPREAD = 0.015
+#: No value adds more than this distance to its group's spread.
+_FARTHEST = 3.0
 #: What a group holds in one column. ``usual`` is its median or its commonest label.
 #: For numbers, ``center`` is that median's target and ``total`` the sum of distances
 #: from it. For labels, ``total`` counts the commonest, and all are listed from ``first``.
@@ -72,7 +74,7 @@ def summarise(
         for i in range(len(own)):
             target = targets[own[i]]
             if not has_classes:
-                group["total"] += abs(target - group["center"])
+                group["total"] += min(abs(target - group["center"]), _FARTHEST)
                 continue
             if i == 0 or target != codes[n_codes - 1]:
                 codes[n_codes] = target
@@ -120,47 +122,49 @@ def judge_groups(
     margins: Margins,
     targets: Array,
     is_member: Array,
-    deviations: Array,
-    expected: Array,
-) -> None:
-    """Fill in how far each value lies from its groups, and the value expected there.
+) -> Array:
+    """Return how far each value lies from its groups, and the value expected there.
 
     ``found`` is shaped (predictor, group, row), with -1 for no group. ``is_member`` marks
-    the values that are in their own groups, from which they are left out. The tightest
+    the rows that are in their own groups, from which they are left out. The tightest
     group says what to expect.
     """
+    judged = np.empty((2, len(found), found.shape[2]))
     for p, j in enumerate(comparison.columns):
         margin, prior = margins.columns[j], comparison.priors[p]
-        rows = found[p], targets[j], is_member[j], deviations[p], expected[p]
+        rows = found[p], targets[j], is_member, judged[0, p], judged[1, p]
         if margin["n_labels"]:
             counts = margins.label_counts[margin["first_label"] :]
             _judge_labels(rows, comparison, prior, counts, margin["n_labelled"])
         else:
             _judge_numbers(rows, comparison.groups, prior)
+    return judged
 
 
 @inlined
 def _judge_numbers(rows: tuple[Array, ...], groups: Array, prior: float) -> None:
-    """A deviation is the mean of ``log(1 + distance / the group's mean distance)``."""
+    """A deviation is ``log(1 + distance / the group's mean distance)``.
+
+    The mean over groups is harmonic, so that one tree that is right outweighs the others.
+    """
     found, targets, is_member, deviations, expected = rows
     for i in range(len(targets)):
-        n_groups, product, tightest, own = 0, 1.0, 0.0, is_member[i]
+        n_groups, closeness, tightest, own = 0, 0.0, 0.0, is_member[i]
         usual = np.nan
         for k in range(len(found)):
             if found[k, i] >= 0:
                 group = groups[np.uintp(found[k, i])]
                 size, distance = group["size"] - own, abs(targets[i] - group["center"])
-                tightness = size / (
-                    group["total"] - own * distance + prior + _LEAST_SPREAD * size
-                )
+                total = group["total"] - own * min(distance, _FARTHEST) + prior
+                tightness = size / (total + _LEAST_SPREAD * size)
                 if size > 0:
                     n_groups += 1
-                    product *= 1 + min(distance * tightness, 1e20)
+                    closeness += 1 / (1 + distance * tightness)
                     candidate = group["usual"]
                     usual = candidate if tightness > tightest else usual
                     tightest = max(tightest, tightness)
         is_judged = n_groups > 0 and not np.isnan(targets[i])
-        deviations[i] = math.log(product) / n_groups if is_judged else np.nan
+        deviations[i] = math.log(n_groups / closeness) if is_judged else np.nan
         expected[i] = usual
 
 

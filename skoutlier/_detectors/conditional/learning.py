@@ -1,5 +1,6 @@
-"""Fitting the predictors of one column: a forest, groups of rows, and formulas."""
+"""Fitting the predictors that compare one column with groups: a forest, and groupings."""
 
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +13,19 @@ from skoutlier._detectors.conditional.trees import grow_tree
 
 #: A row is judged by this many trees, one of each pair.
 N_PAIRS = 4
+#: So many rows of one label, most of them far out in a column, are a regular minority.
+_MINORITY = 5
 
 
 class Training(NamedTuple):
     """The training rows in random order, with a row of each array for each column."""
 
     values: Array
-    #: NaN also where a value is wrong on its own, so that nothing is learnt from it.
     targets: Array
+    #: The targets, with NaN for the numbers that are wrong on their own.
+    plausible: Array
+    #: Marks the numbers that lie far out in their column.
+    is_far: Array
     bins: Array
     is_label: Array
     #: For each row, a bit for each pair of trees, which names the one that leaves it out.
@@ -49,88 +55,91 @@ class Grouping(NamedTuple):
     column: int
     key: int
     key_values: Array
+    #: Marks the groups that are regular minorities.
+    is_minority: Array
     groups: Groups
     prior: float
 
 
 def grow_forest(
     table: Training,
-    column: int,
+    j: int,
     dependence: Dependence,
     n_rows: int,
-    rng: np.random.Generator,
+    seed: list[int],
 ) -> list[Forest]:
     """Return a forest with about ``n_rows`` rows to a tree, or none if nothing predicts."""
     if dependence.strengths.max() < 4 * dependence.noise:
         return []
+    rng = np.random.default_rng(seed)
     weights = np.sqrt(dependence.strengths.clip(0) + 0.02)
     predictors = np.repeat(dependence.columns, np.rint(20 * weights).astype(int))
-    targets, has_classes = table.targets[column], bool(table.is_label[column])
+    targets, has_classes = table.plausible[j], bool(table.is_label[j])
     known = np.flatnonzero(~np.isnan(targets[: 4 * N_PAIRS * n_rows])).astype(np.uint32)
-    trees, leaf_groups = [], []
+    trees, parts = [], []
     for pair in range(N_PAIRS):
         some = np.roll(known, -2 * n_rows * pair)[: 2 * n_rows]
         some = some[targets[some].argsort()]
         bits = table.halves[some] & np.uint64(1 << pair) > 0
         for rows in some[bits], some[~bits]:
-            seed = rng.integers(2**63, dtype=np.uint64)
+            state = rng.integers(2**63, dtype=np.uint64)
             nodes, leaves, starts, depth = grow_tree(
-                table.bins, table.is_label, targets, has_classes, rows, predictors, seed
+                table.bins,
+                table.is_label,
+                targets,
+                has_classes,
+                rows,
+                predictors,
+                state,
             )
             trees.append(Tree(nodes.copy(), leaves, depth))
-            leaf_groups.append(
-                Groups(
-                    *summarise(rows, starts, targets, table.values[column], has_classes)
-                )
-            )
-    groups = join_groups(leaf_groups)
+            parts.append(_summarise(table, j, rows, starts))
+    groups = join_groups(parts)
+    return [Forest(j, trees, groups, 0.3 if has_classes else _mean_distance(groups))]
+
+
+def group_by_keys(table: Training, j: int, dependence: Dependence) -> list[Grouping]:
+    """Group column ``j`` by the key that says most about it. All rows count here.
+
+    Other labels are keys too if they rule out one of its labels, or explain a minority.
+    """
+    merits = dependence.tied_strengths * np.minimum(1, 4 * dependence.tied_shares)
+    best = [int(merits.argmax())] if merits.max() > 0.25 else []
+    is_telling = _has_holes if table.is_label[j] else _has_minority
+    labels = np.flatnonzero(table.is_label[dependence.columns]).tolist()
+    more = (
+        k
+        for k in labels
+        if k not in best and is_telling(table, j, dependence.columns[k])
+    )
     return [
-        Forest(column, trees, groups, 0.3 if has_classes else _mean_distance(groups))
+        _group_by(table, j, dependence.columns[k], dependence.tied_strengths[k])
+        for k in [*best, *islice(more, 4)]
     ]
 
 
-def group_by_keys(
-    table: Training, column: int, dependence: Dependence
-) -> list[Grouping]:
-    """Group a column by the keys that say most about it. All rows count here."""
-    strengths, has_classes = dependence.tied_strengths, bool(table.is_label[column])
-    merits = strengths * np.minimum(1, 4 * dependence.tied_shares)
-    chosen = [k for k in np.argsort(-merits)[:1] if merits[k] > 0.25]
-    if has_classes:
-        chosen += [
-            k
-            for k, key in enumerate(dependence.columns)
-            if k not in chosen
-            and table.is_label[key]
-            and _has_holes(table.bins[[column, key]])
-        ][:4]
-    if not chosen:
-        return []
-    targets, groupings = table.targets[column], []
-    by_target = targets.argsort()[: np.count_nonzero(~np.isnan(targets))].astype(
-        np.uint32
+def _group_by(table: Training, j: int, key: int, strength: float) -> Grouping:
+    rows = np.flatnonzero(np.isfinite(table.values[key]) & ~np.isnan(table.targets[j]))
+    rows = rows[table.targets[j, rows].argsort()].astype(np.uint32)
+    key_values, codes, sizes = np.unique(
+        table.values[key, rows], return_inverse=True, return_counts=True
     )
-    for k in chosen:
-        keys = table.values[dependence.columns[k], by_target]
-        rows, keys = by_target[np.isfinite(keys)], keys[np.isfinite(keys)]
-        key_values, codes, sizes = np.unique(
-            keys, return_inverse=True, return_counts=True
-        )
-        rows = rows[codes.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")]
-        starts = np.append(0, sizes.cumsum())
-        groups = Groups(
-            *summarise(rows, starts, targets, table.values[column], has_classes)
-        )
-        # The purer the groups, the less the labels' overall shares count.
-        prior = (
-            np.clip(1 / max(strengths[k], 0.01) - 1, 0.01, 2)
-            if has_classes
-            else _mean_distance(groups)
-        )
-        groupings.append(
-            Grouping(column, dependence.columns[k], key_values, groups, prior)
-        )
-    return groupings
+    n_far = np.bincount(codes, table.is_far[j, rows], len(sizes))
+    is_minority = table.is_label[key] & (n_far >= np.maximum(_MINORITY, sizes / 2))
+    order = codes.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")
+    groups = _summarise(table, j, rows[order], np.append(0, sizes.cumsum()))
+    if table.is_label[j]:  # The purer the groups, the less the overall shares count.
+        prior = float(np.clip(1 / max(strength, 0.01) - 1, 0.01, 2))
+    else:
+        prior = _mean_distance(groups)
+    return Grouping(j, key, key_values, is_minority, groups, prior)
+
+
+def _summarise(table: Training, j: int, rows: Array, starts: Array) -> Groups:
+    has_classes = bool(table.is_label[j])
+    return Groups(
+        *summarise(rows, starts, table.targets[j], table.values[j], has_classes)
+    )
 
 
 def _mean_distance(groups: Groups) -> float:
@@ -138,23 +147,32 @@ def _mean_distance(groups: Groups) -> float:
 
     Small and distinctive groups count for more, as they are the ones that need a prior.
     """
-    sizes, centers, totals = (
-        groups.groups[name] for name in ("size", "center", "total")
-    )
+    sizes, centers = groups.groups["size"], groups.groups["center"]
     n_free = np.maximum(sizes - 1.0, 0)
-    weights = np.sqrt(n_free) * (
-        abs(centers - centers @ sizes / max(sizes.sum(), 1)) + 0.01
-    )
-    return (
-        weights @ (totals / np.maximum(n_free, 1)) / weights.sum()
-        if n_free.any()
-        else 1.0
+    if not n_free.any():
+        return 1.0
+    distinctness = np.minimum(abs(centers - np.median(np.repeat(centers, sizes))), 2)
+    weights = np.sqrt(n_free) * (distinctness + 0.01)
+    return np.average(groups.groups["total"] / np.maximum(n_free, 1), weights=weights)
+
+
+def _has_minority(table: Training, j: int, key: int) -> bool:
+    """Whether the rows of some label mostly lie far out in column ``j``."""
+    far = table.targets[key, table.is_far[j]]
+    codes, n_far = np.unique(far[~np.isnan(far)], return_counts=True)
+    return any(
+        np.count_nonzero(table.targets[key] == code) <= 2 * count
+        for code, count in zip(
+            codes[n_far >= _MINORITY], n_far[n_far >= _MINORITY], strict=True
+        )
     )
 
 
-def _has_holes(bins: Array) -> bool:
+def _has_holes(table: Training, j: int, key: int) -> bool:
     """Whether two labels are together far less often than their shares suggest."""
-    pairs = np.bincount(bins[0].astype(np.intp) * N_BINS + bins[1], minlength=N_BINS**2)
+    pairs = np.bincount(
+        table.bins[j].astype(np.intp) * N_BINS + table.bins[key], None, N_BINS**2
+    )
     pairs = pairs.reshape(N_BINS, N_BINS)[:MISSING, :MISSING]
     by_chance = np.outer(pairs.sum(axis=1), pairs.sum(axis=0)) / max(pairs.sum(), 1)
     return bool((by_chance > 20 * (pairs + 1)).any())

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from skoutlier._core.types import Array
 from skoutlier._detectors.conditional.spelling import find_misspelt
-from skoutlier._detectors.conditional.tails import CERTAIN, USUAL, fit_tail
+from skoutlier._detectors.conditional.tails import CERTAIN, GROSS, USUAL, fit_tail
 from skoutlier._numba.compiling import inlined, kernel
 from skoutlier._tables.encoding import Feature
 
@@ -85,7 +85,7 @@ def _label_surprises(labels: list[str], counts: Array) -> Array:
     surprises[1:] += (find_misspelt(labels, counts) >= 0) * (
         4 * surprises[1:] - 12
     ).clip(0, _MISSPELT)
-    surprises -= np.log(np.maximum(np.append(0, counts), 0.05))
+    surprises -= 1.5 * np.log(np.maximum(np.append(0, counts), 0.05))
     return np.maximum(surprises, 0)
 
 
@@ -248,5 +248,9 @@ def judge_margins(X: Array, margins: Margins) -> tuple[Array, Array, Array]:
                     surprise = max(surprise, (-math.log(value) - small[0]) / small[1])
                 if value == common[0] or value == common[1]:
                     surprise = 0.0
+                if (
+                    surprise >= GROSS
+                ):  # Trees must not take it for the nearest usual value.
+                    at = MISSING
             targets[j, i], bins[j, i], surprises[j, i] = target, at, surprise
     return targets, bins, surprises

@@ -1,15 +1,20 @@
 """The model of an encoded table, and the surprise that it gives each value."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from skoutlier._core.lookup import RowLookup, fingerprints
 from skoutlier._core.types import Array
 from skoutlier._detectors.conditional.learning import Training
 from skoutlier._detectors.conditional.margins import N_BINS, fit_margins, judge_margins
-from skoutlier._detectors.conditional.predictors import Predictors
-from skoutlier._detectors.conditional.tails import CERTAIN, Precedents, fit_tail, temper
+from skoutlier._detectors.conditional.predictors import Predictors, Verdicts
+from skoutlier._detectors.conditional.tails import (
+    CERTAIN,
+    GROSS,
+    USUAL,
+    Precedents,
+    fit_tail,
+    temper,
+)
 from skoutlier._detectors.conditional.trees import hash_rows
 from skoutlier._numba.compiling import kernel, read_only
 from skoutlier._numba.threads import map_chunks
@@ -17,17 +22,6 @@ from skoutlier._tables.encoding import Feature
 
 #: The least scale of a predictor's tail, for numbers and for labels.
 _LEAST_SCALES = 0.2, 0.28
-
-
-class Verdicts(NamedTuple):
-    """What a model makes of a block of rows. The last axis of each array is the row."""
-
-    #: For each column, the surprise of the value on its own, and its bin.
-    alone: Array
-    bins: Array
-    #: For each predictor, the value's deviation and the value expected, or NaN.
-    deviations: Array
-    expected: Array
 
 
 class Model:
@@ -83,8 +77,9 @@ class Model:
 
     def _shuffled(self, prints: Array, rng: np.random.Generator) -> Training:
         """Put the rows in a random order, which their given order does not affect."""
-        targets, bins, surprises = judge_margins(self.rows, self.margins)
-        targets[self._is_gross(surprises)] = np.nan
+        targets, bins, alone = judge_margins(self.rows, self.margins)
+        plausible = np.where(self._is_gross(alone), np.nan, targets)
+        is_far = (alone > USUAL) & ~self.is_label[:, None] & ~np.isnan(targets)
         hashes = hash_rows(bins, self._salts)
         order = prints.argsort()
         order = order[hashes[order].argsort(kind="stable")]
@@ -93,15 +88,13 @@ class Model:
         is_second = (np.arange(len(order)) - halves.searchsorted(halves)) % 2 == 1
         halves[is_second] = ~halves[is_second]
         shuffle = rng.permutation(len(order))
-        order = order[shuffle]
-        by_column = (
-            array.take(order, axis=1) for array in (self.rows.T, targets, bins)
-        )
-        return Training(*by_column, self.is_label, halves[shuffle])
+        arrays = self.rows.T, targets, plausible, is_far, bins
+        by_column = [array.take(order[shuffle], axis=1) for array in arrays]
+        return Training._make([*by_column, self.is_label, halves[shuffle]])
 
     def _is_gross(self, alone: Array) -> Array:
-        """Mark the numbers that are wrong on their own. Nothing is learnt from them."""
-        return (alone >= 2 * CERTAIN / 3) & ~self.is_label[:, None]
+        """Mark the numbers that are wrong on their own."""
+        return (alone >= GROSS) & ~self.is_label[:, None]
 
     def _calibrate(self, verdicts: Verdicts) -> None:
         """Fit each predictor's tail to the training rows' out-of-sample deviations."""
@@ -117,10 +110,8 @@ class Model:
             # minority, so each bin's mean excess moves its origin.
             at = bins[column, is_known[p]]
             excess = np.maximum(known - origin - 3 * self._scales[p], 0)
-            shifts = np.bincount(at, excess, N_BINS) / (
-                np.bincount(at, None, N_BINS) + 5
-            )
-            self._origins[p] = origin + shifts
+            sizes = np.bincount(at, None, N_BINS)
+            self._origins[p] = origin + np.bincount(at, excess, N_BINS) / (sizes + 5)
         # A label's weaker predictor is often wrong where the better one is right.
         for column in np.flatnonzero(self.is_label):
             own = np.flatnonzero(columns == column)
@@ -130,15 +121,7 @@ class Model:
     def judge(self, X: Array) -> Verdicts:
         """Apply each predictor to a block of rows."""
         X = read_only(X.astype(np.float64, copy=False))
-        targets, bins, alone = judge_margins(X, self.margins)
-        is_member = ~self._is_gross(alone)
-        if self.predictors.has_groupings:
-            is_member &= self._lookup.find(fingerprints(X, 1)) >= 0
-        return Verdicts(
-            alone,
-            bins,
-            *self.predictors.judge(X, targets, bins, self._salts, is_member),
-        )
+        return self.predictors.judge(X, self._salts, self._lookup)
 
     def by_predictor(self, verdicts: Verdicts) -> Array:
         """Return the surprise of each predictor at each row; 0 where it has no opinion."""

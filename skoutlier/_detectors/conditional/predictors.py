@@ -1,9 +1,11 @@
 """The forests, groupings and formulas of all columns, packed for the kernels."""
 
 from collections import Counter
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from skoutlier._core.lookup import RowLookup, fingerprints
 from skoutlier._core.types import Array
 from skoutlier._detectors.conditional.dependence import screen
 from skoutlier._detectors.conditional.formulas import (
@@ -27,13 +29,24 @@ from skoutlier._detectors.conditional.learning import (
     group_by_keys,
     grow_forest,
 )
-from skoutlier._detectors.conditional.margins import Margins
+from skoutlier._detectors.conditional.margins import Margins, judge_margins
 from skoutlier._detectors.conditional.trees import NODE, Forests, find_leaves, hash_rows
 from skoutlier._numba.compiling import read_only
 from skoutlier._numba.threads import map_threads
 
 #: Formulas are fitted on this many rows.
 _FORMULA_ROWS = 1000
+
+
+class Verdicts(NamedTuple):
+    """What a model makes of a block of rows. The last axis of each array is the row."""
+
+    #: For each column, the surprise of the value on its own, and its bin.
+    alone: Array
+    bins: Array
+    #: For each predictor, the value's deviation and the value expected, or NaN.
+    deviations: Array
+    expected: Array
 
 
 class Predictors:
@@ -46,35 +59,35 @@ class Predictors:
     def __init__(
         self, table: Training, margins: Margins, seed: int, n_jobs: int | None
     ) -> None:
-        dependences = screen(table.targets, table.is_label)
-        is_usable = (
-            ~np.isnan(table.targets[:, :_FORMULA_ROWS]) & ~table.is_label[:, None]
-        )
-        sample = np.where(is_usable, table.values[:, :_FORMULA_ROWS], np.nan)
+        dependences = screen(table.plausible, table.is_label)
+        targets = table.plausible[:, :_FORMULA_ROWS].copy()
+        is_unusable = np.isnan(targets) | table.is_label[:, None]
+        sample = np.where(is_unusable, np.nan, table.values[:, :_FORMULA_ROWS])
         standardised = standardise(sample)
         # The trees of a wide table are smaller.
-        tree_rows = max(256, min(2048, 200_000 // max(len(dependences), 1)))
+        n_rows = max(256, min(2048, 200_000 // max(len(dependences), 1)))
 
-        def fit_column(
-            job: tuple[int, int],
-        ) -> tuple[list[Forest], list[Grouping], list[np.void]]:
-            number, j = job
-            dependence, rng = dependences[j], np.random.default_rng([seed, number])
+        def fit_column(job: tuple[int, int]) -> tuple[list[Any], ...]:
+            (number, j), dependence = job, dependences[job[1]]
             best_first = dependence.columns[np.argsort(-dependence.strengths)]
             return (
-                grow_forest(table, j, dependence, tree_rows, rng),
+                grow_forest(table, j, dependence, n_rows, [seed, number]),
                 group_by_keys(table, j, dependence),
                 find_formulas(standardised, j, best_first),
             )
 
         n_jobs = n_jobs if table.values.shape[1] > 2000 else 1
         fitted = map_threads(fit_column, list(enumerate(dependences)), n_jobs)
-        forests = [forest for found in fitted for forest in found[0]]
-        groupings = [grouping for found in fitted for grouping in found[1]]
-        self.formulas = np.array([f for found in fitted for f in found[2]], FORMULA)
+        forests, groupings, formulas = (
+            [p for found in fitted for p in found[k]] for k in range(3)
+        )
         self._margins, self._forests = margins, _join_forests(forests)
-        self._leaves = _comparison(forests)
-        self._groups = _comparison(groupings)
+        self._leaves, self._groups = _comparison(forests), _comparison(groupings)
+        # The last entry is for the rows that have no group.
+        self._is_minority = np.concatenate(
+            [*(g.is_minority for g in groupings), [False]]
+        )
+        self.formulas = np.array(formulas, FORMULA)
         self._keys = Keys(
             np.array([grouping.key for grouping in groupings], np.intp),
             np.cumsum([0] + [len(grouping.key_values) for grouping in groupings]),
@@ -84,72 +97,53 @@ class Predictors:
         self.columns = np.concatenate(
             [self._leaves.columns, self._groups.columns, self.formulas["column"]]
         )
-        if len(self.formulas):
-            self._scale_formulas(
-                read_only(sample.T.copy()), table.targets[:, :_FORMULA_ROWS].copy()
-            )
-
-    def _scale_formulas(self, rows: Array, targets: Array) -> None:
-        """Measure each formula's errors in its median one, or at least in a small unit."""
-        self.formulas["scale"] = 1
-        deviations, expected = np.empty((2, len(self.formulas), len(rows)))
-        judge_formulas(
-            rows, self.formulas, self._margins, targets, deviations, expected
-        )
-        medians = np.ma.median(np.ma.masked_invalid(deviations), axis=1).filled(1)
-        self.formulas["scale"] = 0.005 + np.expm1(medians)
+        if formulas:  # Each one's errors count in its median error, or in a small unit.
+            self.formulas["scale"] = 1
+            rows = read_only(sample.T.copy())
+            errors = np.expm1(judge_formulas(rows, self.formulas, margins, targets)[0])
+            errors = np.ma.median(np.ma.masked_invalid(errors), axis=1).filled(1)
+            self.formulas["scale"] = 0.005 + errors
 
     @property
     def results(self) -> Array:
         """The predictors that are all but exact sums or products of several terms."""
-        formulas = self.formulas
-        n_added = (formulas["weights"] > 0.1).sum(axis=1)
-        is_result = (
-            (n_added == formulas["n_terms"])
-            & (n_added > 1)
-            & (formulas["scale"] < 0.01)
-        )
-        return self.first_formula + np.flatnonzero(is_result)
+        n_added = (self.formulas["weights"] > 0.1).sum(axis=1)
+        is_plain = (n_added == self.formulas["n_terms"]) & (n_added > 1)
+        is_exact = self.formulas["scale"] < 0.01
+        return self.first_formula + np.flatnonzero(is_plain & is_exact)
 
-    @property
-    def has_groupings(self) -> bool:
-        """Whether ``judge`` needs to know which values it was fitted to."""
-        return len(self._keys.columns) > 0
-
-    def judge(
-        self, X: Array, targets: Array, bins: Array, salts: Array, is_member: Array
-    ) -> Array:
-        """Return each predictor's deviation and expected value for each row, or NaN."""
-        deviations, expected = judged = np.empty((2, len(self.columns), len(X)))
-        a, b, margins = len(self._leaves.columns), self.first_formula, self._margins
-        if a:
+    def judge(self, X: Array, salts: Array, lookup: RowLookup) -> Verdicts:
+        """Apply each predictor to a block of rows. ``lookup`` knows the training rows."""
+        margins, parts = self._margins, [np.empty((2, 0, len(X)))]
+        targets, bins, alone = judge_margins(X, margins)
+        is_member, minorities = np.zeros(len(X), bool), np.empty((0, 2), int)
+        if len(self._leaves.columns):
             found = find_leaves(bins, hash_rows(bins, salts), self._forests)
-            none = np.zeros_like(is_member)
-            judge_groups(
-                found,
-                self._leaves,
-                margins,
-                targets,
-                none,
-                deviations[:a],
-                expected[:a],
+            parts.append(judge_groups(found, self._leaves, margins, targets, is_member))
+        if len(self._groups.columns):
+            found, is_member = (
+                find_groups(X, self._keys),
+                lookup.find(fingerprints(X, 1)) >= 0,
             )
-        if b > a:
-            found = find_groups(X, self._keys)
-            judge_groups(
-                found,
-                self._groups,
-                margins,
-                targets,
-                is_member,
-                deviations[a:b],
-                expected[a:b],
-            )
+            parts.append(judge_groups(found, self._groups, margins, targets, is_member))
+            minorities = np.argwhere(self._is_minority[found[:, 0]])
         if len(self.formulas):
-            judge_formulas(
-                X, self.formulas, margins, targets, deviations[b:], expected[b:]
+            parts.append(judge_formulas(X, self.formulas, margins, targets))
+        deviations, expected = np.concatenate(parts, axis=1)
+        # A number in a regular minority is compared with that minority alone.
+        for k in np.unique(minorities[:, 0]):
+            rows, p = (
+                minorities[minorities[:, 0] == k, 1],
+                len(self._leaves.columns) + k,
             )
-        return judged
+            rows = rows[~np.isnan(deviations[p, rows])]
+            is_overruled = self.columns == self.columns[p]
+            is_overruled[p] = False
+            deviations[np.ix_(is_overruled, rows)], alone[self.columns[p], rows] = (
+                np.nan,
+                0,
+            )
+        return Verdicts(alone, bins, deviations, expected)
 
     def most_used(self, column: int, bins: Array) -> list[int]:
         """Return the columns that the predictions of one row's ``column`` rest on most."""

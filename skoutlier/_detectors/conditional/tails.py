@@ -8,8 +8,9 @@ import numpy as np
 from skoutlier._core.types import Array
 from skoutlier._numba.compiling import inlined, kernel
 
-#: Surprises, in nats, that a correct row often reaches, and that only an error does.
-USUAL, CERTAIN = 5.0, 30.0
+#: Surprises in nats: one that correct rows often reach, one that keeps a number out of
+#: what is learnt, and one that only an error reaches.
+USUAL, GROSS, CERTAIN = 5.0, 20.0, 30.0
 
 
 def fit_tail(
