@@ -43,14 +43,16 @@ def blame(model: Model, X: Array) -> Array:
     for suspects in np.argsort(-suspicion, axis=0, kind="stable")[:_N_SUSPECTS]:
         mended = X.copy()
         mended[each, suspects] = expected[suspects, each]
+        n_recomputed = np.zeros(len(X))
         if len(results):  # A result that agreed with a wrong term was computed from it.
             computed = model.judge(mended).expected[results]
-            mended[:, columns] = np.where(is_kept, computed, mended[:, columns].T).T
+            is_moved = is_kept & (computed != verdicts.expected[results])
+            mended[:, columns] = np.where(is_moved, computed, mended[:, columns].T).T
+            n_recomputed += is_moved.sum(axis=0)
         left = model.surprises(mended)
         left[suspects, each] = 0
-        cost = (
-            np.maximum(left - USUAL / 2, 0).sum(axis=0) - suspicion[suspects, each] / 3
-        )
+        cost = np.maximum(left - USUAL / 2, 0).sum(axis=0) + USUAL * n_recomputed
+        cost -= suspicion[suspects, each] / 3
         is_better = (cost < least) & (suspicion[suspects, each] > USUAL)
         least[is_better], culprits[is_better] = cost[is_better], suspects[is_better]
         after[:, is_better] = left[:, is_better]

@@ -43,7 +43,7 @@ def screen(targets: Array, is_label: Array) -> dict[int, Dependence]:
     found = {}
     for j, others in _candidates(clipped, np.flatnonzero(varies)).items():
         measures = _measure(values, clipped[j], is_label[j], order, others)
-        found[j] = Dependence(others, *measures, 0.7 / np.sqrt(n_rows))
+        found[j] = Dependence._make([others, *measures, 0.7 / np.sqrt(n_rows)])
     return found
 
 

@@ -1,14 +1,14 @@
 """Each column on its own: its scale, its bins, and how surprising a value is there."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from skoutlier._core.types import Array
 from skoutlier._detectors.conditional.spelling import find_misspelt
-from skoutlier._detectors.conditional.tails import CERTAIN, GROSS, USUAL, fit_tail
+from skoutlier._detectors.conditional.tails import CERTAIN, USUAL, fit_tail
 from skoutlier._numba.compiling import inlined, kernel
 from skoutlier._tables.encoding import Feature
 
@@ -82,9 +82,9 @@ def _label_surprises(labels: list[str], counts: Array) -> Array:
     others[0] = np.count_nonzero(counts == 1) + 1
     surprises = 1.5 * np.log((counts.sum() + 1) / np.maximum(others - 0.5, 0.5))
     # In an open list, such as serial numbers, a near miss is often just another label.
-    surprises[1:] += (find_misspelt(labels, counts) >= 0) * (
-        4 * surprises[1:] - 12
-    ).clip(0, _MISSPELT)
+    is_misspelt = find_misspelt(labels, counts) >= 0
+    surprises[1:] += is_misspelt * (4 * surprises[1:] - 12).clip(0, _MISSPELT)
+    # A label that recurs was probably meant.
     surprises -= 1.5 * np.log(np.maximum(np.append(0, counts), 0.05))
     return np.maximum(surprises, 0)
 
@@ -99,32 +99,25 @@ def _fit_numbers(margin: np.void, ordered: Array) -> None:
     # Ties are thinned, or a column of mostly zeros would seem to have no spread.
     counts = np.diff(np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True]))
     most = max(20, min(n_values // 50, (n_values - counts.max()) // 15))
-    values = np.append(
-        ordered[:most], ordered[most:][ordered[most:] != ordered[:-most]]
-    )
+    values = np.repeat(ordered[counts.cumsum() - 1], np.minimum(counts, most))
     knee = _choose_knee(values[(_LEVELS * (len(values) - 1)).round().astype(int)])
     with np.errstate(over="ignore"):
-        warped = (
-            np.arcsinh((values / knee).clip(-1e300, 1e300)) if knee else values / 4
-        )  # A quarter, so that no difference overflows.
+        warped = values / 4  # So that no difference overflows.
+        if knee:
+            warped = np.arcsinh((values / knee).clip(-1e150, 1e150))
         center, spread = _center_and_spread(warped, n_values)
         places = ((warped - center) / spread).clip(-1e150, 1e150)
     margin["knee"], margin["center"], margin["spread"] = knee, center, spread
 
     low, high = _middle(places)
-    inside = places[
-        places.searchsorted(low - _FENCE) : places.searchsorted(high + _FENCE, "right")
-    ]
+    inside = places[(places >= low - _FENCE) & (places <= high + _FENCE)]
     margin["low"] = fit_tail(-inside[::-1], _LEAST_SCALE)
     margin["high"] = fit_tail(inside, _LEAST_SCALE)
-    positive = values[values.searchsorted(0, "right") :]
-    is_positive = values[len(values) // 20] >= 0
-    margin["small"] = fit_tail(
-        -np.log(positive[::-1][: len(positive) * is_positive]), _LEAST_LOG_SCALE
-    )
+    is_positive = (values > 0) & (values[len(values) // 20] >= 0)
+    margin["small"] = fit_tail(-np.log(values[is_positive][::-1]), _LEAST_LOG_SCALE)
     common = ordered[counts.cumsum()[counts > max(20, n_values // 100)] - 1]
     margin["common"] = common[[0, -1]] if len(common) else np.nan
-    _fit_bins(margin, inside, most - 1)
+    _fit_bins(margin, inside, most)
 
     # Where values merely trail off below zero, about as many lie just above it.
     n_negative = ordered.searchsorted(0)
@@ -167,36 +160,29 @@ def _center_and_spread(ordered: Array, n_values: int) -> tuple[float, float]:
 
 def _fit_bins(margin: np.void, places: Array, many: int) -> None:
     """Cut a column into bins, in each of which the mean of place and rank is linear."""
-    edges = _distinct(places)
-    if len(edges) >= MISSING:
-        # A value that occurs more than ``many`` times gets a bin of its own. Of the other
-        # edges, half follow the crowd and half reach into the tails.
-        tied = _distinct(places[many:][places[many:] < places[:-many] + _TIE])[:10]
-        steps = np.linspace(0, 1, MISSING // 2 - len(tied))
-        even = (
-            places.searchsorted(
-                places[0] + steps[1:-1] * (places[-1] - places[0]), "right"
-            )
-            - 1
-        )
-        edges = places[np.append(even, steps * (len(places) - 1)).astype(int)]
-        edges = _distinct(np.sort(np.concatenate([edges, tied, tied - 3 * _TIE])))
-    ranks = places.searchsorted(edges - _TIE) + places.searchsorted(edges + _TIE)
-    ranks = ranks * (math.sqrt(3) / 2 / len(places))
+    # Edges lie midway between values, so that a new value joins the nearer ones.
+    gaps = np.flatnonzero(np.diff(places) > _TIE)
+    edges = (places[gaps] + places[gaps + 1]) / 2
+    if len(edges) > MISSING - 3:
+        # A value that occurs ``many`` times gets a bin of its own. Of the other edges,
+        # half follow the crowd and half reach into the tails.
+        tied = np.flatnonzero(np.diff(gaps) >= many)[:10]
+        steps = np.linspace(0, 1, MISSING // 2 - len(tied))[1:-1]
+        even = places.searchsorted(places[0] + steps * np.ptp(places), "right") - 1
+        chosen = gaps.searchsorted(np.append(even, steps * len(places)))
+        edges = edges[np.unique(np.r_[chosen, tied, tied + 1].clip(0, len(edges) - 1))]
+    edges = np.r_[places[0] - _TIE, edges, places[-1] + _TIE]
+    ranks = places.searchsorted(edges) * (math.sqrt(3) / len(places))
     slopes = np.concatenate([[0], np.diff(ranks) / np.diff(edges), [0]])
     n_bins = len(slopes)
     margin["edges"] = np.inf
-    margin["edges"][: n_bins - 1] = edges + _TIE
+    margin["edges"][: n_bins - 1] = edges
     margin["slopes"][:n_bins] = slopes + 1 / 2
     margin["intercepts"][:n_bins] = np.append(ranks[0], ranks - slopes[1:] * edges)
 
 
-def _distinct(places: Array) -> Array:
-    return places[np.diff(places, prepend=-np.inf) > _TIE]
-
-
 @inlined
-def locate(margin: np.void, value: float) -> tuple[float, int, float]:
+def locate(margin: np.void, value: float) -> tuple[float, Any, float]:
     """Return a finite number's place, its bin, and its place blended with its rank."""
     if margin["knee"]:
         ratio = min(abs(value) / margin["knee"], 1e150)
@@ -238,7 +224,7 @@ def judge_margins(X: Array, margins: Margins) -> tuple[Array, Array, Array]:
                     target, at = float(code), min(code, MISSING - 1)
             else:
                 place, found, target = locate(margin, value)
-                at = np.intp(found)
+                at = int(found)
                 surprise = max((-place - low[0]) / low[1], (place - high[0]) / high[1])
                 if surprise > USUAL:
                     surprise = USUAL + math.log1p(shape * (surprise - USUAL)) / shape
@@ -248,9 +234,8 @@ def judge_margins(X: Array, margins: Margins) -> tuple[Array, Array, Array]:
                     surprise = max(surprise, (-math.log(value) - small[0]) / small[1])
                 if value == common[0] or value == common[1]:
                     surprise = 0.0
-                if (
-                    surprise >= GROSS
-                ):  # Trees must not take it for the nearest usual value.
+                # Trees must not take a far value for the nearest usual one.
+                if surprise >= 2 * USUAL:
                     at = MISSING
             targets[j, i], bins[j, i], surprises[j, i] = target, at, surprise
     return targets, bins, surprises

@@ -93,7 +93,10 @@ class Peers:
         values = self._order(column)[1]
         if not (math.isfinite(value) and len(values)):
             return []
-        start, stop = values.searchsorted(value), values.searchsorted(value, "right")
+        start, stop = (
+            int(values.searchsorted(value)),
+            int(values.searchsorted(value, "right")),
+        )
         if self._model.is_label[column] or stop - start > len(values) / 50:
             return [Condition(column, value, value)]
         n_near = max(10, len(values) // 25)

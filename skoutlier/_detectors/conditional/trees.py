@@ -1,9 +1,9 @@
 """Kernels that grow regression trees on binned columns, and find each row's leaves."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from skoutlier._core.types import Array
 from skoutlier._detectors.conditional.margins import MISSING, N_BINS
@@ -14,10 +14,11 @@ _MIN_LEAF, _MAX_DEPTH = 5, 14
 _N_TRIES = 5
 #: A split must lower the squared error by this many times the node's variance.
 _SIGNIFICANCE = 8.0
+trailing_zeros: Any = numbers.trailing_zeros
 _ONE, _ALL = np.uint64(1), np.uint64(2**64 - 1)
 #: A row moves to node ``left + (bit of mask at its bin of column)``. A leaf is its own
 #: ``left`` and has no bit set, so a walk needs no branch. A missing value goes to
-#: ``if_missing``. Where training met none, that is the tree's node 0, which is no leaf
+#: ``if_missing``. Where few training rows had one, that is the tree's node 0, which is no leaf
 #: of any rows: the tree abstains. The root is node 1.
 NODE = np.dtype(
     [("mask", "u8"), ("column", "u4"), ("left", "u4"), ("if_missing", "u4")]
@@ -193,7 +194,7 @@ def grow_tree(
         values = bins[best_column]
         for i in range(size):
             row = own[i]
-            goes_right = np.intp(best_mask >> np.uint64(values[row]) & _ONE)
+            goes_right: Any = np.intp(best_mask >> np.uint64(values[row]) & _ONE)
             own[np.uintp(n_left)] = spare[np.uintp(n_right)] = row
             n_left += 1 - goes_right
             n_right += goes_right
@@ -201,7 +202,7 @@ def grow_tree(
         for i in range(n_right):
             own[n_left + i] = spare[i]
         nodes[node]["left"] = n_nodes
-        if n_missing:
+        if n_missing > size / 50:
             nodes[node]["if_missing"] = n_nodes + np.intp(
                 best_mask >> np.uint64(MISSING)
             )

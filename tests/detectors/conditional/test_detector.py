@@ -71,10 +71,10 @@ def test_a_broken_formula(column, n_wrong):
     table = invoices()
     rows = first(table, "100 < net < 600", n_wrong)
     table.loc[rows, column] *= np.random.default_rng(0).choice([0.8, 1.2], n_wrong)
-    # A wrong price is mended by another quantity just as well.
-    assert_found(
-        table, rows, [column, "quantity", "net"] if column == "price" else [column]
-    )
+    detector = assert_found(table, rows, table.columns)
+    # Another term may mend the formula just as well, unless a second one holds it.
+    blamed = detector.explain(table.loc[rows]).idxmax(axis=1)
+    assert blamed.isin([column, "quantity"]).mean() >= 0.8
 
 
 def test_a_sum_of_many_terms():

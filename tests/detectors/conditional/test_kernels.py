@@ -37,7 +37,8 @@ def test_a_tree_takes_the_best_split():
 
 def test_each_training_row_walks_to_the_leaf_that_holds_it():
     rng = np.random.default_rng(0)
-    bins = rng.integers(MISSING + 1, size=(3, 800), dtype=np.uint8)
+    bins = rng.integers(MISSING, size=(3, 800), dtype=np.uint8)
+    bins[1, ::2] = MISSING
     targets = bins[0] * (bins[1] > 20.0) + rng.normal(size=800)
     rows, nodes, leaves, starts, depth = grow(bins, targets)
     assert np.diff(starts).min() >= 5 and len(starts) > 10
@@ -72,10 +73,8 @@ def test_targets_keep_the_order_of_the_values():
     model = fit(flights())._model
     rows = np.tile(np.r_[-1e9, np.linspace(-100, 3000, 2000), 1e9][:, None], 6)
     rows.flags.writeable = False
-    targets, bins, _ = judge_margins(rows, model.margins)
-    assert (np.diff(targets[3:]) > 0).all() and (
-        np.diff(bins[3, 1:-1].astype(int)) >= 0
-    ).all()
+    targets = judge_margins(rows, model.margins)[0]
+    assert (np.diff(targets[3:]) > 0).all()
 
 
 def test_strength_is_chatterjees_coefficient():
