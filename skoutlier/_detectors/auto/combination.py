@@ -19,15 +19,15 @@ Weights = dict[str, tuple[float, float]]
 WEIGHTS: dict[bool, Weights] = {
     False: {
         "mahalanobis": (0.4, 0.35),
-        "density": (0.3, 0.0),
-        "low": (0.3, 0.15),
-        "pattern": (0.0, 0.5),
+        "density": (0.33, 0.0),
+        "low": (0.3, 0.08),
+        "pattern": (0.0, 0.57),
     },
     True: {"distance": (0.4, 0.4), "density": (0.3, 0.3), "low": (0.3, 0.3)},
 }
 #: For each specialist: its score for the top rows of a clean table, the score at which
 #: it is sure, and how fast the outlier score rises with its own.
-SPECIALISTS = {"local": (0.55, 1.45, 5.0), "conditional": (8.3, 12.0, 0.5)}
+SPECIALISTS = {"local": (0.55, 1.5, 5.0), "conditional": (9.1, 13.0, 0.42)}
 #: The outlier score of sure evidence. Clean rows hardly ever reach it.
 SURE = 3.5
 #: The share of a clean table that may be flagged.
@@ -37,13 +37,14 @@ MAX_SHARE = 0.01
 _NARROW, _WIDE = 4, 16
 #: Standard scores are damped from about here on, so that none outweighs all the others.
 _DAMPED = 3.0
-#: A voter's score is the consensus with this share of its own, and a specialist's is
-#: its own with this share of the consensus.
-_MIXED = 0.1
-#: A group's score is this much of the consensus, and of its own standard score.
-_GROUP = 0.38
+#: A voter's score is the consensus, with this share of its own vote.
+_OWN_VOTE = 0.1
+#: Sure evidence, of a specialist or of a group, gets this much of the consensus added.
+_BACKING = 0.3
+#: What a standard deviation of a group counts.
+_GROUP = 0.4
 #: The top rows of a clean table have standard scores as a group up to about this.
-_USUAL_GROUP = 6.5
+_USUAL_GROUP = 6.8
 
 
 class Combination(NamedTuple):
@@ -75,10 +76,11 @@ class Combination(NamedTuple):
 
         # The more columns, the more surprising is the usual row's most surprising value.
         usual, sure, slopes = np.transpose(list(SPECIALISTS.values()))
-        shifts = np.maximum(ordered[n_rows // 2, n_voters:] - 0.65 * usual, 0)
+        shifts = np.maximum(ordered[n_rows // 2, n_voters:] - 0.6 * usual, 0)
         # A specialist that is sure of many rows does not fit the table, and counts less.
         n_top = min(50 + n_rows // 100, -(-n_rows // 10))
-        excess = np.maximum((ordered[-1 - n_top, n_voters:] - shifts) / usual, 1) ** 2
+        tops = (ordered[-1 - n_top, n_voters:] - shifts) / usual
+        excess = np.interp(tops, [1, 1.2], [1, 2.3])
         lines = [slopes / excess, SURE - slopes * (sure + shifts / excess)]
 
         group_factor = 0.0
@@ -86,7 +88,7 @@ class Combination(NamedTuple):
             # A regular minority shades into the other rows, where a group stands apart.
             groups = np.sort(_group((scores[:, :n_voters] - moments[0]) / moments[1]))
             highest = groups[groups <= automatic_threshold(groups, MAX_SHARE)][-1]
-            group_factor = float(_USUAL_GROUP / max(highest, _USUAL_GROUP))
+            group_factor = float(_GROUP * _USUAL_GROUP / max(highest, _USUAL_GROUP))
         return cls(
             [*weights, *SPECIALISTS],
             moments,
@@ -105,13 +107,11 @@ class Combination(NamedTuple):
         standard[:, 0] = (_logarithms(voters, self.moments) - mean) / deviation
         votes = _DAMPED * np.arcsinh(standard / _DAMPED)
         consensus = np.einsum("ij,j->i", votes, self.weights)[:, None]
-        votes = (1 - _MIXED) * consensus + _MIXED * votes
+        votes = (1 - _OWN_VOTE) * consensus + _OWN_VOTE * votes
+        backing, (slopes, intercepts) = _BACKING * consensus, self.lines
         if self.group_factor:
-            votes[:, 0] = np.maximum(votes[:, 0], _GROUP * (groups + consensus[:, 0]))
-        slopes, intercepts = self.lines
-        return np.hstack(
-            [votes, slopes * specialists + intercepts + _MIXED * consensus]
-        )
+            votes[:, 0] = np.maximum(votes[:, 0], groups + backing[:, 0])
+        return np.hstack([votes, slopes * specialists + intercepts + backing])
 
 
 def _moments(scores: Array) -> Array:

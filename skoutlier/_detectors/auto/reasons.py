@@ -8,7 +8,7 @@ from skoutlier._detectors.auto.ensemble import SampleEnsemble
 from skoutlier._tables.encoding import Feature
 
 #: So many of a row's highest contributions are described.
-_N_SUSPECTS = 3
+_N_SUSPECTS = 2
 _N_SIMILAR = 20
 #: A value is unusual if at most this share of the rows has it, or one further out.
 _UNUSUAL = 0.05
@@ -67,7 +67,8 @@ class Describer:
             return None
         statement, among = self._statement(j, value), f"{len(known):,} {self._rows}"
         n_equal = np.count_nonzero(known == value)
-        rare = f"{statement}; {n_equal:,} of {among} {'has' if n_equal == 1 else 'have'} that"
+        verb = "has" if n_equal == 1 else "have"
+        rare = f"{statement}; {n_equal:,} of {among} {verb} that"
         if feature.labels:
             if n_equal <= _UNUSUAL * min(len(known), 4 * np.sum(known == 0)):
                 return rare
@@ -79,7 +80,7 @@ class Describer:
             written, *span = feature.texts(value, low, high)
             return out_of_range(feature.name, written, rows, *span)
 
-        for share in _UNUSUAL / 10, _UNUSUAL:
+        for share in 0.001, 0.005, 0.02, _UNUSUAL:
             low, high = known[[outer := int(share * len(known)), -1 - outer]]
             if not low <= value <= high:
                 n_inside = np.count_nonzero((known >= low) & (known <= high))
