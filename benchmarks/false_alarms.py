@@ -5,7 +5,8 @@ labelled, and only the other rows are judged. Alarms come from LOF with
 ``contamination=0.1`` and from scikit-learn's forest with its defaults. A share is the
 mean over tables, detectors and draws of the labelled half, wherever it is defined.
 
-The design was chosen on two thirds of the OddBench tables; no other table had a say.
+The design was chosen on two thirds of the OddBench tables, with a look at the ADBench and
+other ones. The OddBench tables that are put aside had no say.
 """
 
 from functools import cache
