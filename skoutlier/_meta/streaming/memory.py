@@ -13,11 +13,12 @@ from skoutlier._tables.frames import select_rows
 
 #: The first fit needs this many rows, and no block is smaller.
 FEWEST_ROWS = 50
-_BLOCKS_PER_WINDOW = 20
-#: A burst that outlasts this share of the window, and these rows, is a lasting change.
-_PATIENCE, _LEAST_PATIENCE = 0.2, 250
-#: While nothing drifts, the wait for a refit triples, up to this many windows.
-_LONGEST_WAIT = 8
+_BLOCKS_PER_WINDOW = 40
+#: A burst is a lasting change once its alarms exceed this share of the window and this
+#: number, or once it has gone on for three times as many rows.
+_PATIENCE, _LEAST_PATIENCE = 0.1, 200
+#: A full window is fitted again after this many windows: with drift, and without.
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.1, 8
 #: The median score may move this far, in units of the threshold, before a refit.
 _MOST_DRIFT = 0.2
 #: Chance is taken to reach this many standard errors.
@@ -36,13 +37,16 @@ class Memory(NamedTuple):
 
     window: int
     blocks: tuple[Block, ...] = ()
-    #: The rows since the stream began or last changed, and their count at the next fit.
+    #: The rows since the stream began or last changed, and their counts at two fits.
     n_rows: int = 0
+    last_fit: int = 0
     next_fit: int = 0
     #: How many of the latest blocks had too many alarms.
     n_burst_blocks: int = 0
-    #: How far the median score has drifted up since the fit. Scores are lowered by it.
+    #: How far the last block's median score was above the fit's. Scores are lowered by it.
     drift: float = 0.0
+    #: The next fit also learns this many rows from before a change, in case it ends.
+    n_bridging: int = 0
 
     @property
     def block_size(self) -> int:
@@ -63,14 +67,15 @@ class Memory(NamedTuple):
 
     def training_rows(self) -> Table:
         """Return the rows of the window that are to be learnt."""
-        rows = cut(join([block.rows for block in self.blocks]), -self.window, None)
+        first = -min(self.n_rows + self.n_bridging, self.window)
+        rows = cut(join([block.rows for block in self.blocks]), first, None)
         held_back = np.concatenate([block.held_back for block in self.blocks])
-        return select_rows(rows, np.flatnonzero(~held_back[-self.window :]))
+        return select_rows(rows, np.flatnonzero(~held_back[first:]))
 
     def after_fit(self) -> "Memory":
         """Return the memory with the next fit planned."""
         wait = min(2 * self.n_rows, _LONGEST_WAIT * self.window)
-        return self._replace(next_fit=self.n_rows + wait, drift=0.0)
+        return self._replace(last_fit=self.n_rows, next_fit=self.n_rows + wait, n_bridging=0)
 
     def after_block(self, rows: Table, scores: Array, usual: "Usual") -> "Memory":
         """Take in a block, given its scores before any correction for drift."""
@@ -80,25 +85,37 @@ class Memory(NamedTuple):
         # Stray alarms are learnt, or each fit would see shorter tails than the last.
         blocks = (*self.blocks, Block(rows, flagged & is_burst))
         sizes = np.cumsum([len(block.held_back) for block in reversed(blocks)])
-        n_burst_blocks = (self.n_burst_blocks + 1) * is_burst
-        patience = max(_PATIENCE * self.window, _LEAST_PATIENCE)
-        if is_burst and sizes[n_burst_blocks - 1] > min(patience, usual.n_rows - 1):
-            # The change began inside the first of these blocks, among rows from before.
-            lasting = blocks[-max(1, n_burst_blocks - 1) :]
-            return self.starting_with(join([block.rows for block in lasting]))
-
-        drift, next_fit = self.drift, self.next_fit
-        if 2 * n_flagged < n_rows:
-            passed = np.sort(scores[~flagged])
-            moved = passed[len(passed) // 2] - usual.median
-            noise = 1.25 * usual.spread * np.sqrt(1 / len(passed) + 1 / usual.n_rows)
-            drift = moved if moved > _CHANCE / 2 * noise else 0.0
-            if abs(moved) > max(_MOST_DRIFT, _CHANCE * noise):
-                next_fit = 0
-        blocks = blocks[-(sizes.searchsorted(self.window) + 1) :]
-        return Memory(
-            self.window, blocks, self.n_rows + n_rows, next_fit, n_burst_blocks, drift
+        memory = self._replace(
+            blocks=blocks[-(sizes.searchsorted(self.window) + 1) :],
+            n_rows=self.n_rows + n_rows,
+            n_burst_blocks=(self.n_burst_blocks + 1) * bool(is_burst),
         )
+        if 2 * n_flagged < n_rows:
+            memory = memory._follow_drift(scores[~flagged], usual)
+        return memory._accept_if_lasting(usual) if is_burst else memory
+
+    def _follow_drift(self, passed: Array, usual: "Usual") -> "Memory":
+        moved = float(np.sort(passed)[len(passed) // 2] - usual.median)
+        noise = 1.25 * usual.spread * np.sqrt(1 / len(passed) + 1 / usual.n_rows)
+        next_fit = self.next_fit
+        if abs(moved) > max(_MOST_DRIFT, _CHANCE * noise):
+            wait = min(self.last_fit, int(_SHORTEST_WAIT * self.window))
+            next_fit = min(next_fit, self.last_fit + wait)
+        drift = moved if moved > _CHANCE / 2 * noise else 0.0
+        return self._replace(next_fit=next_fit, drift=drift)
+
+    def _accept_if_lasting(self, usual: "Usual") -> "Memory":
+        burst = self.blocks[-self.n_burst_blocks :]
+        held_back = np.concatenate([block.held_back for block in burst])
+        # A model of few rows earns little patience.
+        patience = min(max(_PATIENCE * self.window, _LEAST_PATIENCE), usual.n_rows / 2)
+        if held_back.sum() <= patience and len(held_back) < min(3 * patience, self.window):
+            return self
+        learnt = [Block(rows, np.zeros_like(mask)) for rows, mask in burst]
+        # The change began inside the first of these blocks.
+        n_rows = max(len(held_back) - len(burst[0].held_back), FEWEST_ROWS)
+        blocks = (*self.blocks[: -len(burst)], *learnt)
+        return Memory(self.window, blocks, n_rows, n_bridging=n_rows)
 
 
 class Usual(NamedTuple):

@@ -171,7 +171,7 @@ def _time_column(cells: Values, column: Column | None) -> Column:
     if column.kind not in ("date", "number"):
         raise ValueError(
             f"time must be a column of dates or numbers, but {cells.name!r} holds "
-            f"{', '.join(map(repr, cells.sample()[:3])) or 'no values'}."
+            f"{', '.join(map(repr, cells.sample[:3])) or 'no values'}."
         )
     if cells.dtype_kind in "iuf":
         first = next(iter(cells.series.dropna()), 0)

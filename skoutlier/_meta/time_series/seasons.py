@@ -57,7 +57,7 @@ def choose_period(clock: Clock, x: Array, current: float, is_dated: bool) -> flo
         is_new = abs(period - best) > period / 1000
         if (
             is_new
-            and 1.5 * clock.step < period < span / 1.9
+            and 1.5 * clock.step < period < span / 1.75
             and all(
                 _advantage(clock, x, period, rival) > _SIGNIFICANT for rival in rivals
             )

@@ -37,7 +37,7 @@ def describe(
         return np.nan, f"{name} is {write(values[row])}, flat for {flat}"
     if np.isnan(low):
         return forecast, f"{stated}, too early in its series to be judged"
-    usual, size = f"{write(low)} to {write(high)}", judged[state.OBSERVED, row]
+    usual, size = _span(low, high, write), judged[state.OBSERVED, row]
     lately = f"over about {signals.SPANS[signal]} rows"
     if signal == signals.DISAGREEMENT:
         return centre, f"{stated}, where the other columns suggest {usual}"
@@ -48,15 +48,19 @@ def describe(
     if signal == signals.LEVEL:
         level = f"its level {lately} is {write(size)}, where {usual} is usual"
         return (low + high) / 2, f"{stated}; {level}"
+    write = _writer(size, low, high)
     if signal == signals.SPREAD:
-        changes = f"it varies by {format_number(size, 3)} a row {lately}"
-        usual = f"{format_number(low, 3)} to {format_number(high, 3)}"
-        return forecast, f"{stated}; {changes}, where {usual} is usual"
+        changes = f"{lately} it varies by {write(size)} a row"
+        return forecast, f"{stated}; {changes}, where {_span(low, high, write)} is usual"
     norm = "its usual level"
     if signal == signals.LONG_DISAGREEMENT:
         norm = "what the other columns suggest"
-    side = f"about {format_number(abs(size), 2)} {'above' if size > 0 else 'below'}"
+    side = f"{write(abs(size))} {'above' if size > 0 else 'below'}"
     return values[row] - size, f"{stated}; {lately} it has been {side} {norm}"
+
+
+def _span(low: float, high: float, write: Callable[[float], str]) -> str:
+    return " to ".join(dict.fromkeys([write(low), write(high)]))
 
 
 def _writer(*values: float) -> Callable[[float], str]:
@@ -104,16 +108,15 @@ def _aftermath(
 
 
 def _moment(rows: Readings, row: int, is_dated: bool) -> str:
-    local = rows.times[row] + rows.utc_offsets[row]
     if not is_dated:
         return ""
+    local = rows.times[row] + rows.utc_offsets[row]
     moment = pd.Timestamp(np.datetime64(round(local), "s"))
     day = f"on {moment.day_name()} {moment.date()}"
-    if (
-        np.diff(rows.times[max(row - 1, 0) : row + 2]) >= 0.9 * DAY
-    ).all() and not local % DAY:
+    near = slice(max(row - 1, 0), row + 2)
+    if not ((rows.times[near] + rows.utc_offsets[near]) % DAY).any():
         return f" {day}"
-    return f" at {moment.time().isoformat('seconds' if moment.second else 'minutes')} {day}"
+    return f" at {moment.time().isoformat().removesuffix(':00')} {day}"
 
 
 def _duration(seconds: float) -> str:

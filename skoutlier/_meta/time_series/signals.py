@@ -24,6 +24,9 @@ SPANS = np.array([1, 1, 1, 1, 16, 16, 16, 1, 16])
 #: The forecasts follow the level at these rates, each with and without the season.
 _RATES = np.array([1, 1 / 4, 1 / 32])
 _LONG_SPAN = 2048
+#: A forecast error of this many mean errors, as from a code for no data, would linger in
+#: the averages. They start afresh instead.
+_WILD = 30.0
 #: A cycle has this many parts, each with its own spread. So many rows' worth of the
 #: whole cycle's spread are mixed into it.
 _N_PHASES, _PRIOR_ROWS = 24, 8
@@ -34,6 +37,7 @@ TRACKER = np.dtype(
         ("n_values", "f8"),
         ("last_time", "f8"),
         ("run", "f8"),
+        ("n_since_reset", "f8"),
         ("levels", "f8", len(_RATES)),
         # How far the level lies above that of each earlier cycle.
         ("cycle_offsets", "f8", (len(_RATES), N_CYCLES)),
@@ -84,10 +88,13 @@ def compute_signals(
                 for k in range(N_CYCLES):
                     work[k] = cycles[k] + tracker.cycle_offsets[r, k]
                 forecasts[1, r] = median(work, value, scratch)
-        centre[JUMP] = _best_forecast(tracker, forecasts, value, n_steps)
+        centre[JUMP], wild = _best_forecast(tracker, forecasts, value, n_steps)
+        is_wild = abs(value - centre[JUMP]) > wild
+        if is_wild:
+            tracker.n_since_reset, tracker.averages[:] = 0, 0
         unit[JUMP] = n_steps
         centre[DISAGREEMENT] = predicted[i]
-        _follow_levels(tracker, cycles, value, n_steps)
+        _follow_levels(tracker, cycles, value, n_steps, wild)
 
         signal[FLAT] = tracker.run
         for s in SEASONAL, JUMP, VALUE, DISAGREEMENT:
@@ -98,7 +105,8 @@ def compute_signals(
             (SPREAD, abs(signal[JUMP])),
             (LONG_DISAGREEMENT, signal[DISAGREEMENT]),
         ):
-            signal[s] = _average(tracker.averages[s], averaged, SPANS[s])
+            if not is_wild:
+                signal[s] = _average(tracker.averages[s], averaged, SPANS[s])
     return signals, centres, units
 
 
@@ -133,30 +141,39 @@ def _relative_spread(tracker: np.record, phase: float, deviation: float) -> floa
 @inlined
 def _best_forecast(
     tracker: np.record, forecasts: Array, value: float, n_steps: float
-) -> float:
-    """Return the forecast with the least mean error so far, and count this row's."""
+) -> tuple[float, float]:
+    """Return the forecast with the least mean error so far, and count this row's.
+
+    With it comes the error that would be wild.
+    """
     errors = tracker.forecast_errors
     best, least = np.nan, np.inf
     for kind in range(2):
         for r in range(len(_RATES)):
-            forecast = forecasts[kind, r]
             if errors[kind, r] < least:
-                best, least = forecast, errors[kind, r]
-            error = abs(value - (forecasts[0, r] if np.isnan(forecast) else forecast))
-            weight = min(tracker.n_values, _LONG_SPAN)
-            errors[kind, r] += (error / n_steps - errors[kind, r]) / weight
-    return best
+                best, least = forecasts[kind, r], errors[kind, r]
+    wild = _WILD * least * n_steps if least else np.inf
+    weight = min(tracker.n_values, _LONG_SPAN)
+    for kind in range(2):
+        for r in range(len(_RATES)):
+            forecast = forecasts[kind * (not np.isnan(forecasts[kind, r])), r]
+            error = min(abs(value - forecast), wild) / n_steps
+            errors[kind, r] += (error - errors[kind, r]) / weight
+    return best, wild
 
 
 @inlined
 def _follow_levels(
-    tracker: np.record, cycles: Array, value: float, n_steps: float
+    tracker: np.record, cycles: Array, value: float, n_steps: float, wild: float
 ) -> None:
     levels, offsets = tracker.levels, tracker.cycle_offsets
+    tracker.n_since_reset += 1
     for r in range(len(_RATES)):
-        rate = max(_RATES[r] * n_steps, 1 / tracker.n_values)
+        rate = max(_RATES[r] * n_steps, 1 / tracker.n_since_reset)
         levels[r] = value if rate >= 1 else levels[r] + rate * (value - levels[r])
         for k in range(N_CYCLES):
-            offset = value - cycles[k]
-            change = min(rate, 1.0) * (offset - offsets[r, k])
-            offsets[r, k] = offset if np.isnan(change) else offsets[r, k] + change
+            change = value - cycles[k] - offsets[r, k]
+            if rate < 1 and abs(change) < wild:
+                offsets[r, k] += rate * change
+            else:
+                offsets[r, k] = value - cycles[k]

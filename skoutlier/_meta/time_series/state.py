@@ -25,10 +25,10 @@ from skoutlier._numba.compiling import kernel
 _LONGEST_WAIT, _FIRST_REVIEW = 1024, 32
 
 #: The fields of a judgement, for each column and row.
-OWN, JOINT, SIGNAL, OBSERVED, CENTRE, LOW, HIGH, FORECAST, BAND_LOW, BAND_HIGH = range(
-    10
-)
-N_FIELDS = 10
+OWN, JOINT, OF_JUMP, SUDDEN = range(4)  # The scores that report_once takes.
+SIGNAL, OBSERVED, CENTRE, LOW, HIGH = range(4, 9)  # The signal that gives the reason.
+FORECAST, BAND_LOW, BAND_HIGH = range(9, 12)
+N_FIELDS = 12
 
 
 class Readings(NamedTuple):
@@ -112,9 +112,8 @@ class State:
         while start < n_rows:
             part = slice(start, start + state.next_review - state.n_rows)
             judged = state._judge(rows.take(part))
-            own, joint = np.ascontiguousarray(judged[[OWN, JOINT]])
             scores[part], blamed[part] = report_once(
-                own, joint, state.threshold, state.incidents
+                judged[:SIGNAL], state.threshold, state.incidents
             )
             if details is not None:
                 details.append(judged)
@@ -187,8 +186,11 @@ def _summarise(
         for other in range(N_SIGNALS):
             field = OWN if other < DISAGREEMENT else JOINT
             judged[field, i] = max(judged[field, i], scores[i, other])
+            if other == VALUE:
+                judged[SUDDEN, i] = judged[OWN, i]
             if scores[i, s] <= threshold and scores[i, other] > scores[i, s]:
                 s = other
+        judged[OF_JUMP, i] = scores[i, JUMP]
         judged[SIGNAL, i], judged[CENTRE, i] = s, centres[i, s]
         judged[OBSERVED, i], judged[FORECAST, i] = signals[i, s], centres[i, JUMP]
         if np.isnan(signals[i, VALUE]):

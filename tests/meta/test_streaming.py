@@ -1,0 +1,180 @@
+"""StreamingDetector follows drift in bounded memory, however the stream is cut."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import neighbors
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skoutlier import (
+    IsolationForest,
+    KNNDetector,
+    LocalOutlierFactor,
+    StreamingDetector,
+    load,
+    save,
+)
+from tests.common import cloud
+
+
+def stream(detector, X, size=100):
+    batches = (X[start : start + size] for start in range(0, X.shape[0], size))
+    return np.concatenate([detector.partial_fit(b).outlier_scores_ for b in batches])
+
+
+def eventful():
+    """Slow drift, a burst, and then a lasting change."""
+    X = cloud(2, 2000) + np.linspace(0, 3, 2000)[:, None]
+    X[700:760] += 10
+    X[1300:] -= 15
+    return X
+
+
+def orders(n_rows=900):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "placed": pd.date_range("2024", periods=n_rows, freq="37min"),
+            "shop": pd.Categorical(rng.choice(["north", "south"], n_rows)),
+            "price": [f"${x:.2f}" for x in rng.normal(50, 5, n_rows)],
+        }
+    )
+
+
+@settings(max_examples=10)
+@given(st.lists(st.integers(1, 1999), min_size=1, max_size=8))
+def test_scores_do_not_depend_on_the_batches(cuts):
+    X, detector = eventful(), StreamingDetector(IsolationForest(n_estimators=20), window=500)
+    whole = stream(StreamingDetector(IsolationForest(n_estimators=20), window=500), X, len(X))
+    parts = [detector.partial_fit(b).outlier_scores_ for b in np.split(X, sorted(cuts))]
+    assert_array_equal(np.concatenate(parts), whole)
+
+
+def test_a_batch_is_scored_by_a_fit_to_the_window_before_it():
+    X = cloud(2, 720)
+    detector = StreamingDetector(KNNDetector(), window=500).fit(X[:700])
+    plain = KNNDetector().fit(X[200:700])
+    median = np.median(plain.outlier_scores_)
+    expected = (-plain.score_samples(X[700:]) - median) / (-plain.offset_ - median)
+    assert_allclose(stream(detector, X[700:], 1), expected)
+
+
+@pytest.mark.parametrize("estimator", [None, IsolationForest(), KNNDetector()], ids=str)
+def test_drift_raises_few_alarms_and_hides_no_outlier(estimator):
+    X = cloud(3, 4000) + np.linspace(0, 6, 4000)[:, None]
+    planted = np.arange(1500, 4000, 250)
+    X[planted] += [9, -9, 9]
+    flagged = stream(StreamingDetector(estimator, window=1000), X) > 1
+    assert flagged[planted].all()
+    assert flagged[1000:].mean() < 0.05
+
+
+def test_a_burst_does_not_become_normal():
+    X = cloud(2, 3000)
+    for start in 600, 1450, 2500:  # The second spans a refit.
+        X[start : start + 120] = 8 + X[start : start + 120] / 10
+    detector = StreamingDetector(KNNDetector(), window=1000).fit(X[:500])
+    flagged, is_burst = stream(detector, X[500:]) > 1, X[500:, 0] > 6
+    assert flagged[is_burst].all() and flagged[~is_burst].mean() < 0.04
+
+
+def test_a_lasting_change_becomes_normal_and_the_past_is_forgotten():
+    X = cloud(2, 3000)
+    X[1500:] += 10
+    detector = StreamingDetector(KNNDetector(), window=1000)
+    flagged = stream(detector, X) > 1
+    assert flagged[1500:1700].all() and flagged[1800:].mean() < 0.04
+    assert detector.predict([[0, 0], [10, 10]]).tolist() == [-1, 1]
+
+
+def test_the_return_from_a_long_burst_raises_few_alarms():
+    X = cloud(2, 2500)
+    X[1500:1850] += 10
+    flagged = stream(StreamingDetector(KNNDetector(), window=1000), X) > 1
+    assert flagged[1850:].mean() < 0.04
+
+
+def test_memory_is_bounded():
+    detector, sizes = StreamingDetector(IsolationForest(n_estimators=10), window=200), []
+    for seed in range(40):
+        sizes.append(len(pickle.dumps(detector.partial_fit(cloud(3, 500, seed)))))
+    assert max(sizes[20:]) < 1.2 * max(sizes[:5])
+
+
+@pytest.mark.parametrize("n_before", [0, 10, 420])
+@pytest.mark.parametrize("n_rows", [2, 2000])
+def test_scoring_and_bad_batches_change_nothing(n_before, n_rows):
+    X, bad = eventful(), cloud(2, n_rows)
+    bad[-1, 0] = np.nan
+    detector = StreamingDetector(KNNDetector(), window=500)
+    if n_before:
+        detector.partial_fit(X[:n_before]).reasons(X[:900])
+    with pytest.raises(ValueError, match="NaN"):
+        detector.partial_fit(bad)
+    expected = stream(StreamingDetector(KNNDetector(), window=500), X)
+    assert_array_equal(stream(detector, X[n_before:]), expected[n_before:])
+
+
+def test_the_latest_batch_keeps_its_scores_and_is_not_referred_to():
+    X, detector = eventful(), StreamingDetector(KNNDetector(), window=500)
+    batch = X[:1500].copy()
+    found = detector.partial_fit(batch).reasons(batch)
+    assert sorted(found.index) == np.flatnonzero(detector.labels_ == -1).tolist()
+    batch[:] = 0
+    expected = stream(StreamingDetector(KNNDetector(), window=500), X)
+    assert_array_equal(stream(detector, X[1500:]), expected[1500:])
+
+
+@pytest.mark.parametrize("n_before", [20, 730, 1420])
+@pytest.mark.parametrize("scaled", [False, True])
+def test_a_saved_stream_resumes_exactly(n_before, scaled, tmp_path):
+    X = eventful()
+    estimator = make_pipeline(StandardScaler(), KNNDetector()) if scaled else IsolationForest()
+    detector = StreamingDetector(estimator, window=500).partial_fit(X[:n_before])
+    save(detector, tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    assert_array_equal(stream(loaded, X[n_before:]), stream(detector, X[n_before:]))
+
+
+def test_a_raw_table_streams_in_any_form(tmp_path):
+    X = orders()
+    X.loc[800, "price"] = "$5000.00"
+    expected = stream(StreamingDetector(window=300), X, len(X))
+    assert expected.argmax() == 800 and (expected > 1).mean() < 0.05
+    detector = StreamingDetector(window=300).partial_fit(X[:760])
+    save(detector, tmp_path / "model")
+    detector = load(tmp_path / "model")
+    assert detector.reasons(X[760:], top=1).loc[800, "column"] == "price"
+    batches = pl.from_pandas(X[760:790]), X[790:791].to_dict("records"), X[791:]
+    scores = [detector.partial_fit(batch).outlier_scores_ for batch in batches]
+    assert_allclose(np.concatenate(scores), expected[760:])
+
+
+@pytest.mark.parametrize(
+    ("estimator", "convert"),
+    [
+        (LocalOutlierFactor(), np.asarray),
+        (neighbors.LocalOutlierFactor(), np.asarray),
+        (KNNDetector(), sparse.csr_array),
+    ],
+    ids=["LOF", "scikit-learn's", "sparse"],
+)
+def test_other_detectors_and_sparse_rows(estimator, convert):
+    X = cloud(3, 800)
+    X[700, 1] = 20
+    detector = StreamingDetector(estimator, window=300)
+    assert stream(detector, convert(X)).argmax() == 700
+    assert detector.reasons(convert(X[690:710]), top=1)["column"].tolist() == ["x1"]
+
+
+def test_a_small_window_is_refused():
+    with pytest.raises(ValueError, match="window"):
+        StreamingDetector(window=10).partial_fit(cloud())
