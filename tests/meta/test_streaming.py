@@ -52,8 +52,13 @@ def orders(n_rows=900):
 @settings(max_examples=10)
 @given(st.lists(st.integers(1, 1999), min_size=1, max_size=8))
 def test_scores_do_not_depend_on_the_batches(cuts):
-    X, detector = eventful(), StreamingDetector(IsolationForest(n_estimators=20), window=500)
-    whole = stream(StreamingDetector(IsolationForest(n_estimators=20), window=500), X, len(X))
+    X, detector = (
+        eventful(),
+        StreamingDetector(IsolationForest(n_estimators=20), window=500),
+    )
+    whole = stream(
+        StreamingDetector(IsolationForest(n_estimators=20), window=500), X, len(X)
+    )
     parts = [detector.partial_fit(b).outlier_scores_ for b in np.split(X, sorted(cuts))]
     assert_array_equal(np.concatenate(parts), whole)
 
@@ -103,7 +108,10 @@ def test_the_return_from_a_long_burst_raises_few_alarms():
 
 
 def test_memory_is_bounded():
-    detector, sizes = StreamingDetector(IsolationForest(n_estimators=10), window=200), []
+    detector, sizes = (
+        StreamingDetector(IsolationForest(n_estimators=10), window=200),
+        [],
+    )
     for seed in range(40):
         sizes.append(len(pickle.dumps(detector.partial_fit(cloud(3, 500, seed)))))
     assert max(sizes[20:]) < 1.2 * max(sizes[:5])
@@ -137,7 +145,9 @@ def test_the_latest_batch_keeps_its_scores_and_is_not_referred_to():
 @pytest.mark.parametrize("scaled", [False, True])
 def test_a_saved_stream_resumes_exactly(n_before, scaled, tmp_path):
     X = eventful()
-    estimator = make_pipeline(StandardScaler(), KNNDetector()) if scaled else IsolationForest()
+    estimator = (
+        make_pipeline(StandardScaler(), KNNDetector()) if scaled else IsolationForest()
+    )
     detector = StreamingDetector(estimator, window=500).partial_fit(X[:n_before])
     save(detector, tmp_path / "model")
     loaded = load(tmp_path / "model")

@@ -50,7 +50,7 @@ def machines():
     ("rows", "change", "words"),
     [
         (slice(1000, 1001), lambda x: x + 12, "is usual"),
-        (slice(1000, None), lambda x: x + 9, "and then stays near"),
+        (slice(1000, None), lambda x: x + 9, "too high"),
         (slice(1000, 1090), lambda x: x + 6 * noise(1, 90), "is usual"),
         (slice(1000, 1200), lambda x: x - 0.95 * noise()[1000:1200], "varies by"),
         (slice(1000, 1072), lambda x: x[0], "flat for 72 hours"),
@@ -64,8 +64,7 @@ def test_a_fault_is_reported_once(rows, change, words, season):
     X = hourly(x=x)
     found = TimeSeriesDetector().fit(X).reasons(X).loc[lambda f: f.index >= 1000]
     assert len(found) == 1 and found.index[0] < 1150
-    if not (season and "stays" in words):
-        assert words in found["reason"].iloc[0]
+    assert words in found["reason"].iloc[0]
 
 
 def test_a_value_that_is_wrong_for_its_hour():
@@ -190,7 +189,9 @@ def test_late_and_resent_rows_take_their_place_in_time():
     X = hourly(x=DAILY + noise())
     expected = TimeSeriesDetector().fit(X).outlier_scores_
     detector = TimeSeriesDetector().fit(X[:800].drop([500, 501]))
-    assert_array_equal(detector.partial_fit(X[500:502]).outlier_scores_, expected[500:502])
+    assert_array_equal(
+        detector.partial_fit(X[500:502]).outlier_scores_, expected[500:502]
+    )
     assert_array_equal(detector.partial_fit(X[790:]).outlier_scores_, expected[790:])
 
 
@@ -248,7 +249,9 @@ def test_a_saved_detector_resumes_exactly(tmp_path):
     detector = TimeSeriesDetector("at", "machine").fit(X[:500]).partial_fit(X[500:840])
     save(detector, tmp_path / "model")
     loaded = load(tmp_path / "model")
-    pd.testing.assert_frame_equal(loaded.reasons(X[500:840]), detector.reasons(X[500:840]))
+    pd.testing.assert_frame_equal(
+        loaded.reasons(X[500:840]), detector.reasons(X[500:840])
+    )
     for batch in X[840:900], X[900:]:
         expected = detector.partial_fit(batch).outlier_scores_
         assert_array_equal(loaded.partial_fit(batch).outlier_scores_, expected)

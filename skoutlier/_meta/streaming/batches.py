@@ -52,5 +52,5 @@ def are_equal(X: Table, other: Table) -> bool:
     if is_frame(X):
         return bool(X.equals(other))
     if sparse.issparse(X):
-        return not (X != other).nnz
-    return bool(((X == other) | ((X != X) & (other != other))).all())
+        return not (other != X).nnz
+    return bool(((other == X) | ((X != X) & (other != other))).all())

@@ -75,7 +75,9 @@ class Memory(NamedTuple):
     def after_fit(self) -> "Memory":
         """Return the memory with the next fit planned."""
         wait = min(2 * self.n_rows, _LONGEST_WAIT * self.window)
-        return self._replace(last_fit=self.n_rows, next_fit=self.n_rows + wait, n_bridging=0)
+        return self._replace(
+            last_fit=self.n_rows, next_fit=self.n_rows + wait, n_bridging=0
+        )
 
     def after_block(self, rows: Table, scores: Array, usual: "Usual") -> "Memory":
         """Take in a block, given its scores before any correction for drift."""
@@ -109,7 +111,9 @@ class Memory(NamedTuple):
         held_back = np.concatenate([block.held_back for block in burst])
         # A model of few rows earns little patience.
         patience = min(max(_PATIENCE * self.window, _LEAST_PATIENCE), usual.n_rows / 2)
-        if held_back.sum() <= patience and len(held_back) < min(3 * patience, self.window):
+        if held_back.sum() <= patience and len(held_back) < min(
+            3 * patience, self.window
+        ):
             return self
         learnt = [Block(rows, np.zeros_like(mask)) for rows, mask in burst]
         # The change began inside the first of these blocks.

@@ -92,6 +92,7 @@ class TimeSeriesDetector(BaseDetector):
     ... })
     >>> X.loc[435, "load"] = 27
     >>> TimeSeriesDetector(time="at").fit(X).reasons(X)["reason"].tolist()
+    ['load is 27 at 03:00 on Tuesday 2024-03-19, where 11.6 to 13.8 is usual']
     """
 
     _layout: Layout

@@ -8,7 +8,7 @@ from skoutlier._numba.compiling import inlined, kernel
 #: An incident opens with a score near the threshold, and raises its alarm with the first
 #: above it. It is over after this many rows with neither.
 _QUIET_ROWS, _NEAR = 24, 0.85
-#: A row that scores this many times the incident's peak is an incident of its own...
+#: A jump that scores this many times the incident's peak is an incident of its own...
 _ESCALATION = 2.5
 #: ...and so is a lone jump, if only moving averages keep the incident open, or if it has
 #: lasted this many rows. Before that, a jump may be the return to normal.
@@ -42,7 +42,8 @@ def report_once(
             score = max(
                 _reported(alone, incident), _reported(together, incidents[n_columns])
             )
-            if incident.peak > 1 and incident.smooth_rows > _QUIET_ROWS:
+            is_lone = incident.smooth_rows > _QUIET_ROWS
+            if incident.peak > 1 and (is_lone or jump > _ESCALATION * incident.peak):
                 score = max(score, jump)
             # Two columns disagree equally. The one that is also odd alone is to blame.
             blame = score + min(alone, together) * (score > 1)
@@ -50,7 +51,9 @@ def report_once(
                 most_blame, blamed[i] = blame, j
             scores[i] = max(scores[i], score * threshold)
             highest = max(highest, alone, together)
-            unrest = jump if incident.n_rows > _LONG_INCIDENT else sudden[j, i] / threshold
+            unrest = (
+                jump if incident.n_rows > _LONG_INCIDENT else sudden[j, i] / threshold
+            )
             incident.smooth_rows = (incident.smooth_rows + 1) * (unrest < _SMOOTH)
             _follow(incident, max(alone, together))
         _follow(incidents[n_columns], highest)
@@ -60,7 +63,7 @@ def report_once(
 @inlined
 def _reported(ratio: float, incident: np.record) -> float:
     """Put a score, given in thresholds, under ``_NEAR`` if an open incident explains it."""
-    is_new = ratio > _ESCALATION * incident.peak or incident.peak <= 1 < ratio
+    is_new = incident.peak == 0 or incident.peak <= 1 < ratio
     return ratio if is_new or ratio <= _NEAR else _NEAR - 0.01 / ratio
 
 

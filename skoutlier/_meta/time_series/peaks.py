@@ -27,6 +27,8 @@ _WARM_UP = 24
 _LONGEST_CORRELATION = 32
 #: Peaks may tie, so they count as spread over this share of the signal's usual range.
 _LEAST_SPREAD = 0.085
+#: The most that a signal scores if it has had no spread to measure its deviation by.
+_UNMEASURED = 2.0
 _LEAST_RUN, _MOST_SCORE = 3.0, 1e6
 _MEDIAN, _QUARTILE, _ALLOWED = range(3)
 
@@ -69,12 +71,13 @@ def score_signals(signals: Array, pasts: Array, margin: float) -> tuple[Array, A
             low, high = -limits[s, 1, _QUARTILE], limits[s, 0, _QUARTILE]
             if counts[s] >= _FEWEST_BLOCKS and not is_constant:
                 usual[i, s, 0], usual[i, s, 1] = low, high
+                caution = margin * (1 + (_WARM_UP / _count_independent(past)) ** 2)
                 ratio = -np.inf
                 for side in range(1 if s == FLAT else 2):
                     excess = signal * (1 - 2 * side) - limits[s, side, _MEDIAN]
-                    allowed = limits[s, side, _ALLOWED] + precision * (s != FLAT)
-                    ratio = max(ratio, excess / allowed)
-                ratio /= margin * (1 + (_WARM_UP / _count_independent(past)) ** 2)
+                    allowed = limits[s, side, _ALLOWED]
+                    beyond = excess / max(allowed, precision * (s != FLAT)) / caution
+                    ratio = max(ratio, beyond if allowed else min(beyond, _UNMEASURED))
                 scores[i, s] = min(ratio, _MOST_SCORE) if ratio > 1 else 1 / (2 - ratio)
             middle = (low + high) / 2
             past.n_crossings += (signal > middle) != (past.latest > middle)

@@ -12,7 +12,7 @@ from skoutlier._tables.dates import DAY
 #: A day, a week and a year, in seconds.
 CALENDAR = DAY * 1.0, DAY * 7.0, DAY * 365.25
 #: A value is compared with those of this many earlier cycles.
-N_CYCLES = 7
+N_CYCLES = 9
 #: The t statistic by which a period must beat its rivals.
 _SIGNIFICANT = 3.0
 #: Multiples of the golden ratio spread over all phases, so this share of a period

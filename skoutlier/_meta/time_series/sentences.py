@@ -43,7 +43,7 @@ def describe(
         return centre, f"{stated}, where the other columns suggest {usual}"
     if signal in (signals.SEASONAL, signals.JUMP, signals.VALUE):
         expected = (low + high) / 2 if signal == signals.VALUE else centre
-        after = _aftermath(values, judged, row, write)
+        after = _aftermath(values, judged, row, expected, series.after.periods[column])
         return expected, f"{stated}, where {usual} is usual{after}"
     if signal == signals.LEVEL:
         level = f"its level {lately} is {write(size)}, where {usual} is usual"
@@ -51,7 +51,10 @@ def describe(
     write = _writer(size, low, high)
     if signal == signals.SPREAD:
         changes = f"{lately} it varies by {write(size)} a row"
-        return forecast, f"{stated}; {changes}, where {_span(low, high, write)} is usual"
+        return (
+            forecast,
+            f"{stated}; {changes}, where {_span(low, high, write)} is usual",
+        )
     norm = "its usual level"
     if signal == signals.LONG_DISAGREEMENT:
         norm = "what the other columns suggest"
@@ -94,13 +97,15 @@ def _run_around(values: Array, row: int) -> Array:
 
 
 def _aftermath(
-    values: Array, judged: Array, row: int, write: Callable[[float], str]
+    values: Array, judged: Array, row: int, expected: float, period: float
 ) -> str:
     later = slice(row + 1, row + 1 + _AFTERMATH)
-    following, (low, high) = values[later], judged[[state.LOW, state.HIGH], row]
-    stays_out = following > high if values[row] > high else following < low
-    if stays_out.sum() >= 0.75 * _AFTERMATH:
-        return f", and then stays near {write(np.nanmedian(following))}"
+    following, jump = values[later], values[row] - expected
+    season = judged[state.SEASON, later] - judged[state.SEASON, row] if period else 0
+    offsets = (following - season - expected) * np.sign(jump)
+    if np.count_nonzero(offsets > abs(jump) / 2) >= 0.75 * _AFTERMATH:
+        size = format_number(np.nanmedian(offsets), 2)
+        return f", and then stays about {size} too {'high' if jump > 0 else 'low'}"
     swings = (following < judged[state.BAND_LOW, later]) | (
         following > judged[state.BAND_HIGH, later]
     )

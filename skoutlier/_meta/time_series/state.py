@@ -14,6 +14,7 @@ from skoutlier._meta.time_series.signals import (
     DISAGREEMENT,
     JUMP,
     N_SIGNALS,
+    SEASONAL,
     TRACKER,
     VALUE,
     compute_signals,
@@ -27,8 +28,8 @@ _LONGEST_WAIT, _FIRST_REVIEW = 1024, 32
 #: The fields of a judgement, for each column and row.
 OWN, JOINT, OF_JUMP, SUDDEN = range(4)  # The scores that report_once takes.
 SIGNAL, OBSERVED, CENTRE, LOW, HIGH = range(4, 9)  # The signal that gives the reason.
-FORECAST, BAND_LOW, BAND_HIGH = range(9, 12)
-N_FIELDS = 12
+FORECAST, BAND_LOW, BAND_HIGH, SEASON = range(9, 13)
+N_FIELDS = 13
 
 
 class Readings(NamedTuple):
@@ -190,7 +191,7 @@ def _summarise(
                 judged[SUDDEN, i] = judged[OWN, i]
             if scores[i, s] <= threshold and scores[i, other] > scores[i, s]:
                 s = other
-        judged[OF_JUMP, i] = scores[i, JUMP]
+        judged[OF_JUMP, i], judged[SEASON, i] = scores[i, JUMP], centres[i, SEASONAL]
         judged[SIGNAL, i], judged[CENTRE, i] = s, centres[i, s]
         judged[OBSERVED, i], judged[FORECAST, i] = signals[i, s], centres[i, JUMP]
         if np.isnan(signals[i, VALUE]):
