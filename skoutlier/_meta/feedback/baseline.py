@@ -44,13 +44,12 @@ class Baseline:
         self.lookup, self.duplicate_groups = RowLookup.of(fingerprints(rows, 1))
 
         self._knots, counts = np.unique(scores, return_counts=True)
-        self._surprisals = np.log((len(scores) + 1) / counts[::-1].cumsum()[::-1])
+        self._log_tails = np.log((len(scores) + 1) / counts[::-1].cumsum()[::-1])
         threshold = score_threshold(estimator)
         self._median = np.quantile(scores, 0.5, method="lower")
         self._unit = abs(threshold - self._median) or abs(threshold) or 1.0
-        #: The detector's threshold and training scores, on the scale of ``surprisal``.
+        #: The detector's threshold, on the scale of ``surprisal``.
         self.threshold = float(self.surprisal(np.array(threshold)))
-        self.surprisals = self.surprisal(scores)
 
     @classmethod
     def of(cls, estimator: Any, X: Table) -> "Baseline":
@@ -92,7 +91,7 @@ class Baseline:
         """
         with np.errstate(over="ignore"):
             distances = np.nan_to_num((scores - self._median) / self._unit)
-        return np.interp(scores, self._knots, self._surprisals) + np.arcsinh(distances)
+        return np.interp(scores, self._knots, self._log_tails) + np.arcsinh(distances)
 
 
 def _optimism(estimator: Any, X: Table, scores: Array) -> Array:

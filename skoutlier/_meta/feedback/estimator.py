@@ -113,11 +113,9 @@ class FeedbackDetector(DetectorWrapper):
         if self.random_state is not None or not hasattr(self, "_seed"):
             self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         baseline = Baseline.of(seeded_clone(self._given_estimator(), self._seed), X)
-        self._adopt(baseline)
         n_rows = len(baseline.scores)
-        self._known = known = read_labels(
-            np.full(n_rows, np.nan) if y is None else y, n_rows
-        )
+        known = read_labels(np.full(n_rows, np.nan) if y is None else y, n_rows)
+        self._adopt(baseline, known)
 
         outliers, normal = np.flatnonzero(known.outlier), np.flatnonzero(known.normal)
         others, unknown = np.flatnonzero(~known.outlier), np.flatnonzero(~known.known)
@@ -127,7 +125,7 @@ class FeedbackDetector(DetectorWrapper):
         self._normal_forest, like_normal = SimilarityForest.fit(
             baseline.rows, normal, outliers, unknown, self._seed, self.n_jobs
         )
-        surprisals = self._discounted(baseline.surprisals, like_normal)
+        surprisals = self._discounted(baseline.surprisal(baseline.scores), like_normal)
         self._priorities = blended = surprisals + _BONUS * like_outliers
         threshold = _lift_threshold(blended[outliers], blended[others])
         self.offset_ = -max(threshold, baseline.threshold)
@@ -137,8 +135,10 @@ class FeedbackDetector(DetectorWrapper):
         self.outlier_scores_ = self._with_verdicts(scores)
         self.labels_ = self._label(self.outlier_scores_)
 
-    def _adopt(self, baseline: Baseline) -> None:
-        self._baseline = baseline
+    def _adopt(self, baseline: Baseline, known: Labels) -> None:
+        self._baseline, self._known = baseline, known
+        highest = baseline.scores.max(where=known.normal, initial=-np.inf)
+        self._highest_normal = baseline.surprisal(highest)
         self.estimator_, self._explainer = baseline.estimator, baseline.explainer
 
     def _discounted(self, surprisals: Array, like_normal: Array) -> Array:
@@ -146,11 +146,8 @@ class FeedbackDetector(DetectorWrapper):
 
         No normal row vouches for one that the detector finds worse than all of them.
         """
-        highest = self._baseline.surprisals.max(
-            where=self._known.normal, initial=-np.inf
-        )
         excess = np.maximum(2 * like_normal - 1, 0)
-        return surprisals - _DISCOUNT * excess * (surprisals <= highest)
+        return surprisals - _DISCOUNT * excess * (surprisals <= self._highest_normal)
 
     def _combine(self, surprisals: Array, like_outliers: Array) -> Array:
         """Add the bonus, and keep the detector's alarms above the higher threshold."""
@@ -165,7 +162,7 @@ class FeedbackDetector(DetectorWrapper):
         scores = scores[baseline.lookup.rows][groups]
         is_outlier = np.isin(groups, groups[known.outlier]) & ~known.normal
         is_normal = np.isin(groups, groups[known.normal])
-        as_outlier = np.maximum(baseline.surprisals + _BONUS, threshold + 1)
+        as_outlier = np.maximum(scores, threshold) + _BONUS
         as_normal = np.minimum(scores, threshold - 1)
         return np.select([is_outlier, is_normal], [as_outlier, as_normal], scores)
 
@@ -268,8 +265,10 @@ class FeedbackDetector(DetectorWrapper):
         explainer = Explainer.from_definition(estimator, definition["explainer"])
         features = Features.from_definition(definition["features"])
         scores, optimism = definition["detector_scores"], definition["optimism"]
-        self._adopt(Baseline(estimator, explainer, features, rows, scores, optimism))
-        self._known = Labels(definition["is_outlier"], definition["is_normal"])
+        known = Labels(definition["is_outlier"], definition["is_normal"])
+        self._adopt(
+            Baseline(estimator, explainer, features, rows, scores, optimism), known
+        )
         self._priorities, self._seed = definition["priorities"], definition["seed"]
         self._outlier_forest, self._normal_forest = (
             SimilarityForest(**fields).checked(rows.shape[1]) if fields else None
