@@ -20,16 +20,23 @@ Chart = dict[str, Any]
 
 
 class Charts:
-    """Plots a listed row among the usual ones, by the columns that its reason names."""
+    """Plots a listed row among the usual ones, by the columns that its reason names.
+
+    ``blamed`` has, for each usual row, the column that is suspect in it, if any.
+    """
 
     def __init__(
-        self, usual: pd.DataFrame, listed: pd.DataFrame, kinds: dict[str, str]
+        self,
+        usual: pd.DataFrame,
+        blamed: Array,
+        listed: pd.DataFrame,
+        kinds: dict[str, str],
     ) -> None:
         # Encoded together, a later date or a new label of a listed row has its place.
         table = pd.concat([usual, listed[usual.columns]], ignore_index=True)
         with warnings.catch_warnings(action="ignore"):  # The detector has given them.
             encoder, rows = TableEncoder.fit_transform(table, kinds)
-        self.features = encoder.features
+        self.features, self._blamed = encoder.features, blamed
         self._usual, self._listed = rows[: len(usual)], rows[len(usual) :]
 
     def chart(
@@ -44,7 +51,8 @@ class Charts:
             return None
         feature = self.features[k]
         context = [j for j in named if j not in own and np.isfinite(row[j])]
-        usual = self._usual[np.isfinite(self._usual[:, [k, *context]]).all(axis=1)]
+        is_known = np.isfinite(self._usual[:, [k, *context]]).all(axis=1)
+        usual = self._usual[is_known & (self._blamed != column)]
         # A number is plotted against the finest of the others, and the rest choose rows.
         axes = [
             j for j in context if not self._is_group(j, reason) and not feature.labels
@@ -93,7 +101,7 @@ def series_chart(bands: pd.DataFrame, position: int, column: Any) -> Chart | Non
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    from skoutlier.plotting._series import TimeSeriesDisplay
+    from skoutlier.plotting import TimeSeriesDisplay
 
     table = bands[bands["column"] == column].dropna(subset=["time", "value"])
     if position not in table.index:

@@ -126,12 +126,11 @@ def _fill_cards(cards: list[dict[str, Any]], result: Result) -> None:
         for card in cards:
             card["chart"] = series_chart(bands, card["row"] - 1, card["column"])
         return
-    usual = result.reference
-    if usual is None:
-        usual = result.sample.drop(
-            result.rows.index[: result.n_flagged], errors="ignore"
-        )
-    charts = Charts(usual, rows, result.kinds)
+    usual, blamed = result.sample, result.reasons["column"]
+    if result.reference is not None:
+        usual, blamed = result.reference, blamed.iloc[:0]
+    blamed = blamed.reindex(usual.index).to_numpy(object)
+    charts = Charts(usual, blamed, rows, result.kinds)
     for place, card in enumerate(cards):
         card["chart"] = charts.chart(
             place, card["column"], card["expected"], card["reason"]

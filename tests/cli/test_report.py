@@ -38,9 +38,10 @@ def test_the_page_says_what_was_found(run, sales):
 
 @pytest.fixture
 def charts(sales):
-    usual = sales.drop([10, 30]).drop(columns="sale")
+    usual, blamed = sales.drop(columns="sale"), np.full(len(sales), None)
+    blamed[[10, 30]] = "price", "shop"
     kinds = {"day": "date", "shop": "category", "price": "number", "items": "number"}
-    return usual, Charts(usual, sales.loc[[10, 30]], kinds)
+    return usual.drop(30), Charts(usual, blamed, sales.loc[[10, 30]], kinds)
 
 
 def test_a_number_is_plotted_among_its_group(charts, sales):
