@@ -55,6 +55,7 @@ def metrics():
         theirs = neighbors.LocalOutlierFactor(n_jobs=-1, **params)
         our_time, _ = timed(lambda m=ours, X=X: m.fit(X), 0.5)
         their_time, _ = timed(lambda m=theirs, X=X: m.fit(X), 1)
+        theirs.n_jobs = 1  # Its Mahalanobis metric is not thread-safe.
         # Ties change the factors, so it is the distances that are compared.
         found, expected = (m.kneighbors(X[:200])[0][:, 1:] for m in (ours, theirs))
         np.testing.assert_allclose(found, expected, rtol=1e-6)
@@ -121,6 +122,7 @@ def nndescent():
         row["exact LOF (s)"], _ = timed(lambda m=exact, X=X: m.fit(X), 0)
         row["PINNLOF (s)"], _ = timed(lambda m=ours, X=X: m.fit(X), 2)
         row["PINNLOF's recall"] = ours.recall_
+        graph(X[:10_000])  # Another width may compile more code.
         row["pynndescent (s)"], ids = timed(lambda X=X: graph(X), 0)
         true = exact.kneighbors(X[::200], K + 1, return_distance=False)[:, 1:]
         row["its recall"] = (ids[::200, :, None] == true[:, None]).any(axis=1).mean()

@@ -39,11 +39,13 @@ class ClusterSearch(Search):
         rows: Array,
         k: int,
         pairs: tuple[Array, Array],
-        share: float,
-        own_misses: float,
+        shares: tuple[float, float],
         n_jobs: int | None,
     ) -> None:
-        """Probe enough clusters that a share of the (row, neighbour) pairs meet."""
+        """Probe enough clusters that a share of the (row, neighbour) pairs meet.
+
+        The first share is for new rows, and the second for ``query_rows``.
+        """
         self._k, self._transform = k, AffineTransform.around(rows)
         centred = self._transform(rows, n_jobs)
         values = centred.values[: len(rows)]
@@ -59,8 +61,6 @@ class ClusterSearch(Search):
         firsts, inverse = np.unique(pairs[0], return_inverse=True)
         by_distance = _relative_distances(values[firsts], centres).argsort(axis=1)
         ranks = by_distance.argsort(axis=1)[inverse, labels[pairs[1]]]
-        # The rows' own lists may miss more, as their reverse neighbours fill them in.
-        shares = share, 1 - own_misses * (1 - share)
         self._n_probes, self._n_own_probes = 1 + np.quantile(
             ranks, shares, method="higher"
         )
@@ -82,7 +82,7 @@ class ClusterSearch(Search):
     def _query(
         self, queries: Array, own: Array, k: int, n_probes: int, n_jobs: int | None
     ) -> Neighbors:
-        # Longer lists than it was tuned for reach into more clusters.
+        # Longer lists than it was tuned for need more clusters.
         n_probes = min(n_probes * max(k, self._k) // self._k, len(self._starts) - 1)
         return in_chunks(
             lambda a, b: self._query_chunk(queries[a:b], own[a:b], k, n_probes),

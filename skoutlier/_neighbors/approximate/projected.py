@@ -50,31 +50,22 @@ def projected_search(
 ) -> Search | None:
     """Return a search in a projection of an exact one's rows, or None if none pays."""
     rows, (n_rows, n_columns) = exact.rows, exact.rows.shape
-    n_candidates, is_automatic = (
-        min(options.n_candidates, n_rows),
-        not options.n_components,
-    )
-    if options.n_components:
-        budget, groups = (
-            np.inf,
-            [[options.n_components] * (options.n_components < n_columns)],
-        )
-    else:
+    kind, n_components, n_candidates = options
+    n_candidates, is_automatic = min(n_candidates, n_rows), n_components is None
+    if n_components is None:
         budget = _WORTHWHILE * exact.cost - rerank_cost(rows, n_candidates)
         groups = [
-            [
-                width
-                for width in group
-                if _least_cost(exact, width, n_candidates) < budget
-            ]
+            [w for w in group if _least_cost(exact, w, n_candidates) < budget]
             for group in _WIDTHS
         ]
+    else:
+        budget, groups = np.inf, [[n_components] if n_components < n_columns else []]
     if n_rows <= k + 1 or not groups[0]:
         return None
 
     known = ExactNeighbors.of(rows, k, n_jobs)
     for widths in filter(None, groups):
-        projection = Projection(rows, options.kind, widths[-1], seed)
+        projection = Projection(rows, kind, widths[-1], seed)
         images = projection(rows, n_jobs)
         width, recall = widths[-1], 1.0
         if is_automatic:
@@ -88,14 +79,10 @@ def projected_search(
             candidates = DescentSearch(candidates, seed)
         elif algorithm == "auto" and n_rows >= _FEWEST_ROWS_TO_CLUSTER:
             pairs = known.sample[known.lists.owners()], known.lists.ids
-            clusters = ClusterSearch(
-                images,
-                n_candidates,
-                pairs,
-                _RECALL / recall,
-                2.0 if is_automatic else 1.0,
-                n_jobs,
-            )
+            share = _RECALL / recall
+            # Refined lists may miss twice as many, as reverse neighbours fill them in.
+            shares = share, 2 * share - 1 if is_automatic else share
+            clusters = ClusterSearch(images, n_candidates, pairs, shares, n_jobs)
             candidates = min(candidates, clusters, key=lambda search: search.cost)
         if candidates.cost > budget:
             break

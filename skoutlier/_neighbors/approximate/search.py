@@ -16,7 +16,7 @@ from skoutlier._neighbors.search import Search, spread_sample
 from skoutlier._neighbors.selection import select_nearest
 from skoutlier._numba.threads import map_chunks
 
-#: This share of the rows, the most isolated, look again among so many times the candidates.
+#: The share of the rows that get a second look, and its factor on their candidates.
 _SECOND_LOOK, _MORE_CANDIDATES = 0.02, 3
 
 
@@ -90,8 +90,8 @@ class ApproximateSearch(Search):
         return self.candidates.n_components
 
     def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:
-        # One more candidate takes the place of a query's own row.
-        found = self._find(queries, self._n_candidates(k, int(own.max() >= 0)), n_jobs)
+        # One more candidate makes up for a query's own row.
+        found = self._find(queries, self._n_candidates(k) + 1, n_jobs)
         lists = rerank(queries, self.rows, found, own, k, n_jobs)
         return self._completed(lists, queries, own, k, n_jobs)
 
@@ -126,11 +126,11 @@ class ApproximateSearch(Search):
 
     def _find(self, queries: Rows, length: int, n_jobs: int | None) -> Neighbors:
         images = self._projection(queries, n_jobs) if self._projection else queries
-        nobody = np.full(queries.shape[0], -1)
+        nobody, length = np.full(queries.shape[0], -1), min(length, len(self._ids))
         return self._renumbered(self.candidates.query(images, nobody, length, n_jobs))
 
-    def _n_candidates(self, k: int, extra: int = 0) -> int:
-        return min(round(self._surplus * k) + extra, len(self._ids))
+    def _n_candidates(self, k: int) -> int:
+        return min(round(self._surplus * k), len(self._ids))
 
     def _renumbered(self, found: Neighbors) -> Neighbors:
         return found._replace(ids=self._ids.take(found.ids))
@@ -162,11 +162,8 @@ def _isolation(lists: Neighbors) -> Array:
 
     A missed neighbour makes a row look isolated, so the errors gather at the top.
     """
-    starts, sizes, distances = (
-        lists.starts,
-        np.diff(lists.starts),
-        np.sqrt(lists.distances),
-    )
+    starts, distances = lists.starts, np.sqrt(lists.distances)
+    sizes = np.diff(starts)
     reachabilities = np.maximum(distances, distances[starts[1:] - 1][lists.ids])
     means = np.add.reduceat(reachabilities, starts[:-1]) / sizes + 1e-150
     return means * np.add.reduceat((1 / means)[lists.ids], starts[:-1]) / sizes
