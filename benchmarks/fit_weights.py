@@ -32,7 +32,7 @@ def base_scores(task, novelty, seed=0):
     sample = detector._base_scores(detector._ensemble.sample)
     rows = detector._encoder.transform(task.train if task.test is None else task.test)
     test = detector._base_scores(rows)
-    return sample, test, len(detector._encoder.features), task.is_outlier
+    return sample, test, (len(task.train), rows.shape[1]), task.is_outlier
 
 
 def collections(novelty):
@@ -62,9 +62,9 @@ def figures(tables, weights):
     return np.mean(
         [
             _ranking(
-                Combination.of(train, d, weights).member_scores(test).max(axis=1), y
+                Combination.of(train, shape, weights).member_scores(test).max(axis=1), y
             )
-            for train, test, d, y in tables
+            for train, test, shape, y in tables
         ],
         axis=0,
     )

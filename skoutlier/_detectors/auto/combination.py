@@ -5,6 +5,7 @@ Two are specialists, which rank ordinary rows poorly but are right when they are
 Such a score keeps its magnitude, and replaces the consensus where it is higher.
 """
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -45,6 +46,8 @@ _BACKING = 0.3
 _GROUP = 0.4
 #: The top rows of a clean table have standard scores as a group up to about this.
 _USUAL_GROUP = 6.8
+#: What this many rows of a table share is regular. Their votes are scaled to ``SURE``.
+_REGULAR = 200
 
 
 class Combination(NamedTuple):
@@ -59,44 +62,40 @@ class Combination(NamedTuple):
     moments: Array
     log_moments: Array
     weights: Array
-    #: The specialists' slopes and intercepts, and the factor of a group's score.
+    #: The specialists' slopes and intercepts.
     lines: Array
     group_factor: float
+    vote_factor: float
 
     @classmethod
-    def of(cls, scores: Array, n_features: int, weights: Weights) -> Self:
-        """Learn the scales from the scores of training rows."""
-        n_rows, n_voters = len(scores), len(weights)
-        ordered = np.sort(scores, axis=0)
+    def of(cls, scores: Array, shape: tuple[int, ...], weights: Weights) -> Self:
+        """Learn the scales from the scores of a sample of a table with this shape."""
+        n_rows, voters = len(scores), scores[:, : len(weights)]
         # Outliers must not set the scale, so the highest tenth counts as its least.
-        capped = np.minimum(ordered, ordered[(n_rows - 1) * 9 // 10])[:, :n_voters]
+        capped = np.minimum(voters, np.sort(voters, axis=0)[(n_rows - 1) * 9 // 10])
         moments = _moments(capped)
-        wideness = np.interp(np.log(n_features), np.log([_NARROW, _WIDE]), [0, 1])
+        wideness = np.interp(np.log(shape[1]), np.log([_NARROW, _WIDE]), [0, 1])
         blended = np.array(list(weights.values())) @ [1 - wideness, wideness]
-
-        # The more columns, the more surprising is the usual row's most surprising value.
-        usual, sure, slopes = np.transpose(list(SPECIALISTS.values()))
-        shifts = np.maximum(ordered[n_rows // 2, n_voters:] - 0.6 * usual, 0)
-        # A specialist that is sure of many rows does not fit the table, and counts less.
-        n_top = min(50 + n_rows // 100, -(-n_rows // 10))
-        tops = (ordered[-1 - n_top, n_voters:] - shifts) / usual
-        excess = np.interp(tops, [1, 1.2], [1, 2.3])
-        lines = [slopes / excess, SURE - slopes * (sure + shifts / excess)]
 
         group_factor = 0.0
         if "pattern" in weights:
-            # A regular minority shades into the other rows, where a group stands apart.
-            groups = np.sort(_group((scores[:, :n_voters] - moments[0]) / moments[1]))
+            # A long tail shades into the other rows, where a group stands apart.
+            groups = np.sort(_group((voters - moments[0]) / moments[1]))
             highest = groups[groups <= automatic_threshold(groups, MAX_SHARE)][-1]
             group_factor = float(_GROUP * _USUAL_GROUP / max(highest, _USUAL_GROUP))
-        return cls(
+        combination = cls(
             [*weights, *SPECIALISTS],
             moments,
             _moments(_logarithms(capped, moments)),
             blended / blended.sum(),
-            np.array(lines),
+            _lines(scores[:, len(weights) :]),
             group_factor,
+            vote_factor=1.0,
         )
+        votes = combination.member_scores(scores)[:, : len(weights)].max(axis=1)
+        share = np.clip(_REGULAR / shape[0], MAX_SHARE / 3, 0.1)
+        regular = np.sort(votes)[-1 - math.ceil(share * n_rows)]
+        return combination._replace(vote_factor=float(SURE / max(regular, SURE)))
 
     def member_scores(self, scores: Array) -> Array:
         """Return each base detector's scores on the common scale."""
@@ -111,7 +110,20 @@ class Combination(NamedTuple):
         backing, (slopes, intercepts) = _BACKING * consensus, self.lines
         if self.group_factor:
             votes[:, 0] = np.maximum(votes[:, 0], groups + backing[:, 0])
-        return np.hstack([votes, slopes * specialists + intercepts + backing])
+        sure = slopes * specialists + intercepts + backing
+        return np.hstack([self.vote_factor * votes, sure])
+
+
+def _lines(scores: Array) -> Array:
+    """Return the slopes and intercepts that put the specialists on the common scale."""
+    n_rows, ordered = len(scores), np.sort(scores, axis=0)
+    usual, sure, slopes = np.transpose(list(SPECIALISTS.values()))
+    # The more columns, the more surprising is the usual row's most surprising value.
+    shifts = np.maximum(ordered[n_rows // 2] - 0.6 * usual, 0)
+    # A specialist that is sure of many rows does not fit the table, and counts less.
+    n_top = min(50 + n_rows // 100, math.ceil(n_rows / 10))
+    excess = np.interp((ordered[-1 - n_top] - shifts) / usual, [1, 1.2], [1, 2.3])
+    return np.array([slopes / excess, SURE - slopes * (sure + shifts / excess)])
 
 
 def _moments(scores: Array) -> Array:

@@ -189,7 +189,7 @@ class AutoDetector(ThresholdDetector):
         others = [*weights, *SPECIALISTS][:-1]
         scores = map_rows(partial(self._ensemble.scores, names=others), X, self.n_jobs)
         scores = np.column_stack([scores, surprises])
-        self._combination = Combination.of(scores[drawn], X.shape[1], weights)
+        self._combination = Combination.of(scores[drawn], X.shape, weights)
         members = map_rows(self._combination.member_scores, scores, self.n_jobs)
         return members.max(axis=1)
 
@@ -197,10 +197,11 @@ class AutoDetector(ThresholdDetector):
         return np.array([bool(feature.labels) for feature in self._encoder.features])
 
     def _automatic_threshold(self) -> float:
-        scores, sure = self._calibration_scores, SURE
-        if self.novelty:  # What many clean rows show is no sure evidence.
-            sure = max(sure, contamination_threshold(scores, MAX_SHARE))
-        return min(automatic_threshold(scores, MAX_SHARE), sure)
+        scores = self._calibration_scores
+        threshold = min(automatic_threshold(scores, MAX_SHARE), SURE)
+        if self.novelty:  # However far a group of clean rows lies out, it is normal.
+            return max(threshold, contamination_threshold(scores, MAX_SHARE))
+        return threshold
 
     def _base_scores(self, X: Array) -> Array:
         """Return a column for each base detector, in its own units."""
@@ -281,8 +282,8 @@ class AutoDetector(ThresholdDetector):
         ``encoder`` says how columns are read, and ``sample`` has the encoded rows that
         were drawn. ``conditional`` and ``detectors`` (by name) are fitted estimators.
         ``combination`` has the base detectors' ``names``, the voters' ``moments``,
-        ``log_moments`` and ``weights``, the specialists' ``lines``, and the
-        ``group_factor``.
+        ``log_moments`` and ``weights``, the specialists' ``lines``, the
+        ``group_factor`` and the ``vote_factor``.
         """
         return {
             "encoder": self._encoder.definition(),
