@@ -7,12 +7,19 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import fetch_kddcup99
 from sklearn.metrics import roc_auc_score
 
+from benchmarks._shapes import CLEAN, clean_table
 from skoutlier import AutoDetector
+
+either_way = pytest.mark.parametrize("novelty", [False, True])
 
 
 @pytest.fixture(params=range(3))
 def rng(request):
     return np.random.default_rng(request.param)
+
+
+def fitted(X, **params):
+    return AutoDetector(random_state=0, **params).fit(X)
 
 
 def on_a_sphere(rng, n_rows, n_columns):
@@ -21,21 +28,29 @@ def on_a_sphere(rng, n_rows, n_columns):
 
 
 def assert_found(outliers, usual, by):
-    """The outliers are flagged, few others are, and the expected member speaks up."""
+    """The outliers are flagged, few others are, and the expected base detector is sure."""
     X = np.vstack([outliers, usual])
     is_outlier = np.arange(len(X)) < len(outliers)
-    detector = AutoDetector(random_state=0).fit(X)
+    detector = fitted(X)
     assert roc_auc_score(is_outlier, detector.outlier_scores_) > 0.99
     assert np.mean(detector.labels_[is_outlier] == -1) >= 0.9
-    assert np.mean(detector.labels_[~is_outlier] == -1) < 0.03
+    assert np.mean(detector.labels_[~is_outlier] == -1) <= 0.01
     assert detector.member_scores(outliers)[by].median() > -detector.offset_
+    assert np.mean(fitted(usual, novelty=True).predict(outliers) == -1) >= 0.9
     return detector
 
 
 @pytest.mark.parametrize("n_outliers", [10, 50, 90])
-def test_clustered_outliers(rng, n_outliers):
-    clump = 2.5 + 0.1 * rng.normal(size=(n_outliers, 8))
-    assert_found(clump, rng.normal(size=(1000, 8)), by="residual")
+def test_a_group_of_outliers(rng, n_outliers):
+    group = 2.5 + 0.1 * rng.normal(size=(n_outliers, 8))
+    assert_found(group, rng.normal(size=(1000, 8)), by="mahalanobis")
+
+
+@pytest.mark.parametrize(("n_rows", "n_outliers"), [(500, 30), (20_000, 100)])
+@pytest.mark.parametrize("place", [[10, 10], [-10, 10, 0], [-7, -7, -7, -7]], ids=str)
+def test_a_group_in_few_columns(n_rows, n_outliers, place):
+    X = np.random.default_rng(0).normal(size=(n_rows, len(place)))
+    assert_found(place + 0.3 * X[:n_outliers], X[n_outliers:], by="mahalanobis")
 
 
 @pytest.mark.parametrize("n_columns", [2, 5])
@@ -50,87 +65,156 @@ def test_a_broken_correlation(rng, n_columns):
     X = rng.normal(size=(2000, n_columns))
     X[:, 1] = X[:, 0] + 0.1 * X[:, 1]
     X[:10, :2] = np.outer(np.linspace(0.9, 1.3, 10) * (-1) ** np.arange(10), [1, -1])
-    detector = assert_found(X[:10], X[10:], by="mahalanobis")
+    detector = assert_found(X[:10], X[10:], by="conditional")
     assert (detector.explain(X[:10]).argmax(axis=1) < 2).all()
 
 
 def test_one_extreme_column_among_many(rng):
     X = rng.normal(size=(2000, 100))
     X[range(10), range(10)] = 8
-    detector = assert_found(X[:10], X[10:], by="tail")
+    detector = assert_found(X[:10], X[10:], by="conditional")
     assert_array_equal(detector.explain(X[:10]).argmax(axis=1), range(10))
 
 
 def test_rows_inside_a_ring(rng):
     angles = rng.uniform(0, 2 * np.pi, 1500)
     ring = np.c_[np.cos(angles), np.sin(angles)] + 0.03 * rng.normal(size=(1500, 2))
-    assert_found(0.5 * on_a_sphere(rng, 5, 2), ring, by="distance")
+    assert_found(0.5 * on_a_sphere(rng, 5, 2), ring, by="local")
 
 
-def test_a_large_minority_and_common_flags_are_usual(rng):
-    X = np.c_[rng.normal(size=(2000, 4)), rng.random((2000, 3)) < [0.1, 0.2, 0.5]]
-    X[:450, :4] += 10
-    assert np.mean(AutoDetector(random_state=0).fit_predict(X) == -1) < 0.04
+@pytest.mark.parametrize("offsets", [[[0.18, 0], [0, 0.3], [-0.13, -0.2]], [0.18, 0]])
+def test_three_of_thirty_coordinates_are_20_km_off(rng, offsets):
+    X = [52.5, 13.4] + 5e-5 * rng.normal(size=(30, 2))
+    X[:3] += offsets
+    assert_array_equal(np.flatnonzero(fitted(X).labels_ == -1), [0, 1, 2])
 
 
-def test_the_score_is_the_highest_members():
+@pytest.mark.parametrize("n_shops", [2, 21, 2000])
+def test_a_value_that_is_wrong_for_its_group(n_shops):
+    shop = np.repeat(np.arange(n_shops), 200 if n_shops < 100 else 20)
+    noise = np.random.default_rng(0).normal(1, 0.05, len(shop))
+    sales = np.geomspace(400, 2000, n_shops)[shop] * noise
+    sales[-1] *= 0.2
+    detector = fitted(pd.DataFrame({"shop": [f"s{i}" for i in shop], "sales": sales}))
+    assert detector.labels_[-1] == -1
+    assert detector.outlier_scores_.argmax() == len(shop) - 1
+
+
+def test_clean_rows_show_a_hole_among_a_columns_values(rng):
+    X = np.c_[5 * rng.integers(1, 40, 2000), rng.normal(size=(2000, 3))]
+    detector = fitted(X, novelty=True)
+    assert_array_equal(detector.predict([[100, 0, 0, 0], [102, 0, 0, 0]]), [1, -1])
+
+
+def test_a_small_group_of_clean_rows_is_normal(rng):
+    X = rng.normal(size=(2000, 4))
+    X[:100] += 10
+    new = 10 + rng.normal(size=(200, 4))
+    assert np.mean(fitted(X).predict(new) == -1) > 0.9
+    assert np.mean(fitted(X, novelty=True).predict(new) == -1) < 0.2
+
+
+@either_way
+@pytest.mark.parametrize("kind", CLEAN)
+def test_clean_tables_raise_few_alarms(kind, novelty):
+    for shape in (300, 2), (1000, 12):
+        labels = fitted(clean_table(kind, *shape), novelty=novelty).labels_
+        assert np.mean(labels == -1) <= 0.01
+
+
+@pytest.mark.parametrize(("n_rows", "n_minority"), [(2000, 450), (30_000, 1000)])
+def test_a_regular_minority_and_common_flags_are_usual(n_rows, n_minority):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=(n_rows, 4)), rng.random((n_rows, 3)) < [0.1, 0.2, 0.5]]
+    X[:n_minority, :4] += 10
+    assert np.mean(fitted(X).labels_ == -1) <= 0.01
+
+
+@either_way
+def test_the_score_is_the_highest_base_detectors(novelty):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)))[::-1]
-    detector = AutoDetector(random_state=0).fit(frame)
+    detector = fitted(frame, novelty=novelty)
     said = detector.member_scores(frame)
     assert said.index.equals(frame.index)
     assert_array_equal(said.max(axis=1), detector.outlier_scores_)
+    assert_array_equal(detector.predict(frame), detector.labels_)
+    assert detector.member_scores(frame[:0]).shape == (0, said.shape[1])
 
 
-@pytest.mark.parametrize("missing", [0.05, 0.4, 0.8])
-def test_gaps_raise_no_alarms_and_hide_none(rng, missing):
+@either_way
+@pytest.mark.parametrize("shape", [(1500, 4), (200, 60)], ids=str)
+def test_p_values_hold(novelty, shape):
+    p_values = [
+        fitted(clean_table("lognormal", *shape, seed), novelty=novelty).p_values(
+            clean_table("lognormal", 1000, shape[1], seed + 100)
+        )
+        for seed in range(6)
+    ]
+    error = np.sqrt(0.05 / 6 * (1 / shape[0] + 1 / 1000))
+    assert 0.02 < np.mean(np.less_equal(p_values, 0.05)) < 0.05 + 3 * error
+
+
+@either_way
+@pytest.mark.parametrize("share", [0.05, 0.4, 0.8])
+def test_missing_values_raise_no_alarms_and_hide_none(rng, share, novelty):
     X = rng.normal(size=(2000, 6))
     X[:, 1] = X[:, 0] + 0.05 * X[:, 1]  # The median would break this correlation,
     X[:, 2] += 20 * (rng.random(2000) < 0.5)  # and the mean lies between two clusters.
-    gaps = (rng.random(X.shape) < missing) & (np.arange(6) % 5 != 0)
-    X[gaps] = np.nan
+    is_missing = (rng.random(X.shape) < share) & (np.arange(6) % 5 != 0)
+    X[is_missing] = np.nan
     X[0] = [0, np.nan, np.nan, 0, 0, 9]
-    detector = AutoDetector(random_state=0).fit(X)
+    detector = fitted(X, novelty=novelty)
     assert detector.outlier_scores_.argmax() == 0
     for column in 1, 2:
-        assert np.mean(detector.labels_[gaps[:, column]] == -1) < 0.05
-        assert np.mean(detector.labels_[~gaps[:, column]] == -1) < 0.05
+        assert np.mean(detector.labels_[is_missing[:, column]] == -1) < 0.03
+        assert np.mean(detector.labels_[~is_missing[:, column]] == -1) < 0.03
     shares = detector.explain(X)
     assert shares[0].argmax() == 5
     assert (shares[np.isnan(X)] == 0).all()
 
 
-def test_a_gap_first_met_at_predict_raises_no_alarm(rng):
+@either_way
+def test_a_new_missing_value_raises_no_alarm_but_an_empty_row_does(rng, novelty):
     X = rng.normal(size=(1500, 10))
     X[:, 1] = X[:, 0] + 0.05 * X[:, 1]
-    detector = AutoDetector(random_state=0).fit(X[:1000])
+    detector = fitted(X[:1000], novelty=novelty)
     X[:, 1] = X[-1] = np.nan
     labels = detector.predict(X[1000:])
-    assert np.mean(labels == -1) < 0.04
-    assert labels[-1] == 1
+    assert np.mean(labels == -1) < 0.03
+    assert labels[-1] == -1
 
 
 def test_infinity_is_an_outlier(rng):
     X = rng.normal(size=(500, 3))
     X[0, 1], X[1, 2] = np.inf, -np.inf
-    detector = AutoDetector(random_state=0).fit(X)
+    detector = fitted(X)
     assert set(np.argsort(detector.outlier_scores_)[-2:]) == {0, 1}
     assert_array_equal(detector.explain(X[:2]).argmax(axis=1), [1, 2])
 
 
-def test_the_raw_kdd_cup_table(fetch_or_skip):
-    kdd = fetch_or_skip(fetch_kddcup99, subset="SA", random_state=0)
-    X = pd.DataFrame(kdd.data[::5], columns=kdd.feature_names)
-    detector = AutoDetector(random_state=0).fit(X)
+def test_two_thousand_columns():
+    X = np.random.default_rng(0).normal(size=(300, 2000))
+    X[0, 7] = 30
+    detector = fitted(X)
+    assert detector.outlier_scores_.argmax() == 0
+    assert detector.labels_[0] == -1 and np.mean(detector.labels_ == -1) <= 0.01
+    assert detector.explain(X[:1]).argmax() == 7
+
+
+def test_attacks_lead_the_raw_kdd_cup_table(fetch_or_skip):
+    kdd = fetch_or_skip(fetch_kddcup99)
+    table = pd.DataFrame(kdd.data, columns=kdd.feature_names).infer_objects()
+    is_attack = kdd.target != b"normal."
+    attacks = table[is_attack].drop_duplicates().sample(200, random_state=0)
+    X = pd.concat([attacks, table[~is_attack].sample(20_000, random_state=0)])
+    detector = fitted(X)
     assert detector.column_kinds_[:5] == ["number", *["category"] * 3, "number"]
-    assert roc_auc_score(kdd.target[::5] != b"normal.", detector.outlier_scores_) > 0.85
+    assert np.sum(np.argsort(-detector.outlier_scores_)[:30] < 200) > 15
 
 
 def test_a_flag_does_not_make_a_long_tail_outrank_a_broken_correlation(rng):
-    X = np.c_[
-        rng.uniform(size=(3000, 2)),
-        rng.lognormal(0, 0.3, 3000),
-        np.arange(3000) % 10 == 1,
-    ]
+    flags = np.arange(3000) % 10 == 1
+    X = np.c_[rng.uniform(size=(3000, 2)), rng.lognormal(0, 0.3, 3000), flags]
     X[:, 1] = X[:, 0] + 0.05 * X[:, 1]
     X[0, :2] = 0.9, 0.1
-    assert AutoDetector(random_state=0).fit(X).outlier_scores_.argmax() == 0
+    assert fitted(X).outlier_scores_.argmax() == 0

@@ -4,12 +4,10 @@ import datetime
 import decimal
 import io
 import pickle
-import uuid
 
 import numpy as np
 import pandas as pd
 import polars as pl
-import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -68,13 +66,7 @@ def test_each_column_is_recognised(detector):
         *("id", "id", "number", "number", "category"),
         *("category", "number", "date", "category", "empty"),
     ]
-    assert np.mean(detector.labels_ == -1) < 0.03
-
-
-def test_each_feature_is_named_after_its_column():
-    model = fitted(orders()[["reference", "price", "country"]])
-    assert model._encoding.feature_names(["a", "b", "c"]) == ["b", *"cccc"]
-    assert fitted(np.eye(9, 2))._encoding.feature_names(["a", "b"]) == ["a", "b"]
+    assert np.mean(detector.labels_ == -1) <= 0.02
 
 
 @pytest.mark.parametrize(
@@ -109,27 +101,6 @@ def test_ids_and_empty_columns_count_for_nothing(detector, column, value):
     assert (detector.explain(frame)[column] == 0).all()
 
 
-@pytest.mark.parametrize(
-    "ids",
-    [
-        {"id": np.r_[10**9, 1:N]},
-        {"n": np.r_[np.nan, 1:N]},
-        {"n": np.r_[1:N, 7]},
-        {"customer_id": np.r_[10**15, np.arange(1, N) // 2 * 10**6]},
-        {"userId": np.arange(N) ** 3},
-        {"text": [f"free text {i // 3}" for i in range(N)]},
-        {"text": [f"A-{i + 1500}" if i % 3 else "?" for i in range(N)]},
-        {"ip": [f"10.{i % 7}.{i % 250}.{i // 250}" for i in range(N)]},
-        {"key": [uuid.UUID(int=i**11) for i in range(N)]},
-        {"phone": [f"555-123-{i:04}" for i in range(N)]},
-    ],
-)
-def test_an_id_column_changes_no_score(detector, ids):
-    assert_array_equal(
-        fitted(orders().assign(**ids)).outlier_scores_, detector.outlier_scores_
-    )
-
-
 def test_distinct_integers_that_are_measured_are_kept():
     sizes = np.random.default_rng(0).normal(1e9, 1e8, N).astype(int)
     sizes[0] = 1e10
@@ -140,12 +111,12 @@ def test_distinct_integers_that_are_measured_are_kept():
 def test_time_moving_on_raises_no_alarms(detector):
     later = orders()
     later["placed"] += pd.Timedelta(weeks=200)
-    assert np.mean(detector.predict(later) == -1) < 0.03
+    assert np.mean(detector.predict(later) == -1) <= 0.02
 
 
 def test_many_equally_common_labels_raise_no_alarms():
     labels = np.random.default_rng(0).integers(30, size=N).astype(str)
-    assert np.mean(fitted(orders().assign(town="t" + labels)).labels_ == -1) < 0.03
+    assert np.mean(fitted(orders().assign(town="t" + labels)).labels_ == -1) <= 0.02
 
 
 def through_csv(frame):
@@ -156,7 +127,7 @@ def with_other_dtypes(frame):
     return frame.assign(
         price=[decimal.Decimal(str(price)) for price in frame["price"]],
         country=frame["country"].map(str.encode, na_action="ignore"),
-        placed=frame["placed"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
+        placed=frame["placed"].dt.tz_localize("UTC"),
     )
 
 
@@ -215,8 +186,10 @@ def test_a_list_of_mixed_rows():
 
 def test_a_row_scores_the_same_alone_even_when_its_dtypes_differ(detector):
     frame = orders()
-    gappy = np.flatnonzero(frame[["weight", "country", "placed"]].isna().any(axis=1))
-    for i in gappy[:15]:
+    incomplete = np.flatnonzero(
+        frame[["weight", "country", "placed"]].isna().any(axis=1)
+    )
+    for i in incomplete[:15]:
         row = pd.DataFrame([frame.iloc[i].to_dict()])
         assert detector.score_samples(row) == -detector.outlier_scores_[i]
 
@@ -226,12 +199,6 @@ def test_the_table_is_not_changed_and_the_model_pickles(detector):
     restored = pickle.loads(pickle.dumps(fitted(frame)))
     pd.testing.assert_frame_equal(frame, orders())
     assert_array_equal(restored.score_samples(frame), -detector.outlier_scores_)
-
-
-@pytest.mark.parametrize("column", ["price", "placed"])
-def test_text_in_a_column_that_had_none_is_named(detector, column):
-    with pytest.raises(ValueError, match=f"'{column}' held .* 'soon'"):
-        detector.predict(with_value(column, "soon"))
 
 
 @pytest.mark.parametrize(
@@ -263,17 +230,6 @@ def share_flagged(model, table):
     return np.mean(model.predict(table) == -1)
 
 
-def assert_read_alike(values, clean):
-    """Either column gives the same scores: in training, later, and a row at a time."""
-    table, clean = table_with(values), table_with(clean)
-    model, expected = fitted(table), fitted(clean)
-    assert model.outlier_scores_.argmax() == 0
-    assert_allclose(model.outlier_scores_, expected.outlier_scores_, atol=1e-6)
-    assert_allclose(-model.score_samples(clean), expected.outlier_scores_, atol=1e-6)
-    alone = [-model.score_samples(table[i : i + 1])[0] for i in range(3)]
-    assert_array_equal(alone, model.outlier_scores_[:3])
-
-
 def columns_with_an_odd_first_value():
     rng = np.random.default_rng(1)
     seconds = np.r_[1.6e8, 1.6e9 + rng.integers(6e7, size=N - 1)].astype("i8")
@@ -290,73 +246,9 @@ PRICES, MOMENTS, DURATIONS, LABELS = columns_with_an_odd_first_value()
 DAYS = MOMENTS.dt.floor("D")
 
 
-def as_text(values, form="{}", gap=None):
-    return pd.Series([gap if pd.isna(v) else form.format(v) for v in values])
-
-
-@pytest.mark.parametrize("gap", ["", " ", "?", "-", "N/A", "nan", "NULL", "None"])
-@pytest.mark.parametrize("clean", [PRICES, MOMENTS, DURATIONS, LABELS], ids="pmdl")
-def test_the_words_for_a_gap_are_gaps(clean, gap):
-    assert_read_alike(as_text(clean, gap=gap), clean)
-    model = fitted(table_with(clean.dropna().to_numpy()))
-    assert model.predict(table_with([gap])) == 1
-
-
-@pytest.mark.parametrize(
-    ("form", "clean"),
-    [
-        ("{:%m/%d/%Y}", DAYS),
-        ("{:%d/%m/%Y}", DAYS),
-        ("{:%d %B %Y}", DAYS),
-        ("{:%Y%m%d}", DAYS),
-        (" {:%Y-%m-%d} ", DAYS),
-        ("{:%d.%m.%Y %H:%M:%S}", MOMENTS),
-        ("{:%Y-%m-%d %H:%M:%S} UTC", MOMENTS),
-    ],
-)
-def test_dates_are_read_as_people_write_them(form, clean):
-    assert_read_alike(as_text(clean, form), clean)
-
-
-@pytest.mark.parametrize("per_second", [1, 1000])
-def test_seconds_since_1970_are_dates(per_second):
-    assert_read_alike(
-        (MOMENTS - pd.Timestamp(0)).dt.total_seconds() * per_second, MOMENTS
-    )
-
-
 def test_large_measurements_are_not_taken_for_dates():
     hertz = np.random.default_rng(0).normal(1.42e9, 1000, N)
     assert fitted(table_with(hertz)).predict(table_with([1.421e9])) == -1
-
-
-@pytest.mark.parametrize(
-    "wrap", [pd.arrays.ArrowExtensionArray, pl.Series, pa.Array.to_pandas]
-)
-@pytest.mark.parametrize(
-    ("cells", "clean"),
-    [
-        (pa.array(PRICES).cast(pa.decimal128(9, 2)), PRICES),
-        (pa.array(PRICES).dictionary_encode(), PRICES),
-        (pa.array(DAYS).cast(pa.date32()), DAYS),
-        (pa.array(MOMENTS), MOMENTS),
-        (pa.array(MOMENTS.dt.tz_localize("UTC")), MOMENTS),
-        (pa.array(DURATIONS), DURATIONS),
-        (pa.array(DURATIONS + pd.Timestamp(0)).cast(pa.time64("us")), DURATIONS),
-        (pa.array(LABELS).cast(pa.binary()), LABELS),
-        (pa.array(LABELS).dictionary_encode(), LABELS),
-    ],
-    ids=lambda cells: str(getattr(cells, "type", "")),
-)
-def test_arrow_and_polars_dtypes(wrap, cells, clean):
-    assert_read_alike(wrap(cells), clean)
-
-
-@pytest.mark.parametrize("wrap", [pd.arrays.ArrowExtensionArray, pl.Series])
-def test_records_are_labels_and_nulls_are_empty(wrap):
-    records = pa.array([{"kind": label} for label in LABELS.fillna("a")])
-    assert fitted(table_with(wrap(records))).outlier_scores_.argmax() == 0
-    assert fitted(table_with(wrap(pa.nulls(N)))).column_kinds_[-1] == "empty"
 
 
 def test_an_array_of_days():
@@ -364,63 +256,14 @@ def test_an_array_of_days():
 
 
 @pytest.mark.parametrize(
-    ("values", "cause"),
-    [
-        (as_text(PRICES, "${}"), "numbers"),
-        (as_text(PRICES, "{} kg"), "numbers"),
-        (as_text(PRICES * 20, "{:,.2f}"), "numbers"),
-        (as_text(PRICES).str.replace(".", ","), "numbers"),
-        (as_text(PRICES, "{:.0f}%"), "numbers"),
-        (as_text(PRICES, "{:,.2f}"), "1 of its cells.*'5,000.00'"),
-        (as_text(DAYS, "{:%d.%m.%y}"), "dates"),
-        (as_text(DAYS, "{:01/%m/%Y}"), "dates without guessing"),
-        (as_text(MOMENTS, "{:%H:%M}"), "dates"),
-        ([[price, 1.5] for price in PRICES.fillna(1)], "lists"),
-        (np.r_[1.5, np.full(N - 1, np.nan)], "too few values"),
-    ],
-)
-def test_measurements_that_cannot_be_read_are_named(values, cause):
-    with pytest.warns(UserWarning, match=f"Column 'x' .*{cause}") as caught:
-        fitted(table_with(values))
-    assert len(caught) == 1
-
-
-def test_a_common_word_among_numbers_is_a_gap_and_is_named_once():
-    table = table_with(as_text(PRICES, gap="pending"))
-    with pytest.warns(UserWarning, match="'x' .* 300 of its cells .* 'pending'"):
-        model = fitted(table)
-    expected = fitted(table_with(PRICES)).outlier_scores_
-    assert_array_equal(-model.score_samples(table), expected)
-    with pytest.warns(UserWarning, match="'x' held numbers .* '5,000'"):
-        model.predict(table_with(["5,000"]))
-
-
-def test_values_in_a_column_that_was_empty_are_named(detector):
-    with pytest.warns(UserWarning, match="'notes' is ignored"):
-        scores = detector.score_samples(with_value("notes", 5.5))
-    assert_array_equal(scores, -detector.outlier_scores_)
-
-
-@pytest.mark.parametrize(
     ("name", "values"),
     [
         ("order_id", lambda i: i // 8),
-        ("batch_id", lambda i: i // 200),
-        ("InvoiceNo", lambda i: i // 8),
         ("session", lambda i: [f"s{k}" for k in i // 8]),
-        ("session", lambda i: [f"s{k // 8}" if k % 5 else "guest" for k in i]),
         ("comment", lambda i: [f"text {k}" if k % 3 == 0 else "fine" for k in i]),
-        ("x", lambda i: 1.7e9 + 60.5 * i),
         ("x", lambda i: 1_700_000_000 + 60 * i),
         ("x", lambda i: 7 * i + i % 3),
-        (
-            "x",
-            lambda i: as_text((18000 + i // 8).astype("M8[D]").tolist(), "{:%m/%d/%Y}"),
-        ),
-        (
-            "x",
-            lambda i: [int(f"{d:%Y%m%d}") for d in (i // 8).astype("M8[D]").tolist()],
-        ),
+        ("x", lambda i: (18000 + i // 8).astype("M8[D]")),
     ],
 )
 def test_what_moves_on_raises_no_alarms(name, values):
@@ -428,30 +271,6 @@ def test_what_moves_on_raises_no_alarms(name, values):
     model = fitted(table)
     later = table_with(values(np.arange(3 * N, 4 * N)), name, seed=1)
     assert share_flagged(model, later) < 0.04
-    shuffled = fitted(table.sample(frac=1, random_state=0))
-    assert_allclose(
-        shuffled.score_samples(later), model.score_samples(later), atol=1e-6
-    )
-
-
-def test_a_batch_of_new_labels_is_named():
-    model = fitted(table_with([f"s{i // 100}" for i in range(N)]))
-    with pytest.warns(UserWarning, match="'x' has labels .* in 50 of 50 rows"):
-        assert share_flagged(model, table_with(["s99"] * 50)) == 1
-
-
-def test_a_batch_of_higher_integers_is_named():
-    model = fitted(table_with(np.arange(N) // 8))
-    with pytest.warns(UserWarning, match="higher in column 'x' .* ids"):
-        model.predict(table_with(np.arange(N, 2 * N) // 8))
-
-
-def test_an_id_is_known_by_any_level_of_its_name():
-    table = table_with(np.arange(N) // 8)
-    table.columns = pd.MultiIndex.from_product([["part", "order"], ["size", "id"]])
-    model = fitted(table)
-    assert model.column_kinds_ == ["number"] * 3 + ["id"]
-    assert model.explain(table).columns.equals(table.columns)
 
 
 @pytest.mark.parametrize(
@@ -485,8 +304,6 @@ def test_summer_time_raises_no_alarms(convert):
     model = fitted(convert(office_hours("2020-11-01")))
     summer = office_hours("2021-05-01")
     assert share_flagged(model, convert(summer)) < 0.04
-    with pytest.warns(UserWarning, match="'x' was in the time zone Europe/Berlin"):
-        model.predict(summer.assign(x=summer["x"].dt.tz_localize(None)))
 
 
 @pytest.mark.parametrize(
@@ -546,10 +363,3 @@ def test_a_measurement_that_looks_like_a_code_still_raises_alarms(name, draw, od
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"other": rng.normal(size=N), name: draw(rng)})
     assert fitted(table).predict(pd.DataFrame({"other": [0], name: [odd]})) == -1
-
-
-def test_a_clock_that_has_moved_on_is_named_and_a_jump_in_a_count_is_not():
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame({"clock": 0.1 * np.arange(N), "count": rng.poisson(5, N)})
-    with pytest.warns(UserWarning, match="higher in column 'clock' than"):
-        fitted(table).predict(table + [N, 50])

@@ -14,6 +14,8 @@ _N_QUANTILES = 256
 _EQUAL = 1e-5
 #: Robust z-scores stop here, so that no square or sum overflows.
 _LIMIT = 1e12
+#: A nearly empty column with fewer values has no scale.
+_FEWEST_VALUES = 50
 
 
 class Coordinates:
@@ -21,7 +23,8 @@ class Coordinates:
 
     The rank spreads out crowded values, and sets a much repeated one apart from those
     beside it. The arcsinh keeps holes and far values, which ranks alone would lose.
-    Both are about 0 at the median. Missing and infinite values become NaN.
+    Both are about 0 at the median. Missing and infinite values become NaN, and so do
+    those of a nearly empty column.
     """
 
     def __init__(self, sample: Array) -> None:
@@ -35,6 +38,8 @@ class Coordinates:
         deviations[deviations <= rounding[:, None]] = np.nan
         scale = 1.48 * _quantiles(deviations, [0.5])[:, 0]
         self._scale = np.where(scale > 0, scale, rounding / _EQUAL + 1e-300)
+        n_known = np.count_nonzero(columns == columns, axis=1)
+        self._center[n_known < min(_FEWEST_VALUES, len(sample) / 4)] = np.nan
         levels = np.linspace(0, 1, _N_QUANTILES)
         self._quantiles = self.z_scores(_quantiles(columns, levels).T).T.copy()
         self._ranks = _mid_ranks(self._quantiles)
@@ -67,8 +72,9 @@ def _z_scores(X: Array, center: Array, scale: Array) -> Array:
     out = np.empty(X.shape)
     for i in range(len(X)):
         for j in range(X.shape[1]):
+            is_known = abs(X[i, j]) < np.inf and not np.isnan(center[j])
             z = min(max((X[i, j] - center[j]) / scale[j], -_LIMIT), _LIMIT)
-            out[i, j] = z * (abs(z) > _EQUAL) if abs(X[i, j]) < np.inf else np.nan
+            out[i, j] = z * (abs(z) > _EQUAL) if is_known else np.nan
     return out
 
 

@@ -221,9 +221,8 @@ class AutoDetector(ThresholdDetector):
         return map_rows(self._explain_block, X, self.n_jobs)
 
     def _explain_block(self, X: Array) -> Array:
-        shares = np.zeros((len(X), len(self._encoder.kinds)))
         has_wrong_value, contributions = self._blame(X)
-        shares[:] = self._encoder.by_column(contributions)
+        shares = self._encoder.by_column(contributions)
         if has_wrong_value.any():
             wrong = EncodedTable(self._encoder, read_only(X[has_wrong_value]))
             shares[has_wrong_value] = self._conditional.explain(wrong)
@@ -240,10 +239,10 @@ class AutoDetector(ThresholdDetector):
         )
         is_flagged = self._conditional.predict(EncodedTable(self._encoder, X)) == -1
         highest[is_flagged] = len(names)
-        contributions = np.zeros(X.shape)
+        contributions = 1e-12 * np.isfinite(X)  # A missing value is never to blame.
         for position, name in enumerate(names):
             if (own := highest == position).any():
-                contributions[own] = self._ensemble.contributions(X[own], name)
+                contributions[own] += self._ensemble.contributions(X[own], name)
         return highest == len(names), contributions
 
     def _sample_inliers(self, X: Array) -> None:
