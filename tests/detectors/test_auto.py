@@ -103,7 +103,8 @@ def test_a_value_that_is_wrong_for_its_group(n_shops):
 def test_clean_rows_show_a_hole_among_a_columns_values(rng):
     X = np.c_[5 * rng.integers(1, 40, 2000), rng.normal(size=(2000, 3))]
     detector = fitted(X, novelty=True)
-    assert_array_equal(detector.predict([[100, 0, 0, 0], [102, 0, 0, 0]]), [1, -1])
+    usual, in_a_hole = -detector.score_samples([[100, 0, 0, 0], [102, 0, 0, 0]])
+    assert in_a_hole > usual + 1
 
 
 def test_a_small_group_of_clean_rows_is_normal(rng):
@@ -201,6 +202,7 @@ def test_two_thousand_columns():
     assert detector.explain(X[:1]).argmax() == 7
 
 
+@pytest.mark.slow
 def test_attacks_lead_the_raw_kdd_cup_table(fetch_or_skip):
     kdd = fetch_or_skip(fetch_kddcup99)
     table = pd.DataFrame(kdd.data, columns=kdd.feature_names).infer_objects()

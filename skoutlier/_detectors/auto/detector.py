@@ -225,7 +225,8 @@ class AutoDetector(ThresholdDetector):
         shares = self._encoder.by_column(contributions)
         if has_wrong_value.any():
             wrong = EncodedTable(self._encoder, read_only(X[has_wrong_value]))
-            shares[has_wrong_value] = self._conditional.explain(wrong)
+            has_value = self._encoder.by_column(1.0 - np.isnan(wrong.rows)) > 0
+            shares[has_wrong_value] = self._conditional.explain(wrong) * has_value
         return shares
 
     def _blame(self, X: Array) -> tuple[Array, Array]:
