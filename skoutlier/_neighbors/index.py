@@ -26,9 +26,6 @@ class NeighborTable(NamedTuple):
     #: Positions in the index's ``points``. A repeated row may appear several times.
     ids: Array
     distances: Array
-    #: The unique row of which each query is a near-duplicate, or -1. It is looked for
-    #: only if rows are left out.
-    matches: Array
 
 
 class NeighborIndex:
@@ -165,13 +162,11 @@ class NeighborIndex:
         """
         leaves_out = bool(np.count_nonzero(leave_out))
         lists = self.query(points, k + leaves_out, n_jobs)
+        skips = np.zeros(lists.n_queries, np.int64)
         if leaves_out:
-            matches = self.match(points, lists, n_jobs)
-        else:
-            matches = np.full(lists.n_queries, -1)
-        skips = (matches >= 0) * leave_out
-        ids, distances = tabulate(lists, self.tie_keys, k, n_jobs, self.counts, skips)
-        return NeighborTable(ids, distances, matches)
+            skips += (self.match(points, lists, n_jobs) >= 0) * leave_out
+        tables = tabulate(lists, self.tie_keys, k, n_jobs, self.counts, skips)
+        return NeighborTable(*tables)
 
     def first_k(self, lists: Neighbors, k: int, n_jobs: int | None) -> Array:
         """Return a table of the ids of exactly k unique rows from each list."""

@@ -26,7 +26,7 @@ def tabulate(
     distances = np.empty((0 if counts is None else n_lists, k))
     if counts is None or skips is None:
         counts, skips = np.empty(0, np.int32), np.empty(0, np.int64)
-    given = lists, keys, counts, skips.astype(np.int64, copy=False), ids, distances
+    given = lists, keys, counts, skips, ids, distances
     map_chunks(lambda a, b: _tabulate(*given, a, b), n_lists, 3e5 / (k + 1), n_jobs)
     return ids, distances
 

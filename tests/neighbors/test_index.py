@@ -24,7 +24,7 @@ def test_unique_rows_and_their_counts(X):
 def test_k_nearest_counts_duplicates_and_breaks_ties_by_value(X, k, leave_out):
     index, queries = NeighborIndex(X, k), np.vstack([X[:4], X[:4] + 0.25])
     table = index.k_nearest(index.transform(queries), k, 1, leave_out)
-    for query, ids, distances in zip(queries, *table[:2], strict=True):
+    for query, ids, distances in zip(queries, *table, strict=True):
         true = cdist([query], X)[0]
         order = np.lexsort([*X.T[::-1], true.round(9)])
         order = order[min(leave_out, (true == 0).sum()) :][:k]
@@ -46,7 +46,8 @@ def test_near_duplicates_are_merged_and_matched(container, dtype):
     index = NeighborIndex(container(X), 5)
     queries = index.transform(container(np.vstack([rounded, 1.01 * X[:10]])))
     table = index.k_nearest(queries, 2, 1, leave_out=1)
-    assert_array_equal(table.matches, np.r_[index.inverse[:10], [-1] * 10])
+    matches = index.match(queries, index.query(queries, 2, 1), 1)
+    assert_array_equal(matches, np.r_[index.inverse[:10], [-1] * 10])
     assert (table.ids[:10, 0] != index.inverse[:10]).all()
 
 

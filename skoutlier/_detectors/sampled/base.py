@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skoutlier._core.calibration import automatic_threshold
-from skoutlier._core.types import TIE, Array
+from skoutlier._core.types import Array
 from skoutlier._core.validation import check_count
 from skoutlier._detectors.sampled.sample import Sample
 from skoutlier._detectors.sampled.scaling import Scaling, shaped
@@ -50,10 +49,6 @@ class SampledDetector(ThresholdDetector):
     A subclass's docstring holds ``{shared}`` where the common parameters and the
     attributes belong.
     """
-
-    #: The automatic threshold's rule is applied to this power of the scores, for a
-    #: formula whose tail is much lighter or heavier than the rule expects.
-    _tail_power = 1.0
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -115,14 +110,6 @@ class SampledDetector(ThresholdDetector):
         scores[positions] = left_out
         return scores
 
-    def _automatic_threshold(self) -> float:
-        scores, power = self._calibration_scores, self._tail_power
-        threshold = automatic_threshold(scores**power) ** (1 / power) * (1 + TIE)
-        if power > 1:  # It widens gaps too, and only a real one may flag over 2.5%.
-            highest_passed = scores[-1 - len(scores) // 40] * (1 + TIE)
-            threshold = max(threshold, min(automatic_threshold(scores), highest_passed))
-        return threshold
-
     def _definition(self) -> dict[str, Any]:
         """Return ``scaling`` and ``highest_score``.
 
@@ -144,10 +131,8 @@ class SampledDetector(ThresholdDetector):
 
     def _explain_rows(self, X: Array) -> Array:
         def explain(rows: Array) -> Array:
-            contributions, gross = (
-                self._contributions(rows),
-                self._scaling.gross_rows(rows),
-            )
+            contributions = self._contributions(rows)
+            gross = self._scaling.gross_rows(rows)
             contributions[gross] = np.log1p(self._scaling.excesses(rows[gross]))
             return contributions
 

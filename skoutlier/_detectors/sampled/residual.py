@@ -4,15 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from skoutlier._core.calibration import automatic_threshold
 from skoutlier._core.types import Array
 from skoutlier._detectors.sampled.base import SampledDetector
 from skoutlier._detectors.sampled.sample import Sample
 from skoutlier._detectors.sampled.scaling import shaped
-from skoutlier._detectors.sampled.whitening import (
-    Whitening,
-    beyond_usual,
-    damp,
-)
+from skoutlier._detectors.sampled.whitening import Whitening, beyond_usual, damp
 from skoutlier._neighbors import NeighborIndex, SearchOptions
 from skoutlier._numba.compiling import kernel
 from skoutlier._numba.threads import map_rows
@@ -46,7 +43,9 @@ class ResidualDetector(SampledDetector):
     array([-1, -1,  1,  1])
     """
 
-    _tail_power = 2.0  # The scores are logarithms.
+    def _automatic_threshold(self) -> float:
+        # The scores are logarithms, whose tail is lighter than the rule expects.
+        return np.sqrt(automatic_threshold(self._calibration_scores**2))
 
     def _learn(self, sample: Sample) -> tuple[Array, Array]:
         self._index_references(sample.inlier_references() / sample.scaling.span)
@@ -78,7 +77,7 @@ class ResidualDetector(SampledDetector):
         """Subtract the mean of the nearest references, found with ranges as the units."""
         index, span = self._index, self._scaling.span
         points, k = rows / span, min(_N_NEIGHBORS, len(index.inverse) - 1)
-        ids = index.k_nearest(index.transform(points), k, 1, leave_out=1).ids
+        ids = index.k_nearest(points, k, 1, leave_out=1).ids
         return _mean_offsets(points, index.rows, ids, span)
 
     def _scores(self, rows: Array) -> Array:

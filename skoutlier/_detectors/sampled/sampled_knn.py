@@ -6,19 +6,19 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.k_distances import BLATANT
+from skoutlier._detectors.k_distances import knn_distances
 from skoutlier._detectors.sampled.base import SampledDetector
 from skoutlier._detectors.sampled.sample import N_REFERENCES, Sample
 from skoutlier._detectors.sampled.scaling import SAME, shaped
 from skoutlier._neighbors import NeighborIndex, SearchOptions
 from skoutlier._neighbors.offsets import neighbor_offsets
 
-# A distance averages this many neighbours. A ratio of two is noisier, and takes more.
-_FOR_DISTANCE, _FOR_RATIO = 3, 15
+# With fewer, a score would depend too much on which rows were drawn.
+_N_NEIGHBORS = 15
 
 
 class SampledKNNDetector(SampledDetector):
-    """Score each row by its mean distance to the nearest of 1,024 sampled rows.
+    """Score each row by its mean distance to the 15 nearest of 1,024 sampled rows.
 
     This is :class:`~skoutlier.KNNDetector`, or with ``relative=True`` a form of
     :class:`~skoutlier.LocalOutlierFactor`, in time linear in the rows. Each column is
@@ -44,8 +44,6 @@ class SampledKNNDetector(SampledDetector):
     >>> int(detector.outlier_scores_.argmax())
     0
     """
-
-    _tail_power = 0.5  # Where references are sparse, the draw makes distances erratic.
 
     def __init__(
         self,
@@ -88,40 +86,37 @@ class SampledKNNDetector(SampledDetector):
         return scores, left_out
 
     def _index_references(self, references: Array) -> None:
+        # In a tiny table, far rows must not be among everyone's neighbours.
+        k = self._k = min(_N_NEIGHBORS, len(references) // 2)
         options = SearchOptions(n_jobs=1)
-        index, lists = NeighborIndex.with_lists(
-            references, _FOR_RATIO, None, options, "f4"
-        )
-        # A reference's own distances are to unique rows: among duplicates they would be
-        # zero, and its neighbours' ratios huge.
-        places = np.arange(min(_FOR_RATIO, len(index) - 1))
-        distances = _rounded(lists.distances[lists.starts[:-1, None] + places])
-        means = distances.sum(axis=1) / max(1, len(places))
+        if not self._fitted_params.relative:
+            self._index = NeighborIndex(references, k + 1, None, options, "f4")
+            return
+        index, lists = NeighborIndex.with_lists(references, k, None, options, "f4")
+        # Each unique row counts once here. Among duplicates a distance would be zero,
+        # and the ratios of the rows beside them huge.
+        once = np.ones_like(index.counts)
+        means = knn_distances(lists, once, once - 1, k, 1, mean=True)
         usual = np.average(means, weights=index.counts)
         self._index, self._least_distance = index, max(0.02 * usual, SAME)
         self._densities = 1 / (means + self._least_distance)
-        self._isolation = BLATANT * np.maximum(means, usual)
 
     def _scores(self, rows: Array) -> Array:
-        index = self._index
-        points = index.transform(rows / self._scaling.span)
-        k = min(_FOR_RATIO, len(index.inverse) - 1)
-        ids, distances, _ = index.k_nearest(points, k, 1, leave_out=1)
-        distances = _rounded(distances)
+        index, points, k = self._index, rows / self._scaling.span, self._k
         if self._fitted_params.relative:
+            ids, distances = index.k_nearest(points, k, 1, leave_out=1)
             means = distances.mean(axis=1) + self._least_distance
             return means * self._densities[ids].mean(axis=1)
-        # A few far rows must neither vouch for each other, nor be everyone's neighbours.
-        last = min(k, len(index.inverse) // 2) - 1
-        is_isolated = distances[:, last] > self._isolation[ids[:, last]]
-        scores = distances[:, : min(_FOR_DISTANCE, last + 1)].mean(axis=1)
-        return np.maximum(scores, is_isolated * distances[:, last] / 2)
+        # A row counts itself, at distance zero, whether or not it is a reference.
+        lists = index.query(points, k + 1, 1)
+        is_new = (index.match(points, lists, 1) < 0).astype(np.int32)
+        means = knn_distances(lists, index.counts, is_new, k + 1, 1, mean=True)
+        return means * ((k + 1) / k)
 
     def _contributions(self, rows: Array) -> Array:
         if len(rows) == 0:
             return rows
-        index, k = self._index, _FOR_RATIO + 1
-        points = index.transform(rows / self._scaling.span)
+        index, points, k = self._index, rows / self._scaling.span, self._k + 1
         return neighbor_offsets(index, points, index.query(points, k, 1), k, 1)
 
     def _definition(self) -> dict[str, Any]:
@@ -134,8 +129,3 @@ class SampledKNNDetector(SampledDetector):
         self._index_references(
             shaped(definition["references"], -1, self.n_features_in_)
         )
-
-
-def _rounded(distances: Array) -> Array:
-    """Round to single precision, so that equal distances tie in any units."""
-    return np.sqrt((distances * distances).astype(np.float32), dtype=np.float64)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from skoutlier._core.calibration import automatic_threshold
 from skoutlier._core.lookup import count_copies, fingerprints
 from skoutlier._core.types import Array
 from skoutlier._detectors.sampled.base import SampledDetector
@@ -44,7 +45,9 @@ class TailDetector(SampledDetector):
     (0, 42)
     """
 
-    _tail_power = 2.0  # The scores are logarithms.
+    def _automatic_threshold(self) -> float:
+        # The scores are logarithms, whose tail is lighter than the rule expects.
+        return np.sqrt(automatic_threshold(self._calibration_scores**2))
 
     def _learn(self, sample: Sample) -> tuple[Array, Array]:
         of_all = of_few = _outward_quantiles(sample.rows, sample.n_jobs)
