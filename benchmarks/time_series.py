@@ -48,7 +48,7 @@ def nab_points(scores, windows, thresholds):
 
 
 def nab():
-    """SKOUTLIER_NAB is a folder of NAB's series, with their windows' rows in windows.json."""
+    """SKOUTLIER_NAB holds NAB's series, and their windows' rows in windows.json."""
     folder = Path(os.environ["SKOUTLIER_NAB"])
     windows = json.loads((folder / "windows.json").read_text())
     names, thresholds = sorted(windows), np.r_[1, np.geomspace(0.8, 10, 200)]
@@ -58,8 +58,8 @@ def nab():
         points[name] = nab_points(detector.outlier_scores_, windows[name], thresholds)
     aside, rows = names[2::3], []
     for label, chosen in (
-        ("used for the design", sorted(set(names) - set(aside))),
-        ("put aside", aside),
+        ("two thirds, for the design", sorted(set(names) - set(aside))),
+        ("the other third", aside),
         ("all", names),
     ):
         n_windows = sum(len(windows[name]) for name in chosen)

@@ -1,6 +1,7 @@
 """The detector for streams."""
 
 import warnings
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -19,8 +20,8 @@ class StreamingDetector(DetectorWrapper):
     """Score each batch of a stream against the rows before it, and then learn it.
 
     It fits a detector to a window of the latest rows, again and again. So it follows
-    drift, in bounded memory. A burst of outliers is not learnt unless it lasts for a
-    fifth of the window. Read more in :doc:`/monitoring`.
+    drift, in bounded memory. A burst of outliers is not learnt unless it fills a
+    tenth of the window. Read more in :doc:`/monitoring`.
 
     Parameters
     ----------
@@ -175,7 +176,7 @@ class StreamingDetector(DetectorWrapper):
             if not self._n_missing and self._end_block():
                 ahead = np.empty(0)
         if not self._memory.n_rows:
-            self._try_fit(rows)
+            self._check_early(rows)
         return np.concatenate(parts)
 
     def _wait(self, rows: Table, scores: Array) -> Array:
@@ -186,12 +187,12 @@ class StreamingDetector(DetectorWrapper):
 
     def _end_block(self) -> bool:
         """Move the open block into the window, and return whether a refit followed."""
-        rows, scores = zip(*self._waiting, strict=True)
+        rows = join([part for part, _ in self._waiting])
+        scores = np.concatenate([scores for _, scores in self._waiting])
         if self._memory.n_rows:
-            scores = np.concatenate(scores)
-            self._memory = self._memory.after_block(join(rows), scores, self._usual)
+            self._memory = self._memory.after_block(rows, scores, self._usual)
         else:
-            self._memory = self._memory.starting_with(join(rows))
+            self._memory = self._memory.starting_with(rows)
         self._waiting, self._n_missing = (), self._memory.block_size
         if not self._memory.needs_fit:
             return False
@@ -199,13 +200,18 @@ class StreamingDetector(DetectorWrapper):
         self._memory = self._memory.after_fit()
         return True
 
-    def _try_fit(self, batch: Table) -> None:
-        """Fit the stream's first few rows, so that bad ones are refused when they come."""
-        rows = join([part for part, _ in self._waiting] or [batch])
-        repeated = np.resize(
-            np.arange(rows.shape[0]), FEWEST_ROWS * bool(self._waiting)
-        )
+    def _check_early(self, batch: Table) -> None:
+        """Let a stand-in fit refuse bad rows now, or they would spoil the first real one."""
         with warnings.catch_warnings(action="ignore"):
+            if hasattr(self, "_model"):
+                with suppress(
+                    ValueError
+                ):  # Perhaps only for a label that is new to it.
+                    self._model.score(batch)
+                    return
+            rows = join([part for part, _ in self._waiting] or [batch])
+            n_rows = rows.shape[0]
+            repeated = np.resize(np.arange(n_rows), FEWEST_ROWS if n_rows else 0)
             self._fit_model(select_rows(rows, repeated))
 
     def _score_rows(self, X: Table) -> Array:

@@ -98,6 +98,7 @@ class Memory(NamedTuple):
 
     def _follow_drift(self, passed: Array, usual: "Usual") -> "Memory":
         moved = float(np.sort(passed)[len(passed) // 2] - usual.median)
+        # The standard error of a difference of two medians.
         noise = 1.25 * usual.spread * np.sqrt(1 / len(passed) + 1 / usual.n_rows)
         next_fit = self.next_fit
         if abs(moved) > max(_MOST_DRIFT, _CHANCE * noise):
@@ -110,10 +111,9 @@ class Memory(NamedTuple):
         burst = self.blocks[-self.n_burst_blocks :]
         held_back = np.concatenate([block.held_back for block in burst])
         # A model of few rows earns little patience.
-        patience = min(max(_PATIENCE * self.window, _LEAST_PATIENCE), usual.n_rows / 2)
-        if held_back.sum() <= patience and len(held_back) < min(
-            3 * patience, self.window
-        ):
+        patience = min(max(_PATIENCE * self.window, _LEAST_PATIENCE), usual.n_rows)
+        longest = min(3 * patience, self.window)
+        if held_back.sum() <= patience and len(held_back) < longest:
             return self
         learnt = [Block(rows, np.zeros_like(mask)) for rows, mask in burst]
         # The change began inside the first of these blocks.

@@ -136,7 +136,7 @@ class Layout:
     @classmethod
     def from_definition(cls, definition: dict[str, Any]) -> "Layout":
         """Undo :meth:`definition`."""
-        columns = {
+        columns: dict[str, Any] = {
             "time_column": Column(**definition["time_column"]),
             "value_columns": [Column(**c) for c in definition["value_columns"]],
         }

@@ -72,7 +72,7 @@ class Series(NamedTuple):
             before = State(
                 *(_like(getattr(blank, f.name), saved[f.name]) for f in fields(State))
             )
-            if not (0 < before.n_rows < before.next_review and before.n_rows % 1 == 0):
+            if not 0 < before.n_rows < before.next_review >= blank.next_review:
                 raise ValueError("A series has an impossible count of rows.")
         batch = _like(blank.history, definition["batch"])
         return cls(before if saved else None, batch, before.advance(batch)[0])

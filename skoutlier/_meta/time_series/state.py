@@ -162,7 +162,7 @@ class State:
             ]
         )
         # Under another season the signals have other peaks, so they are learnt anew.
-        for j in np.flatnonzero(self.periods != before):
+        for j in np.flatnonzero(self.periods != before).tolist():
             self.trackers[j], self.pasts[j] = 0, 0
             self._judge_column(j, len(times))
 
