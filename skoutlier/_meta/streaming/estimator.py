@@ -201,7 +201,7 @@ class StreamingDetector(DetectorWrapper):
         return True
 
     def _check_early(self, batch: Table) -> None:
-        """Let a stand-in fit refuse bad rows now, or they would spoil the first real one."""
+        """Let a stand-in fit refuse bad rows now, before they spoil the first fit."""
         with warnings.catch_warnings(action="ignore"):
             if hasattr(self, "_model"):
                 with suppress(
