@@ -9,7 +9,7 @@ import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._meta.time_series.seasons import insert_sorted
-from skoutlier._meta.time_series.signals import FLAT, N_SIGNALS, SPANS, VALUE
+from skoutlier._meta.time_series.signals import FLAT, JUMP, N_SIGNALS, SPANS, VALUE
 from skoutlier._numba.compiling import inlined, kernel
 
 _N_BLOCKS, _FEWEST_BLOCKS, _LARGEST_BLOCK = 64, 8, 128
@@ -18,19 +18,20 @@ MEMORY = _N_BLOCKS * _LARGEST_BLOCK
 #: A score of 1 is this many times as far beyond the median peak as the highest peak. The
 #: value itself is the plainest evidence, and needs less than what is derived from it.
 _RECORD_MARGINS = np.where(np.arange(N_SIGNALS) == VALUE, 1.2, 1.4)
-#: Earlier faults must not hide the next. So a peak does not count if it is this many
-#: times as far out as the one below it, or this many times as far as the upper quartile.
-_GAP_MARGIN, _GROSS_MARGIN = 2.0, 10.0
+#: Earlier peaks must not hide a fault. So a signal also scores 1 at this many times a
+#: peak with so wide a gap above it, and at this many times the peaks' upper quartile.
+_GAP_MARGIN = 2.0
+_GROSS_MARGINS = np.where(np.arange(N_SIGNALS) == JUMP, 6.0, 10.0)
 #: Scores are halved while a signal has had only this many independent values.
 _WARM_UP = 24
 #: However slowly a signal moves, one row in this many counts as independent.
 _LONGEST_CORRELATION = 32
 #: Peaks may tie, so they count as spread over this share of the signal's usual range.
 _LEAST_SPREAD = 0.085
-#: The most that a signal scores if it has had no spread to measure its deviation by.
-_UNMEASURED = 2.0
+#: The most that a signal scores by those two rules, or if it has had no spread at all.
+_MOST_FOR_REPEAT = 3.0
 _LEAST_RUN, _MOST_SCORE = 3.0, 1e6
-_MEDIAN, _QUARTILE, _ALLOWED = range(3)
+_MEDIAN, _QUARTILE, _RECORD, _REPEAT = range(4)
 
 #: The past of one signal. Side 0 holds the signal's peaks, and side 1 its negative's.
 PEAKS = np.dtype(
@@ -54,7 +55,7 @@ def score_signals(signals: Array, pasts: Array, margin: float) -> tuple[Array, A
     """
     scores, usual = np.zeros(signals.shape), np.full((*signals.shape, 2), np.nan)
     ranked = np.zeros((N_SIGNALS, 2, _N_BLOCKS))
-    limits = np.zeros((N_SIGNALS, 2, 3))
+    limits = np.zeros((N_SIGNALS, 2, 4))
     counts = np.zeros(N_SIGNALS, np.int64)
     for s in range(N_SIGNALS):
         counts[s] = _rank(pasts[s], SPANS[s], ranked[s])
@@ -75,9 +76,11 @@ def score_signals(signals: Array, pasts: Array, margin: float) -> tuple[Array, A
                 ratio = -np.inf
                 for side in range(1 if s == FLAT else 2):
                     excess = signal * (1 - 2 * side) - limits[s, side, _MEDIAN]
-                    allowed = limits[s, side, _ALLOWED]
-                    beyond = excess / max(allowed, precision * (s != FLAT)) / caution
-                    ratio = max(ratio, beyond if allowed else min(beyond, _UNMEASURED))
+                    least = precision * (s != FLAT)
+                    repeat = excess / max(limits[s, side, _REPEAT], least) / caution
+                    ratio = max(ratio, min(repeat, _MOST_FOR_REPEAT))
+                    if limits[s, side, _RECORD] > least:
+                        ratio = max(ratio, excess / limits[s, side, _RECORD] / caution)
                 scores[i, s] = min(ratio, _MOST_SCORE) if ratio > 1 else 1 / (2 - ratio)
             middle = (low + high) / 2
             past.n_crossings += (signal > middle) != (past.latest > middle)
@@ -96,16 +99,14 @@ def _set_limits(limits: Array, ranked: Array, s: int, n: int) -> None:
     least = _LEAST_SPREAD * extent + _LEAST_RUN * (s == FLAT)
     for side in range(2 if n else 0):
         median, quartile = ranked[s, side, (n - 1) // 2], ranked[s, side, upper]
-        allowed = min(
-            _RECORD_MARGINS[s] * (ranked[s, side, n - 1] - median + least),
-            _GROSS_MARGIN * max(quartile - median, least),
-        )
+        record = _RECORD_MARGINS[s] * (ranked[s, side, n - 1] - median + least)
+        allowed = min(record, _GROSS_MARGINS[s] * max(quartile - median, least))
         for k in range(upper, n - 1):
             below = _GAP_MARGIN * (ranked[s, side, k] - median + least)
             if ranked[s, side, k + 1] - median > below:
                 allowed = min(allowed, below)
         limits[s, side, _MEDIAN], limits[s, side, _QUARTILE] = median, quartile
-        limits[s, side, _ALLOWED] = allowed
+        limits[s, side, _RECORD], limits[s, side, _REPEAT] = record, allowed
 
 
 @inlined
