@@ -42,10 +42,11 @@ _DAMPED = 3.0
 _OWN_VOTE = 0.1
 #: Sure evidence, of a specialist or of a group, gets this much of the consensus added.
 _BACKING = 0.3
-#: What a standard deviation of a group counts.
-_GROUP = 0.4
-#: The top rows of a clean table have standard scores as a group up to about this.
-_USUAL_GROUP = 6.8
+#: The top rows of a clean table have about this standard score as a group, or more if
+#: its tails are long. That counts as ``_GROUP``.
+_USUAL_GROUP, _GROUP = 4.5, 2.2
+#: The most that a specialist's scores are divided by, where it does not fit the table.
+_DISCOUNT = 2.6
 #: What this many rows of a table share is regular. Their votes are scaled to ``SURE``.
 _REGULAR = 200
 
@@ -82,7 +83,7 @@ class Combination(NamedTuple):
             # A long tail shades into the other rows, where a group stands apart.
             groups = np.sort(_group((voters - moments[0]) / moments[1]))
             highest = groups[groups <= automatic_threshold(groups, MAX_SHARE)][-1]
-            group_factor = float(_GROUP * _USUAL_GROUP / max(highest, _USUAL_GROUP))
+            group_factor = float(_GROUP / max(highest, _USUAL_GROUP))
         combination = cls(
             [*weights, *SPECIALISTS],
             moments,
@@ -120,9 +121,12 @@ def _lines(scores: Array) -> Array:
     usual, sure, slopes = np.transpose(list(SPECIALISTS.values()))
     # The more columns, the more surprising is the usual row's most surprising value.
     shifts = np.maximum(ordered[n_rows // 2] - 0.6 * usual, 0)
+    # Long tails are full of local outliers, so those alone must not pass ``MAX_SHARE``.
+    high = ordered[-1 - int(MAX_SHARE * n_rows), 0]
+    shifts[0] = max(shifts[0], high - (sure[0] - 1 / slopes[0]))
     # A specialist that is sure of many rows does not fit the table, and counts less.
     n_top = min(50 + n_rows // 100, math.ceil(n_rows / 10))
-    excess = np.interp((ordered[-1 - n_top] - shifts) / usual, [1, 1.2], [1, 2.3])
+    excess = np.interp((ordered[-1 - n_top] - shifts) / usual, [1, 1.2], [1, _DISCOUNT])
     return np.array([slopes / excess, SURE - slopes * (sure + shifts / excess)])
 
 

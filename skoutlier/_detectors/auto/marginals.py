@@ -8,8 +8,9 @@ from functools import cache
 import numpy as np
 from scipy import fft
 
+from skoutlier._core.lookup import fingerprints
 from skoutlier._core.types import Array
-from skoutlier._numba.compiling import kernel
+from skoutlier._numba.compiling import kernel, read_only
 
 #: Densities are tabulated on a grid that reaches this far each way from the median.
 _EDGE, _N_BINS = 6.0, 2048
@@ -72,13 +73,29 @@ class SharedPattern:
         self._means = _means(sample)
         n_worst = max(5, int(_WORST * len(sample)))
         worst = np.argsort(-outlier_scores, kind="stable")[:n_worst]
-        sides = np.fmax([self._means - sample, sample - self._means], 0)
-        weights = np.maximum(sides[:, worst].mean(axis=1) - sides.mean(axis=1), 0)
-        self._below, self._above = weights / (np.linalg.norm(weights) + 1e-9)
+        self._worst = np.unique(fingerprints(read_only(sample[worst]), 1))
+        sides = self._sides(sample)
+        self._excess = (sides[:, worst].mean(axis=1) - sides.mean(axis=1))[:, None]
+        norm = np.linalg.norm(np.maximum(self._excess, 0)) + 1e-9
+        self._excess, self._own_weight = self._excess / norm, 1 / (len(worst) * norm)
 
     def __call__(self, rows: Array) -> Array:
-        offsets = rows - self._means
-        return np.fmax(np.maximum(offsets * self._above, offsets * -self._below), 0)
+        offsets, (below, above) = rows - self._means, np.maximum(self._excess, 0)
+        contributions = np.fmax(np.maximum(offsets * above, offsets * -below), 0)
+        # Among many columns, a row would be flagged for resembling itself.
+        prints = fingerprints(read_only(rows), 1)
+        is_worst = (
+            self._worst.take(self._worst.searchsorted(prints), mode="clip") == prints
+        )
+        if is_worst.any():
+            sides = self._sides(rows[is_worst])
+            weights = np.maximum(self._excess - self._own_weight * sides, 0)
+            contributions[is_worst] = (sides * weights).sum(axis=0)
+        return contributions
+
+    def _sides(self, rows: Array) -> Array:
+        """Return the deviations below the means, and those above."""
+        return np.fmax([self._means - rows, rows - self._means], 0)
 
 
 def _means(rows: Array) -> Array:
