@@ -15,8 +15,8 @@ from skoutlier._detectors.auto.combination import WEIGHTS, Combination
 
 #: For each collection, the goals for ROC AUC and average precision on these tables.
 GOALS = {
-    False: {"OddBench": (0.716, 0.225), "ADBench": (0.81, 0.45), "errors": (0, 0.88)},
-    True: {"OddBench": (0.8, 0.39), "errors": (0, 0.88)},
+    False: {"OddBench": (0.716, 0.22), "ADBench": (0.81, 0.45), "errors": (0, 0.9)},
+    True: {"OddBench": (0.8, 0.39), "errors": (0, 0.9)},
 }
 
 

@@ -44,9 +44,9 @@ _OWN_VOTE = 0.1
 _BACKING = 0.3
 #: The top rows of a clean table have about this standard score as a group, or more if
 #: its tails are long. That counts as ``_GROUP``.
-_USUAL_GROUP, _GROUP = 4.5, 2.2
+_USUAL_GROUP, _GROUP = 4.5, 2.0
 #: The most that a specialist's scores are divided by, where it does not fit the table.
-_DISCOUNT = 2.6
+_DISCOUNT = 2.3
 #: What this many rows of a table share is regular. Their votes are scaled to ``SURE``.
 _REGULAR = 200
 
@@ -122,7 +122,7 @@ def _lines(scores: Array) -> Array:
     # The more columns, the more surprising is the usual row's most surprising value.
     shifts = np.maximum(ordered[n_rows // 2] - 0.6 * usual, 0)
     # Long tails are full of local outliers, so those alone must not pass ``MAX_SHARE``.
-    high = ordered[-1 - int(MAX_SHARE * n_rows), 0]
+    high = ordered[-1 - int(0.75 * MAX_SHARE * n_rows), 0]
     shifts[0] = max(shifts[0], high - (sure[0] - 1 / slopes[0]))
     # A specialist that is sure of many rows does not fit the table, and counts less.
     n_top = min(50 + n_rows // 100, math.ceil(n_rows / 10))
