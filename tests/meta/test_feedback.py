@@ -153,6 +153,15 @@ def test_suggestions_skip_near_duplicates():
         detector.suggest(-1)
 
 
+def test_after_false_alarms_only_the_suggestions_spread():
+    rows = X.copy()
+    rows[:30, 0] += 30
+    rows[30, 1] = -40
+    y = np.where(np.arange(2000) == 30, 0, np.nan)
+    before, after = (quick(n_neighbors=50).fit(rows, v).suggest(10) for v in (None, y))
+    assert (before < 30).sum() == 9 and 1 <= (after < 30).sum() <= 5
+
+
 def test_p_values_hold_with_labels():
     """The labels are those of a review, which favours rows with high scores."""
     p = []

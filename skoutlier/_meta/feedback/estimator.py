@@ -92,7 +92,8 @@ class FeedbackDetector(DetectorWrapper):
         """Return the unlabelled training rows to review next, most suspect first.
 
         A near-duplicate of a labelled row or of an earlier suggestion is passed over, as
-        its verdict would teach nothing.
+        its verdict would teach nothing. While every verdict is a false alarm, the
+        suggestions are spread more widely.
 
         Parameters
         ----------
@@ -107,7 +108,7 @@ class FeedbackDetector(DetectorWrapper):
         """
         check_is_fitted(self)
         check_count(n, "n", minimum=0)
-        return suggest(self._baseline, self._priorities, self._known.known, int(n))
+        return suggest(self._baseline, self._priorities, self._known, int(n))
 
     def _fit(self, X: Table, y: Any) -> None:
         if self.random_state is not None or not hasattr(self, "_seed"):
@@ -229,7 +230,9 @@ class FeedbackDetector(DetectorWrapper):
                 found[row] = resemblance.finding(row, self._outlier_forest.columns[top])
         prints = fingerprints(self._baseline.transform(X), self.n_jobs)
         matches = self._baseline.lookup.find(prints)
-        for row in np.flatnonzero((matches >= 0) & self._known.outlier[matches]):
+        for row in np.flatnonzero(
+            (matches >= 0) & self._known.outlier[matches]
+        ).tolist():
             reason = f"labelled as an outlier; {found[row].reason}"
             found[row] = found[row]._replace(reason=reason)
         return found
