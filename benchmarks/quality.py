@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 from sklearn import ensemble, neighbors
 from sklearn.datasets import fetch_kddcup99
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score, matthews_corrcoef, roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 import skoutlier
 from benchmarks._harness import gaussian, in_new_process, main, report, timed
-from skoutlier.datasets import ADBENCH_TABLES, fetch_adbench
+from benchmarks._labelled import adbench, oddbench
+from benchmarks.planted_errors import cached
+from skoutlier.base import BaseDetector
 
-N_SEEDS = 5
+N_SEEDS = 3
 # These measure distances in the columns' own units, so users scale first.
 NEED_SCALING = {
     "ABODDetector",
@@ -26,16 +28,85 @@ NEED_SCALING = {
 }
 
 
+# These need labels, an order in time, or another detector.
+WRAPPERS = {"FPReducer", "FeedbackDetector", "StreamingDetector", "TimeSeriesDetector"}
+DETECTORS = [
+    name
+    for name in skoutlier.__all__
+    if isinstance(Detector := getattr(skoutlier, name), type)
+    and issubclass(Detector, BaseDetector)
+    and name not in WRAPPERS
+]
+
+
 def labelled_tables():
     """Return each ADBench table, cut to at most 5,000 rows, with its labels."""
-    tables = {}
-    for name in ADBENCH_TABLES:
-        X, y = fetch_adbench(name, return_X_y=True)
-        if len(X) > 5000:
-            kept = np.random.default_rng(0).choice(len(X), 5000, replace=False)
-            X, y = X[kept], y[kept]
-        tables[name] = X.astype(float), y
-    return tables
+    return {task.name: (task.train, task.is_outlier) for task in adbench()}
+
+
+def _auto(train, test):
+    """Return outlier scores, flags, and for new rows p-values."""
+    detector = skoutlier.AutoDetector(novelty=test is not None, random_state=0).fit(
+        train
+    )
+    if test is None:
+        return detector.outlier_scores_, detector.labels_ == -1, None
+    scores = -detector.score_samples(test)
+    return scores, scores > -detector.offset_, detector.p_values(test)
+
+
+@cached
+def _forest(train, test):
+    forest = ensemble.IsolationForest(random_state=0).fit(train)
+    margins = forest.decision_function(train if test is None else test)
+    return -margins, margins < 0, None
+
+
+@cached
+def _neighbours(train, test):
+    """Mean distance to five neighbours. As in PyOD, the top tenth in training is flagged."""
+    scale = StandardScaler().fit(train).transform
+    search = neighbors.NearestNeighbors(n_neighbors=5).fit(scale(train))
+    scores = training = search.kneighbors()[0].mean(axis=1)
+    if test is not None:
+        scores = search.kneighbors(scale(test))[0].mean(axis=1)
+    return scores, scores > np.quantile(training, 0.9), None
+
+
+def _figures(is_outlier, scores, flagged, p_values):
+    return {
+        "ROC AUC": roc_auc_score(is_outlier, scores),
+        "average precision": average_precision_score(is_outlier, scores),
+        "Matthews correlation": matthews_corrcoef(is_outlier, flagged),
+        "normal rows flagged": flagged[~is_outlier].mean(),
+        "normal rows at p <= 0.01": (
+            np.nan if p_values is None else np.mean(p_values[~is_outlier] <= 0.01)
+        ),
+    }
+
+
+def real_tables():
+    """Rank and label OddBench's tables, with contaminated training rows and clean ones."""
+    methods = {
+        "AutoDetector": _auto,
+        "scikit-learn IsolationForest": _forest,
+        "5 nearest neighbours": _neighbours,
+    }
+    runs = pd.DataFrame(
+        {
+            "training rows": "clean" if novelty else "contaminated",
+            "tables": "put aside" if put_aside else "tuning",
+            "detector": name,
+            **_figures(task.is_outlier, *method(task.train, task.test)),
+        }
+        for novelty in (False, True)
+        for put_aside in (True, False)
+        for task in oddbench(novelty, put_aside)
+        for name, method in methods.items()
+    )
+    runs = pd.concat([runs, runs.assign(tables="all")])
+    means = runs.groupby(["training rows", "tables", "detector"], sort=False).mean()
+    report("quality_oddbench", means.reset_index().to_dict("records"))
 
 
 def _our_scores(name, X):
@@ -66,12 +137,15 @@ def _peers():
     }
 
 
+@cached
+def _peer_scores(name, X):
+    return _peers()[name](X)
+
+
 def ranking():
     """Fit and score the same rows of each table, with every detector's defaults."""
-    ours = [
-        name for name in skoutlier.__all__ if name != "FPReducer"
-    ]  # It needs labels.
-    methods = {name: partial(_our_scores, name) for name in ours} | _peers()
+    methods = {name: partial(_our_scores, name) for name in DETECTORS}
+    methods |= {name: partial(_peer_scores, name) for name in _peers()}
     with warnings.catch_warnings(action="ignore"):  # The peers warn of repeated rows.
         runs = pd.DataFrame(
             {
@@ -99,6 +173,32 @@ def _label_gaussian(make, n_rows):
     seconds, labels = timed(lambda: make().fit_predict(X), budget=1)
     assert np.mean(labels[:100] == -1) > 0.95
     return seconds
+
+
+def interfaces():
+    """Time each of AutoDetector's methods, and fits of small and of wide tables."""
+    X, small, wide = gaussian(20_000, 20), gaussian(100, 4), gaussian(2000, 2000)
+    train, new = X[:10_000], X[10_000:]
+    rows = []
+    for novelty in False, True:
+        make = partial(
+            skoutlier.AutoDetector, novelty=novelty, random_state=0, n_jobs=2
+        )
+        detector = make().fit(train)
+        calls = {
+            "fit, 100 x 4": partial(make().fit, small),
+            "fit, 10,000 x 20": partial(make().fit, train),
+            "fit, 2,000 x 2,000": partial(make().fit, wide),
+            "predict, one row": partial(detector.predict, new[:1]),
+            "predict, 10,000 rows": partial(detector.predict, new),
+            "explain, 10,000 rows": partial(detector.explain, new),
+            "reasons, top 100 of 10,000": partial(detector.reasons, new, top=100),
+        }
+        rows += [
+            {"call": name, "novelty": novelty, "ms": 1000 * timed(call, budget=0.5)[0]}
+            for name, call in calls.items()
+        ]
+    report("auto_interfaces", rows)
 
 
 def cost():
@@ -156,7 +256,7 @@ def explain():
     new = (
         X + 0.01 * gaussian(20_001, 20)[1:]
     )  # Training rows' scores are only looked up.
-    for name in sorted(skoutlier.__all__):
+    for name in sorted([*DETECTORS, "FPReducer"]):
         detector = getattr(skoutlier, name)()
         wanted = {"contamination": 0.02, "random_state": 0, "novelty": True}
         own = detector.get_params(deep=False)
@@ -177,4 +277,4 @@ def explain():
 
 
 if __name__ == "__main__":
-    main(ranking, cost, raw_table, explain)
+    main(real_tables, ranking, cost, interfaces, raw_table, explain)

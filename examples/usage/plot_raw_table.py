@@ -2,8 +2,9 @@
 What is wrong in this raw table?
 ================================
 
-An export of orders has ids, text, dates and gaps. :class:`~skoutlier.AutoDetector` takes
-it as it is. Does it find five different mistakes, and say where each one lies?
+An export of orders has ids, text, dates and missing values.
+:class:`~skoutlier.AutoDetector` takes it as it is. Does it find five different mistakes,
+and say where each one lies?
 """
 
 # %%
@@ -58,8 +59,13 @@ print(pd.Series(detector.column_kinds_, orders.columns).to_string())
 # %%
 # The worst rows, and why
 # -----------------------
+# ``reasons`` lists the flagged rows, worst first, each with a sentence.
+for row, reason in detector.reasons(orders, top=8)["reason"].items():
+    print(f"row {row}: {reason}")
+
+# %%
 # ``explain`` shares each score out among the columns, and ``member_scores`` tells which
-# kind of outlier a row is.
+# base detector was the most alarmed.
 scores = pd.Series(detector.outlier_scores_, orders.index).nlargest(8)
 worst = orders.loc[scores.index]
 shares = detector.explain(worst)
@@ -67,12 +73,12 @@ summary = pd.DataFrame(
     {
         "score": scores.round(1),
         "column": shares.idxmax(axis=1),
-        "member": detector.member_scores(worst).idxmax(axis=1),
+        "base detector": detector.member_scores(worst).idxmax(axis=1),
         "mistake": mistakes.reindex(scores.index, fill_value="no mistake"),
     }
 )
 print(summary.to_string())
-print(f"{np.sum(detector.labels_ == -1)} of {n} rows lie above the automatic cut")
+print(f"{np.sum(detector.labels_ == -1)} of {n} rows lie above the automatic threshold")
 
 # %%
 import matplotlib.pyplot as plt
@@ -82,7 +88,9 @@ fig, (left, right) = plt.subplots(
 )
 places = range(len(worst))
 left.barh(places, scores, color="#0072B2")
-left.axvline(-detector.offset_, color="black", linestyle="--", label="automatic cut")
+left.axvline(
+    -detector.offset_, color="black", linestyle="--", label="automatic threshold"
+)
 left.set_yticks(places, worst["order"] + ": " + summary["mistake"])
 left.set(xscale="log", xlim=(1, None), xlabel="outlier score (log scale)")
 left.set_title("The eight worst orders")
@@ -102,8 +110,8 @@ plt.show()
 # What it shows
 # -------------
 # The five mistakes come first, each with its own column as the reason. The light parcel
-# has no unusual value at all: ``items`` and ``kg`` share the blame, because they do not
-# fit each other. The order numbers and the gaps raise no alarm.
+# has no unusual value at all: its ``items`` and ``kg`` do not fit each other. The order
+# numbers and the missing values raise no alarm.
 #
-# The automatic cut also passes on some clean rows, about 2%, that are unusual. They score
-# below every mistake, so here a higher ``threshold`` would leave only the mistakes.
+# The automatic threshold may also flag a few clean rows that are unusual. They score below
+# every mistake, so here a higher ``threshold`` would leave only the mistakes.
