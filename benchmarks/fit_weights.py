@@ -1,7 +1,8 @@
 """Fit AutoDetector's weights over many tables, and print them for its source.
 
 Each table's base scores are computed once. A coordinate search then moves the weights
-to gain on whichever figure is furthest from its goal. No table that is put aside is used.
+to gain on whichever figure is furthest from its goal, as long as clean tables raise
+few alarms. No table that is put aside is used.
 """
 
 from itertools import product
@@ -10,8 +11,9 @@ import numpy as np
 
 from benchmarks import planted_errors
 from benchmarks._labelled import Task, adbench, oddbench
+from benchmarks._shapes import CLEAN, clean_table
 from skoutlier import AutoDetector
-from skoutlier._detectors.auto.combination import WEIGHTS, Combination
+from skoutlier._detectors.auto.combination import MAX_SHARE, SURE, WEIGHTS, Combination
 
 #: For each collection, the goals for ROC AUC and average precision on these tables.
 GOALS = {
@@ -70,7 +72,16 @@ def figures(tables, weights):
     )
 
 
-def fit(scored, goals, start):
+def _passes(clean, weights):
+    """Whether few rows of every clean table get sure votes."""
+    votes = (
+        Combination.of(train, shape, weights).member_scores(test)[:, : len(weights)]
+        for train, test, shape, _ in clean
+    )
+    return all(np.mean(v.max(axis=1) > SURE) <= MAX_SHARE / 2 for v in votes)
+
+
+def fit(scored, goals, start, clean):
     """Return better weights than ``start``, if the search finds some."""
 
     def merit(weights):
@@ -83,7 +94,9 @@ def fit(scored, goals, start):
         for name, side, change in product(start, (0, 1), (step, -step)):
             pair = list(best[name])
             pair[side] = round(max(pair[side] + change, 0), 2)
-            if (value := merit(weights := best | {name: tuple(pair)})) > highest:
+            if (
+                value := merit(weights := best | {name: tuple(pair)})
+            ) > highest and _passes(clean, weights):
                 best, highest = weights, value
     return best
 
@@ -91,7 +104,13 @@ def fit(scored, goals, start):
 if __name__ == "__main__":
     for novelty, goals in GOALS.items():
         scored = collections(novelty)
-        weights = fit(scored, goals, WEIGHTS[novelty])
+        # With novelty=True, the threshold itself keeps the alarms few.
+        shapes = [] if novelty else product(CLEAN, [1, 3, 20])
+        tasks = (
+            Task(kind, clean_table(kind, 2000, d), None, None) for kind, d in shapes
+        )
+        clean = [base_scores(task, novelty) for task in tasks]
+        weights = fit(scored, goals, WEIGHTS[novelty], clean)
         print(f"novelty={novelty}: {weights}")
         for name, tables in scored.items():
             print(f"  {name}: {figures(tables, weights).round(3)}")

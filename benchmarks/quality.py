@@ -64,7 +64,7 @@ def _forest(train, test):
 
 @cached
 def _neighbours(train, test):
-    """Mean distance to five neighbours. As in PyOD, the top tenth in training is flagged."""
+    """Mean distance to five neighbours, with the top tenth in training flagged."""
     scale = StandardScaler().fit(train).transform
     search = neighbors.NearestNeighbors(n_neighbors=5).fit(scale(train))
     scores = training = search.kneighbors()[0].mean(axis=1)

@@ -58,9 +58,9 @@ class SampleEnsemble:
         z_scores, coordinates = self._transform(sample)
         with serial_blas():  # Threads would round differently on each machine.
             self._impute = Imputer(coordinates if self._novelty else z_scores, is_label)
-        for detector in detectors.values():
+        for name, detector in detectors.items():
             if not hasattr(detector, "offset_"):
-                detector.fit(self._whole_rows(z_scores, coordinates))
+                detector.fit(self._whole_rows(z_scores, coordinates)[name])
                 detector.set_params(n_jobs=1)  # It scores on its caller's threads.
         self._density = ColumnDensity(coordinates)
         self._low = LowValues(coordinates, is_label)
@@ -72,7 +72,9 @@ class SampleEnsemble:
         """Return a column of outlier scores, none negative, for each base detector."""
         z_scores, coordinates = self._transform(X)
         rows = self._whole_rows(z_scores, coordinates)
-        scores = {name: -d.score_samples(rows) for name, d in self.detectors.items()}
+        scores = {
+            name: -d.score_samples(rows[name]) for name, d in self.detectors.items()
+        }
         scores["local"] = np.log(np.maximum(scores["local"], 1))
         scores["density"] = self._density(coordinates, self._in_sample(X)).max(axis=1)
         scores["low"] = np.sqrt(np.einsum("ij->i", self._low(coordinates)))
@@ -89,8 +91,8 @@ class SampleEnsemble:
             return self._low(coordinates)
         if name == "pattern":
             return self._pattern(coordinates)
-        shares = self.detectors[name].explain(self._whole_rows(z_scores, coordinates))
-        return np.where(np.isnan(z_scores), 0, shares)
+        rows = self._whole_rows(z_scores, coordinates)[name]
+        return np.where(np.isnan(z_scores), 0, self.detectors[name].explain(rows))
 
     def coordinates(self, X: Array) -> Array:
         """Return encoded rows on a common scale, with NaN for missing values."""
@@ -105,5 +107,9 @@ class SampleEnsemble:
         z_scores = self._coordinates.z_scores(X)
         return z_scores, self._coordinates.transform(z_scores)
 
-    def _whole_rows(self, z_scores: Array, coordinates: Array) -> Array:
-        return self._impute(coordinates if self._novelty else z_scores)
+    def _whole_rows(self, z_scores: Array, coordinates: Array) -> dict[str, Array]:
+        """Return the complete rows that each of ``detectors`` is given."""
+        rows = self._impute(coordinates if self._novelty else z_scores)
+        # Every rare label would make its rows local outliers.
+        numbers = rows * ~self._is_label if self._is_label.any() else rows
+        return {name: numbers if name == "local" else rows for name in self.detectors}
