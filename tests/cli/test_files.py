@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from skoutlier.cli import commands, reading
+from tests.cli.conftest import make_sales
 
 
 def assert_same_result(run, source):
@@ -138,12 +139,10 @@ def test_a_spreadsheets_serial_dates(run, sales):
     assert not assert_same_result(run, "serial.csv --kind day=date")
 
 
-def test_a_large_file_is_sampled_and_every_row_is_scored(run, sales, monkeypatch):
+def test_a_large_file_is_sampled_and_every_row_is_scored(run, monkeypatch):
     monkeypatch.setattr(commands, "_SAMPLE_ROWS", 1000)
     monkeypatch.setattr(reading, "_CHUNK_CELLS", 0)
-    large = pd.concat([sales.drop([10, 30])] * 9, ignore_index=True).astype(
-        {"items": object}
-    )
+    large = make_sales(3582).astype({"items": object})
     large.loc[3500, "items"] = "ERR"  # Only the last chunk holds text.
     large.to_csv("large.csv", index=False)
     done = run("find large.csv --ignore sale --top 1 --report page.html")
