@@ -5,7 +5,7 @@ import numpy as np
 from skoutlier._core.types import Array
 from skoutlier._detectors.conditional.model import Model
 from skoutlier._detectors.conditional.predictors import Verdicts
-from skoutlier._detectors.conditional.tails import USUAL
+from skoutlier._detectors.conditional.tails import GROSS, USUAL
 
 #: This many of a row's most surprising values are suspected.
 _N_SUSPECTS = 6
@@ -21,11 +21,8 @@ def blame(model: Model, X: Array) -> Array:
     rows = np.flatnonzero((surprises > USUAL).sum(axis=0) > 1)
     if not len(rows):
         return surprises.T
-    X, before, each = (
-        X[rows].astype(np.float64),
-        surprises[:, rows],
-        np.arange(len(rows)),
-    )
+    X, before = X[rows].astype(np.float64), surprises[:, rows]
+    each = np.arange(len(rows))
     verdicts = model.judge(X)
     expected, results = _expected(model, verdicts), model.predictors.results
     columns = model.predictors.columns[results]
@@ -38,6 +35,9 @@ def blame(model: Model, X: Array) -> Array:
     suspicion[columns] = np.maximum(
         suspicion[columns], is_broken * (before.max(axis=0) + USUAL)
     )
+    # Nothing in the rest of its row excuses a value that is plainly wrong on its own.
+    is_plain = verdicts.alone >= GROSS
+    suspicion *= is_plain | ~is_plain.any(axis=0)
     least, after = np.full(len(X), np.inf), before.copy()
     culprits = before.argmax(axis=0)
     for suspects in np.argsort(-suspicion, axis=0, kind="stable")[:_N_SUSPECTS]:

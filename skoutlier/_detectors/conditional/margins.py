@@ -84,6 +84,9 @@ def _label_surprises(labels: list[str], counts: Array) -> Array:
     # In an open list, such as serial numbers, a near miss is often just another label.
     is_misspelt = find_misspelt(labels, counts) >= 0
     surprises[1:] += is_misspelt * (4 * surprises[1:] - 12).clip(0, _MISSPELT)
+    surprises[0] += np.clip(
+        3 * surprises[0] - 24, 0, _MISSPELT
+    )  # New to a closed list.
     # A label that recurs was probably meant.
     surprises -= 1.5 * np.log(np.maximum(np.append(0, counts), 0.05))
     return np.maximum(surprises, 0)

@@ -38,7 +38,7 @@ class Speller:
         swaps = (
             text[:i] + text[i + 1] + text[i] + text[i + 2 :] for i, _ in deletions[:-1]
         )
-        is_word = len(text) > 4 and not any(map(str.isdigit, text))
+        is_word = len(text) > 3 and not any(map(str.isdigit, text))
         candidates = (
             [self._whole.get(text)],
             [self._shortened.get(text)],

@@ -18,8 +18,8 @@ trailing_zeros: Any = numbers.trailing_zeros
 _ONE, _ALL = np.uint64(1), np.uint64(2**64 - 1)
 #: A row moves to node ``left + (bit of mask at its bin of column)``. A leaf is its own
 #: ``left`` and has no bit set, so a walk needs no branch. A missing value goes to
-#: ``if_missing``. Where few training rows had one, that is the tree's node 0, which is no leaf
-#: of any rows: the tree abstains. The root is node 1.
+#: ``if_missing``. Where few training rows had one, that is the tree's node 0, which holds
+#: no rows: the tree abstains. The root is node 1.
 NODE = np.dtype(
     [("mask", "u8"), ("column", "u4"), ("left", "u4"), ("if_missing", "u4")]
 )

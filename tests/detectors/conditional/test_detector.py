@@ -237,3 +237,9 @@ def test_any_messy_table_gets_scores_and_reasons(seed, n_rows):
     assert np.isfinite(detector.outlier_scores_).all()
     assert_array_equal(-detector.score_samples(table), detector.outlier_scores_)
     assert detector.reasons(table, top=15).reason.str.len().gt(0).all()
+
+
+def test_an_unseen_label_is_blamed_for_all_that_is_new_in_its_row():
+    new = flights(5, seed=1).assign(dest="ACK", distance=197.0, origin="JFK")
+    found = fit(flights()).reasons(new)
+    assert list(found.column) == ["dest"] * 5 and found.outlier_score.min() > 25
