@@ -41,7 +41,12 @@ def lof(X, k, new=None, metric="euclidean"):
 
         is_unique = firsts == np.arange(len(X))
         widened = max(kth(kept, k), kth(is_unique, math.ceil(k / 2)))
-        k_distance = max(kth(True, k), min(widened, kth(is_unique, half)))
+        widened = min(widened, kth(is_unique, half))
+        levels = np.sort(distances[np.arange(len(X)) != own])[
+            max(k, len(X) - 1 - k) - 1 :
+        ]
+        before_gap = levels[:-1][(levels[1:] > 10 * levels[:-1]) & (levels[:-1] > 0)]
+        k_distance = max(kth(True, k), before_gap.min(initial=widened))
         if half == 0 and own is not None:
             k_distance = max(k_distance, D.max() / 2)
         others = kept & (np.arange(len(X)) != own)

@@ -307,3 +307,17 @@ def test_a_changed_offset_relabels_the_training_rows():
     detector = LocalOutlierFactor(novelty=True).fit(cloud())
     detector.offset_ = -1.1
     assert_array_equal(detector.predict() == -1, detector.outlier_scores_ > 1.1)
+
+
+@pytest.mark.parametrize(("n_values", "n_far"), [(2, 5), (5, 15)])
+def test_a_far_clump_that_outnumbers_the_other_unique_rows(n_values, n_far):
+    X = (np.arange(600.0) % n_values)[:, None]
+    X[:n_far] = 1000 + 0.05 * cloud(1, n_far)
+    detector = LocalOutlierFactor().fit(X)
+    assert_array_equal(np.flatnonzero(detector.labels_ == -1), range(n_far))
+    assert_allclose(detector.outlier_scores_, reference.lof(X, 20))
+
+
+def test_ties_never_excuse_a_blatant_factor():
+    labels = LocalOutlierFactor().fit_predict([[0]] * 36 + [[1]] * 2 + [[1e6]] * 2)
+    assert labels.tolist() == [1] * 38 + [-1] * 2

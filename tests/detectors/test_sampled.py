@@ -218,6 +218,14 @@ def test_a_gross_value_stands_out_among_many_columns(Detector, n_far):
     assert detector.explain(rows[:1]).argmax() == 7
 
 
+@each_sampled
+def test_gross_values_are_rare_among_all_rows_though_most_are_idle(Detector):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(50, 10, (600, 3)) * (rng.random((600, 3)) < 0.1)
+    rows[:15, 0] = rng.normal(15_000, 0.05, 15)
+    assert (Detector(random_state=0).fit_predict(rows)[:15] == -1).all()
+
+
 def test_a_large_separate_group_hides_no_outlier_from_the_residuals():
     rows = cloud(2, 2000)
     rows[-400:] += 10

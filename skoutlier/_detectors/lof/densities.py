@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skoutlier._core.types import TIE, Array
+from skoutlier._detectors.k_distances import BLATANT
 from skoutlier._neighbors import MOST_TIES, Neighbors
 from skoutlier._numba.compiling import inlined, kernel
 from skoutlier._numba.threads import map_chunks
@@ -15,6 +16,7 @@ class Densities(NamedTuple):
     """What the factor of a new row needs to know about the unique training rows."""
 
     k: int
+    n_rows: int
     counts: Array
     #: The counts, but 1 for a much repeated row.
     weights: Array
@@ -32,7 +34,7 @@ def fit_factors(
     n, most_repeat = len(counts), 2 * np.count_nonzero(counts == 1) < counts.sum()
     many = max(5, k / 2 if most_repeat else k / 4)
     weights = np.where(counts > many, 1, counts)
-    model = Densities(k, counts, weights, np.empty(n), np.empty(n))
+    model = Densities(k, int(counts.sum()), counts, weights, np.empty(n), np.empty(n))
     ends, factors = np.empty(n, np.int64), np.empty(n)
     for step in range(3):  # Each reads what the one before has written for other rows.
         work = partial(_fit_step, step, model, lists, ends, factors)
@@ -55,7 +57,8 @@ def _neighborhood(
     """Return the k-distance, and where the entries within it end.
 
     It spans k rows. Among duplicates it could be zero, so it grows until it holds a
-    weight of k and k/2 unique rows, but not beyond half of all unique rows.
+    weight of k and k/2 unique rows, but not beyond half of all unique rows,
+    nor across a blatant gap to the last k rows.
     """
     starts, ids, distances = lists
     start = end = starts[query]
@@ -65,6 +68,12 @@ def _neighborhood(
     while end < stop and (
         n_rows < k or (end - start < half and (weight < k or 2 * (end - start) < k))
     ):
+        if (
+            end > start
+            and n_rows >= max(k, model.n_rows - 1 - k)
+            and distances[end] / BLATANT > distances[end - 1]
+        ):
+            break
         n_rows += model.counts[ids[end]]
         weight += model.weights[ids[end]]
         end += 1

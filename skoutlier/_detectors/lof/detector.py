@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from skoutlier._core.calibration import automatic_threshold
 from skoutlier._core.types import TIE, Array, Rows, Table
 from skoutlier._core.validation import check_choice
-from skoutlier._detectors.k_distances import guarded_k
+from skoutlier._detectors.k_distances import BLATANT, guarded_k
 from skoutlier._detectors.kneighbors import KNeighborsDetector
 from skoutlier._detectors.lof.densities import fit_factors, new_factors
 from skoutlier._neighbors import NeighborIndex, Neighbors, spread_sample
@@ -62,8 +62,8 @@ class LocalOutlierFactor(KNeighborsDetector):
         Further arguments of the metric.
     contamination : "auto" or float, default="auto"
         The share of training rows to flag, from 0 to 0.5. With "auto" the threshold
-        is 1.5. Ties inflate the factors, so on data with ties it rises if it would flag
-        more than 4% of the rows.
+        is 1.5. Ties inflate the factors, so on data with ties it rises (to 10 at most)
+        if it would flag more than 4% of the rows.
     novelty : bool, default=False
         If false, ``fit_predict`` labels the training rows. If true, ``predict``,
         ``decision_function`` and ``score_samples`` treat every row as a new one.
@@ -175,7 +175,7 @@ class LocalOutlierFactor(KNeighborsDetector):
             return 1.5
         # The general rule is the lower one where a wide gap sets a larger share apart.
         general = automatic_threshold(scores, share)
-        return max(1.5, min(general, highest_passed * (1 + TIE)))
+        return max(1.5, min(general, highest_passed * (1 + TIE), BLATANT))
 
     def _fit_scores(self, X: Rows) -> Array:
         return _in_dtype(super()._fit_scores(X), X)

@@ -43,9 +43,10 @@ class Sample:
         if len(X) > size:
             positions = rng.choice(len(X), size, replace=False)
             X = take_rows(X, positions, n_jobs)
+        most_gross = len(X) // 20
         if len(kept := without_surplus_duplicates(read_only(X), n_jobs)) < len(X):
             X, positions = X[kept], positions[kept]
-        self.scaling, self.columns = fit_scaling(X, n_jobs)
+        self.scaling, self.columns = fit_scaling(X, most_gross, n_jobs)
         rows = self.scaling.standardise(X, n_jobs)
         order = rng.permutation(_order_by_value(rows, self.scaling.spread > 0))
         self.rows, self.n_jobs = take_rows(rows, order, n_jobs), n_jobs

@@ -31,7 +31,7 @@ class Scaling(NamedTuple):
     spread: Array
     #: The range.
     span: Array
-    #: Values outside these are gross, and rarer than one in twenty.
+    #: Values outside these are gross.
     low: Array
     high: Array
 
@@ -66,13 +66,18 @@ class ColumnFacts(NamedTuple):
     second_highest: Array
 
 
-def fit_scaling(X: Array, n_jobs: int | None) -> tuple[Scaling, ColumnFacts]:
-    """Measure the columns of a sample of two rows or more."""
+def fit_scaling(
+    X: Array, most_gross: int, n_jobs: int | None
+) -> tuple[Scaling, ColumnFacts]:
+    """Measure the columns of a sample of two rows or more.
+
+    More than ``most_gross`` far values on one side of a column are a group, not gross.
+    """
 
     def measure(some: Array) -> Array:
         columns = np.array(some, np.float64, order="C")
         columns.sort()
-        return _measure(columns)
+        return _measure(columns, min(most_gross, len(X) // 2))
 
     facts = map_rows(measure, X.T, n_jobs).T.copy()
     return Scaling(*facts[:5]), ColumnFacts(*facts[5:])
@@ -115,7 +120,7 @@ def _without_gross(values: Array) -> Array:
 
 
 @kernel
-def _measure(sorted_columns: Array) -> Array:
+def _measure(sorted_columns: Array, most_gross: int) -> Array:
     """Return for each column the fields of ``Scaling`` and of ``ColumnFacts``."""
     facts = np.empty((len(sorted_columns), 8))
     for j, column in enumerate(sorted_columns):
@@ -132,10 +137,10 @@ def _measure(sorted_columns: Array) -> Array:
         # Positions run from 0 at low to 1 at high, where squares are safe.
         positions = (column / 2 - low / 2) / (high / 2 - low / 2)
         first = np.searchsorted(column, values[0])
-        kept, twentieth = positions[first : first + n], len(column) // 20
+        kept = positions[first : first + n]
         gap = _GROSS_GAP * (kept[-1] - kept[0])
-        lowest = min(kept[0], max(positions[twentieth], -1e300)) - gap
-        highest = max(kept[-1], min(positions[-1 - twentieth], 1e300)) + gap
+        lowest = min(kept[0], max(positions[most_gross], -1e300)) - gap
+        highest = max(kept[-1], min(positions[-1 - most_gross], 1e300)) + gap
         for i in range(n):
             kept[i] = min(max(kept[i], 0.0), 1.0)
         mean, variance = kept.sum() / n, 0.0
