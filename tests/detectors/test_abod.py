@@ -109,3 +109,16 @@ def test_unweighted_equals_pyod():
 def test_all_pairs_in_many_columns_are_refused():
     with pytest.raises(ValueError, match="multiplications, and the limit is 2e"):
         ABODDetector(None).fit(np.random.default_rng(0).random((20_000, 800), "f4"))
+
+
+def test_three_unique_rows_are_judged_by_distance():
+    X = np.repeat([[4.0], [5.0], [1e6]], [20, 30, 1], axis=0)
+    assert ABODDetector().fit_predict(X).tolist() == [1] * 50 + [-1]
+    X[-1] = 6
+    assert ABODDetector().fit(X).predict([[5.5], [1000]]).tolist() == [1, -1]
+
+
+def test_a_far_clump_is_flagged_beside_a_heavy_tail():
+    X = np.random.default_rng(130).pareto(2, (100, 30))
+    X[:5] = X[0] + 0.05 * cloud(30, 5) + 2000 * np.eye(30)[0]
+    assert (ABODDetector().fit_predict(X)[:5] == -1).all()

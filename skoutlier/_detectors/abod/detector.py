@@ -4,8 +4,9 @@ from numbers import Integral
 
 import numpy as np
 
+from skoutlier._core.calibration import automatic_threshold
 from skoutlier._core.lookup import fingerprints
-from skoutlier._core.types import Array, Rows
+from skoutlier._core.types import TIE, Array, Rows
 from skoutlier._core.validation import check_choice, check_count, check_number
 from skoutlier._detectors.abod.angles import (
     LEAST_VARIANCE,
@@ -113,6 +114,12 @@ class ABODDetector(UniqueRowDetector):
             _check_size(n_unique, X.shape[1], min(k, n_unique), k == len(X) - 1)
         return k
 
+    def _automatic_threshold(self) -> float:
+        # A score is four times the logarithm of a length, and the rule is for lengths.
+        median = np.median(self._calibration_scores)
+        lengths = np.exp(np.minimum((self._calibration_scores - median) / 4, 600))
+        return median + 4 * np.log(automatic_threshold(lengths)) + TIE
+
     def _takes_all(self, k: int) -> bool:
         return k == self.n_samples_fit_ - 1
 
@@ -127,6 +134,8 @@ class ABODDetector(UniqueRowDetector):
         n_others = len(rows) - int(own[0] >= 0)
         if n_others == 0:
             return np.full((len(ks), 1), -700.0)  # The largest factor in floats.
+        if len(rows) <= 3:  # A single angle has no variance, so only distance counts.
+            n_others = 1
         sizes = np.minimum(
             [n_others if self._takes_all(k) else k for k in ks], n_others
         )
