@@ -107,6 +107,12 @@ def find_outliers(
     ) as rows:
         if not is_fitted:
             sample = sample_rows(rows, sample_size, seed)
+            is_cells = isinstance(detector, skoutlier.CellDBOutlier)
+            if is_cells and detector.radius != "auto" and len(sample) != rows.n_rows:
+                raise ValueError(
+                    "A sample has fewer rows within a given radius than the source "
+                    "has. Use find_db_outliers, which counts them all."
+                )
             detector.fit(_features(sample, rows.layout.columns))
         limit = _MOST_LISTED if top is None else top
         found = judge(rows, detector, limit, only_flagged=top is None, fdr=fdr)

@@ -14,6 +14,7 @@ from sklearn.ensemble import IsolationForest as SklearnForest
 
 from skoutlier import (
     AutoDetector,
+    CellDBOutlier,
     IsolationForest,
     KNNDetector,
     LocalOutlierFactor,
@@ -168,3 +169,24 @@ def test_what_cannot_be_read_twice_or_score_new_rows():
     chunks = iter([cloud()])
     with pytest.raises(RuntimeError, match="changed between passes"):
         find_outliers(lambda: chunks, KNNDetector())
+
+
+def test_a_function_may_return_one_whole_table():
+    X = pd.DataFrame({"a": [*range(50), 1000]})
+    assert find_outliers(lambda: X, KNNDetector(), top=1).index == [50]
+
+
+@pytest.mark.parametrize(
+    ("source", "named"),
+    [(pd.Series([1.0, 2.0]), r"Series of shape \(2,\)"), (["a.parquet"], "got str")],
+)
+def test_what_is_no_table_is_named(source, named):
+    with pytest.raises(ValueError, match=named):
+        find_outliers(source)
+
+
+def test_a_given_radius_is_not_applied_to_a_sample():
+    X, detector = np.c_[[*range(500), 1000]], CellDBOutlier(radius=10)
+    assert find_outliers(X, detector).index == [500]
+    with pytest.raises(ValueError, match="find_db_outliers"):
+        find_outliers(X, detector, sample_size=100)

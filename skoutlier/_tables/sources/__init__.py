@@ -8,7 +8,7 @@ from typing import Any
 from skoutlier._tables.frames import as_table
 from skoutlier._tables.sources.base import Source
 from skoutlier._tables.sources.layout import Request
-from skoutlier._tables.sources.pieces import is_piece, pieces_source
+from skoutlier._tables.sources.pieces import as_piece, is_piece, pieces_source
 from skoutlier._tables.sources.sampling import sample_rows
 
 __all__ = ["Source", "open_source", "sample_rows"]
@@ -56,7 +56,8 @@ def open_source(
     elif callable(source):
         yield pieces_source(source, request)
     elif is_piece(piece := as_table(source)):
-        yield pieces_source(lambda: [piece], request, len(piece))
+        piece = as_piece(piece)
+        yield pieces_source(lambda: piece, request, len(piece))
     elif isinstance(source, Iterable) and (
         one_pass or not isinstance(source, Iterator)
     ):

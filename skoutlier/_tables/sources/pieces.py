@@ -19,7 +19,8 @@ def pieces_source(
     """Read the pieces that a function gives. The first tells the columns."""
 
     def call() -> Iterator[Any]:
-        return (piece for piece in map(as_piece, function()) if len(piece))
+        pieces = function()
+        return filter(len, map(as_piece, [pieces] if is_piece(pieces) else pieces))
 
     begun = call()
     first = next(begun, None)
@@ -43,7 +44,7 @@ def pieces_source(
 
 def is_piece(value: Any) -> bool:
     """Whether this is one table, as opposed to several."""
-    return isinstance(value, np.ndarray) or is_frame(value) or _is_arrow(value)
+    return hasattr(type(value), "shape") or is_frame(value) or _is_arrow(value)
 
 
 def _is_arrow(piece: Any) -> bool:
@@ -58,13 +59,14 @@ def as_piece(piece: Any) -> Any:
         return piece
     if isinstance(piece, np.ma.MaskedArray):
         piece = np.ma.filled(piece.astype(float), np.nan)
-    piece = np.asarray(piece)
-    if piece.ndim != (1 if piece.dtype.names else 2):
+    rows = np.asarray(piece)
+    if rows.ndim != (1 if rows.dtype.names else 2):
         raise ValueError(
-            "Rows must come as a DataFrame, an Arrow table, or an array of shape "
-            f"(n_rows, n_columns), but an array has the shape {piece.shape}."
+            "A table, or each chunk of one, must be a DataFrame, an Arrow table or a "
+            f"dense array of shape (n_rows, n_columns), got {type(piece).__name__}"
+            + (f" of shape {rows.shape}." if rows.ndim else ".")
         )
-    return piece
+    return rows
 
 
 def names_of(piece: Any) -> tuple[list[Hashable], list[Hashable]]:
