@@ -33,10 +33,13 @@ class ArraySource:
         self.n_rows, self.n_columns = X.shape
 
     def chunks(self) -> Iterator[Chunk]:
-        length = chunk_length(self.n_columns)
-        for first in range(0, self.n_rows, length):
+        """Yield chunks of growing length: the first ones let a pass skip later rows."""
+        first = 0
+        while first < self.n_rows:
+            length = min(max(first, 2**15), chunk_length(self.n_columns))
             rows = self._X[first : first + length]
             yield Chunk(np.ascontiguousarray(rows, np.float64), first)
+            first += length
 
     def scan(
         self, start: Callable[[], Accumulator[Result]], purpose: str = ""
