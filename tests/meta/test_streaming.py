@@ -22,6 +22,7 @@ from skoutlier import (
     load,
     save,
 )
+from skoutlier._meta.streaming.trend import carry_forward
 from tests.common import cloud
 
 
@@ -80,6 +81,18 @@ def test_drift_raises_few_alarms_and_hides_no_outlier(estimator):
     flagged = stream(StreamingDetector(estimator, window=1000), X) > 1
     assert flagged[planted].all()
     assert flagged[1000:].mean() < 0.05
+
+
+def test_a_trend_is_carried_forward_in_measurements_only():
+    steady = orders().assign(size=cloud(1, 900)[:, 0], count=np.arange(900.0))
+    pd.testing.assert_frame_equal(carry_forward(steady), steady)
+    pd.testing.assert_frame_equal(carry_forward(orders()), orders())
+    rising = steady.assign(size=steady["size"] + np.linspace(0, 5, 900))
+    moved = carry_forward(rising)
+    assert moved["size"].mean() == pytest.approx(5.5, abs=0.3)
+    pd.testing.assert_frame_equal(
+        moved.drop(columns="size"), steady.drop(columns="size")
+    )
 
 
 def test_a_burst_does_not_become_normal():

@@ -9,6 +9,7 @@ import numpy as np
 
 from skoutlier._core.types import Array, Table
 from skoutlier._meta.streaming.batches import cut, join
+from skoutlier._meta.streaming.trend import carry_forward
 from skoutlier._tables.frames import select_rows
 
 #: The first fit needs this many rows, and no block is smaller.
@@ -47,6 +48,8 @@ class Memory(NamedTuple):
     drift: float = 0.0
     #: The next fit also learns this many rows from before a change, in case it ends.
     n_bridging: int = 0
+    #: Whether the scores have drifted since the stream began or last changed.
+    has_drifted: bool = False
 
     @property
     def block_size(self) -> int:
@@ -70,13 +73,14 @@ class Memory(NamedTuple):
         first = -min(self.n_rows + self.n_bridging, self.window)
         rows = cut(join([block.rows for block in self.blocks]), first, None)
         held_back = np.concatenate([block.held_back for block in self.blocks])
-        return select_rows(rows, np.flatnonzero(~held_back[first:]))
+        rows = select_rows(rows, np.flatnonzero(~held_back[first:]))
+        return carry_forward(rows) if self.has_drifted else rows
 
     def after_fit(self) -> "Memory":
         """Return the memory with the next fit planned."""
         wait = min(2 * self.n_rows, _LONGEST_WAIT * self.window)
         return self._replace(
-            last_fit=self.n_rows, next_fit=self.n_rows + wait, n_bridging=0
+            last_fit=self.n_rows, next_fit=self.n_rows + wait, drift=0.0, n_bridging=0
         )
 
     def after_block(self, rows: Table, scores: Array, usual: "Usual") -> "Memory":
@@ -100,12 +104,12 @@ class Memory(NamedTuple):
         moved = float(np.sort(passed)[len(passed) // 2] - usual.median)
         # The standard error of a difference of two medians.
         noise = 1.25 * usual.spread * np.sqrt(1 / len(passed) + 1 / usual.n_rows)
-        next_fit = self.next_fit
-        if abs(moved) > max(_MOST_DRIFT, _CHANCE * noise):
-            wait = min(self.last_fit, int(_SHORTEST_WAIT * self.window))
-            next_fit = min(next_fit, self.last_fit + wait)
-        drift = moved if moved > _CHANCE / 2 * noise else 0.0
-        return self._replace(next_fit=next_fit, drift=drift)
+        memory = self._replace(drift=moved if moved > _CHANCE / 2 * noise else 0.0)
+        if abs(moved) <= max(_MOST_DRIFT, _CHANCE * noise):
+            return memory
+        wait = min(self.last_fit, int(_SHORTEST_WAIT * self.window))
+        next_fit = min(self.next_fit, self.last_fit + wait)
+        return memory._replace(next_fit=next_fit, has_drifted=True)
 
     def _accept_if_lasting(self, usual: "Usual") -> "Memory":
         burst = self.blocks[-self.n_burst_blocks :]
