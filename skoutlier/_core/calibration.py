@@ -61,11 +61,17 @@ def _count_below_gap(scores: Array, n_allowed: int) -> int:
     """
     n_rows = len(scores)
     first = max(0, n_rows - 1 - math.ceil(n_rows / 10))
-    below, above = scores[first:-1], scores[first + 1 :]
+    below, above = scores[first:-1], scores[first + 1 :].copy()
+    many = slice(
+        -max(1, n_allowed)
+    )  # The gaps that have more than those allowed above.
+    # A few stragglers must not bridge the gap below many outliers.
+    n_stragglers = min(n_rows // 300, n_allowed // 2)
+    above[many] = scores[first + 1 + n_stragglers :][: len(above[many])]
     is_wide = above - below > below - scores[first // 2] + TIE * np.abs(above)
     # Where most scores tie, any step looks wide. It then counts only for a few rows.
     quartile = _percentile(_without_surplus_ties(scores), 75)
-    is_wide[: -max(1, n_allowed)] &= below[: -max(1, n_allowed)] > quartile
+    is_wide[many] &= below[many] > quartile
     return first + 1 + int(is_wide.argmax()) if is_wide.any() else n_rows
 
 

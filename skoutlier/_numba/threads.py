@@ -98,7 +98,9 @@ def map_chunks(
 
     The ranges do not depend on ``n_jobs``, so neither do the results.
     """
-    n_chunks = max(1, -(-n_items // max(1, int(size))))
+    if n_items <= max(1, size):
+        return [work(0, n_items)]
+    n_chunks = -(-n_items // max(1, int(size)))
     return map_threads(
         lambda i: work(n_items * i // n_chunks, n_items * (i + 1) // n_chunks),
         range(n_chunks),

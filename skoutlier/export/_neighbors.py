@@ -7,6 +7,7 @@ from onnx import TensorProto
 from scipy import sparse
 
 from skoutlier._core.types import TIE, Array
+from skoutlier._detectors.k_distances import BLATANT
 from skoutlier._neighbors import MOST_TIES
 from skoutlier.export._graph import Graph
 
@@ -53,11 +54,17 @@ def lof_scores(graph: Graph, X: str, detector: Any) -> str:
                 model.reachabilities,
             )
         )
-        lacks_rows = g.Less(g.CumSum(counts, 0, exclusive=1), k)
+        n_nearer = g.CumSum(counts, 0, exclusive=1)
+        lacks_rows = g.Less(n_nearer, k)
         lacks_weight = g.Or(
             g.Less(g.CumSum(weights, 0, exclusive=1), k), 2 * places < k
         )
         is_needed = g.Or(lacks_rows, g.And(lacks_weight, places < (n_unique - 1) // 2))
+        # Among duplicates it does not grow across a blatant gap to the last k rows.
+        previous = g.Gather(distances, np.maximum(places - 1, 0))
+        is_last = g.Greater(n_nearer, max(k, model.n_rows - 1 - k) - 1)
+        is_gap = g.And(is_last, g.Greater(distances, g.Mul(previous, float(BLATANT))))
+        is_needed = g.And(is_needed, _is_zero(g, g.CumSum(g.double(is_gap), 0)))
         k_distance = g.greatest(g.Mul(g.double(is_needed), distances))
         # onnxruntime would drop a product with 1 + TIE, which is 1 in float32.
         is_beyond = g.Greater(g.Sub(distances, k_distance), g.Mul(k_distance, TIE))

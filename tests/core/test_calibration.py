@@ -52,6 +52,11 @@ def test_where_most_scores_tie_only_a_rare_level_is_flagged(n_ones, expected):
     assert n_flagged(np.zeros(100 - n_ones), np.ones(n_ones)) == expected
 
 
+def test_a_few_stragglers_do_not_bridge_a_gap():
+    usual, far = np.linspace(0, 1, 9500), np.linspace(50, 60, 480)
+    assert 480 <= n_flagged(usual, np.geomspace(1.1, 49, 20), far) <= 500
+
+
 def test_a_much_repeated_row_does_not_set_the_fence():
     assert n_flagged(np.zeros(10_000), np.linspace(5, 6, 999)) == 0
 

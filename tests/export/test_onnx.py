@@ -17,6 +17,7 @@ TABLES = {
     "plain": X,
     "ties": X.round(),
     "duplicates": np.vstack([X, np.tile(X[9], (60, 1)), np.zeros((8, 4))]),
+    "ratings and far rows": np.vstack([1000 + X[:15], np.tile(np.eye(4), (50, 1))]),
     "few rows": X[:12],
     "equal rows": np.ones((30, 4)),
 }
