@@ -83,7 +83,8 @@ def score_signals(signals: Array, pasts: Array, margin: float) -> tuple[Array, A
                         ratio = max(ratio, excess / limits[s, side, _RECORD] / caution)
                 scores[i, s] = min(ratio, _MOST_SCORE) if ratio > 1 else 1 / (2 - ratio)
             middle = (low + high) / 2
-            past.n_crossings += (signal > middle) != (past.latest > middle)
+            if counts[s] > 1:
+                past.n_crossings += (signal > middle) != (past.latest > middle)
             past.latest = signal
             if _learn(past, SPANS[s], signal):
                 counts[s] = _rank_newest(past, SPANS[s], ranked, s, counts[s])
