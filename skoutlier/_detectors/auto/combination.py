@@ -45,8 +45,6 @@ _BACKING = 0.3
 #: The top rows of a clean table have about this standard score as a group, or more if
 #: its tails are long. That counts as ``_GROUP``.
 _USUAL_GROUP, _GROUP = 4.5, 2.0
-#: The most that a specialist's scores are divided by, where it does not fit the table.
-_DISCOUNT = 2.3
 #: What this many rows of a table share is regular. Their votes are scaled to ``SURE``.
 _REGULAR = 200
 
@@ -89,7 +87,7 @@ class Combination(NamedTuple):
             moments,
             _moments(_logarithms(capped, moments)),
             blended / blended.sum(),
-            _lines(scores[:, len(weights) :]),
+            _lines(scores[:, len(weights) :], shape[0]),
             group_factor,
             vote_factor=1.0,
         )
@@ -115,19 +113,23 @@ class Combination(NamedTuple):
         return np.hstack([self.vote_factor * votes, sure])
 
 
-def _lines(scores: Array) -> Array:
+def _lines(scores: Array, n_table_rows: int) -> Array:
     """Return the slopes and intercepts that put the specialists on the common scale."""
     n_rows, ordered = len(scores), np.sort(scores, axis=0)
     usual, sure, slopes = np.transpose(list(SPECIALISTS.values()))
     # The more columns, the more surprising is the usual row's most surprising value.
     shifts = np.maximum(ordered[n_rows // 2] - 0.6 * usual, 0)
-    # Long tails are full of local outliers, so those alone must not pass ``MAX_SHARE``.
-    high = ordered[-1 - int(0.75 * MAX_SHARE * n_rows), 0]
-    shifts[0] = max(shifts[0], high - (sure[0] - 1 / slopes[0]))
     # A specialist that is sure of many rows does not fit the table, and counts less.
     n_top = min(50 + n_rows // 100, math.ceil(n_rows / 10))
-    excess = np.interp((ordered[-1 - n_top] - shifts) / usual, [1, 1.2], [1, _DISCOUNT])
-    return np.array([slopes / excess, SURE - slopes * (sure + shifts / excess)])
+    # The longer the table, the more such rows would crowd the top of its ranking.
+    most = np.interp(n_table_rows, [5000, 20_000], [2.3, 3.5])
+    excess = np.interp((ordered[-1 - n_top] - shifts) / usual, [1, 1.2], [1, most])
+    slopes, intercepts = slopes / excess, SURE - slopes * (sure + shifts / excess)
+    # Long tails are full of local outliers, so those alone must stay below ``MAX_SHARE``,
+    # also with the backing of a high consensus.
+    high = ordered[-1 - int(0.75 * MAX_SHARE * n_rows), 0]
+    intercepts[0] = min(intercepts[0], (1 - _BACKING) * SURE - slopes[0] * high)
+    return np.array([slopes, intercepts])
 
 
 def _moments(scores: Array) -> Array:
