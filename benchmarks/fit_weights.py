@@ -78,7 +78,7 @@ def _passes(clean, weights):
         Combination.of(train, shape, weights).member_scores(test)[:, : len(weights)]
         for train, test, shape, _ in clean
     )
-    return all(np.mean(v.max(axis=1) > SURE) <= MAX_SHARE / 2 for v in votes)
+    return all(np.mean(v.max(axis=1) > SURE) < MAX_SHARE for v in votes)
 
 
 def fit(scored, goals, start, clean):

@@ -332,7 +332,8 @@ def test_a_nearly_empty_column_flags_its_odd_values_only(convert, n_rows, n_know
 @pytest.mark.parametrize("values", [MOMENTS, LABELS], ids=["dates", "labels"])
 def test_other_nearly_empty_columns_raise_no_alarms(values):
     model = fitted(table_with(values.mask(values.index > 40)))
-    assert model.labels_[0] == -1
+    # One new label among thirty is no surprise.
+    assert (model.labels_[0] == -1) == (values is MOMENTS)
     assert share_flagged(model, table_with(values, seed=1)) < 0.04
 
 

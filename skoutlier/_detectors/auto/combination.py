@@ -19,12 +19,12 @@ Weights = dict[str, tuple[float, float]]
 #: fitted over many real tables by ``python -m benchmarks.fit_weights``.
 WEIGHTS: dict[bool, Weights] = {
     False: {
-        "mahalanobis": (0.4, 0.35),
+        "mahalanobis": (0.3, 0.45),
         "density": (0.33, 0.0),
         "low": (0.3, 0.08),
         "pattern": (0.0, 0.57),
     },
-    True: {"distance": (0.4, 0.4), "density": (0.3, 0.3), "low": (0.3, 0.3)},
+    True: {"distance": (0.5, 0.25), "density": (0.4, 0.45), "low": (0.3, 0.35)},
 }
 #: For each specialist: its score for the top rows of a clean table, the score at which
 #: it is sure, and how fast the outlier score rises with its own.
