@@ -35,7 +35,7 @@ SURE = 3.5
 MAX_SHARE = 0.01
 
 #: Tables are narrow and wide at these numbers of features, and a blend in between.
-_NARROW, _WIDE = 4, 16
+_NARROW, _WIDE = 4, 13
 #: Standard scores are damped from about here on, so that none outweighs all the others.
 _DAMPED = 3.0
 #: A voter's score is the consensus, with this share of its own vote.
