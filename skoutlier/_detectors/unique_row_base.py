@@ -13,9 +13,9 @@ from skoutlier._neighbors.near_duplicates import CLOSENESS
 
 
 class UniqueRowDetector(NeighborDetector):
-    """A detector whose formula ignores duplicates, and is ruled by the nearest rows.
+    """A detector whose formula ignores duplicates, and weighs the nearest rows most.
 
-    A few rows that lie close together could then vouch for each other at any distance.
+    A few rows that lie close together would then score as inliers at any distance.
     So an *isolated* row, whose k-distance is blatantly greater than both its k-th
     neighbour's and the median one, scores at least what that distance implies.
     """
@@ -51,14 +51,11 @@ class UniqueRowDetector(NeighborDetector):
             self._usual_distances = usual
             # A much repeated row, such as a machine's idle reading, is no outlier.
             is_common = index.counts > min(k, 20, half)
-            lowest = scores.min() if len(own) != 2 else self._below_a_pair(scores.min())
-            yield np.where(
-                is_common, lowest, self._guarded(scores, lists, nearest, own)
-            )
-
-    def _below_a_pair(self, score: float) -> float:
-        """Return a lower score than that of two unique rows, which score alike."""
-        return 0.0
+            lowest = scores.min()
+            if len(own) == 2:  # Both score alike, but the rare one must stand out.
+                lowest = self._score_of_distance(usual / BLATANT).min()
+            guarded = self._guarded(scores, lists, nearest, own)
+            yield np.where(is_common, lowest, guarded)
 
     def _score_points(self, points: Array, lists: Neighbors) -> Array:
         k, own = self.n_neighbors_, np.full(len(points), -1)
@@ -67,9 +64,10 @@ class UniqueRowDetector(NeighborDetector):
         return self._guarded(scores, lists, nearest, own)
 
     def _match(self, points: Array, lists: Neighbors) -> Array:
-        """One very near neighbour rules the score, whether or not rounding is the cause.
+        """Also match a point whose nearest row is far nearer than its k-th.
 
-        A training row that comes back with fewer digits must not vouch for itself.
+        Otherwise a training row that comes back rounded would be its own neighbour,
+        and that one neighbour would decide its score.
         """
         place = max(0, min(self._guard_k, (len(self._index) - 1) // 2) - 1)
         is_near = lists.distance_at(0) <= CLOSENESS * lists.distance_at(place)

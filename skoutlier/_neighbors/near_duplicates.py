@@ -26,7 +26,7 @@ class Tolerance(NamedTuple):
     distance: float
     #: A column may differ by ``relative * (abs(value) + noise)``; None skips that test.
     relative: float | None = None
-    #: Gives a value that should be zero some room.
+    #: A usual offset, so that values near zero may differ too.
     noise: float = 0.0
 
     @classmethod
@@ -51,14 +51,14 @@ class Tolerance(NamedTuple):
         relative = 2.0**-18 if precision == np.float32 else 2.0**-44
         some = points[sample[listed]].astype(np.float64)
         offsets = abs(some - points[lists.ids[ends[listed]]])
-        # A list that holds only near-duplicates does not tell what is usual.
-        telling = np.flatnonzero(_row_max(offsets) > relative * _row_max(abs(some)))
-        if len(telling):
-            offsets = offsets[telling]
+        # A list that holds only near-duplicates says nothing of usual distances.
+        usable = np.flatnonzero(_row_max(offsets) > relative * _row_max(abs(some)))
+        if len(usable):
+            offsets = offsets[usable]
             values = offsets.data if sparse.issparse(offsets) else offsets
             noise = _median(values[values > 0])
-            return cls(CLOSENESS * _median(k_distances[telling]), relative, noise)
-        # No list tells, so compare with rows that are not neighbours.
+            return cls(CLOSENESS * _median(k_distances[usable]), relative, noise)
+        # All lists are like that, so compare with rows that are not neighbours.
         spread = abs(some - some[::-1]).max()
         is_rounding = offsets.max() <= CLOSENESS / 100 * spread
         return cls(2.0 * k_distances.max() * is_rounding, relative, spread)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
-from scipy.stats import expon, spearmanr
+from scipy.stats import expon, spearmanr, zscore
 from sklearn.covariance import MinCovDet
 from sklearn.neighbors import LocalOutlierFactor
 
@@ -17,7 +17,6 @@ from skoutlier import (
     SampledKNNDetector,
     TailDetector,
 )
-from skoutlier._detectors.sampled.sample import Sample
 from tests.common import cloud
 
 each_sampled = pytest.mark.parametrize(
@@ -36,10 +35,6 @@ def scores(Detector, rows, **parameters):
     return Detector(random_state=0, **parameters).fit(rows).outlier_scores_
 
 
-def sample_of(rows):
-    return Sample(rows, 5000, 0, 1)
-
-
 def whitened(rows, support, shrinkage=0):
     n, d = support.shape
     covariance = np.cov(support.T, bias=True) + 1e-3 * np.eye(d)
@@ -56,10 +51,27 @@ def sorted_neighbors(rows, references, ranges):
     return np.sort(distances), np.argsort(distances)
 
 
+def inlier_support(rows):
+    n, distances = len(rows), cdist(*[rows / np.ptp(rows, axis=0)] * 2)
+    np.fill_diagonal(distances, np.inf)
+
+    def near(among, k):
+        return np.sort(distances[:, among])[:, :k].mean(axis=1)
+
+    def lowest(values, share):
+        return values <= np.sort(values)[int(share * n)]
+
+    dense = lowest(near(lowest(near(slice(n), n // 4), 0.88), n // 8), 0.7)
+    chosen = dense
+    for _ in range(4):
+        misfits = np.log1p(whitened(rows, rows[chosen]) ** 2 / 4).sum(axis=1)
+        chosen = lowest(misfits, 0.7)
+    return rows[lowest(np.maximum(zscore(misfits), zscore(near(dense, 3))), 0.65)]
+
+
 @pytest.mark.parametrize("damped", [False, True])
 def test_mahalanobis_follows_its_definition(damped):
-    sample = sample_of(X)
-    squares = whitened((X - X.mean(0)) / X.std(0), sample.rows[sample.support]) ** 2
+    squares = whitened(zscore(X), inlier_support(zscore(X))) ** 2
     expected = (4 * np.log1p(squares / 4) if damped else squares).sum(axis=1)
     assert_allclose(scores(MahalanobisDetector, X, damped=damped), expected)
 
@@ -80,8 +92,7 @@ def test_a_broken_correlation_shows_among_many_columns(n_rows):
 
 
 def test_residuals_follow_their_definition():
-    sample = sample_of(X)
-    rows, support = (X - X.mean(0)) / X.std(0), sample.rows[sample.support]
+    rows, support = zscore(X), inlier_support(zscore(X))
 
     def residuals(points):
         _, nearest = sorted_neighbors(points, support, np.ptp(rows, axis=0))

@@ -34,9 +34,9 @@ from skoutlier._numba.threads import map_chunks, serial_blas
 Spread = tuple[float, float, float]
 
 #: The number of nearest neighbours whose pairs are always summed one by one.
-N_NEAREST = 8
+_N_NEAREST = 8
 #: A variance, in units of the neighbours' distance, below this is rounding.
-LEAST_VARIANCE = 1e-30
+_LEAST_VARIANCE = 1e-30
 #: The most rows for which a table of distances (0.5 GB) is made.
 _LARGEST_TABLE = 8000
 
@@ -68,7 +68,7 @@ def angle_scores(
             return np.vstack(
                 [angle_scores(*given, k, weighted, n_jobs) for k in sizes[:, None]]
             )
-    n_direct = sizes[-1] if way.startswith("pairs") else N_NEAREST
+    n_direct = sizes[-1] if way.startswith("pairs") else _N_NEAREST
     table = np.empty((0, 0))
     if way.endswith("table"):
         table = Blocks(rows).own_distances(n_jobs)
@@ -108,7 +108,7 @@ def _costs(
     costs = {"pairs": offsets + k * k * (1 / 5 + n_columns / 50)}
     if may_tabulate and n_columns > 1000:
         costs["pairs from table"] = table + k * k
-    if n_listed >= N_NEAREST and k > 4 * N_NEAREST:
+    if n_listed >= _N_NEAREST and k > 4 * _N_NEAREST:
         costs["moments"] = offsets + k * n_columns * (1 + n_columns / 50)
         if may_tabulate and k > n_listed:
             costs["rest from table"] = offsets + table + k * k / 5
@@ -172,8 +172,8 @@ def _score(
                     added = _moment_pairs(units[far], weights[far], mean)
                 spread = _merge(spread, added)
             variance = spread[2] / spread[0]
-            if not variance > LEAST_VARIANCE:
-                variance = LEAST_VARIANCE
+            if not variance > _LEAST_VARIANCE:
+                variance = _LEAST_VARIANCE
             scores[point, place] = 4 * np.log(unit) - np.log(min(variance, 1e300))
 
 

@@ -8,11 +8,7 @@ from skoutlier._core.calibration import automatic_threshold
 from skoutlier._core.lookup import fingerprints
 from skoutlier._core.types import TIE, Array, Rows
 from skoutlier._core.validation import check_choice, check_count, check_number
-from skoutlier._detectors.abod.angles import (
-    LEAST_VARIANCE,
-    angle_scores,
-    count_products,
-)
+from skoutlier._detectors.abod.angles import angle_scores, count_products
 from skoutlier._detectors.unique_row_base import UniqueRowDetector
 
 _MOST_ROWS_FOR_ALL_PAIRS = 50_000
@@ -144,9 +140,6 @@ class ABODDetector(UniqueRowDetector):
 
     def _score_of_distance(self, distances: Array) -> Array:
         return 4 * np.log(distances)  # No pair's term exceeds 1 / distance**2.
-
-    def _below_a_pair(self, score: float) -> float:
-        return score + np.log(LEAST_VARIANCE)
 
 
 def _check_size(n_rows: int, n_columns: int, k: int, takes_all: bool) -> None:

@@ -15,10 +15,10 @@ ROW_EFFORT, _CELL_EFFORT = 12, 256
 
 
 def build_index(
-    parts: list[Array], queries: Array, k: int, n_jobs: int | None
+    chunks: list[Array], queries: Array, k: int, n_jobs: int | None
 ) -> NeighborIndex:
-    """Index the rows in ``parts``, at a scale that suits the queries too."""
-    both = np.concatenate([queries, *parts])
+    """Index the rows of some chunks, at a scale that suits the queries too."""
+    both = np.concatenate([queries, *chunks])
     metric = Metric(both, "euclidean", {})
     return NeighborIndex(both[len(queries) :], k, metric, SearchOptions(n_jobs=n_jobs))
 

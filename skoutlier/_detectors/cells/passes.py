@@ -21,7 +21,7 @@ class Outliers(NamedTuple):
     rule: Rule
     ids: Array
     scores: Array
-    #: The suspects' parts of the chunks' frames.
+    #: The suspects as the user has them, a frame for each chunk.
     frames: list[Any]
     red_shares: RedShares | None
 

@@ -61,12 +61,12 @@ class HashSampler:
             np.concatenate, zip(self._sample[:4], result[:4], strict=True)
         )
         hashes, inverse = np.unique(hashes, return_inverse=True)
-        members = np.empty(len(hashes), np.int64)
-        members[inverse] = np.arange(len(inverse))
+        positions = np.empty(len(hashes), np.int64)
+        positions[inverse] = np.arange(len(inverse))
         kept = slice(self._size)
         self._sample = Sample(
-            rows[members[kept]],
-            ids[members[kept]],
+            rows[positions[kept]],
+            ids[positions[kept]],
             np.bincount(inverse, counts)[kept].astype(int),
             hashes[kept],
             float(hashes[kept][-1]) / 2**64 if len(hashes) >= self._size else 1.0,

@@ -24,7 +24,7 @@ _MOST_SCANS = 10
 
 
 class Scorer:
-    """Builds each of its parts on first use. A pickle keeps no index."""
+    """Builds its indexes on first use. A pickle leaves them out."""
 
     def __init__(
         self, X: Array, rule: Rule, red_shares: RedShares | None, n_jobs: int | None

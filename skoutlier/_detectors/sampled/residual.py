@@ -25,7 +25,7 @@ class ResidualDetector(SampledDetector):
     The residual is measured against those of the inliers, as
     :class:`~skoutlier.MahalanobisDetector` measures a distance. Since the neighbours
     follow the data, clusters and curves are fine; since only sure inliers serve as
-    neighbours, outliers cannot vouch for each other. Columns need no scaling.
+    neighbours, outliers cannot mask each other. Columns need no scaling.
 
     Read more in :doc:`/methods/members`.
 
@@ -58,7 +58,7 @@ class ResidualDetector(SampledDetector):
         terms = map_rows(damp, whitened, sample.n_jobs)
 
         # A table's outliers tend to have causes in common, so a column weighs more in
-        # the direction in which the worst rows deviate. The floor keeps all in play.
+        # the direction in which the worst rows deviate. The floor keeps weights above 0.
         totals = terms.sum(axis=1)
         worst = totals >= np.quantile(totals, 1 - _WORST_SHARE)
         sides = whitened[worst] < 0, whitened[worst] > 0

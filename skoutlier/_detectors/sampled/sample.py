@@ -59,7 +59,7 @@ class Sample:
 
     @cached_property
     def support(self) -> Array:
-        """Mark the rows that are surely inliers, so that outliers cannot hide their like.
+        """Mark the rows that are surely inliers, so that outliers cannot mask each other.
 
         They must both fit a robust covariance and lie near dense rows: the first test
         misses rows between clusters, and the second those that break a correlation.
@@ -80,7 +80,8 @@ class Sample:
     def inlier_references(self) -> Array:
         """Return the references in the support, or in a large group apart from it.
 
-        Such a row has a seventh of all references twice as near as any of the support.
+        A row is in such a group if a seventh of all references lie within half of its
+        distance to the support.
         """
         n = min(len(self.rows), N_REFERENCES)
         is_inlier, k = self.support[:n].copy(), max(n // 7, 20)
@@ -114,7 +115,7 @@ class Sample:
 
     @cached_property
     def _squared_distances(self) -> Array:
-        """From each row to each reference, with ranges as the units."""
+        """The table from each row to each reference, with ranges as the units."""
         references = Blocks(self.rows[:N_REFERENCES] / self.scaling.span)
         references.get(self.n_jobs)
         return self.map(
@@ -123,7 +124,7 @@ class Sample:
         )
 
     def _mean_distances(self, among: Array, k: int, n_rows: int | None = None) -> Array:
-        """From each of the first rows to its k nearest others among marked references.
+        """Return the first rows' mean distances to their k nearest marked references.
 
         With k in the hundreds, partitioning a table is quicker than any search.
         """

@@ -73,8 +73,8 @@ class SampledKNNDetector(SampledDetector):
         self._index_references(sample.rows[:N_REFERENCES] / span)
         scores = sample.map(self._scores)
 
-        # Without its most extreme row a column's range is narrower, and that row's
-        # offsets in it are longer.
+        # Leaving out the row with a column's extreme would narrow that column's range,
+        # and so stretch the row's offsets there.
         seconds = columns.second_lowest, columns.second_highest
         extreme = sample.scaling._replace(low=seconds[0] - SAME, high=seconds[1] + SAME)
         some = extreme.gross_rows(sample.rows)

@@ -19,7 +19,7 @@ SAME = 1e-6
 _GROSS_GAP = 5.0
 # Standardised values are clipped here, so that no square or sum overflows.
 _LIMIT = 1e6
-# Another value in a constant column stands out like one row in a thousand would.
+# What any other value in a constant column becomes: the z-score of one odd row in 1,000.
 _OFF_CONSTANT = 32.0
 
 

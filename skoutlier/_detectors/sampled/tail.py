@@ -51,16 +51,17 @@ class TailDetector(SampledDetector):
 
     def _learn(self, sample: Sample) -> tuple[Array, Array]:
         of_all = of_few = _outward_quantiles(sample.rows, sample.n_jobs)
-        steps = 1 / (sample.scaling.span * SAME)
-        prints = sample.map(lambda block: fingerprints(np.rint(block * steps), 1))
-        if not (few := count_copies(prints)[0] < _MOST_DUPLICATES).all():
-            of_few = _outward_quantiles(sample.rows[few], sample.n_jobs)
         tie_rate = sample.columns.tie_rate
+        if tie_rate.all():  # Otherwise no row is repeated.
+            steps = 1 / (sample.scaling.span * SAME)
+            prints = sample.map(lambda block: fingerprints(np.rint(block * steps), 1))
+            if not (few := count_copies(prints)[0] < _MOST_DUPLICATES).all():
+                of_few = _outward_quantiles(sample.rows[few], sample.n_jobs)
         self._tails, left_out = (
             _fit_tails(of_all[i], of_few[i], tie_rate) for i in (0, 1)
         )
         scores = sample.map(self._scores)
-        # A shifted tail may also be longer, but leaving a row out must not excuse it.
+        # A row's leave-one-out score is never below its score with the row fitted.
         shifted = sample.map(lambda rows: _surprises(rows, left_out, None))
         return scores, np.maximum(scores, shifted)
 
@@ -100,8 +101,8 @@ def _outward_quantiles(rows: Array, n_jobs: int | None) -> Array:
 def _fit_tails(of_all: Array, of_few: Array, tie_rate: Array) -> Array:
     """Return each side's start, inverse scale, shape, and whether a mode is its start.
 
-    A much repeated row would bend the tails, so their shapes come from the quantiles
-    ``of_few`` duplicates. But it is never part of a tail.
+    A much repeated row would distort the shapes, so they come from ``of_few``, the
+    quantiles with most duplicates dropped. A tail starts beyond both sets.
     """
     start = np.maximum(of_all[:, 2], of_few[:, 2])
     # Quantiles of a column with few values may coincide, and say nothing of a tail.
@@ -129,7 +130,7 @@ def _surprises(rows: Array, tails: Array, contributions: Any) -> Array:
             excesses[j] = max(below, above)
         most = -_TAIL_START
         for j, excess in enumerate(excesses):
-            # Bending only lessens an excess, so few need their logarithm.
+            # The logarithm only lowers an excess, so most can be skipped.
             if excess > (most if contributions is None else min(most, 0.0)):
                 if excess > 0:
                     bend = shape[int(rows[i, j] > start[1, j]), j]

@@ -249,16 +249,16 @@ def _deviate(
         usable[column] = model.varies[column] | differ(value, rows[first, column])
         means[column] = np.float64(value) - rows[first, column] - means[column]
         total += variances[column]
-    offsets, nothing = means, _NEGLIGIBLE**2 * total
+    offsets, negligible = means, _NEGLIGIBLE**2 * total
     for _ in range(2):
         limit = model.alpha * total / usable.sum() * (1 - TIE)
-        n_narrow = n_idle = 0
+        n_narrow = n_flat = 0
         for column in range(n_columns):
             is_narrow = usable[column] & (variances[column] < limit)
-            is_idle = variances[column] + offsets[column] ** 2 <= nothing
+            is_zero = variances[column] + offsets[column] ** 2 <= negligible
             n_narrow += is_narrow
-            n_idle += is_narrow & is_idle & model.is_flat[column]
-        if not 0 < n_idle == n_narrow < usable.sum():
+            n_flat += is_narrow & is_zero & model.is_flat[column]
+        if not 0 < n_flat == n_narrow < usable.sum():
             break
         # A subspace of flat columns alone would score zero, so choose again without.
         for column in range(n_columns):
