@@ -21,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             warnings.simplefilter("always", UserWarning)
+            warnings.simplefilter("ignore", DeprecationWarning)  # Some are both.
             warnings.showwarning = lambda message, *_, **__: notes.add(str(message))
             # scikit-learn takes a second to load, which --help should not wait for.
             from skoutlier.cli import commands

@@ -27,8 +27,7 @@ def test_the_page_says_what_was_found(run, sales):
     text = text_of(page)
     assert f"{len(found)} of 400 rows are suspect" in text
     assert all(reason in text for reason in found["reason"])
-    expected = found.set_index("row").loc[31, "expected"]
-    assert "price is too high" in text and f"shop Lyom expected {expected}" in text
+    assert "price is too high" in text and "shop Lyom expected Lyon" in text
     assert "<mark>98765.5</mark>" in page and "<svg" in page
     assert "items number 20 5.0%" in text and "sale id not judged" in text
     assert not re.search(r"<script|<link|src=|url\(|href=\"[^#]", page)
