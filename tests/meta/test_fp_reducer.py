@@ -97,7 +97,7 @@ def brute_p_values(rows, scores, threshold, is_normal, is_reference, is_other, q
     reference = np.flatnonzero(is_reference)
     rarity, excess = column_statistics(rows, train[reference], train[is_other])
     distances = [local_distance(row, train[is_normal], train, q) for row in rows]
-    statistics = np.array([distances, rarity.max(axis=1), excess])
+    statistics = np.array([distances, rarity.max(axis=1), excess, scores])
 
     def evidence(i, among):
         value = statistics[:, [i]]
@@ -106,7 +106,8 @@ def brute_p_values(rows, scores, threshold, is_normal, is_reference, is_other, q
         )
         highest = scores[reference].max()
         beyond = (scores[i] > threshold) * (1 + np.sign(scores[i] - highest))
-        return -np.log(tails) @ [1, 0.5, 1.2] + 1000 * beyond
+        tails[3] = min(tails[3] / 0.005, 1)
+        return -np.log(tails) @ [1, 0.5, 1.2, 3] + 1000 * beyond
 
     usual = np.array([evidence(i, reference[reference != i]) for i in reference])
     found = np.array([evidence(i, reference) for i in range(len(rows))])

@@ -16,8 +16,11 @@ from skoutlier._numba.threads import map_chunks
 _CALIBRATING_ROWS, _ROWS_IN_THE_TAIL = 10_000, 100
 #: At most this many rows of each kind go into the histograms.
 _HISTOGRAM_ROWS = 20_000
-#: Weights of the local distance, the rarest value and the excess of unlabelled rows.
-_WEIGHTS = np.array([1.0, 0.5, 1.2])
+#: Weights of the local distance, the rarest value, the excess of unlabelled rows, and the
+#: detector's own score.
+_WEIGHTS = np.array([1.0, 0.5, 1.2, 3.0])
+#: Every alarm has a high score, so only a tail probability below this is evidence.
+_DETECTOR_TAIL = 0.005
 #: Ranks a row beyond every normal row's score ahead of any other evidence.
 _BEYOND = 1000.0
 #: The default ``alpha``, at which the alarms' bonus is set.
@@ -44,7 +47,7 @@ class Cases(NamedTuple):
 
 
 class ConformalScorer:
-    """Sums minus the logarithms of a row's tail probabilities in three statistics.
+    """Sums minus the logarithms of a row's tail probabilities in four statistics.
 
     Calibrating rows are held out, and scored exactly as new rows would be. ``reference``
     lists the training rows that stand for the normal ones to come, and ``others`` the
@@ -106,7 +109,7 @@ class ConformalScorer:
 
         local = self.neighbors.summarise(rows, distances, n_jobs, held)
         chunks = map_chunks(by_column, len(local), 30_000 / len(columns), n_jobs)
-        return np.vstack([local, np.hstack(chunks)])
+        return np.vstack([local, np.hstack(chunks), cases.scores])
 
     def _combine(
         self, statistics: Array, scores: Array, held_out: bool = False
@@ -114,6 +117,7 @@ class ConformalScorer:
         tails = np.array([*map(conformal_p_values, self._references, statistics)])
         if held_out:  # Each was counted among the references.
             tails = (tails * (len(scores) + 1) - 1) / len(scores)
+        tails[-1] = np.minimum(tails[-1] / _DETECTOR_TAIL, 1)
         beyond = np.add(scores >= self.highest, scores > self.highest, dtype=int)
         surprisal = -(_WEIGHTS[:, None] * np.log(tails)).sum(axis=0)
         return surprisal + _BEYOND * beyond * (scores > self._threshold)
