@@ -296,7 +296,9 @@ def test_fresh_normal_rows_raise_at_most_alpha_alarms(kind, labelled):
 @pytest.mark.parametrize("alpha", [0.01, 0.1])
 def test_the_alarm_rate_of_an_eager_detector_falls_to_alpha(alpha):
     reducer = eager(alpha=alpha).fit(cloud(5, 3000), np.zeros(3000))
-    assert alpha / 2 < (reducer.predict(cloud(5, 10_000, seed=1)) == -1).mean() <= alpha
+    rate = (reducer.predict(cloud(5, 10_000, seed=1)) == -1).mean()
+    error = np.sqrt(alpha / 3000)  # The bound holds on average over training sets.
+    assert alpha / 2 < rate <= alpha + error
 
 
 def test_a_sample_calibrates_large_tables_whatever_their_order(monkeypatch):
