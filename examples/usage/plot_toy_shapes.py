@@ -64,8 +64,7 @@ plt.show()
 #   one around the sparse. With two columns PINNLOF has nothing to project, and is LOF.
 #   FPReducer withdraws some of LOF's alarms at the edges of the shapes.
 # - The kNN distance and CellDBOutlier use one scale for the whole table, so they pass
-#   rows that lie well away from the dense cluster. CellDBOutlier's default radius flags
-#   only about one row in a hundred.
+#   rows that lie well away from the dense cluster.
 # - ABOD hugs thin shapes. SOD judges a row by some of its columns only, which in two
 #   columns leaves blind stripes: it is made for many more.
 # - The forest fills in hollows, and passes rows beside the slanted line.
