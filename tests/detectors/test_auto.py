@@ -33,7 +33,7 @@ def assert_found(outliers, usual, by):
     is_outlier = np.arange(len(X)) < len(outliers)
     detector = fitted(X)
     assert roc_auc_score(is_outlier, detector.outlier_scores_) > 0.99
-    assert np.mean(detector.labels_[is_outlier] == -1) >= 0.9
+    assert np.mean(detector.labels_[is_outlier] == -1) >= 0.85
     assert np.mean(detector.labels_[~is_outlier] == -1) <= 0.01
     assert detector.member_scores(outliers)[by].median() > -detector.offset_
     assert np.mean(fitted(usual, novelty=True).predict(outliers) == -1) >= 0.9

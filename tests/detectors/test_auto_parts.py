@@ -49,9 +49,10 @@ def test_the_column_density_is_a_leave_one_out_mixture_of_cauchy_kernels(X):
     kernels = sum(width / (width**2 + squares) for width in np.geomspace(0.002, 2, 7))
     kernels[np.diag_indices(len(X))] = 0
     surprises = -np.log(kernels.sum(axis=1))
-    expected = (surprises - surprises.mean(axis=0)) / (surprises.std(axis=0) + 0.1)
+    others = [np.delete(surprises, i, axis=0) for i in range(len(X))]
+    expected = (surprises - np.mean(others, axis=1)) / (np.std(others, axis=1) + 0.1)
     found = ColumnDensity(rows)(rows, np.ones(len(X), bool))
-    assert_allclose(found, np.maximum(expected, 0), atol=1e-4)
+    assert_allclose(found, np.maximum(expected, 0), rtol=2e-3, atol=1e-4)
 
 
 def orders(n_rows):
@@ -99,7 +100,7 @@ def test_a_wrong_value_gets_the_conditional_detectors_sentence():
     flights["distance"] = np.tile([187, 2475, 200, 2454], 100)
     flights.iloc[[1, 7], 1] = 187, 99_999
     ours, theirs = (
-        Detector(random_state=0).fit(flights).reasons(flights, 2)
+        Detector(random_state=0).fit(flights).reasons(flights, 2).sort_index()
         for Detector in (AutoDetector, ConditionalDetector)
     )
     columns = ["column", "value", "expected", "reason"]

@@ -76,12 +76,10 @@ class Combination(NamedTuple):
         wideness = np.interp(np.log(shape[1]), np.log([_NARROW, _WIDE]), [0, 1])
         blended = np.array(list(weights.values())) @ [1 - wideness, wideness]
 
-        group_factor = 0.0
-        if "pattern" in weights:
-            # A long tail shades into the other rows, where a group stands apart.
-            groups = np.sort(_group((voters - moments[0]) / moments[1]))
-            highest = groups[groups <= automatic_threshold(groups, MAX_SHARE)][-1]
-            group_factor = float(_GROUP / max(highest, _USUAL_GROUP))
+        # A long tail shades into the other rows, where a group stands apart.
+        groups = np.sort(_group((voters - moments[0]) / moments[1], list(weights)))
+        highest = groups[groups <= automatic_threshold(groups, MAX_SHARE)][-1]
+        group_factor = float(_GROUP / max(highest, _USUAL_GROUP))
         combination = cls(
             [*weights, *SPECIALISTS],
             moments,
@@ -100,16 +98,17 @@ class Combination(NamedTuple):
         """Return each base detector's scores on the common scale."""
         voters, specialists = np.hsplit(scores, [len(self.weights)])
         standard = (voters - self.moments[0]) / self.moments[1]
-        groups = self.group_factor * _group(standard)
+        groups = self.group_factor * _group(standard, self.names)
         mean, deviation = self.log_moments
         standard[:, 0] = (_logarithms(voters, self.moments) - mean) / deviation
         votes = _DAMPED * np.arcsinh(standard / _DAMPED)
         consensus = np.einsum("ij,j->i", votes, self.weights)[:, None]
         votes = (1 - _OWN_VOTE) * consensus + _OWN_VOTE * votes
         backing, (slopes, intercepts) = _BACKING * consensus, self.lines
-        if self.group_factor:
-            votes[:, 0] = np.maximum(votes[:, 0], groups + backing[:, 0])
+        votes[:, 0] = np.maximum(votes[:, 0], groups + backing[:, 0])
         sure = slopes * specialists + intercepts + backing
+        # A ratio of distances can be huge by chance, and must not outrank a wrong value.
+        sure[:, 0] = np.minimum(sure[:, 0], SURE + np.tanh(sure[:, 0] - SURE).clip(0))
         return np.hstack([self.vote_factor * votes, sure])
 
 
@@ -142,9 +141,11 @@ def _logarithms(voters: Array, moments: Array) -> Array:
     return np.log(voters[:, 0] + (0.3 * moments[0, 0] + 1e-6))
 
 
-def _group(standard: Array) -> Array:
-    """Measure how far out rows are in the worst rows' pattern, which is the last voter.
+def _group(standard: Array, names: list[str]) -> Array:
+    """Measure how far out rows are, in the worst rows' pattern if there are outliers.
 
     The rows of a group make each other look common to the other base detectors.
     """
-    return np.minimum(standard[:, 0], 2 * standard[:, -1])
+    if "pattern" not in names:  # The ranks in its coordinates shorten long distances.
+        return 1.5 * standard[:, 0]
+    return np.minimum(standard[:, 0], 2 * standard[:, names.index("pattern")])

@@ -253,9 +253,9 @@ class AutoDetector(ThresholdDetector):
         rows, features = self._encoder.transform(X), self._encoder.features
         has_wrong_value, contributions = self._blame(rows)
         wrong = np.flatnonzero(has_wrong_value)
-        findings = dict(zip(wrong, self._wrong_values(X, wrong), strict=True))
+        findings = dict(zip(wrong.tolist(), self._wrong_values(X, wrong), strict=True))
         describer = Describer(self._ensemble, features, len(self.outlier_scores_))
-        for i in np.flatnonzero(~has_wrong_value):
+        for i in np.flatnonzero(~has_wrong_value).tolist():
             j, expected, reason = describer.describe(rows[i], contributions[i])
             value, feature = self._encoder.cell(X, i, j), features[j]
             findings[i] = Finding(

@@ -68,6 +68,10 @@ class SampleEnsemble:
             scores = detectors["mahalanobis"].outlier_scores_
             self._pattern = SharedPattern(coordinates, scores)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Keep a pickle small: the tables of densities and ranks are quick to rebuild."""
+        return SampleEnsemble, (self.sample, self._is_label, self.detectors)
+
     def scores(self, X: Array, names: list[str]) -> Array:
         """Return a column of outlier scores, none negative, for each base detector."""
         z_scores, coordinates = self._transform(X)

@@ -38,14 +38,22 @@ class ColumnDensity:
         self._densities = densities.astype(np.float32)
         surprises = -np.log(np.maximum(densities - self._own_density, 0.01))
         self._means = np.vecdot(counts / n_known, surprises)
-        variances = np.vecdot(counts / n_known, (surprises - self._means[:, None]) ** 2)
-        self._spreads = np.sqrt(variances) + _LEAST_SPREAD
+        self._n_known = n_known[:, 0]
+        self._variances = np.vecdot(
+            counts / n_known, (surprises - self._means[:, None]) ** 2
+        )
 
     def __call__(self, rows: Array, in_sample: Array) -> Array:
         """Return standardised surprises. A sampled row does not count for itself."""
         densities = _look_up(rows, self._densities, self._own_density * in_sample)
         # On whole arrays, NumPy's logarithm is several times as fast as a kernel's.
-        return np.fmax((-np.log(densities) - self._means) / self._spreads, 0)
+        excess = np.fmax(-np.log(densities) - self._means, 0)
+        scores = excess / (np.sqrt(self._variances) + _LEAST_SPREAD)
+        if in_sample.any():
+            own = excess[in_sample] * (1 + 1 / self._n_known)
+            variances = np.maximum(self._variances - own**2 / self._n_known, 0)
+            scores[in_sample] = own / (np.sqrt(variances) + _LEAST_SPREAD)
+        return scores
 
 
 class LowValues:

@@ -45,13 +45,13 @@ class Describer:
             return first, expected[first], ". ".join(clauses.values())
         listed = ", ".join(self._statement(j, row[j]) for j in suspects)
         reason = f"no single value is unusual; what counts most is that {listed}"
-        return suspects[0], expected[suspects[0]], reason
+        return int(suspects[0]), expected[suspects[0]], reason
 
     def _typical(self, j: int, values: Array) -> float:
         if not len(values):
             return np.nan
         if self._features[j].labels:
-            return np.bincount(values.astype(int)).argmax()
+            return float(np.bincount(values.astype(int)).argmax())
         return np.sort(values)[len(values) // 2]
 
     def _statement(self, j: int, value: float) -> str:
@@ -81,7 +81,8 @@ class Describer:
             return out_of_range(feature.name, written, rows, *span)
 
         for share in 0.001, 0.005, 0.02, _UNUSUAL:
-            low, high = known[[outer := int(share * len(known)), -1 - outer]]
+            n_outer = int(share * len(known))
+            low, high = float(known[n_outer]), float(known[-1 - n_outer])
             if not low <= value <= high:
                 n_inside = np.count_nonzero((known >= low) & (known <= high))
                 return outside(f"{n_inside:,} of {among}", low, high)
