@@ -68,7 +68,10 @@ def _count_below_gap(scores: Array, n_allowed: int) -> int:
     # A few stragglers must not bridge the gap below many outliers.
     n_stragglers = min(n_rows // 300, n_allowed // 2)
     above[many] = scores[first + 1 + n_stragglers :][: len(above[many])]
-    is_wide = above - below > below - scores[first // 2] + TIE * np.abs(above)
+    widths = below - scores[first // 2]
+    # Below only a few rows, wide gaps also arise by chance.
+    widths[many] *= np.clip(60 / np.arange(len(below), 0, -1), 1, 3)[many]
+    is_wide = above - below > widths + TIE * np.abs(above)
     # Where most scores tie, any step looks wide. It then counts only for a few rows.
     quartile = _percentile(_without_surplus_ties(scores), 75)
     is_wide[many] &= below[many] > quartile

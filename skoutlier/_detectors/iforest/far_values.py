@@ -19,8 +19,6 @@ _SAMPLE_SIZE = 1024
 _GAP = 8
 #: Beyond this many limits, a score would round to 1.
 MOST_RATIO = 1e7
-#: A column needs this many values off its median to show a range of its own.
-_FEWEST_VALUES = 4
 
 
 class ColumnLimits(NamedTuple):
@@ -36,9 +34,9 @@ class ColumnLimits(NamedTuple):
         median, limit = np.zeros((2, X.shape[1]))
         used: Array | slice = slice(None)
         if sparse.issparse(X):
-            used = np.flatnonzero(
-                np.bincount(sample.indices) >= min(_FEWEST_VALUES, sample.shape[0] / 2)
-            )
+            # A column with fewer stored values has the median 0, and no limit.
+            n_stored = np.bincount(sample.indices)
+            used = np.flatnonzero(n_stored >= min(sample.shape[0] / 64, 4))
             sample = sample[:, used].toarray()
         median[used], limit[used] = map_rows(_measure_columns, sample.T, 1).T
         # A column that is all but constant borrows the widest limit of the others.
@@ -83,7 +81,7 @@ def _measure_columns(columns: Array) -> Array:
 @kernel
 def _medians_and_limits(sorted_columns: Array) -> Array:
     found = np.zeros((len(sorted_columns), 2))
-    distances = np.empty(sorted_columns.shape[1] // 4 + 2)
+    distances = np.empty(sorted_columns.shape[1])
     for column, values in enumerate(sorted_columns):
         n_values = len(values)
         while n_values and np.isnan(values[n_values - 1]):
@@ -104,18 +102,19 @@ def _limit(values: Array, distances: Array) -> float:
     median, n_off = values[len(values) // 2], 0
     for value in values:
         n_off += differ(value, median)
-    if n_off < _FEWEST_VALUES:
+    if n_off < min(2 + len(values) // 32, 4):  # Too few to show a tail.
         return 0.0
     low, high, n_far = 0, len(values) - 1, 0
-    for rank in range(n_off // 4 + 2):
+    # Only a tenth of the rows can be far: a larger group is a cluster.
+    most_far = min(len(values) // 10 + 1, n_off // 2)
+    for rank in range(most_far + n_off // 10 + 1):
         below, above = median - values[low], values[high] - median
         low, high = low + (below >= above), high - (below < above)
         distances[rank] = max(below, above)
-        # Only the outermost tenth can be far: a larger group is a cluster.
-        if 0 < rank <= n_off // 10 + 1 and distances[rank - 1] > _GAP * distances[rank]:
+        if 0 < rank <= most_far and distances[rank - 1] > _GAP * distances[rank]:
             n_far = rank
     outer, inner = distances[n_far + n_off // 100], distances[n_far + n_off // 10]
-    return outer * max((outer / inner) ** 2, 2.5)
+    return outer * min(max((outer / inner) ** 2, 2.5), 25.0)
 
 
 @kernel
