@@ -102,7 +102,7 @@ def _limit(values: Array, distances: Array) -> float:
     median, n_off = values[len(values) // 2], 0
     for value in values:
         n_off += differ(value, median)
-    if n_off < min(2 + len(values) // 32, 4):  # Too few to show a tail.
+    if len(values) < 8 or n_off < min(2 + len(values) // 32, 4):  # Too few for a tail.
         return 0.0
     low, high, n_far = 0, len(values) - 1, 0
     # Only a tenth of the rows can be far: a larger group is a cluster.
