@@ -271,3 +271,10 @@ def test_p_values_hold_on_small_wide_tables(Detector):
 def test_too_large_a_sample_is_refused():
     with pytest.raises(ValueError, match="max_samples.*limit of 200,000"):
         TailDetector(max_samples=10**6).fit(np.zeros((300_000, 1)))
+
+
+@each_sampled
+def test_a_tenth_of_a_small_table_may_be_gross(Detector):
+    rows = cloud(3, 30)
+    rows[:3, 0] = 1e3, 1e6, 1e9
+    assert (Detector(random_state=0).fit_predict(rows)[:3] == -1).all()

@@ -1,5 +1,6 @@
 """The rows that a detector learns from, and their inlier support."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -43,7 +44,7 @@ class Sample:
         if len(X) > size:
             positions = rng.choice(len(X), size, replace=False)
             X = take_rows(X, positions, n_jobs)
-        most_gross = len(X) // 20
+        most_gross = math.ceil(len(X) / 10)
         if len(kept := without_surplus_duplicates(read_only(X), n_jobs)) < len(X):
             X, positions = X[kept], positions[kept]
         self.scaling, self.columns = fit_scaling(X, most_gross, n_jobs)
