@@ -123,11 +123,13 @@ def test_clean_tables_raise_few_alarms(kind, novelty):
         assert np.mean(labels == -1) <= 0.01
 
 
-@pytest.mark.parametrize(("n_rows", "n_minority"), [(2000, 450), (30_000, 1000)])
-def test_a_regular_minority_and_common_flags_are_usual(n_rows, n_minority):
+@pytest.mark.parametrize(
+    ("n_rows", "n_minority", "shift"), [(2000, 450, 10), (30_000, 1000, 4)]
+)
+def test_a_regular_minority_and_common_flags_are_usual(n_rows, n_minority, shift):
     rng = np.random.default_rng(0)
     X = np.c_[rng.normal(size=(n_rows, 4)), rng.random((n_rows, 3)) < [0.1, 0.2, 0.5]]
-    X[:n_minority, :4] += 10
+    X[:n_minority, :4] += shift
     assert np.mean(fitted(X).labels_ == -1) <= 0.01
 
 

@@ -57,7 +57,7 @@ class SampleEnsemble:
         self._unseen_codes = np.fmax.reduce(sample, initial=0) + 1
         z_scores, coordinates = self._transform(sample)
         with serial_blas():  # Threads would round differently on each machine.
-            self._impute = Imputer(coordinates if self._novelty else z_scores, is_label)
+            self._impute = Imputer(z_scores, is_label)
         for name, detector in detectors.items():
             if not hasattr(detector, "offset_"):
                 detector.fit(self._whole_rows(z_scores, coordinates)[name])
@@ -113,7 +113,11 @@ class SampleEnsemble:
 
     def _whole_rows(self, z_scores: Array, coordinates: Array) -> dict[str, Array]:
         """Return the complete rows that each of ``detectors`` is given."""
-        rows = self._impute(coordinates if self._novelty else z_scores)
+        rows = self._impute(z_scores)
         # Every rare label would make its rows local outliers.
         numbers = rows * ~self._is_label if self._is_label.any() else rows
-        return {name: numbers if name == "local" else rows for name in self.detectors}
+        if not self._novelty:
+            return {"mahalanobis": rows, "local": numbers}
+        if rows is not z_scores:
+            coordinates = self._coordinates.transform(rows)
+        return {"distance": coordinates, "local": numbers}

@@ -18,7 +18,7 @@ _CLIP = 4.0
 
 
 class Imputer:
-    """Learns from robust z-scores or the like, in random order, and completes others."""
+    """Learns from robust z-scores, in random order, and completes others."""
 
     def __init__(self, rows: Array, is_label: Array) -> None:
         n_known = np.maximum(np.count_nonzero(rows == rows, axis=0), 1)

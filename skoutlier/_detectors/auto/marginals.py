@@ -83,9 +83,10 @@ class SharedPattern:
         worst = np.argsort(-outlier_scores, kind="stable")[:n_worst]
         self._worst = np.unique(fingerprints(read_only(sample[worst]), 1))
         sides = self._sides(sample)
-        self._excess = (sides[:, worst].mean(axis=1) - sides.mean(axis=1))[:, None]
-        norm = np.linalg.norm(np.maximum(self._excess, 0)) + 1e-9
-        self._excess, self._own_weight = self._excess / norm, 1 / (len(worst) * norm)
+        self._n_worst = len(worst)
+        self._worst_sides = sides[:, worst].mean(axis=1, keepdims=True)
+        self._excess = self._worst_sides - sides.mean(axis=1, keepdims=True)
+        self._norm = np.linalg.norm(np.maximum(self._excess, 0)) + 1e-9
 
     def __call__(self, rows: Array) -> Array:
         offsets, (below, above) = rows - self._means, np.maximum(self._excess, 0)
@@ -97,9 +98,10 @@ class SharedPattern:
         )
         if is_worst.any():
             sides = self._sides(rows[is_worst])
-            weights = np.maximum(self._excess - self._own_weight * sides, 0)
+            own_part = (sides - self._worst_sides) / (self._n_worst - 1)
+            weights = np.maximum(self._excess - own_part, 0)
             contributions[is_worst] = (sides * weights).sum(axis=0)
-        return contributions
+        return contributions / self._norm
 
     def _sides(self, rows: Array) -> Array:
         """Return the deviations below the means, and those above."""
