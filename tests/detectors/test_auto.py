@@ -222,3 +222,9 @@ def test_a_flag_does_not_make_a_long_tail_outrank_a_broken_correlation(rng):
     X[:, 1] = X[:, 0] + 0.05 * X[:, 1]
     X[0, :2] = 0.9, 0.1
     assert fitted(X).outlier_scores_.argmax() == 0
+
+
+@either_way
+@pytest.mark.filterwarnings("error")
+def test_a_table_of_duplicates_causes_no_warning(novelty):
+    assert (fitted(np.tile(np.eye(3), (50, 1)), novelty=novelty).labels_ == 1).all()

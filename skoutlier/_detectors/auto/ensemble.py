@@ -1,5 +1,6 @@
 """The base detectors that learn from a sample, and what each of them is given."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,9 @@ class SampleEnsemble:
             self._impute = Imputer(z_scores, is_label)
         for name, detector in detectors.items():
             if not hasattr(detector, "offset_"):
-                detector.fit(self._whole_rows(z_scores, coordinates)[name])
+                # Its advice, such as to drop duplicates, is not for our users.
+                with warnings.catch_warnings(action="ignore", category=UserWarning):
+                    detector.fit(self._whole_rows(z_scores, coordinates)[name])
                 detector.set_params(n_jobs=1)  # It scores on its caller's threads.
         self._density = ColumnDensity(coordinates)
         self._low = LowValues(coordinates, is_label)

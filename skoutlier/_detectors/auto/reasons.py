@@ -90,7 +90,7 @@ class Describer:
             return outside(f"{len(similar)} similar rows", similar.min(), similar.max())
         # It is rare if most rows have a value that is far more common.
         counts = np.unique(known, return_counts=True)[1]
-        if max(n_equal, 1) <= _UNUSUAL * np.median(counts.repeat(counts)):
+        if max(int(n_equal), 1) <= _UNUSUAL * np.median(counts.repeat(counts)):
             return rare
         return None
 
