@@ -77,7 +77,7 @@ class ResidualDetector(SampledDetector):
         """Subtract the mean of the nearest references, found with ranges as the units."""
         index, span = self._index, self._scaling.span
         points, k = rows / span, min(_N_NEIGHBORS, len(index.inverse) - 1)
-        ids = index.k_nearest(points, k, 1, leave_out=1).ids
+        ids = index.k_nearest(index.transform(points), k, 1, leave_out=1).ids
         return _mean_offsets(points, index.rows, ids, span)
 
     def _scores(self, rows: Array) -> Array:

@@ -102,7 +102,8 @@ class SampledKNNDetector(SampledDetector):
         self._densities = 1 / (means + self._least_distance)
 
     def _scores(self, rows: Array) -> Array:
-        index, points, k = self._index, rows / self._scaling.span, self._k
+        index, k = self._index, self._k
+        points = index.transform(rows / self._scaling.span)
         if self._fitted_params.relative:
             ids, distances = index.k_nearest(points, k, 1, leave_out=1)
             means = distances.mean(axis=1) + self._least_distance
@@ -116,7 +117,8 @@ class SampledKNNDetector(SampledDetector):
     def _contributions(self, rows: Array) -> Array:
         if len(rows) == 0:
             return rows
-        index, points, k = self._index, rows / self._scaling.span, self._k + 1
+        index, k = self._index, self._k + 1
+        points = index.transform(rows / self._scaling.span)
         return neighbor_offsets(index, points, index.query(points, k, 1), k, 1)
 
     def _definition(self) -> dict[str, Any]:
