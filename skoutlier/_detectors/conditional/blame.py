@@ -9,6 +9,10 @@ from skoutlier._detectors.conditional.tails import GROSS, USUAL
 
 #: This many of a row's most surprising values are suspected.
 _N_SUSPECTS = 6
+#: A row keeps a formula if it deviates by less than this.
+_KEPT = 0.1
+#: A later predictor wins a near tie: its surprise counts this many times.
+_PRECEDENCE = 1.2
 
 
 def blame(model: Model, X: Array) -> Array:
@@ -27,17 +31,8 @@ def blame(model: Model, X: Array) -> Array:
     expected, results = _expected(model, verdicts), model.predictors.results
     columns = model.predictors.columns[results]
     expected[columns] = verdicts.expected[results]
-    is_kept = verdicts.deviations[results] < 0.1
-    # Among suspects that mend a row equally well, a value that is odd on its own is the
-    # likelier culprit, and so is a formula's result.
-    suspicion = before + 2 * np.maximum(verdicts.alone - USUAL, 0)
-    is_broken = model.by_predictor(verdicts)[results] > USUAL
-    suspicion[columns] = np.maximum(
-        suspicion[columns], is_broken * (before.max(axis=0) + USUAL)
-    )
-    # Nothing in the rest of its row excuses a value that is plainly wrong on its own.
-    is_plain = verdicts.alone >= GROSS
-    suspicion *= is_plain | ~is_plain.any(axis=0)
+    is_kept = verdicts.deviations[results] < _KEPT
+    suspicion = _suspicion(model, verdicts, before)
     least, after = np.full(len(X), np.inf), before.copy()
     culprits = before.argmax(axis=0)
     for suspects in np.argsort(-suspicion, axis=0, kind="stable")[:_N_SUSPECTS]:
@@ -51,6 +46,8 @@ def blame(model: Model, X: Array) -> Array:
             n_recomputed += is_moved.sum(axis=0)
         left = model.surprises(mended)
         left[suspects, each] = 0
+        # The best mend leaves little surprise, changes few values, and is of a likely
+        # suspect.
         cost = np.maximum(left - USUAL / 2, 0).sum(axis=0) + USUAL * n_recomputed
         cost -= suspicion[suspects, each] / 3
         is_better = (cost < least) & (suspicion[suspects, each] > USUAL)
@@ -60,6 +57,22 @@ def blame(model: Model, X: Array) -> Array:
     after[culprits, each] = before.max(axis=0)
     surprises[:, rows] = after
     return surprises.T
+
+
+def _suspicion(model: Model, verdicts: Verdicts, surprises: Array) -> Array:
+    """Rate each value as the culprit, to decide among mends that are equally good.
+
+    A value that is odd on its own is likelier, and so is a broken formula's result.
+    """
+    results = model.predictors.results
+    columns = model.predictors.columns[results]
+    suspicion = surprises + 2 * np.maximum(verdicts.alone - USUAL, 0)
+    is_broken = model.by_predictor(verdicts)[results] > USUAL
+    above_all = surprises.max(axis=0) + USUAL
+    suspicion[columns] = np.maximum(suspicion[columns], is_broken * above_all)
+    # If some values are grossly wrong on their own, only those are suspects.
+    is_gross = verdicts.alone >= GROSS
+    return suspicion * (is_gross | ~is_gross.any(axis=0))
 
 
 def _expected(model: Model, verdicts: Verdicts) -> Array:
@@ -75,7 +88,7 @@ def _expected(model: Model, verdicts: Verdicts) -> Array:
         verdicts.expected,
         strict=True,
     ):
-        is_higher = (1.2 * surprises >= highest[j]) & ~np.isnan(values)
+        is_higher = (_PRECEDENCE * surprises >= highest[j]) & ~np.isnan(values)
         highest[j, is_higher] = surprises[is_higher]
         expected[j, is_higher] = values[is_higher]
     return expected

@@ -11,9 +11,13 @@ from skoutlier._core.validation import check_count
 from skoutlier._detectors.conditional.blame import blame
 from skoutlier._detectors.conditional.model import Model
 from skoutlier._detectors.conditional.reasons import Reasons
+from skoutlier._detectors.conditional.sampling import count_labels, draw, without_copies
 from skoutlier._numba.threads import map_chunks
 from skoutlier._tables.encoding import TableEncoder, encode_rows
 from skoutlier.base import ThresholdDetector
+
+#: The model of a wide table keeps about this many values, but at least this many rows.
+_MOST_VALUES, _FEWEST_ROWS = 2_000_000, 2000
 
 
 class ConditionalDetector(ThresholdDetector):
@@ -102,17 +106,12 @@ class ConditionalDetector(ThresholdDetector):
 
     def _fit_scores(self, X: Rows) -> Array:
         seed = int(check_random_state(self.random_state).randint(2**31))
-        counts = [
-            np.bincount(_codes(X[:, j]) + 1, minlength=len(f.labels) + 1)[1:]
-            if f.labels
-            else np.empty(0, int)
-            for j, f in enumerate(self._encoder.features)
-        ]
-        # The limit on values keeps the model of a wide table small.
-        size = min(self.max_samples, max(2000, 2_000_000 // X.shape[1]))
-        kept = _sample(X, counts, size, seed) if len(X) > size else np.arange(len(X))
-        self._model = Model(X[kept], self._encoder.features, counts, seed, self.n_jobs)
-        return self._score_rows(X) if len(X) > size else self._model.scores
+        features = self._encoder.features
+        counts = count_labels(X, features)
+        size = min(self.max_samples, max(_FEWEST_ROWS, _MOST_VALUES // X.shape[1]))
+        kept = draw(X, without_copies(X, features, self.n_jobs), counts, size, seed)
+        self._model = Model(X[kept], features, counts, seed, self.n_jobs)
+        return self._score_rows(X) if len(kept) < len(X) else self._model.scores
 
     def _score_rows(self, X: Rows) -> Array:
         return self._model.score(X, self.n_jobs)
@@ -164,19 +163,3 @@ class ConditionalDetector(ThresholdDetector):
         ]:
             raise ValueError("The rows and label counts do not match the columns.")
         self._model = Model(rows, self._encoder.features, counts, seed, self.n_jobs)
-
-
-def _codes(column: Array) -> Array:
-    """Return a column's label codes, with -1 for a missing or unseen label."""
-    return np.where(np.isfinite(column), column, -1).astype(np.intp)
-
-
-def _sample(X: Array, counts: list[Array], size: int, seed: int) -> Array:
-    """Draw ``size`` rows, of which about half are shared out evenly among the labels."""
-    weights = np.full(len(X), 1 / len(X))
-    labelled = [j for j, known in enumerate(counts) if len(known)]
-    for j in labelled:
-        shares = 1 / (len(labelled) * len(counts[j]) * np.maximum(counts[j], 1))
-        weights += np.append(shares, 0)[_codes(X[:, j])]
-    priorities = np.random.default_rng(seed).random(len(X)) / weights
-    return np.sort(priorities.argpartition(size)[:size])

@@ -10,6 +10,8 @@ from skoutlier._tables.encoding import Feature
 
 #: A longer formula convinces nobody.
 _MOST_TERMS = 6
+#: A weight within this share of a whole number is written as that number.
+_NEARLY_WHOLE = 0.005
 
 
 class Equation(NamedTuple):
@@ -31,7 +33,7 @@ def state_formula(
         return None
     is_product = bool(formula["is_product"])
     weights = np.array([float(f"{w:.3g}") for w in formula["weights"][: len(terms)]])
-    is_whole = np.abs(weights - weights.round()) < 0.005 * np.abs(weights)
+    is_whole = np.abs(weights - weights.round()) < _NEARLY_WHOLE * np.abs(weights)
     weights = np.where(is_whole, weights.round(), weights)
     table = np.vstack([row[:, columns], rows[:, columns]])
     with np.errstate(all="ignore"):
@@ -43,9 +45,11 @@ def state_formula(
         constant = float(f"{constant:.4g}")
         rounding = 1e-9 * np.abs(values).mean()
         noise = np.median(np.abs(values - results - constant)) + rounding
-        constant *= is_product or abs(constant) > noise
+        if not is_product and abs(constant) <= noise:
+            constant = 0.0
         results = results * constant if is_product else results + constant
         errors = np.abs(values - results)
+        # The margin that the sentence quotes holds for a little over 95% of the rows.
         tolerance = max(float(f"{1.1 * np.quantile(errors, 0.95):.2g}"), rounding)
     is_rule = bool(tolerance == rounding or (is_whole.all() and len(terms) > 1))
     if not (
@@ -69,15 +73,11 @@ def _write(names: list[str], weights: Array, constant: float, is_product: bool) 
     for k in np.argsort(weights < 0, kind="stable"):
         size, is_positive = format_number(abs(weights[k])), weights[k] > 0
         if is_product:
-            text += f" {'×' if is_positive else '/'} {names[k]}" + f"^{size}" * (
-                size != "1"
-            )
+            power = "" if size == "1" else f"^{size}"
+            text += f" {'×' if is_positive else '/'} {names[k]}{power}"
         else:
-            text += (
-                f" {'+' if is_positive else '-'} "
-                + f"{size} × " * (size != "1")
-                + names[k]
-            )
+            factor = "" if size == "1" else f"{size} × "
+            text += f" {'+' if is_positive else '-'} {factor}{names[k]}"
     if constant and not is_product:
         text += f" {'+' if constant > 0 else '-'} {format_number(abs(constant))}"
     return text.removeprefix("1 × " if is_product else " + ").strip()

@@ -9,17 +9,23 @@ from skoutlier._core.types import Array
 from skoutlier._detectors.conditional.margins import Margins, locate
 from skoutlier._numba.compiling import kernel
 
-MOST_TERMS = 16
+_MOST_TERMS = 16
 #: A formula is kept if its typical error is at most this share of its column's spread.
 _LOOSEST = 0.25
+#: A column takes part if more than this share of its values are usable.
+_LEAST_KNOWN = 0.7
+#: Of the rows that have a column's dominant value, one in this many is used.
+_THINNING = 32
+#: Terms are added until the squared error is within this factor of that with all terms.
+_SLACK = 1.2
 
 #: ``column = constant + sum(weights * terms)``, of the logarithms if ``is_product``.
 #: Its errors are measured in units of ``scale``.
 FORMULA = np.dtype(
     [
         *((name, "i8") for name in ("column", "is_product", "n_terms")),
-        ("terms", "i8", MOST_TERMS),
-        ("weights", "f8", MOST_TERMS),
+        ("terms", "i8", _MOST_TERMS),
+        ("weights", "f8", _MOST_TERMS),
         ("constant", "f8"),
         ("scale", "f8"),
     ]
@@ -46,7 +52,9 @@ def standardise(values: Array) -> list[Standardised]:
             block = np.where(is_known, block - means, np.nan)
             scales = np.abs(block).sum(axis=1, keepdims=True, where=is_known) / n_known
             is_usable = (
-                (n_known > 0.7 * block.shape[1]) & (scales > 0) & (scales < np.inf)
+                (n_known > _LEAST_KNOWN * block.shape[1])
+                & (scales > 0)
+                & (scales < np.inf)
             )
             prepared.append(
                 Standardised(block / scales, means[:, 0], scales[:, 0], is_usable[:, 0])
@@ -66,10 +74,11 @@ def find_formulas(
         design = np.vstack(
             [np.ones(sample.values.shape[1]), sample.values[[*terms, column]]]
         )
-        # Two columns that are nearly always 0 agree, but by no formula.
-        middle = np.sort(design[-1])[len(design[-1]) * 7 // 20]
+        # Two columns that are nearly always 0 agree, but by no formula. So the value at
+        # the 35th percentile, which is the dominant one if there is one, is thinned.
+        dominant = np.sort(design[-1])[len(design[-1]) * 7 // 20]
         is_used = ~np.isnan(design.sum(axis=0)) & (
-            (design[-1] != middle) | (np.arange(design.shape[1]) % 32 == 0)
+            (design[-1] != dominant) | (np.arange(design.shape[1]) % _THINNING == 0)
         )
         if (gram := _trimmed_gram(design[:, is_used])) is None:
             continue
@@ -78,17 +87,12 @@ def find_formulas(
             continue
         weights = _solve(gram[np.ix_([*chosen, -1], [*chosen, -1])])
         terms, formula = terms[np.array(chosen[1:]) - 1], np.zeros(1, FORMULA)[0]
-        formula["column"], formula["is_product"], formula["n_terms"] = (
-            column,
-            is_product,
-            len(terms),
-        )
+        formula["column"], formula["is_product"] = column, is_product
+        formula["n_terms"] = len(terms)
         with np.errstate(all="ignore"):
             slopes = weights[1:] * (sample.scales[column] / sample.scales[terms])
-            formula["terms"][: len(terms)], formula["weights"][: len(terms)] = (
-                terms,
-                slopes,
-            )
+            formula["terms"][: len(terms)] = terms
+            formula["weights"][: len(terms)] = slopes
             constant = sample.means[column] + weights[0] * sample.scales[column]
             formula["constant"] = constant - slopes @ sample.means[terms]
         formulas.append(formula)
@@ -102,7 +106,10 @@ def _solve(gram: Array) -> Array:
 
 
 def _trimmed_gram(design: Array) -> Array | None:
-    """Return the Gram matrix of the rows that a close fit keeps, or None if none is."""
+    """Return the Gram matrix of the rows that a robust fit keeps; None if it is loose.
+
+    Each round drops the rows with over twice the 90th percentile of the errors.
+    """
     n_rows, kept = design.shape[1], design
     if n_rows < max(30, 5 * len(design)):
         return None
@@ -125,9 +132,10 @@ def _select_terms(gram: Array) -> list[int]:
         part = gram[np.ix_([*terms, -1], [*terms, -1])]
         return part[-1, -1] - _solve(part) @ part[:-1, -1]
 
-    enough = 1.2 * error(list(range(len(gram) - 1))) + 1e-8 * gram[0, 0]
+    enough = _SLACK * error(list(range(len(gram) - 1))) + 1e-8 * gram[0, 0]
     chosen, rest = [0], gram
-    while len(chosen) <= MOST_TERMS:
+    while len(chosen) <= _MOST_TERMS:
+        # Take the last term out of all others, and see which explains most of the rest.
         pivot = rest[chosen[-1]]
         rest = rest - np.outer(pivot, pivot) / pivot[chosen[-1]]
         spreads = rest.diagonal()[:-1]

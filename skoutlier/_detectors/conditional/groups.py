@@ -160,7 +160,7 @@ def _judge_numbers(rows: tuple[Array, ...], groups: Array, prior: float) -> None
                 if size > 0:
                     n_groups += 1
                     closeness += 1 / (1 + distance * tightness)
-                    candidate = group["usual"]
+                    candidate = group["usual"]  # Loaded first, to avoid a branch.
                     usual = candidate if tightness > tightest else usual
                     tightest = max(tightest, tightness)
         is_judged = n_groups > 0 and not np.isnan(targets[i])

@@ -13,8 +13,19 @@ from skoutlier._detectors.conditional.trees import grow_tree
 
 #: A row is judged by this many trees, one of each pair.
 N_PAIRS = 4
-#: So many rows of one label, most of them far out in a column, are a regular minority.
+#: A label is a regular minority in a column if this many of its rows, and at least half
+#: of them, lie far out there.
 _MINORITY = 5
+#: A forest needs a predictor whose strength is this many standard errors.
+_LEAST_EVIDENCE = 4
+#: The prior of a leaf of labels: see ``Comparison``.
+_LEAF_PRIOR = 0.3
+#: A key needs this strength, and counts for less if under this share of its rows tie.
+_LEAST_KEY_STRENGTH, _ENOUGH_TIES = 0.25, 0.25
+#: A column is grouped by its best key, and by at most this many more.
+_MORE_KEYS = 4
+#: Two labels exclude each other if chance would pair them this many times as often.
+_EXCLUSION = 20
 
 
 class Training(NamedTuple):
@@ -69,9 +80,10 @@ def grow_forest(
     seed: list[int],
 ) -> list[Forest]:
     """Return a forest with about ``n_rows`` rows to a tree, or none if nothing predicts."""
-    if dependence.strengths.max() < 4 * dependence.noise:
+    if dependence.strengths.max() < _LEAST_EVIDENCE * dependence.noise:
         return []
     rng = np.random.default_rng(seed)
+    # Splits draw from this list, in which a column has 3 to 20 entries by its strength.
     weights = np.sqrt(dependence.strengths.clip(0) + 0.02)
     predictors = np.repeat(dependence.columns, np.rint(20 * weights).astype(int))
     targets, has_classes = table.plausible[j], bool(table.is_label[j])
@@ -95,7 +107,8 @@ def grow_forest(
             trees.append(Tree(nodes.copy(), leaves, depth))
             parts.append(_summarise(table, j, rows, starts))
     groups = join_groups(parts)
-    return [Forest(j, trees, groups, 0.3 if has_classes else _mean_distance(groups))]
+    prior = _LEAF_PRIOR if has_classes else _mean_distance(groups)
+    return [Forest(j, trees, groups, prior)]
 
 
 def group_by_keys(table: Training, j: int, dependence: Dependence) -> list[Grouping]:
@@ -103,9 +116,10 @@ def group_by_keys(table: Training, j: int, dependence: Dependence) -> list[Group
 
     Other labels are keys too if they rule out one of its labels, or explain a minority.
     """
-    merits = dependence.tied_strengths * np.minimum(1, 4 * dependence.tied_shares)
-    best = [int(merits.argmax())] if merits.max() > 0.25 else []
-    is_telling = _has_holes if table.is_label[j] else _has_minority
+    coverage = np.minimum(1, dependence.tied_shares / _ENOUGH_TIES)
+    merits = dependence.tied_strengths * coverage
+    best = [int(merits.argmax())] if merits.max() > _LEAST_KEY_STRENGTH else []
+    is_telling = _has_exclusion if table.is_label[j] else _has_minority
     labels = np.flatnonzero(table.is_label[dependence.columns]).tolist()
     more = (
         k
@@ -114,7 +128,7 @@ def group_by_keys(table: Training, j: int, dependence: Dependence) -> list[Group
     )
     return [
         _group_by(table, j, dependence.columns[k], dependence.tied_strengths[k])
-        for k in [*best, *islice(more, 4)]
+        for k in [*best, *islice(more, _MORE_KEYS)]
     ]
 
 
@@ -124,8 +138,7 @@ def _group_by(table: Training, j: int, key: int, strength: float) -> Grouping:
     key_values, codes, sizes = np.unique(
         table.values[key, rows], return_inverse=True, return_counts=True
     )
-    n_far = np.bincount(codes, table.is_far[j, rows], len(sizes))
-    is_minority = table.is_label[key] & (n_far >= np.maximum(_MINORITY, sizes / 2))
+    is_minority = table.is_label[key] & _are_minorities(codes, table.is_far[j, rows])
     order = codes.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")
     groups = _summarise(table, j, rows[order], np.append(0, sizes.cumsum()))
     if table.is_label[j]:  # The purer the groups, the less the overall shares count.
@@ -156,23 +169,25 @@ def _mean_distance(groups: Groups) -> float:
     return np.average(groups.groups["total"] / np.maximum(n_free, 1), weights=weights)
 
 
+def _are_minorities(codes: Array, is_far: Array) -> Array:
+    """Mark the groups whose rows mostly lie far out. ``codes`` has each row's group."""
+    return np.bincount(codes, is_far) >= np.maximum(_MINORITY, np.bincount(codes) / 2)
+
+
 def _has_minority(table: Training, j: int, key: int) -> bool:
-    """Whether the rows of some label mostly lie far out in column ``j``."""
-    far = table.targets[key, table.is_far[j]]
-    codes, n_far = np.unique(far[~np.isnan(far)], return_counts=True)
-    return any(
-        np.count_nonzero(table.targets[key] == code) <= 2 * count
-        for code, count in zip(
-            codes[n_far >= _MINORITY], n_far[n_far >= _MINORITY], strict=True
-        )
-    )
+    """Whether some label of ``key`` is a regular minority in column ``j``."""
+    if np.count_nonzero(table.is_far[j]) < _MINORITY:
+        return False
+    is_known = ~np.isnan(table.targets[key])
+    codes = table.targets[key, is_known].astype(np.intp)
+    return bool(_are_minorities(codes, table.is_far[j, is_known]).any())
 
 
-def _has_holes(table: Training, j: int, key: int) -> bool:
+def _has_exclusion(table: Training, j: int, key: int) -> bool:
     """Whether two labels are together far less often than their shares suggest."""
     pairs = np.bincount(
         table.bins[j].astype(np.intp) * N_BINS + table.bins[key], None, N_BINS**2
     )
     pairs = pairs.reshape(N_BINS, N_BINS)[:MISSING, :MISSING]
     by_chance = np.outer(pairs.sum(axis=1), pairs.sum(axis=0)) / max(pairs.sum(), 1)
-    return bool((by_chance > 20 * (pairs + 1)).any())
+    return bool((by_chance > _EXCLUSION * (pairs + 1)).any())

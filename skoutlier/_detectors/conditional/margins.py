@@ -23,8 +23,15 @@ _FENCE = 10
 _MISSPELT = 16
 #: Places this close share a bin.
 _TIE = 1e-5
+#: A missing value's surprise, a label's and a negative number's are these multiples of
+#: minus the logarithm of their share of the rows.
+_MISSING_WEIGHT, _LABEL_WEIGHT, _NEGATIVE_WEIGHT = 0.7, 1.5, 2.5
+#: Places are clipped to this size, whose square is still finite.
+_HUGE = 1e150
+#: A column's scale is chosen by how well these quantiles match a normal distribution's.
 _LEVELS = np.linspace(0.05, 0.95, 19)
 _NORMAL = ndtri(_LEVELS) / np.linalg.norm(ndtri(_LEVELS))
+#: The knees to try, in units of the median size. The last is nearly a logarithm.
 _KNEES = np.array([1, 0.2, 0.03, 1e-3])[:, None]
 
 #: A number's place is ``(arcsinh(x / knee) - center) / spread``, or on a linear scale if
@@ -60,7 +67,9 @@ def fit_margins(rows: Array, features: list[Feature], counts: list[Array]) -> Ma
     ordered.sort()
     n_missing, n_unreadable = np.isnan(rows).sum(axis=0), np.isinf(rows).sum(axis=0)
     is_closed = [not feature.is_open for feature in features]
-    columns["missing"] = 0.7 * np.log((len(rows) + 1) / (n_missing + 1)) * is_closed
+    rarity = np.log((len(rows) + 1) / (n_missing + 1))
+    columns["missing"] = _MISSING_WEIGHT * rarity * is_closed
+    # Where over a tenth of a column is infinite, that is how it records something.
     columns["unreadable"] = CERTAIN * (n_unreadable <= max(5, len(rows) / 10))
     n_known = len(rows) - n_missing - n_unreadable
     for j, feature in enumerate(features):
@@ -78,17 +87,21 @@ def fit_margins(rows: Array, features: list[Feature], counts: list[Array]) -> Ma
 def _label_surprises(labels: list[str], counts: Array) -> Array:
     """A label is surprising if it is rare, and few rows have one as rare (Good-Turing)."""
     ordered = np.sort(counts)
-    others = ordered.cumsum()[ordered.searchsorted(np.append(1, counts), "right") - 1]
-    others[0] = np.count_nonzero(counts == 1) + 1
-    surprises = 1.5 * np.log((counts.sum() + 1) / np.maximum(others - 0.5, 0.5))
-    # In an open list, such as serial numbers, a near miss is often just another label.
+    # The rows whose label is at most as common. Entry 0 stands for an unseen label.
+    n_as_rare = ordered.cumsum()[
+        ordered.searchsorted(np.append(1, counts), "right") - 1
+    ]
+    n_as_rare[0] = np.count_nonzero(counts == 1) + 1
+    surprises = _LABEL_WEIGHT * np.log(
+        (counts.sum() + 1) / np.maximum(n_as_rare - 0.5, 0.5)
+    )
+    # A near miss or an unseen label gets a bonus, but only as far as rare labels are
+    # surprising at all: among serial numbers, it is just another label.
     is_misspelt = find_misspelt(labels, counts) >= 0
     surprises[1:] += is_misspelt * (4 * surprises[1:] - 12).clip(0, _MISSPELT)
-    surprises[0] += np.clip(
-        3 * surprises[0] - 24, 0, _MISSPELT
-    )  # New to a closed list.
-    # A label that recurs was probably meant.
-    surprises -= 1.5 * np.log(np.maximum(np.append(0, counts), 0.05))
+    surprises[0] += np.clip(3 * surprises[0] - 24, 0, _MISSPELT)
+    # A label that recurs was probably meant. An unseen one counts as 0.05 rows.
+    surprises -= _LABEL_WEIGHT * np.log(np.maximum(np.append(0, counts), 0.05))
     return np.maximum(surprises, 0)
 
 
@@ -107,26 +120,30 @@ def _fit_numbers(margin: np.void, ordered: Array) -> None:
     with np.errstate(over="ignore"):
         warped = values / 4  # So that no difference overflows.
         if knee:
-            warped = np.arcsinh((values / knee).clip(-1e150, 1e150))
+            warped = np.arcsinh((values / knee).clip(-_HUGE, _HUGE))
         center, spread = _center_and_spread(warped, n_values)
-        places = ((warped - center) / spread).clip(-1e150, 1e150)
+        places = ((warped - center) / spread).clip(-_HUGE, _HUGE)
     margin["knee"], margin["center"], margin["spread"] = knee, center, spread
 
     low, high = _middle(places)
     inside = places[(places >= low - _FENCE) & (places <= high + _FENCE)]
     margin["low"] = fit_tail(-inside[::-1], _LEAST_SCALE)
     margin["high"] = fit_tail(inside, _LEAST_SCALE)
+    # Only a column that is 95% non-negative can have values that are too near zero.
     is_positive = (values > 0) & (values[len(values) // 20] >= 0)
     margin["small"] = fit_tail(-np.log(values[is_positive][::-1]), _LEAST_LOG_SCALE)
     common = ordered[counts.cumsum()[counts > max(20, n_values // 100)] - 1]
     margin["common"] = common[[0, -1]] if len(common) else np.nan
     _fit_bins(margin, inside, most)
 
-    # Where values merely trail off below zero, about as many lie just above it.
+    # A negative sign is suspect only if far more values lie just above zero than below.
+    # Otherwise the column merely trails off below zero.
     n_negative = ordered.searchsorted(0)
     mirrored = ordered.searchsorted(-ordered[n_negative // 2], "right") - n_negative
     if mirrored >= 20 * n_negative or not n_negative:
-        margin["negative"] = 2.5 * math.log((n_values + 1) / (n_negative + 1))
+        margin["negative"] = _NEGATIVE_WEIGHT * math.log(
+            (n_values + 1) / (n_negative + 1)
+        )
 
 
 def _choose_knee(quantiles: Array) -> float:
@@ -151,9 +168,11 @@ def _middle(ordered: Array) -> tuple[float, float]:
 def _center_and_spread(ordered: Array, n_values: int) -> tuple[float, float]:
     """Return a median, and a spread that for normal values is the standard deviation."""
     center, (low, high) = ordered[len(ordered) // 2], _middle(ordered)
+    # The middle 80% of a normal distribution spans 2.56 standard deviations.
     spread, rounding = (high - low) / 2.56, 1e-14 * abs(center)
     if spread <= rounding:
-        # Nearly all are one value. A typical other is as surprising as a rare label.
+        # Nearly all values are equal. Choose the spread that makes a typical other
+        # value about as surprising as a label of the same rarity.
         gaps = np.sort(np.abs(ordered - center))
         gaps = gaps[gaps > rounding]
         gap = gaps[(len(gaps) - 1) // 2] if len(gaps) else abs(center) / 100 or 0.01
@@ -162,13 +181,17 @@ def _center_and_spread(ordered: Array, n_values: int) -> tuple[float, float]:
 
 
 def _fit_bins(margin: np.void, places: Array, many: int) -> None:
-    """Cut a column into bins, in each of which the mean of place and rank is linear."""
+    """Cut a column into bins, and fit the line from place to target in each.
+
+    The target is the mean of the place and the rank, both with a spread of about 1. The
+    rank tells crowded values apart, and the place keeps far values far.
+    """
     # Edges lie midway between values, so that a new value joins the nearer ones.
     gaps = np.flatnonzero(np.diff(places) > _TIE)
     edges = (places[gaps] + places[gaps + 1]) / 2
     if len(edges) > MISSING - 3:
         # A value that occurs ``many`` times gets a bin of its own. Of the other edges,
-        # half follow the crowd and half reach into the tails.
+        # half are at quantiles and half evenly spaced, to reach the tails.
         tied = np.flatnonzero(np.diff(gaps) >= many)[:10]
         steps = np.linspace(0, 1, MISSING // 2 - len(tied))[1:-1]
         even = places.searchsorted(places[0] + steps * np.ptp(places), "right") - 1
@@ -186,15 +209,15 @@ def _fit_bins(margin: np.void, places: Array, many: int) -> None:
 
 @inlined
 def locate(margin: np.void, value: float) -> tuple[float, Any, float]:
-    """Return a finite number's place, its bin, and its place blended with its rank."""
+    """Return a finite number's place, its bin and its target."""
     if margin["knee"]:
-        ratio = min(abs(value) / margin["knee"], 1e150)
+        ratio = min(abs(value) / margin["knee"], _HUGE)
         warped = math.copysign(math.log(ratio + math.sqrt(ratio * ratio + 1)), value)
     else:
         warped = value / 4
-    place = min(max((warped - margin["center"]) / margin["spread"], -1e150), 1e150)
+    place = min(max((warped - margin["center"]) / margin["spread"], -_HUGE), _HUGE)
     edges, at = margin["edges"], np.uintp(0)
-    for shift in range(5, -1, -1):
+    for shift in range(5, -1, -1):  # A binary search of the 64 edges, without branches.
         step = np.uintp(1 << shift)
         at += step * np.uintp(place > edges[at + step - np.uintp(1)])
     return place, at, margin["intercepts"][at] + margin["slopes"][at] * place
@@ -204,8 +227,8 @@ def locate(margin: np.void, value: float) -> tuple[float, Any, float]:
 def judge_margins(X: Array, margins: Margins) -> tuple[Array, Array, Array]:
     """Return each value's target, bin and surprise, with a row for each column.
 
-    A target is what the other columns are to predict: a label's code, a number's
-    blended place, or NaN.
+    A target is what the other columns are to predict: a label's code, a blend of a
+    number's place and rank, or NaN.
     """
     targets, surprises = np.empty(X.shape[::-1]), np.empty(X.shape[::-1])
     bins = np.empty(X.shape[::-1], np.uint8)
@@ -219,7 +242,9 @@ def judge_margins(X: Array, margins: Margins) -> tuple[Array, Array, Array]:
         for i in range(len(X)):
             value, target, at = X[i, j], np.nan, MISSING
             if not math.isfinite(value):
-                surprise = margin["missing"] if value != value else margin["unreadable"]
+                surprise = (
+                    margin["missing"] if math.isnan(value) else margin["unreadable"]
+                )
             elif margin["n_labels"]:
                 code = int(value) if 0 <= value < margin["n_labels"] else -1
                 surprise = margins.label_surprises[margin["first_label"] + code]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skoutlier._core.lookup import RowLookup, fingerprints
+from skoutlier._core.lookup import RowLookup, count_copies, fingerprints
 from skoutlier._core.types import Array
 from skoutlier._detectors.conditional.learning import Training
 from skoutlier._detectors.conditional.margins import N_BINS, fit_margins, judge_margins
@@ -22,6 +22,8 @@ from skoutlier._tables.encoding import Feature
 
 #: The least scale of a predictor's tail, for numbers and for labels.
 _LEAST_SCALES = 0.2, 0.28
+#: A block of rows has about this many intermediate results, so that they stay in cache.
+_BLOCK_VALUES = 60_000
 
 
 class Model:
@@ -44,10 +46,11 @@ class Model:
         self.margins = fit_margins(rows, features, counts)
         self.is_label = self.margins.columns["n_labels"] > 0
         n_empty = np.count_nonzero(np.isnan(rows).all(axis=1))
-        is_closed = not all(feature.is_open for feature in features)
-        self._empty_surprise = CERTAIN * (
-            is_closed and n_empty <= max(5, len(rows) / 100)
+        # An empty row is an error, unless they are common or any new row may look so.
+        is_expected = n_empty > max(5, len(rows) / 100) or all(
+            feature.is_open for feature in features
         )
+        self._empty_surprise = 0.0 if is_expected else CERTAIN
 
         rng, varies = np.random.default_rng(seed), (rows != rows[0]).any(axis=0)
         # A constant column takes no part in the hash, so it changes no tree.
@@ -58,10 +61,9 @@ class Model:
         self.predictors = Predictors(
             self._shuffled(prints, rng), self.margins, seed, n_jobs
         )
-        #: So many rows are judged at once, with their intermediate results in the cache.
-        self.block_size = max(
-            64, min(1024, 60_000 // (len(features) + len(self.predictors.columns)))
-        )
+        n_results = len(features) + len(self.predictors.columns)
+        #: The number of rows to judge at once.
+        self.block_size = max(64, min(1024, _BLOCK_VALUES // n_results))
 
         blocks = map_chunks(
             lambda a, b: self.judge(rows[a:b]), len(rows), self.block_size, n_jobs
@@ -70,8 +72,8 @@ class Model:
         del blocks
         self._calibrate(verdicts)
         surprises = self._highest(verdicts)
-        self._precedents = Precedents.of(surprises)
-        temper(surprises, self._precedents)
+        self._precedents = Precedents.of(np.where(np.isinf(rows.T), 0, surprises))
+        temper(surprises, rows, self._precedents)
         #: The outlier score of each of ``rows``.
         self.scores = _row_scores(rows, surprises, self._empty_surprise)
 
@@ -84,8 +86,9 @@ class Model:
         order = prints.argsort()
         order = order[hashes[order].argsort(kind="stable")]
         halves = hashes[order]
-        # Equal rows take turns, or a tree would lack a common row altogether.
-        is_second = (np.arange(len(order)) - halves.searchsorted(halves)) % 2 == 1
+        # Rows with equal bins alternate between the trees of a pair. Otherwise the tree
+        # that judges a common row would never have seen one like it.
+        is_second = count_copies(halves)[0] % 2 == 1
         halves[is_second] = ~halves[is_second]
         shuffle = rng.permutation(len(order))
         arrays = self.rows.T, targets, plausible, is_far, bins
@@ -107,12 +110,14 @@ class Model:
             least = _LEAST_SCALES[int(self.is_label[column])]
             origin, self._scales[p] = fit_tail(np.sort(known), least, is_bounded=True)
             # A value that is mispredicted wherever it occurs belongs to a regular
-            # minority, so each bin's mean excess moves its origin.
+            # minority, so each bin's origin moves by its mean excess over 3 scales.
+            # Five more rows in the mean keep a lone error from excusing itself.
             at = bins[column, is_known[p]]
             excess = np.maximum(known - origin - 3 * self._scales[p], 0)
             sizes = np.bincount(at, None, N_BINS)
             self._origins[p] = origin + np.bincount(at, excess, N_BINS) / (sizes + 5)
-        # A label's weaker predictor is often wrong where the better one is right.
+        # A label's weaker predictor is often wrong where the better one is right, so
+        # its scale widens with its error rate.
         for column in np.flatnonzero(self.is_label):
             own = np.flatnonzero(columns == column)
             errors = 0.01 + (expected[own] != self.rows[:, column]).mean(axis=1)
@@ -132,13 +137,18 @@ class Model:
 
     def surprises(self, X: Array) -> Array:
         """Return the surprise of each value of a block, with a row for each column."""
+        X = read_only(X.astype(np.float64, copy=False))
         surprises = self._highest(self.judge(X))
-        temper(surprises, self._precedents)
+        temper(surprises, X, self._precedents)
         return surprises
 
     def _highest(self, verdicts: Verdicts) -> Array:
+        """Return each value's highest surprise, overwriting ``verdicts.alone``."""
         columns = self.predictors.columns
-        return _highest(*verdicts[:3], columns, self._origins, self._scales)
+        alone, bins, deviations, _ = verdicts
+        return _raise_to_highest(
+            alone, bins, deviations, columns, self._origins, self._scales
+        )
 
     def score(self, X: Array, n_jobs: int | None) -> Array:
         """Return the outlier score of each row."""
@@ -151,7 +161,7 @@ class Model:
 
 
 @kernel
-def _highest(
+def _raise_to_highest(
     alone: Array,
     bins: Array,
     deviations: Array,

@@ -10,8 +10,14 @@ from skoutlier._detectors.conditional.margins import judge_margins
 from skoutlier._detectors.conditional.model import Model
 
 _MOST_CONDITIONS = 3
-#: Peers are at least this many, and a choice among them is made on at most that many.
+#: A contrast needs this many peers, and is measured on at most about that many.
 _FEWEST, _MOST = 2, 2000
+#: Above this contrast, a further condition must triple it; below, add a tenth to it.
+_FAIR = 0.3
+#: A number that this share of the rows have is compared like a label.
+_COMMON_SHARE = 0.02
+#: Another number's peers are this share of the rows on each side, and at least so many.
+_NEAR_SHARE, _FEWEST_NEAR = 0.04, 10
 
 
 class Condition(NamedTuple):
@@ -58,13 +64,18 @@ class Peers:
         chosen: list[Condition] = []
         peers = np.arange(len(self._rows))
         contrast = self._contrast(peers, column, target)
-        options = [c for j in others for c in self._conditions(j, float(row[0, j]))]
+        keys = self._model.predictors.keys_of(column)
+        options = [
+            option
+            for j in others
+            for option in self._conditions(j, float(row[0, j]), j in keys)
+        ]
         while len(chosen) < _MOST_CONDITIONS and (contrast < 1 or not chosen):
             subsets = [self._meeting(option, peers) for option in options]
             contrasts = np.array(
                 [self._contrast(some, column, target) for some in subsets]
             )
-            needed = 3 * contrast if contrast > 0.3 else contrast + 0.1
+            needed = 3 * contrast if contrast > _FAIR else contrast + 0.1
             if not (contrasts > needed).any():
                 break
             # A reader knows "product = Desk" better than a range of prices.
@@ -88,24 +99,24 @@ class Peers:
             self._sorted[column] = order, values[order]
         return self._sorted[column]
 
-    def _conditions(self, column: int, value: float) -> list[Condition]:
-        """Offer the rows that share a value, or for a number the nearest rows."""
+    def _conditions(self, column: int, value: float, is_key: bool) -> list[Condition]:
+        """Offer the rows that share a value, or for a number the nearest rows.
+
+        The few rows that share a measurement agree only by chance, unless it is a key.
+        """
         values = self._order(column)[1]
         if not (math.isfinite(value) and len(values)):
             return []
-        start, stop = (
-            int(values.searchsorted(value)),
-            int(values.searchsorted(value, "right")),
-        )
-        if self._model.is_label[column] or stop - start > len(values) / 50:
-            return [Condition(column, value, value)]
-        n_near = max(10, len(values) // 25)
-        low, high = (
-            values[max(start - n_near, 0)],
-            values[min(stop + n_near, len(values)) - 1],
-        )
-        near = round_outward(min(float(low), value), max(float(high), value))
-        return [Condition(column, value, value), Condition(column, *near)]
+        start = int(values.searchsorted(value))
+        stop = int(values.searchsorted(value, "right"))
+        equal = Condition(column, value, value)
+        if self._model.is_label[column] or stop - start > _COMMON_SHARE * len(values):
+            return [equal]
+        n_near = max(_FEWEST_NEAR, int(_NEAR_SHARE * len(values)))
+        around = values[max(start - n_near, 0) : stop + n_near]
+        low, high = min(float(around[0]), value), max(float(around[-1]), value)
+        near = Condition(column, *round_outward(low, high))
+        return [equal, near] if is_key else [near]
 
     def _meeting(self, condition: Condition, peers: Array) -> Array:
         column, low, high = condition
@@ -128,10 +139,10 @@ class Peers:
             share = counts[int(target)] / counts.sum()
             counts = np.bincount(targets.astype(np.intp))
             agreement = counts.max() / (n_peers + 5) * (counts.argmax() != target)
-            return (
-                (0.3 + agreement)
-                * math.log((n_peers + 1) * share / (3 * n_same + 0.1))
-                / 5
-            )
+            # How many peers should have the label, against how many do. That counts
+            # for more if the peers agree on another.
+            shortfall = math.log((n_peers + 1) * share / (3 * n_same + 0.1))
+            return (0.3 + agreement) * shortfall / 5
+        # The gap to the peers' middle 98%, in units of its width, padded if they are few.
         low, high = targets[n_peers // 100], targets[-1 - n_peers // 100]
         return max(low - target, target - high) / (high - low + 0.1 + 5 / n_peers)

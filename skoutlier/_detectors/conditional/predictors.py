@@ -36,6 +36,12 @@ from skoutlier._numba.threads import map_threads
 
 #: Formulas are fitted on this many rows.
 _FORMULA_ROWS = 1000
+#: A tree has the budget's share of rows for one column, within these bounds.
+_ROW_BUDGET, _FEWEST_ROWS, _MOST_ROWS = 200_000, 256, 2048
+#: Threads do not pay for fewer rows than this.
+_THREADED_ROWS = 2000
+#: A formula's errors are measured in its median error plus this, in units of the target.
+_LEAST_ERROR = 0.005
 
 
 class Verdicts(NamedTuple):
@@ -64,11 +70,12 @@ class Predictors:
         is_unusable = np.isnan(targets) | table.is_label[:, None]
         sample = np.where(is_unusable, np.nan, table.values[:, :_FORMULA_ROWS])
         standardised = standardise(sample)
-        # The trees of a wide table are smaller.
-        n_rows = max(256, min(2048, 200_000 // max(len(dependences), 1)))
+        n_rows = _ROW_BUDGET // max(len(dependences), 1)
+        n_rows = max(_FEWEST_ROWS, min(_MOST_ROWS, n_rows))
 
         def fit_column(job: tuple[int, int]) -> tuple[list[Any], ...]:
-            (number, j), dependence = job, dependences[job[1]]
+            number, j = job  # Seeds go by number, so a constant column changes none.
+            dependence = dependences[j]
             best_first = dependence.columns[np.argsort(-dependence.strengths)]
             return (
                 grow_forest(table, j, dependence, n_rows, [seed, number]),
@@ -76,7 +83,7 @@ class Predictors:
                 find_formulas(standardised, j, best_first),
             )
 
-        n_jobs = n_jobs if table.values.shape[1] > 2000 else 1
+        n_jobs = n_jobs if table.values.shape[1] > _THREADED_ROWS else 1
         fitted = map_threads(fit_column, list(enumerate(dependences)), n_jobs)
         forests, groupings, formulas = (
             [p for found in fitted for p in found[k]] for k in range(3)
@@ -97,19 +104,19 @@ class Predictors:
         self.columns = np.concatenate(
             [self._leaves.columns, self._groups.columns, self.formulas["column"]]
         )
-        if formulas:  # Each one's errors count in its median error, or in a small unit.
+        if formulas:
             self.formulas["scale"] = 1
             rows = read_only(sample.T.copy())
             errors = np.expm1(judge_formulas(rows, self.formulas, margins, targets)[0])
             errors = np.ma.median(np.ma.masked_invalid(errors), axis=1).filled(1)
-            self.formulas["scale"] = 0.005 + errors
+            self.formulas["scale"] = _LEAST_ERROR + errors
 
     @property
     def results(self) -> Array:
-        """The predictors that are all but exact sums or products of several terms."""
+        """The formulas that are nearly exact, and add or multiply several terms."""
         n_added = (self.formulas["weights"] > 0.1).sum(axis=1)
         is_plain = (n_added == self.formulas["n_terms"]) & (n_added > 1)
-        is_exact = self.formulas["scale"] < 0.01
+        is_exact = self.formulas["scale"] < 2 * _LEAST_ERROR
         return self.first_formula + np.flatnonzero(is_plain & is_exact)
 
     def judge(self, X: Array, salts: Array, lookup: RowLookup) -> Verdicts:
@@ -121,10 +128,8 @@ class Predictors:
             found = find_leaves(bins, hash_rows(bins, salts), self._forests)
             parts.append(judge_groups(found, self._leaves, margins, targets, is_member))
         if len(self._groups.columns):
-            found, is_member = (
-                find_groups(X, self._keys),
-                lookup.find(fingerprints(X, 1)) >= 0,
-            )
+            found = find_groups(X, self._keys)
+            is_member = lookup.find(fingerprints(X, 1)) >= 0
             parts.append(judge_groups(found, self._groups, margins, targets, is_member))
             minorities = np.argwhere(self._is_minority[found[:, 0]])
         if len(self.formulas):
@@ -132,22 +137,25 @@ class Predictors:
         deviations, expected = np.concatenate(parts, axis=1)
         # A number in a regular minority is compared with that minority alone.
         for k in np.unique(minorities[:, 0]):
-            rows, p = (
-                minorities[minorities[:, 0] == k, 1],
-                len(self._leaves.columns) + k,
-            )
+            rows = minorities[minorities[:, 0] == k, 1]
+            p = len(self._leaves.columns) + k
             rows = rows[~np.isnan(deviations[p, rows])]
             is_overruled = self.columns == self.columns[p]
             is_overruled[p] = False
-            deviations[np.ix_(is_overruled, rows)], alone[self.columns[p], rows] = (
-                np.nan,
-                0,
-            )
+            deviations[np.ix_(is_overruled, rows)] = np.nan
+            alone[self.columns[p], rows] = 0
         return Verdicts(alone, bins, deviations, expected)
 
+    def keys_of(self, column: int) -> dict[int, int]:
+        """Map each column that ``column`` is grouped by to that predictor's number."""
+        own = np.flatnonzero(self._groups.columns == column).tolist()
+        return {int(self._keys.columns[k]): len(self._leaves.columns) + k for k in own}
+
     def most_used(self, column: int, bins: Array) -> list[int]:
-        """Return the columns that the predictions of one row's ``column`` rest on most."""
-        keys = self._keys.columns[self._groups.columns == column].tolist()
+        """Return the columns that the predictions of one row's ``column`` rest on most.
+
+        These are its keys, then the columns that its trees split on early and often.
+        """
         uses: Counter[int] = Counter()
         for node in self._forests.roots[self._leaves.columns == column].ravel():
             weight = 12
@@ -157,7 +165,7 @@ class Predictors:
                 uses[predictor] += max(weight, 1)
         ranked = [j for j, _ in uses.most_common()]
         labels = [j for j in ranked if self._margins.columns[j]["n_labels"]]
-        return list(dict.fromkeys(keys + ranked[:5] + labels[:2]))
+        return list(dict.fromkeys([*self.keys_of(column), *ranked[:5], *labels[:2]]))
 
 
 def _comparison(parts: list[Forest] | list[Grouping]) -> Comparison:
@@ -175,6 +183,7 @@ def _join_forests(forests: list[Forest]) -> Forests:
         nodes[link] += np.repeat(firsts, n_nodes).astype(np.uint32)
     leaves = np.concatenate([np.empty(0, np.int32), *(tree.leaves for tree in trees)])
     leaves += np.repeat(firsts // 2, n_nodes)  # Half of a tree's nodes are leaves.
-    leaves[firsts], roots = -1, firsts + 1
+    leaves[firsts] = -1  # At its node 0, a tree abstains.
+    roots = firsts + 1
     depths = np.array([tree.depth for tree in trees], np.intp).reshape(-1, N_PAIRS, 2)
     return Forests(nodes, leaves, roots.reshape(-1, N_PAIRS, 2), depths.max(axis=2))

@@ -18,6 +18,8 @@ from skoutlier._tables.encoding import TableEncoder
 Reason = tuple[float, str]
 #: Bounds are already rounded, and are written in full.
 _ALL_DIGITS = 14
+#: A range of fewer rows than this is weak evidence, so the sentence counts them.
+_FEW_ROWS = 10
 
 
 class Reasons:
@@ -51,11 +53,8 @@ class Reasons:
 
     def _of_value(self, row: Array, j: int, cell: Any) -> Reason:
         """Choose the most convincing account: rarity, a rule, peers, or a prediction."""
-        model, feature, verdicts = (
-            self._model,
-            self._features[j],
-            self._model.judge(row),
-        )
+        model, feature = self._model, self._features[j]
+        verdicts = model.judge(row)
         predictors, alone = model.predictors, verdicts.alone[j, 0]
         surprises = model.by_predictor(verdicts)[:, 0] * (predictors.columns == j)
         highest = surprises.max(initial=0)
@@ -63,23 +62,25 @@ class Reasons:
             return self._of_rare_label(j, int(row[0, j]), cell)
         others = predictors.most_used(j, verdicts.bins[:, 0])
         conditions, peers, contrast = self._peers.find(row, j, others)
-        if (of_formulas := surprises[predictors.first_formula :]).max(
-            initial=0
-        ) > USUAL:
+        of_formulas = surprises[predictors.first_formula :]
+        if of_formulas.max(initial=0) > USUAL:
             formula = predictors.formulas[of_formulas.argmax()]
             equation = state_formula(formula, row, self._rows, self._features)
             if equation and (equation.is_rule or contrast <= 0):
                 return equation.result, equation.reason + self._note
-        if contrast <= 0 and highest > alone and others:
-            return self._of_prediction(
-                j, row[0, j], verdicts.expected[surprises.argmax(), 0], others
-            )
+        # A key whose group finds the value ordinary is no part of the conflict.
+        agreeing = [
+            k for k, p in predictors.keys_of(j).items() if surprises[p] < USUAL / 2
+        ]
+        known = [k for k in others if np.isfinite(row[0, k])]
+        known = [k for k in known if k not in agreeing] or known
+        if contrast <= 0 and highest > alone and known:
+            expected = verdicts.expected[surprises.argmax(), 0]
+            return self._of_prediction(j, row[0], expected, known[:2])
         peers = peers[np.isfinite(self._rows[peers, j])]
         if not len(peers):
-            return (
-                np.nan,
-                f"{feature.name} is {cell}; no row has a value there{self._note}",
-            )
+            reason = f"{feature.name} is {cell}; no row has a value there"
+            return np.nan, reason + self._note
         rows = " and ".join(map(self._write, conditions))
         rows = f"rows with {rows}" if rows else "rows"
         compare = self._of_label if feature.labels else self._of_number
@@ -108,16 +109,19 @@ class Reasons:
         )
 
     def _of_prediction(
-        self, j: int, value: float, expected: float, others: list[int]
+        self, j: int, row: Array, expected: float, others: list[int]
     ) -> Reason:
-        feature = self._features[j]
+        feature, value = self._features[j], row[j]
         texts = [
             repr(text) if feature.labels else text
             for text in feature.texts(value, expected)
         ]
-        context = " and ".join(self._features[k].name for k in others[:2])
+        context = " and ".join(
+            f"{self._features[k].name} ({self._features[k].text(row[k])})"
+            for k in others
+        )
         reason = f"{feature.name} is {texts[0]}, which does not fit the row's {context}"
-        if expected == value:
+        if expected == value or np.isnan(expected):
             return np.nan, reason
         return expected, f"{reason}; similar rows suggest {texts[1]}"
 
@@ -134,11 +138,18 @@ class Reasons:
         if feature.part == "value":
             if j not in self._spellers:
                 self._spellers[j] = Speller(labels, counts)
-            if (meant := self._spellers[j].suggest(label, count)[0]) >= 0:
+            if (meant := self._spellers[j].convincing(label, count)) >= 0:
                 return meant, f"{reason}; did you mean {labels[meant]!r}?"
         usual = int(counts.argmax())
-        share = f"{counts[usual]:,} of the {self._n_rows:,} rows"
-        return usual, f"{reason}; {share} have {labels[usual]!r}"
+        n_rows, what = counts[usual], repr(labels[usual])
+        if count < n_rows < counts.sum() / 2:
+            # No label is the usual one, so say how common those of 95% of the rows are.
+            rising = np.sort(counts[counts > count])
+            least = rising[rising.cumsum().searchsorted(0.05 * rising.sum())]
+            if least > 1:
+                n_rows = counts[counts >= least].sum()
+                what = f"one that occurs at least {least:,} times"
+        return usual, f"{reason}; {n_rows:,} of the {self._n_rows:,} rows have {what}"
 
     def _of_label(
         self, j: int, code: float, peers: Array, is_itself: Array, rows: str
@@ -173,8 +184,11 @@ class Reasons:
         is_outside = (values < low) | (values > high)
         if (is_outside & ~is_itself).any():
             rows = f"{len(values) - is_outside.sum():,} of the {len(values):,} {rows}"
-        elif is_outside.any():
-            rows = f"other {rows}"
+        else:
+            n_rows = len(values) - is_outside.sum()
+            rows = f"other {rows}" if is_outside.any() else rows
+            if 1 < n_rows < _FEW_ROWS:
+                rows = f"the {n_rows} {rows}"
         bounds = (feature.text(bound, _ALL_DIGITS) for bound in (low, high))
         shown = feature.texts(value, low, high)[0]
         return usual[len(usual) // 2], out_of_range(feature.name, shown, rows, *bounds)

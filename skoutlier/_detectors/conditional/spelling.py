@@ -1,6 +1,8 @@
 """Finding the labels that are misspellings of commoner ones."""
 
+from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +12,12 @@ from skoutlier._core.types import Array
 _RARER = 4
 #: Longer texts are no labels to misspell, and have many variants.
 _LONGEST = 60
+#: Only this many of the commonest labels can be meant.
+_MOST_MEANT = 2000
+#: A column with more rare labels than this is not searched for misspellings.
+_MOST_RARE = 5000
+#: A list is crowded if this many of its common labels, and this share, look like another.
+_N_ALIKE, _ALIKE_SHARE = 4, 0.05
 
 
 class Speller:
@@ -17,10 +25,11 @@ class Speller:
 
     def __init__(self, labels: list[str], counts: Array) -> None:
         self._counts = counts
+        # Codes by plain text, by that less a letter, and by that letter's position too.
         self._whole: dict[str, int] = {}
         self._shortened: dict[str, int] = {}
         self._blanked: dict[tuple[int, str], int] = {}
-        for code in np.argsort(-counts, kind="stable")[:2000].tolist():
+        for code in np.argsort(-counts, kind="stable")[:_MOST_MEANT].tolist():
             if counts[code] >= _RARER:
                 text = _plain(labels[code])
                 self._whole.setdefault(text, code)
@@ -53,6 +62,25 @@ class Speller:
                     return code, kind
         return -1, -1
 
+    def convincing(self, label: str, count: int) -> int:
+        """Return the code of a suggestion that is unlikely to be a coincidence, or -1.
+
+        In a crowded list, such as airport codes, a correct label is often one slip from
+        another. There a suggestion needs more: the same letters, or an impossible length.
+        """
+        code, kind = self.suggest(label, count)
+        if kind > 0 and self._is_crowded:
+            return -1 if len(_plain(label)) in map(len, self._whole) else code
+        return code
+
+    @cached_property
+    def _is_crowded(self) -> bool:
+        """Whether many common labels equal another, after each loses at most a letter."""
+        variants = [{text, *(s for _, s in _deletions(text))} for text in self._whole]
+        n_owners = Counter(text for own in variants for text in own)
+        n_alike = sum(any(n_owners[text] > 1 for text in own) for own in variants)
+        return n_alike >= max(_N_ALIKE, _ALIKE_SHARE * len(variants))
+
 
 def find_misspelt(labels: list[str], counts: Array) -> Array:
     """Return for each label the code of the one that it misspells, or -1.
@@ -62,7 +90,7 @@ def find_misspelt(labels: list[str], counts: Array) -> Array:
     """
     meant, kinds = np.full((2, len(labels)), -1)
     rare = np.flatnonzero(counts * _RARER <= counts.max())
-    if 0 < len(rare) <= 5000:
+    if 0 < len(rare) <= _MOST_RARE:
         speller = Speller(labels, counts)
         found = [speller.suggest(labels[code], counts[code]) for code in rare.tolist()]
         meant[rare], kinds[rare] = np.transpose(found)

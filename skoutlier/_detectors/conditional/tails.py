@@ -11,6 +11,10 @@ from skoutlier._numba.compiling import inlined, kernel
 #: Surprises in nats: one that correct rows often reach, one that keeps a number out of
 #: what is learnt, and one that only an error reaches.
 USUAL, GROSS, CERTAIN = 5.0, 20.0, 30.0
+#: A tail is fitted below this top share, or this many values, where the errors would be.
+_ERROR_SHARE, _N_ERRORS = 0.01, 12
+#: A column may have this many surprises alike, or this share of its rows, at full weight.
+_N_ALLOWED, _ALLOWED_SHARE = 15.0, 0.001
 
 
 def fit_tail(
@@ -18,14 +22,14 @@ def fit_tail(
 ) -> tuple[float, float]:
     """Fit an exponential tail to deviations in rising order; return its origin and scale.
 
-    A deviation ``d`` then has the surprise ``(d - origin) / scale``. The fit leaves out
-    the top hundredth, or the top dozen, where the errors would be. With ``is_bounded``,
-    a rule that nine rows in ten keep exactly outlasts more errors than that.
+    A deviation ``d`` then has the surprise ``(d - origin) / scale``. The tail passes
+    through an inner and an outer quantile. With ``is_bounded``, the outer one is capped
+    by the inner one, so that many errors cannot hide a rule that most rows keep exactly.
     """
     n_values = len(ordered)
     if not n_values:
         return 0.0, math.inf
-    share = min(max(0.01, 12 / n_values), 0.1)
+    share = min(max(_ERROR_SHARE, _N_ERRORS / n_values), 0.1)
     inner_share = min(8 * share, 0.5)
     median, inner, outer = (
         ordered[int((1 - s) * (n_values - 1))] for s in (0.5, inner_share, share)
@@ -41,7 +45,7 @@ class Precedents(NamedTuple):
 
     surprises: Array
     starts: Array
-    #: More precedents than this begin to make a surprise a regular thing.
+    #: A surprise is lowered if it has more precedents than this.
     n_allowed: float
 
     @classmethod
@@ -49,23 +53,26 @@ class Precedents(NamedTuple):
         """Collect them from an array with a row for each column."""
         high = [np.sort(row[row > USUAL]) for row in surprises]
         starts = np.cumsum([0, *map(len, high)])
-        return cls(np.concatenate(high), starts, max(15.0, surprises.shape[1] / 1000))
+        n_allowed = max(_N_ALLOWED, surprises.shape[1] * _ALLOWED_SHARE)
+        return cls(np.concatenate(high), starts, n_allowed)
 
 
 @kernel
-def temper(surprises: Array, precedents: Precedents) -> None:
-    """Lower the surprises that many training values share, and slow the highest down."""
+def temper(surprises: Array, X: Array, precedents: Precedents) -> None:
+    """Lower, in place, the surprises that many training values of the column share.
+
+    A precedent is a surprise at least half as far above ``USUAL``. Beyond ``CERTAIN``,
+    surprises grow only logarithmically. No precedent excuses an unreadable value.
+    """
     high = precedents.surprises
     for j in range(len(surprises)):
         start, stop = precedents.starts[j], precedents.starts[j + 1]
         for i in range(surprises.shape[1]):
-            if surprises[j, i] > USUAL:
+            if surprises[j, i] > USUAL and not math.isinf(X[i, j]):
                 excess = surprises[j, i] - USUAL
                 below = last_up_to(high, start, stop - start, USUAL + excess / 2)
-                n_alike = stop - 1 - below
-                surprise = (
-                    USUAL + excess * min(1, precedents.n_allowed / n_alike) ** 0.5
-                )
+                weight = min(1, precedents.n_allowed / (stop - 1 - below)) ** 0.5
+                surprise = USUAL + excess * weight
                 if surprise > CERTAIN:
                     surprise = CERTAIN + 5 * math.log1p((surprise - CERTAIN) / 5)
                 surprises[j, i] = surprise

@@ -3,18 +3,22 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe import numbers
 
 from skoutlier._core.types import Array
 from skoutlier._detectors.conditional.margins import MISSING, N_BINS
 from skoutlier._numba.compiling import inlined, kernel
+from skoutlier._numba.simd import lowest_bit
+from skoutlier._numba.splitmix import mix
 
 _MIN_LEAF, _MAX_DEPTH = 5, 14
 #: A node tries this many columns, and as many again if none of them splits it.
 _N_TRIES = 5
 #: A split must lower the squared error by this many times the node's variance.
 _SIGNIFICANCE = 8.0
-trailing_zeros: Any = numbers.trailing_zeros
+#: Each label in a split costs this many rows' share of its gain: many labels fit noise.
+_LABEL_COST = 1.5
+#: A node sends missing values on only if more than one of this many rows had one.
+_ROWS_PER_MISSING = 50
 _ONE, _ALL = np.uint64(1), np.uint64(2**64 - 1)
 #: A row moves to node ``left + (bit of mask at its bin of column)``. A leaf is its own
 #: ``left`` and has no bit set, so a walk needs no branch. A missing value goes to
@@ -40,15 +44,6 @@ class Forests(NamedTuple):
     depths: Array
 
 
-@inlined
-def mix(bits: np.uint64) -> np.uint64:
-    """Return SplitMix64's next number."""
-    bits += np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
-
-
 @kernel
 def hash_rows(bins: Array, salts: Array) -> Array:
     """Hash each row's bins, so that a change of units leaves a row with its trees."""
@@ -62,54 +57,54 @@ def hash_rows(bins: Array, salts: Array) -> Array:
 
 
 @inlined
-def _best_split(
-    sums: Array,
-    counts: Array,
-    filled: np.uint64,
-    is_label: bool,
-    n_rows: int,
-    random: np.uint64,
+def _split_numbers(
+    sums: Array, counts: Array, filled: np.uint64, n_rows: int, random: np.uint64
 ) -> tuple[float, np.uint64]:
     """Return the fall in squared error of a histogram's best split, and its mask.
 
-    The sums are of centred targets. The histogram is left empty for the next column.
+    The sums are of centred targets, and ``filled`` has a bit for each bin with rows.
+    The histogram is left empty for the next column.
     """
-    best, mask, rest = 0.0, np.uint64(0), filled
-    total, n_right, cost = 0.0, 0, -1.0
-    if filled >> np.uint64(MISSING) and not is_label:
-        n_right = counts[MISSING]
-        if _MIN_LEAF <= n_right <= n_rows - _MIN_LEAF:
-            best = sums[MISSING] ** 2 / (n_right * (n_rows - n_right))
-            mask = _ONE << np.uint64(MISSING)
-        n_right = 0
-    while rest:
-        at = trailing_zeros(rest)
-        rest &= rest - _ONE
-        if is_label:
-            # Labels part by the sign of their mean. Each costs some gain, as many
-            # labels fit any noise.
-            cost += 1
-            if sums[at] > 0:
-                total += sums[at]
-                n_right += counts[at]
-                mask |= _ONE << np.uint64(at)
-        else:
+    best, mask, total, n_left = 0.0, np.uint64(0), 0.0, 0
+    n_missing = counts[MISSING]
+    if _MIN_LEAF <= n_missing <= n_rows - _MIN_LEAF:
+        best = sums[MISSING] ** 2 / (n_missing * (n_rows - n_missing))
+        mask = _ONE << np.uint64(MISSING)
+    while filled:
+        at = np.uint64(lowest_bit(np.int64(filled)))
+        filled &= filled - _ONE
+        total += sums[at]
+        n_left += counts[at]
+        sums[at], counts[at] = 0, 0
+        gain = total**2 / (n_left * (n_rows - n_left))
+        if gain > best and _MIN_LEAF <= n_left <= n_rows - _MIN_LEAF:
+            # The threshold falls at random between this bin and the next filled one.
+            gap = np.uint64(lowest_bit(np.int64(filled))) - at
+            top = at + ((random & np.uint64(255)) * gap >> np.uint64(8))
+            best, mask = gain, ~(_ALL << top << _ONE)
+    return best * n_rows, mask
+
+
+@inlined
+def _split_labels(
+    sums: Array, counts: Array, filled: np.uint64, n_rows: int, random: np.uint64
+) -> tuple[float, np.uint64]:
+    """Like ``_split_numbers``, but part the labels by the sign of their mean target."""
+    # Labels that the node lacks go either way, so that trees disagree about them.
+    mask, total, n_right, n_labels = random & ~filled, 0.0, 0, 0
+    while filled:
+        at = np.uint64(lowest_bit(np.int64(filled)))
+        filled &= filled - _ONE
+        n_labels += 1
+        if sums[at] > 0:
             total += sums[at]
             n_right += counts[at]
-            gain = total**2 / (n_right * (n_rows - n_right))
-            if gain > best and _MIN_LEAF <= n_right <= n_rows - _MIN_LEAF:
-                # The threshold falls anywhere between this bin and the next filled one.
-                gap = np.uint64(trailing_zeros(rest)) - np.uint64(at)
-                top = np.uint64(at) + ((random & np.uint64(255)) * gap >> np.uint64(8))
-                best, mask = gain, ~(_ALL << top << _ONE)
+            mask |= _ONE << at
         sums[at], counts[at] = 0, 0
-    if is_label and _MIN_LEAF <= n_right <= n_rows - _MIN_LEAF:
-        best = total**2 / (n_right * (n_rows - n_right))
-        # Labels that the node lacks go either way, so that trees disagree about them.
-        return best * n_rows * (1 - min(cost / n_rows * 1.5, 1.0)), mask | (
-            random & ~filled
-        )
-    return best * n_rows, mask
+    if not _MIN_LEAF <= n_right <= n_rows - _MIN_LEAF:
+        return 0.0, np.uint64(0)
+    gain = total**2 / (n_right * (n_rows - n_right)) * n_rows
+    return gain * (1 - min((n_labels - 1) / n_rows * _LABEL_COST, 1.0)), mask
 
 
 @kernel
@@ -135,15 +130,11 @@ def grow_tree(
     waiting[0, 0], waiting[0, 2] = 1, len(rows)
     sums, counts = np.zeros(N_BINS), np.zeros(N_BINS, np.int32)
     y, spare = np.empty(len(rows)), np.empty(len(rows), np.uint32)
-    tried = np.zeros(len(bins), np.intp)
-    n_waiting, n_nodes, n_leaves, deepest, stamp = 1, 2, 0, 0, 0
+    tried = np.zeros(len(bins), np.intp)  # The last attempt that tried each column.
+    n_waiting, n_nodes, n_leaves, deepest, attempt = 1, 2, 0, 0, 0
     while n_waiting:
         n_waiting -= 1
-        node, depth, stop = (
-            waiting[n_waiting, 0],
-            waiting[n_waiting, 1],
-            waiting[n_waiting, 2],
-        )
+        node, depth, stop = waiting[n_waiting]
         own = rows[starts[n_leaves] : stop]
         size, best, best_mask, best_column = len(own), 0.0, np.uint64(0), 0
         # The rows come sorted by target, so the two ends show whether a node is pure.
@@ -161,24 +152,23 @@ def grow_tree(
                 y[i] -= mean / size
                 squares += y[i] ** 2
             best = squares / size * min(_SIGNIFICANCE, size / 3)
-            stamp += 1
+            attempt += 1
             for _ in range(_N_TRIES):
                 seed = mix(seed)
-                column = predictors[
-                    (seed >> np.uint64(32)) * np.uint64(len(predictors))
-                    >> np.uint64(32)
-                ]
-                if tried[column] == stamp:
+                draw = (seed >> np.uint64(32)) * np.uint64(len(predictors))
+                column = predictors[draw >> np.uint64(32)]
+                if tried[column] == attempt:
                     continue
-                tried[column], filled, values = stamp, np.uint64(0), bins[column]
+                tried[column], filled, values = attempt, np.uint64(0), bins[column]
                 for i in range(size):
                     at = values[own[i]]
                     sums[at] += y[i]
                     counts[at] += 1
                     filled |= _ONE << np.uint64(at)
-                gain, mask = _best_split(
-                    sums, counts, filled, is_label[column], size, mix(seed)
-                )
+                if is_label[column]:
+                    gain, mask = _split_labels(sums, counts, filled, size, mix(seed))
+                else:
+                    gain, mask = _split_numbers(sums, counts, filled, size, mix(seed))
                 if gain > best:
                     best, best_mask, best_column = gain, mask, column
             if best_mask:
@@ -202,16 +192,12 @@ def grow_tree(
         for i in range(n_right):
             own[n_left + i] = spare[i]
         nodes[node]["left"] = n_nodes
-        if n_missing > size / 50:
-            nodes[node]["if_missing"] = n_nodes + np.intp(
-                best_mask >> np.uint64(MISSING)
-            )
+        if n_missing > size / _ROWS_PER_MISSING:
+            side = np.intp(best_mask >> np.uint64(MISSING))
+            nodes[node]["if_missing"] = n_nodes + side
         for child, end in (n_nodes + 1, stop), (n_nodes, stop - n_right):
-            waiting[n_waiting, 0], waiting[n_waiting, 1], waiting[n_waiting, 2] = (
-                child,
-                depth + 1,
-                end,
-            )
+            entry = waiting[n_waiting]
+            entry[0], entry[1], entry[2] = child, depth + 1, end
             n_waiting += 1
         n_nodes += 2
     return nodes[:n_nodes], leaves[:n_nodes], starts[: n_leaves + 1], deepest
@@ -230,9 +216,10 @@ def find_leaves(bins: Array, hashes: Array, forests: Forests) -> Array:
             for _ in range(forests.depths[forest, pair]):
                 for i in range(len(hashes)):
                     node = nodes[reached[i]]
-                    at = np.uint64(bins[node["column"], np.uintp(i)]) & np.uint64(
-                        MISSING
-                    )
+                    at = np.uint64(bins[node["column"], np.uintp(i)])
+                    at &= np.uint64(
+                        N_BINS - 1
+                    )  # Shows the compiler that the shift fits.
                     child = np.uint32(node["left"] + (node["mask"] >> at & _ONE))
                     other = node["if_missing"]
                     reached[i] = other if at == MISSING else child

@@ -115,6 +115,27 @@ def test_bad_new_values(column, value):
     assert list(detector.reasons(new).column) == [column] * 10
 
 
+@pytest.mark.parametrize("n_unreadable", [1, 100, 250])
+def test_unreadable_values_rank_first_however_often_they_recur(n_unreadable):
+    table = flights()
+    table.loc[: n_unreadable - 1, "delay"] = np.inf
+    assert fit(table).outlier_scores_[:n_unreadable].min() >= 30
+
+
+@pytest.mark.parametrize("share", [0.3, 1])
+@pytest.mark.parametrize("n_copies", [1, 8])
+def test_copies_of_rows_do_not_make_new_rows_look_wrong(share, n_copies):
+    table, new = invoices(300), invoices(300, seed=1)
+    copied = pd.concat([table] + [table[: int(300 * share)]] * n_copies)
+    assert_array_equal(fit(copied).score_samples(new), fit(table).score_samples(new))
+
+
+def test_an_idle_reading_stays_common_in_a_table_of_copies():
+    idle = invoices(1).loc[[0] * 200] * 0
+    detector = fit(pd.concat([invoices(300), idle] * 3))
+    assert detector.predict(idle[:1]) == 1
+
+
 def test_a_negative_value_in_a_positive_column_that_reaches_zero():
     counts = np.random.default_rng(0).poisson(1, (2000, 2)).astype(float)
     counts[0, 1] = -1

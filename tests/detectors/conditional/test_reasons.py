@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skoutlier._detectors.conditional.peers import round_outward
-from tests.detectors.conditional.tables import first, fit, flights, invoices
+from tests.detectors.conditional.tables import first, fit, flights, invoices, shops
 
 NUMBER = r"-?[\d,]+(?:\.\d+)?(?:e[-+]\d+)?"
 
@@ -39,12 +39,12 @@ def check(reason, table, row, column):
         assert number(shown[1]) == pytest.approx(value, rel=1e-3)
     rows = r"(other )?rows(?: with (.+?))? have"
     if m := re.fullmatch(
-        rf".+; (?:(\S+) of the (\S+) )?{rows} ({NUMBER})(?: to (\S+))?", reason
+        rf".+; (?:(?:(\S+) of )?the (\S+) )?{rows} ({NUMBER})(?: to (\S+))?", reason
     ):
         values = peers_of(known, row, m[3], m[4])[column]
         inside = values.between(number(m[5]), number(m[6] or m[5]))
-        counts = (number(m[1]), number(m[2])) if m[1] else (len(values), len(values))
-        assert (inside.sum(), len(values)) == counts
+        n_rows = number(m[2]) if m[2] else len(values)
+        assert (inside.sum(), len(values)) == (number(m[1]) if m[1] else n_rows, n_rows)
         return "range"
     if m := re.fullmatch(
         rf"\w+ is '(.+)'; (?:all|(\S+) of the) (\S+) {rows} '(\w+)'"
@@ -69,6 +69,12 @@ def check(reason, table, row, column):
                 len(table),
             )
             return "rare"
+        if common := re.fullmatch(
+            r"(\S+) of the (\S+) rows .* at least (\S+) times", m[3]
+        ):
+            assert counts[counts >= number(common[3])].sum() == number(common[1])
+            assert len(table) == number(common[2]) and number(common[3]) > counts[value]
+            return "rare"
         assert counts[re.fullmatch(r"did you mean '(.+)'\?", m[3])[1]] > counts[value]
         return "typo"
     if m := re.fullmatch(
@@ -89,6 +95,9 @@ def check(reason, table, row, column):
         )
         return "missing"
     assert "which does not fit the row's" in reason
+    for name, text in re.findall(r"(\w+) \((.+?)\)", reason):
+        other = table.at[row, name]
+        assert other == text or number(text) == pytest.approx(other, rel=1e-3)
     return "prediction"
 
 
@@ -131,6 +140,21 @@ def test_the_sentences():
     assert re.match(
         r"total is \S+, but (net \+ freight|freight \+ net) is", found.reason[101]
     )
+
+
+def test_among_many_short_codes_a_near_miss_is_no_reason_to_suggest_one():
+    letters = np.random.default_rng(0).choice(list("DEFGHIJLMNOPRSTUVW"), (99, 3))
+    table = pd.DataFrame({"dest": ["CAK", *map("".join, letters)] * 30})
+    found = fit(table).reasons(pd.DataFrame({"dest": ["ACK", "cak", "CAKK"]}), top=3)
+    assert list(found.sort_index().reason.str.endswith("mean 'CAK'?")) == [0, 1, 1]
+
+
+def test_a_range_of_few_rows_says_how_few():
+    table = shops(300, 6)
+    table.loc[1799, "sales"] = table.sales[0]
+    found = fit(table).reasons(table, top=1)
+    assert "; the 5 other rows with shop = " in found.reason.item()
+    assert check(found.reason.item(), table, 1799, "sales") == "range"
 
 
 def test_a_new_row_is_not_one_of_the_others():
