@@ -31,6 +31,8 @@ _HUGE = 1e150
 #: A column's scale is chosen by how well these quantiles match a normal distribution's.
 _LEVELS = np.linspace(0.05, 0.95, 19)
 _NORMAL = ndtri(_LEVELS) / np.linalg.norm(ndtri(_LEVELS))
+#: The quantiles of fewer values than this are noisy.
+_ENOUGH_VALUES = 100
 #: The knees to try, in units of the median size. The last is nearly a logarithm.
 _KNEES = np.array([1, 0.2, 0.03, 1e-3])[:, None]
 
@@ -116,7 +118,9 @@ def _fit_numbers(margin: np.void, ordered: Array) -> None:
     counts = np.diff(np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True]))
     most = max(20, min(n_values // 50, (n_values - counts.max()) // 15))
     values = np.repeat(ordered[counts.cumsum() - 1], np.minimum(counts, most))
-    knee = _choose_knee(values[(_LEVELS * (len(values) - 1)).round().astype(int)])
+    knee = _choose_knee(
+        values[(_LEVELS * (len(values) - 1)).round().astype(int)], n_values
+    )
     with np.errstate(over="ignore"):
         warped = values / 4  # So that no difference overflows.
         if knee:
@@ -146,7 +150,7 @@ def _fit_numbers(margin: np.void, ordered: Array) -> None:
         )
 
 
-def _choose_knee(quantiles: Array) -> float:
+def _choose_knee(quantiles: Array, n_values: int) -> float:
     """Return the scale at which an arcsinh makes quantiles most normal; 0 for none."""
     sizes = np.sort(np.abs(quantiles[quantiles != 0]))
     if quantiles[0] == quantiles[-1] or sizes[-1] / 1e100 > sizes[len(sizes) // 2]:
@@ -156,6 +160,10 @@ def _choose_knee(quantiles: Array) -> float:
     warped -= warped.mean(axis=1, keepdims=True)
     fits = warped @ _NORMAL / (np.linalg.norm(warped, axis=1) + 1e-300)
     fits[[0, -1]] += 0.003, 0.002  # The plain scale and the logarithm win near ties.
+    if quantiles[0] < 0 < quantiles[-1]:
+        # A few values around zero often favour an arcsinh by chance, which would hide a
+        # value hundreds of times their size.
+        fits[0] += 2 * max(0, 1 / n_values - 1 / _ENOUGH_VALUES)
     return float(np.append(0, _KNEES * size)[fits.argmax()])
 
 

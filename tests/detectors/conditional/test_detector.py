@@ -136,6 +136,14 @@ def test_an_idle_reading_stays_common_in_a_table_of_copies():
     assert detector.predict(idle[:1]) == 1
 
 
+@pytest.mark.parametrize("seed", [4, 8, 9])
+@pytest.mark.parametrize("n_known", [15, 20])
+def test_a_gross_value_in_a_nearly_empty_column(n_known, seed):
+    X = np.random.default_rng(seed).normal(size=(301, 4))
+    X[0, 3], X[n_known + 1 :, 3] = 1000, np.nan
+    assert fit(X).outlier_scores_[0] > 30
+
+
 def test_a_negative_value_in_a_positive_column_that_reaches_zero():
     counts = np.random.default_rng(0).poisson(1, (2000, 2)).astype(float)
     counts[0, 1] = -1
