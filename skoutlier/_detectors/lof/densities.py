@@ -65,15 +65,18 @@ def _neighborhood(
     stop = min(starts[query + 1], start + MOST_TIES * model.k)
     k, half = model.k, (len(model.counts) - 1) // 2
     n_rows, weight = own_count - 1, own_weight - 1
-    while end < stop:
-        if n_rows >= k:
-            size, is_last = end - start, n_rows >= model.n_rows - 1 - k
-            if size >= half or (weight >= k and 2 * size >= k):
-                break
-            if is_last and size and distances[end] / BLATANT > distances[end - 1]:
-                break
+    widest = np.inf
+    while end < stop and (
+        n_rows < k
+        or (
+            end - start < half
+            and (weight < k or 2 * (end - start) < k)
+            and distances[end] <= widest
+        )
+    ):
         n_rows += model.counts[ids[end]]
         weight += model.weights[ids[end]]
+        widest = BLATANT * distances[end] if n_rows >= model.n_rows - 1 - k else np.inf
         end += 1
     if end == start:  # There are only two unique rows, or one.
         return (distances[start] / 2 if start < stop else 0.0), end
