@@ -1,6 +1,7 @@
 """TimeSeriesDetector finds each kind of fault once, from earlier rows alone."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -129,6 +130,78 @@ def test_a_fault_in_one_column_hides_none_in_another():
 )
 def test_a_clean_series_raises_few_alarms(x):
     assert len(alarms(hourly(x=x))) <= 3
+
+
+@pytest.mark.parametrize(
+    "x", [DAILY + noise() + HOURS, (DAILY + noise()).cumsum()], ids=["trend", "meter"]
+)
+def test_a_steep_trend_is_no_fault_and_hides_none(x):
+    X = hourly(x=x + 15 * (HOURS == 1000))
+    assert alarms(X, 300) == [1000]
+
+
+def test_a_usual_range_holds_possible_values():
+    X = hourly(x=np.random.default_rng(0).poisson(0.5, N) + 20 * (HOURS == 1000))
+    reason = TimeSeriesDetector().fit(X).reasons(X)["reason"][1000]
+    assert re.search(r"where 0 to \d is usual", reason)
+
+
+@pytest.mark.parametrize("n_first", [1, 5000])
+def test_columns_that_restate_the_time_raise_no_alarm(n_first):
+    """They are in local time, with summer time, and the times in UTC, with a gap."""
+    at = pd.date_range("2023-11-20", periods=5100, freq="h", tz="UTC")
+    at = at.delete(slice(2000, 2100))
+    local = at.tz_convert("America/New_York")
+    parts = "year", "quarter", "month", "day", "hour", "day_of_week", "day_of_year"
+    X = pd.DataFrame({name: getattr(local, name) for name in parts}, at)
+    X["week"], X["row"] = local.isocalendar().week.array, np.arange(5000)
+    detector = TimeSeriesDetector()
+    for batch in X[:n_first], X[n_first:]:
+        assert not detector.partial_fit(batch).outlier_scores_.any()
+
+
+def test_a_column_that_fitted_the_calendar_by_chance_is_judged():
+    x = np.ones(600)  # In January.
+    x[500] = 9
+    assert alarms(hourly(x=x)) == [500]
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda x: x,
+        lambda x: x.to_period("h"),
+        lambda x: x.set_axis(x.index.astype(str)),
+        lambda x: x.set_axis(x.index - x.index[0]),
+    ],
+    ids=["dates", "periods", "text", "durations"],
+)
+def test_a_series_is_ordered_by_its_index(convert):
+    x = hourly(x=DAILY + noise() + 15 * (HOURS == 1000)).set_index("at")["x"]
+    x = convert(x.rename(None))
+    shuffled = x.sample(frac=1, random_state=0)
+    detector = TimeSeriesDetector().fit(shuffled)
+    found = detector.reasons(shuffled, top=1)
+    assert found.index[0] == x.index[1000] and found["column"].item() == "value"
+    assert detector.explain(x).index.equals(x.index)
+    assert detector.expected(x)["flagged"].iloc[1000]
+
+
+@pytest.mark.parametrize("kind", [pd.Series, pl.Series])
+def test_a_series_with_no_times_is_one_column(kind):
+    x = DAILY + noise() + 15 * (HOURS == 1000)
+    assert alarms(kind(x)) == alarms(x[:, None])
+
+
+def test_a_lost_index_of_times_is_named():
+    X = hourly(x=DAILY).set_index("at")
+    with pytest.raises(ValueError, match="index"):
+        TimeSeriesDetector().fit(X).predict(X.reset_index(drop=True))
+
+
+def test_series_that_are_not_told_apart_get_a_warning():
+    with pytest.warns(UserWarning, match="several series"):
+        TimeSeriesDetector().fit(machines().set_index(["machine", "at"]))
 
 
 def test_irregular_steps_and_missing_stretches():

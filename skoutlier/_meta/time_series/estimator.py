@@ -1,5 +1,6 @@
 """The detector for time series."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
@@ -49,11 +50,11 @@ class TimeSeriesDetector(BaseDetector):
     ----------
     time : column name or position, default=None
         The column or index level of dates or numbers that orders the rows. By default
-        it is the table's one column or index of dates. If there is none, the rows are
-        in order and evenly spaced.
+        it is the index, if that holds times, or else the one column of dates. If there
+        is none, the rows are in order and evenly spaced.
     by : column name or position, or a list of them, default=None
         What tells the series apart, such as a machine's name. Every other column of
-        numbers is judged.
+        numbers is judged, unless it only restates the time, as ``month`` does.
     threshold : float, default=1.0
         A row that scores above this is flagged. At 2, a deviation must be about twice
         as large.
@@ -168,6 +169,17 @@ class TimeSeriesDetector(BaseDetector):
         ]
         return pd.concat([pd.DataFrame(part, X.frame.index) for part in parts])
 
+    def explain(self, X: Table) -> Table:
+        return super().explain(_as_column(X))
+
+    def reasons(self, X: Table, top: int | None = None) -> Any:
+        return super().reasons(_as_column(X), top)
+
+    explain.__doc__, reasons.__doc__ = (
+        BaseDetector.explain.__doc__,
+        BaseDetector.reasons.__doc__,
+    )
+
     @property
     def periods_(self) -> Any:
         check_is_fitted(self)
@@ -189,6 +201,7 @@ class TimeSeriesDetector(BaseDetector):
         )
 
     def _check_rows(self, X: Table, *, reset: bool) -> Observations:
+        X = _as_column(X)
         if sparse.issparse(X) or not is_frame(X):
             if isinstance(X, np.ma.MaskedArray):
                 X = np.ma.filled(X.astype(float), np.nan)
@@ -214,6 +227,12 @@ class TimeSeriesDetector(BaseDetector):
     def _fit(self, X: Observations, y: Any) -> None:
         self.offset_ = -float(self.threshold)
         self._series, self._recent_scores = {}, np.empty(0)
+        if self.by is None and 2 * len(pd.unique(X.readings.times)) <= len(X.frame):
+            warnings.warn(
+                "Most rows share their time with another. If they come from several "
+                "series, give the column or index level that tells them apart as by.",
+                stacklevel=3,
+            )
         self._learn(X)
 
     def _learn(self, X: Observations) -> None:
@@ -325,3 +344,10 @@ class TimeSeriesDetector(BaseDetector):
                 definition["keys"], definition["series"], strict=True
             )
         }
+
+
+def _as_column(X: Table) -> Table:
+    """Return a pandas or polars Series as a table of one column, and a table as it is."""
+    if is_frame(X) or not hasattr(X, "to_frame"):
+        return X
+    return X.to_frame("value") if X.name in (None, "") else X.to_frame()

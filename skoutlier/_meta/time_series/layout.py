@@ -19,6 +19,7 @@ from skoutlier._tables.values import Values
 
 #: Differences of values up to this size cannot overflow.
 _LARGEST = 1e290
+_COMPACT_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
 
 
 class Observations(NamedTuple):
@@ -56,18 +57,15 @@ class Layout:
         """Find the columns in the first rows."""
         by = [] if by is None else by if isinstance(by, list) else [by]
         keys = [_position(frame, name, "by") for name in by]
-        time_position = None if time is None else _position(frame, time, "time")
         found = {
             j: infer_column(column_at(frame, j), None)[0]
-            for j in range(frame.shape[1] + frame.index.nlevels)
-            if j not in keys and (j < frame.shape[1] or _has_dates(frame, j))
+            for j in range(frame.shape[1])
+            if j not in keys
         }
-        dates = [j for j, column in found.items() if column.kind == "date"]
-        if time is None and len(dates) > 1:
-            names = name_columns(column_at(frame, j).name for j in dates)
-            raise ValueError(f"There are dates in {names}: give one of them as time.")
-        if time is None and dates:
-            time_position = dates[0]
+        if time is None:
+            time_position = _find_time(frame, found, keys)
+        else:
+            time_position = _position(frame, time, "time")
         time_column = Column()
         if time_position is not None:
             time_column = _time_column(
@@ -80,9 +78,7 @@ class Layout:
         }
         if not values:
             raise ValueError("X has no column of numbers, besides its time and keys.")
-        if others := [
-            frame.columns[j] for j in found if j < frame.shape[1] and j not in values
-        ]:
+        if others := [frame.columns[j] for j in found if j not in values]:
             warnings.warn(
                 f"Only numbers are judged, which leaves out {name_columns(others)}. "
                 "A column that tells series apart belongs in the parameter by.",
@@ -99,6 +95,15 @@ class Layout:
 
     def read(self, frame: Any) -> Observations:
         """Return a table's rows. With no column of times, they are the positions."""
+        uses_index = (
+            max([self.time_position or 0, *self.key_positions]) >= frame.shape[1]
+        )
+        if (
+            uses_index
+            and isinstance(frame.index, pd.RangeIndex)
+            and not frame.index.name
+        ):
+            raise ValueError("X lacks the index that held its times or keys in fit.")
         times, offsets = np.arange(float(len(frame))), np.zeros(len(frame))
         if self.time_position is not None:
             cells = column_at(frame, self.time_position)
@@ -146,12 +151,29 @@ class Layout:
 def column_at(frame: Any, position: int) -> Values:
     """Return a column, or past the last one a level of the index."""
     if position < frame.shape[1]:
-        return Values(frame.iloc[:, position])
-    return Values(pd.Series(frame.index.get_level_values(position - frame.shape[1])))
+        cells = frame.iloc[:, position]
+    else:
+        cells = pd.Series(frame.index.get_level_values(position - frame.shape[1]))
+    is_period = isinstance(cells.dtype, pd.PeriodDtype)
+    return Values(cells.dt.to_timestamp() if is_period else cells)
 
 
-def _has_dates(frame: Any, position: int) -> bool:
-    return column_at(frame, position).dtype_kind == "M"
+def _find_time(frame: Any, found: dict[int, Column], keys: list[int]) -> int | None:
+    """Return the position of the index's times, or else of the one column of dates."""
+    levels = frame.shape[1] + np.arange(frame.index.nlevels)
+    times = [
+        j for j in levels.tolist() if j not in keys and _has_times(column_at(frame, j))
+    ]
+    times = times or [j for j, column in found.items() if column.kind == "date"]
+    if len(times) > 1:
+        names = name_columns(column_at(frame, j).name for j in times)
+        raise ValueError(f"There are dates in {names}: give one of them as time.")
+    return times[0] if times else None
+
+
+def _has_times(level: Values) -> bool:
+    with warnings.catch_warnings(action="ignore"):  # Other levels are never read.
+        return level.dtype_kind == "m" or infer_column(level, None)[0].kind == "date"
 
 
 def _position(frame: Any, name: Any, parameter: str) -> int:
@@ -178,6 +200,8 @@ def _time_column(cells: Values, column: Column | None) -> Column:
         for form, steps in EPOCHS.items():
             if 9.4e8 * steps < first < 2.2e9 * steps:  # From 2000 to 2039.
                 return Column("date", form)
+        if cells.dtype_kind in "iu" and re.fullmatch(_COMPACT_DATE, str(first)):
+            return Column("date", "%Y%m%d")
     return column
 
 

@@ -37,13 +37,17 @@ def describe(
         return np.nan, f"{name} is {write(values[row])}, flat for {flat}"
     if np.isnan(low):
         return forecast, f"{stated}, too early in its series to be judged"
-    usual, size = _span(low, high, write), judged[state.OBSERVED, row]
+    is_mean = signals.SPANS[signal] > 1
+    ends = (low, high) if is_mean else _possible(low, high, series, column)
+    usual, size = _span(ends[0], ends[1], write), judged[state.OBSERVED, row]
     lately = f"over about {signals.SPANS[signal]} rows"
     if signal == signals.DISAGREEMENT:
         return centre, f"{stated}, where the other columns suggest {usual}"
     if signal in (signals.SEASONAL, signals.JUMP, signals.VALUE):
         expected = (low + high) / 2 if signal == signals.VALUE else centre
-        after = _aftermath(values, judged, row, expected, series.after.periods[column])
+        period, after = series.after.periods[column], ""
+        if not series.after.has_trend[column]:  # Else later rows move on anyway.
+            after = _aftermath(values, judged, row, expected, period)
         return expected, f"{stated}, where {usual} is usual{after}"
     if signal == signals.LEVEL:
         level = f"its level {lately} is {write(size)}, where {usual} is usual"
@@ -60,6 +64,15 @@ def describe(
         norm = "what the other columns suggest"
     side = f"{write(abs(size))} {'above' if size > 0 else 'below'}"
     return values[row] - size, f"{stated}; {lately} it has been {side} {norm}"
+
+
+def _possible(low: float, high: float, series: Series, column: int) -> Array:
+    """Keep a range to whole numbers, or from below 0, if the column's values are so."""
+    seen = np.r_[series.after.history.values[column], series.batch.values[column]]
+    ends = np.array([low, high])
+    if not (seen < 0).any():
+        ends = ends.clip(0)
+    return ends if (seen % 1 > 0).any() else ends.round()
 
 
 def _span(low: float, high: float, write: Callable[[float], str]) -> str:

@@ -8,9 +8,7 @@ from skoutlier._numba.compiling import inlined, kernel
 
 # Where several signals raise an alarm, the first in this order gives the reason.
 FLAT = 0  # How many rows have had the same value.
-SEASONAL = (
-    1  # The value less the median of earlier cycles, or else less the slow level.
-)
+SEASONAL = 1  # The value less the median of earlier cycles, or less the slow level.
 JUMP = 2  # The error of the best one-step forecast.
 VALUE = 3
 SHIFT = 4  # A moving average of SEASONAL.
@@ -51,7 +49,12 @@ TRACKER = np.dtype(
 
 @kernel
 def compute_signals(
-    clock: Clock, x: Array, predicted: Array, period: float, trackers: Array
+    clock: Clock,
+    x: Array,
+    predicted: Array,
+    period: float,
+    has_trend: bool,
+    trackers: Array,
 ) -> tuple[Array, Array, Array]:
     """Return the signals of the last ``len(predicted)`` rows, and move the tracker on.
 
@@ -81,13 +84,18 @@ def compute_signals(
             forecasts[0, r] = forecasts[1, r] = tracker.levels[r]
         if period:
             earlier_cycles(clock, x, row, period, cycles)
-            centre[SEASONAL] = median(cycles, value, scratch)
-            phase = (clock.times[row] + clock.utc_offsets[row]) / period % 1
-            unit[SEASONAL] = _relative_spread(tracker, phase, value - centre[SEASONAL])
             for r in range(len(_RATES)):
                 for k in range(N_CYCLES):
                     work[k] = cycles[k] + tracker.cycle_offsets[r, k]
                 forecasts[1, r] = median(work, value, scratch)
+            # A trend leaves earlier cycles behind, so they are moved to today's level.
+            centre[SEASONAL] = (
+                forecasts[1, -1] if has_trend else median(cycles, value, scratch)
+            )
+            phase = (clock.times[row] + clock.utc_offsets[row]) / period % 1
+            unit[SEASONAL] = _relative_spread(tracker, phase, value - centre[SEASONAL])
+        elif has_trend:
+            centre[SEASONAL] = np.nan
         centre[JUMP], wild = _best_forecast(tracker, forecasts, value, n_steps)
         is_wild = abs(value - centre[JUMP]) > wild
         if is_wild:

@@ -7,9 +7,15 @@ import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._meta.time_series.agreement import fit_regressions, predict_column
+from skoutlier._meta.time_series.calendar_columns import N_MEANINGS, match_calendar
 from skoutlier._meta.time_series.incidents import INCIDENT, report_once
 from skoutlier._meta.time_series.peaks import MEMORY, PEAKS, score_signals
-from skoutlier._meta.time_series.seasons import Clock, choose_period, usual_step
+from skoutlier._meta.time_series.seasons import (
+    Clock,
+    choose_period,
+    has_trend,
+    usual_step,
+)
 from skoutlier._meta.time_series.signals import (
     DISAGREEMENT,
     JUMP,
@@ -61,7 +67,10 @@ class State:
     step: float
     #: Scores are divided by this: among many columns, one goes further by chance.
     margin: float
+    #: The meanings, such as the month, that all of a column's values have fitted so far.
+    calendar: Array
     periods: Array
+    has_trend: Array
     regressions: Array
     trackers: Array
     pasts: Array
@@ -78,7 +87,9 @@ class State:
             next_review=_FIRST_REVIEW,
             step=np.inf,
             margin=_margin(n_columns),
+            calendar=np.ones((n_columns, N_MEANINGS), bool),
             periods=np.zeros(n_columns),
+            has_trend=np.zeros(n_columns, bool),
             regressions=np.full((n_columns, n_columns + 1), np.nan),
             trackers=np.zeros((n_columns, 1), TRACKER),
             pasts=np.zeros((n_columns, N_SIGNALS), PEAKS),
@@ -104,6 +115,9 @@ class State:
         """
         state = replace(
             self,
+            calendar=self.calendar.copy(),
+            periods=self.periods.copy(),
+            has_trend=self.has_trend.copy(),
             trackers=self.trackers.copy(),
             pasts=self.pasts.copy(),
             incidents=self.incidents.copy(),
@@ -124,11 +138,19 @@ class State:
         return state, scores, blamed
 
     def _judge(self, rows: Readings) -> Array:
-        self.history = self.history.join(rows)
-        self.n_rows += len(rows.times)
+        earlier, self.history = self.history, self.history.join(rows)
         judged = np.empty((N_FIELDS, *rows.values.shape))
-        for j in range(len(rows.values)):
-            judged[:, j] = self._judge_column(j, len(rows.times))
+        for j, x in enumerate(rows.values):
+            judged[:, j] = self._judge_column(j, len(x))
+            if self.calendar[j].any():
+                # A column raises no alarm for as long as it only restates the time.
+                previous = earlier.values[j, -1] if self.n_rows else np.nan
+                fits = match_calendar(rows.times + rows.utc_offsets, x, previous)
+                fits[1:] &= self.is_dated
+                fits = np.logical_and.accumulate(fits, 1) & self.calendar[j, :, None]
+                judged[:SIGNAL, j, fits.any(axis=0)] = 0
+                self.calendar[j] = fits[:, -1]
+        self.n_rows += len(rows.times)
         return judged
 
     def _judge_column(self, j: int, n_rows: int) -> Array:
@@ -140,6 +162,7 @@ class State:
             values[j],
             predict_column(self.regressions[j], values, start, len(times)),
             self.periods[j],
+            self.has_trend[j],
             self.trackers[j],
         )
         scores, usual = score_signals(signals, self.pasts[j], self.margin)
@@ -149,22 +172,21 @@ class State:
         self.next_review += min(self.n_rows // 3, _LONGEST_WAIT)
         self.history = self.history.take(slice(-MEMORY, None))
         times, utc_offsets, values = self.history
+        values = np.where(self.calendar.any(axis=1, keepdims=True), np.nan, values)
         self.step = usual_step(times)
         if len(values) > 1:
             varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
             self.margin = _margin(varies.sum())
             self.regressions = fit_regressions(values)
-        clock, before = Clock(times, utc_offsets, self.step), self.periods
-        self.periods = np.array(
-            [
-                choose_period(clock, x, period, self.is_dated)
-                for x, period in zip(values, before, strict=True)
-            ]
-        )
-        # Under another season the signals have other peaks, so they are learnt anew.
-        for j in np.flatnonzero(self.periods != before).tolist():
-            self.trackers[j], self.pasts[j] = 0, 0
-            self._judge_column(j, len(times))
+        clock = Clock(times, utc_offsets, self.step)
+        for j, x in enumerate(values):
+            period = choose_period(clock, x, self.periods[j], self.is_dated)
+            pattern = period, has_trend(x, period / self.step)
+            if pattern != (self.periods[j], self.has_trend[j]):
+                # The signals now have other peaks, so they are learnt anew.
+                self.periods[j], self.has_trend[j] = pattern
+                self.trackers[j], self.pasts[j] = 0, 0
+                self._judge_column(j, len(times))
 
 
 def _margin(n_columns: int) -> float:
