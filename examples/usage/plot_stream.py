@@ -36,7 +36,7 @@ for batch in days[10:]:
 
 # %%
 # The fixed detector ends up flagging every row. The streaming one flags the burst, and
-# flags the change until it has lasted for a tenth of its window.
+# flags the change until it has lasted for a twentieth of its window.
 _, ax = plt.subplots(figsize=(7, 3.5), layout="constrained")
 for (label, shares), style in zip(alarms.items(), ["--", "-"], strict=True):
     ax.plot(range(10, 100), shares, style, label=label)

@@ -95,6 +95,25 @@ def test_a_trend_is_carried_forward_in_measurements_only():
     )
 
 
+def test_reasons_say_when_their_figures_were_never_seen():
+    for drift in 0, 6:
+        X = cloud(2, 3000) + np.linspace(0, drift, 3000)[:, None]
+        detector = StreamingDetector(KNNDetector(), window=1000).partial_fit(X)
+        reason = detector.reasons([[30, 3]])["reason"].item()
+        assert ("expectations" in reason) == bool(drift)
+
+
+def test_reasons_come_from_the_fit_that_flagged_the_row(tmp_path):
+    X = cloud(2, 2000)
+    X[1000:, 1] += 20
+    detector = StreamingDetector(KNNDetector(), window=1000).fit(X[:1000])
+    before = detector.reasons(X[1000:1150])["reason"]
+    save(detector.partial_fit(X[1000:]), tmp_path / "model")
+    assert len(before) == 150 and detector.predict([[0, 20]]) == 1
+    for model in detector, load(tmp_path / "model"):
+        assert model.reasons(X[1000:])["reason"][before.index].equals(before)
+
+
 def test_a_burst_does_not_become_normal():
     X = cloud(2, 3000)
     for start in 600, 1450, 2500:  # The second spans a refit.

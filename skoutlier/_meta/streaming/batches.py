@@ -47,6 +47,8 @@ def join(batches: Sequence[Table]) -> Table:
 
 def are_equal(X: Table, other: Table) -> bool:
     """Whether two copied batches hold the same rows."""
+    if X is other:
+        return True
     if type(X) is not type(other) or X.shape != other.shape:
         return False
     if is_frame(X):

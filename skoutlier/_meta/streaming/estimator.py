@@ -7,13 +7,18 @@ from typing import Any, Self
 
 import numpy as np
 
+from skoutlier._core.sentences import Finding
 from skoutlier._core.types import Array, Table
 from skoutlier._core.validation import check_count
 from skoutlier._meta.base import DetectorWrapper, seeded_clone
 from skoutlier._meta.streaming.batches import are_equal, cut, join, own_copy
 from skoutlier._meta.streaming.memory import FEWEST_ROWS, Block, Memory, Usual
 from skoutlier._meta.streaming.model import WindowModel
+from skoutlier._meta.streaming.trend import carry_forward
 from skoutlier._tables.frames import as_table, select_rows
+
+#: So many of the fits that a batch replaces are kept, to give its rows' reasons.
+_MOST_REPLACED = 8
 
 
 class StreamingDetector(DetectorWrapper):
@@ -21,7 +26,7 @@ class StreamingDetector(DetectorWrapper):
 
     It fits a detector to a window of the latest rows, again and again. So it follows
     drift, in bounded memory. A burst of outliers is not learnt unless it fills a
-    tenth of the window. Read more in :doc:`/monitoring`.
+    twentieth of the window. Read more in :doc:`/monitoring`.
 
     Parameters
     ----------
@@ -73,6 +78,8 @@ class StreamingDetector(DetectorWrapper):
     _waiting: tuple[tuple[Table, Array], ...]
     _n_missing: int = 0
     _latest_batch: Table
+    #: The fits that it replaced, each with the row up to which it scored that batch.
+    _replaced: tuple[tuple[int, WindowModel], ...]
 
     def __init__(
         self, estimator: Any = None, window: int = 5000, *, n_jobs: int | None = None
@@ -103,8 +110,8 @@ class StreamingDetector(DetectorWrapper):
         if self._is_few_plain_rows(X):
             # The general path takes twice as long as a forest takes to score one row.
             scores = self._model.score(X)
-            self._latest_batch = rows = X.copy()
-            self._report(self._wait(rows, scores))
+            self._latest_batch, self._replaced = X.copy(), ()
+            self._report(self._wait(self._latest_batch, scores))
             return self
         with self._all_or_nothing():
             is_first = not hasattr(self, "offset_")
@@ -113,7 +120,7 @@ class StreamingDetector(DetectorWrapper):
                 self._fitted_params = SimpleNamespace(**self.get_params(deep=False))
                 self._start()
             X = self._check_rows(as_table(X, self._column_labels), reset=is_first)
-            self._latest_batch = own_copy(X, self._column_labels)
+            self._latest_batch, self._replaced = own_copy(X, self._column_labels), ()
             self._report(self._stream(self._latest_batch))
         return self
 
@@ -136,7 +143,7 @@ class StreamingDetector(DetectorWrapper):
         check_count(self.window, "window", FEWEST_ROWS)
 
     def _start(self) -> None:
-        self.offset_, self._latest_batch = -1.0, None
+        self.offset_, self._latest_batch, self._replaced = -1.0, None, ()
         self._template = seeded_clone(self._given_estimator(), 0)
         self._memory = Memory(self.window)
         self._waiting, self._n_missing = (), self._memory.block_size
@@ -151,14 +158,16 @@ class StreamingDetector(DetectorWrapper):
         older = [self._model.score(cut(X, 0, n_older))] if n_older else []
         self._report(np.concatenate([*older, self._model.training_scores]))
 
-    def _fit_model(self, rows: Table) -> None:
-        self._use_model(seeded_clone(self._template, 0).fit(rows), rows)
+    def _fit_model(self, seen: Table) -> None:
+        rows = carry_forward(seen) if self._memory.has_drifted else seen
+        estimator = seeded_clone(self._template, 0).fit(rows)
+        self._use_model(WindowModel.of(estimator, rows, not are_equal(rows, seen)))
 
-    def _use_model(self, estimator: Any, rows: Table) -> None:
-        self._model = WindowModel.of(estimator, rows)
-        self.estimator_, self._explainer = estimator, self._model.explainer
-        self._usual = Usual.of(self._model.training_scores)
-        self._calibration_scores = np.sort(self._model.training_scores)
+    def _use_model(self, model: WindowModel) -> None:
+        self._model = model
+        self.estimator_, self._explainer = model.estimator, model.explainer
+        self._usual = Usual.of(model.training_scores)
+        self._calibration_scores = np.sort(model.training_scores)
 
     def _stream(self, rows: Table) -> Array:
         n_rows, start = rows.shape[0], 0
@@ -173,8 +182,14 @@ class StreamingDetector(DetectorWrapper):
                 ahead = np.concatenate([ahead, self._model.score(more)])
             parts.append(self._wait(cut(rows, start, stop), ahead[: stop - start]))
             ahead, start = ahead[stop - start :], stop
-            if not self._n_missing and self._end_block():
-                ahead = np.empty(0)
+            if self._n_missing:
+                continue
+            scored_by = ((stop, self._model),) if self._memory.n_rows else ()
+            self._end_block()
+            if self._memory.needs_fit:
+                self._replaced = (self._replaced + scored_by)[-_MOST_REPLACED:]
+                self._fit_model(self._memory.training_rows())
+                self._memory, ahead = self._memory.after_fit(), np.empty(0)
         if not self._memory.n_rows:
             self._check_early(rows)
         return np.concatenate(parts)
@@ -185,8 +200,8 @@ class StreamingDetector(DetectorWrapper):
         self._n_missing -= len(scores)
         return scores - drift if (drift := self._memory.drift) else scores
 
-    def _end_block(self) -> bool:
-        """Move the open block into the window, and return whether a refit followed."""
+    def _end_block(self) -> None:
+        """Move the open block into the window."""
         rows = join([part for part, _ in self._waiting])
         scores = np.concatenate([scores for _, scores in self._waiting])
         if self._memory.n_rows:
@@ -194,19 +209,13 @@ class StreamingDetector(DetectorWrapper):
         else:
             self._memory = self._memory.starting_with(rows)
         self._waiting, self._n_missing = (), self._memory.block_size
-        if not self._memory.needs_fit:
-            return False
-        self._fit_model(self._memory.training_rows())
-        self._memory = self._memory.after_fit()
-        return True
 
     def _check_early(self, batch: Table) -> None:
         """Let a stand-in fit refuse bad rows now, before they spoil the first fit."""
         with warnings.catch_warnings(action="ignore"):
             if hasattr(self, "_model"):
-                with suppress(
-                    ValueError
-                ):  # Perhaps only for a label that is new to it.
+                # The last stand-in may refuse a batch only for a label that is new to it.
+                with suppress(ValueError):
                     self._model.score(batch)
                     return
             rows = join([part for part, _ in self._waiting] or [batch])
@@ -221,18 +230,34 @@ class StreamingDetector(DetectorWrapper):
         scores = self._model.score(X) - self._memory.drift
         return scores if self._memory.n_rows else np.zeros(len(scores))
 
+    def _findings_at(self, X: Table, positions: Array) -> list[Finding]:
+        """Ask the fit that scored each row: a later one may have learnt that row."""
+        X = own_copy(self._check_rows(X, reset=False), self._column_labels)
+        replaced = self._replaced if are_equal(X, self._latest_batch) else ()
+        models = [*(model for _, model in replaced), self._model]
+        scored_by = np.searchsorted([stop for stop, _ in replaced], positions, "right")
+        found: dict[int, Finding] = {}
+        for k in np.unique(scored_by):
+            rows = positions[scored_by == k]
+            found.update(
+                zip(rows, models[k].findings(select_rows(X, rows)), strict=True)
+            )
+        return [found[row] for row in positions]
+
     def _definition(self) -> dict[str, Any]:
         """Return the stream's state for the model file.
 
-        ``estimator`` was fitted to ``training_rows``. ``memory`` holds the window as
+        ``model`` has an ``estimator``, the ``rows`` that it was fitted to, and whether
+        they were moved along a trend (``is_projected``). ``memory`` holds the window as
         ``blocks`` of rows, each with a mask of those held back, and the counts that plan
-        the refits. ``waiting`` lists the later rows with their scores, and
-        ``latest_batch`` is what ``outlier_scores_`` describes.
+        the refits. ``waiting`` lists the later rows with their scores. ``latest_batch``
+        is what ``outlier_scores_`` describes, and ``replaced`` lists the earlier models
+        that scored it, each after the position at which it stopped.
         """
         blocks = [block._asdict() for block in self._memory.blocks]
         return {
-            "estimator": self.estimator_,
-            "training_rows": self._model.rows,
+            "model": self._model.definition(),
+            "replaced": [(stop, model.definition()) for stop, model in self._replaced],
             "memory": self._memory._asdict() | {"blocks": blocks},
             "waiting": self._waiting,
             "latest_batch": self._latest_batch,
@@ -240,7 +265,10 @@ class StreamingDetector(DetectorWrapper):
 
     def _restore(self, definition: dict[str, Any]) -> None:
         self._start()
-        self._use_model(definition["estimator"], definition["training_rows"])
+        self._use_model(WindowModel.of(**definition["model"]))
+        self._replaced = tuple(
+            (stop, WindowModel.of(**model)) for stop, model in definition["replaced"]
+        )
         blocks = tuple(Block(**block) for block in definition["memory"]["blocks"])
         self._memory = Memory(**definition["memory"] | {"blocks": blocks})
         self._n_missing = self._memory.block_size

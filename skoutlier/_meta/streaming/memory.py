@@ -9,7 +9,6 @@ import numpy as np
 
 from skoutlier._core.types import Array, Table
 from skoutlier._meta.streaming.batches import cut, join
-from skoutlier._meta.streaming.trend import carry_forward
 from skoutlier._tables.frames import select_rows
 
 #: The first fit needs this many rows, and no block is smaller.
@@ -17,7 +16,7 @@ FEWEST_ROWS = 50
 _BLOCKS_PER_WINDOW = 40
 #: A burst is a lasting change once its alarms exceed this share of the window and this
 #: number, or once it has gone on for three times as many rows.
-_PATIENCE, _LEAST_PATIENCE = 0.1, 200
+_PATIENCE, _LEAST_PATIENCE = 0.05, 200
 #: A full window is fitted again after this many windows: with drift, and without.
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.1, 8
 #: The median score may move this far, in units of the threshold, before a refit.
@@ -73,8 +72,7 @@ class Memory(NamedTuple):
         first = -min(self.n_rows + self.n_bridging, self.window)
         rows = cut(join([block.rows for block in self.blocks]), first, None)
         held_back = np.concatenate([block.held_back for block in self.blocks])
-        rows = select_rows(rows, np.flatnonzero(~held_back[first:]))
-        return carry_forward(rows) if self.has_drifted else rows
+        return select_rows(rows, np.flatnonzero(~held_back[first:]))
 
     def after_fit(self) -> "Memory":
         """Return the memory with the next fit planned."""

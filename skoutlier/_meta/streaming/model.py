@@ -11,8 +11,11 @@ from skoutlier._core.adapters import (
     score_threshold,
     training_scores,
 )
+from skoutlier._core.sentences import Finding
 from skoutlier._core.types import Array, Table
 from skoutlier._numba.compiling import kernel
+
+_PROJECTED = " (figures for other rows are expectations, from the recent trend)"
 
 
 class WindowModel(NamedTuple):
@@ -23,6 +26,8 @@ class WindowModel(NamedTuple):
 
     estimator: Any
     rows: Table
+    #: Whether these rows were moved along their trend, and so were never seen.
+    is_projected: bool
     explainer: Explainer
     #: Whether it is one of our detectors, which needs no adapter.
     is_direct: bool
@@ -31,7 +36,7 @@ class WindowModel(NamedTuple):
     training_scores: Array
 
     @classmethod
-    def of(cls, estimator: Any, rows: Table) -> "WindowModel":
+    def of(cls, estimator: Any, rows: Table, is_projected: bool) -> "WindowModel":
         """Wrap a detector that has been fitted to ``rows``."""
         scores, threshold = training_scores(estimator, rows), score_threshold(estimator)
         scale = threshold - float(np.median(scores))
@@ -40,7 +45,16 @@ class WindowModel(NamedTuple):
         explainer = Explainer(estimator, rows, scores <= threshold)
         scaled = _rescale(-scores, threshold, scale)
         is_direct = hasattr(estimator, "reasons") and hasattr(estimator, "predict")
-        return cls(estimator, rows, explainer, is_direct, threshold, scale, scaled)
+        return cls(
+            estimator,
+            rows,
+            is_projected,
+            explainer,
+            is_direct,
+            threshold,
+            scale,
+            scaled,
+        )
 
     def score(self, X: Table) -> Array:
         """Score rows."""
@@ -51,6 +65,15 @@ class WindowModel(NamedTuple):
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 inverted = -outlier_scores(self.estimator, X)
         return _rescale(inverted, self.threshold, self.scale)
+
+    def findings(self, X: Table) -> list[Finding]:
+        """Say what is wrong with each row."""
+        note = _PROJECTED * self.is_projected
+        return [f._replace(reason=f.reason + note) for f in self.explainer.findings(X)]
+
+    def definition(self) -> dict[str, Any]:
+        """Return the arguments of :meth:`of`."""
+        return {name: getattr(self, name) for name in self._fields[:3]}
 
 
 @kernel
