@@ -278,3 +278,9 @@ def test_a_tenth_of_a_small_table_may_be_gross(Detector):
     rows = cloud(3, 30)
     rows[:3, 0] = 1e3, 1e6, 1e9
     assert (Detector(random_state=0).fit_predict(rows)[:3] == -1).all()
+
+
+def test_residuals_of_mostly_zeros_raise_few_alarms():
+    rng = np.random.default_rng(603)
+    rows = rng.normal(50, 10, (600, 3)) * (rng.random((600, 3)) < 0.1)
+    assert (ResidualDetector(random_state=0).fit_predict(rows) == -1).mean() <= 0.03

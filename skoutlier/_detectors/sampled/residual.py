@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from skoutlier._core.calibration import automatic_threshold
-from skoutlier._core.types import Array
+from skoutlier._core.types import TIE, Array
 from skoutlier._detectors.sampled.base import SampledDetector
 from skoutlier._detectors.sampled.sample import Sample
 from skoutlier._detectors.sampled.scaling import shaped
@@ -45,7 +45,10 @@ class ResidualDetector(SampledDetector):
 
     def _automatic_threshold(self) -> float:
         # The scores are logarithms, whose tail is lighter than the rule expects.
-        return np.sqrt(automatic_threshold(self._calibration_scores**2))
+        # Squaring also widens gaps near zero, so it may not lift the cap on alarms.
+        scores = self._calibration_scores
+        capped = min(automatic_threshold(scores), scores[-1 - len(scores) // 40])
+        return max(np.sqrt(automatic_threshold(scores**2)), capped * (1 + TIE))
 
     def _learn(self, sample: Sample) -> tuple[Array, Array]:
         self._index_references(sample.inlier_references() / sample.scaling.span)
