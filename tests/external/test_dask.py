@@ -21,6 +21,8 @@ X = np.random.default_rng(0).normal(size=(60_000, 3))
 def client():
     with (
         dask.config.set({"distributed.worker.profile.enabled": False}),
+        # Where it expects a fast network, Dask moves partitions to even out the load.
+        dask.config.set({"distributed.scheduler.bandwidth": 1000}),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,
