@@ -7,7 +7,9 @@ from pathlib import Path
 project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
 extras = project["optional-dependencies"]
 for requirement in project["dependencies"] + [
-    line for extra in ("parquet", "sql", "dask", "microarray", "onnx") for line in extras[extra]
+    line
+    for extra in ("parquet", "sql", "dask", "microarray", "onnx")
+    for line in extras[extra]
 ]:
     name, version = re.sub(r"\[.*\]", "", requirement).split(">=")
     print(f"{name}=={version}")

@@ -13,11 +13,23 @@ from sklearn.preprocessing import StandardScaler
 
 RESULTS = Path(__file__).parent / "results"
 #: The detectors that judge rows whatever their order.
-DETECTORS = (
-    "ABODDetector AutoDetector CellDBOutlier ConditionalDetector FPReducer "
-    "FeedbackDetector IsolationForest KNNDetector LocalOutlierFactor MahalanobisDetector "
-    "PINNLOF ResidualDetector SODDetector SampledKNNDetector TailDetector"
-).split()
+DETECTORS = [
+    "ABODDetector",
+    "AutoDetector",
+    "CellDBOutlier",
+    "ConditionalDetector",
+    "FPReducer",
+    "FeedbackDetector",
+    "IsolationForest",
+    "KNNDetector",
+    "LocalOutlierFactor",
+    "MahalanobisDetector",
+    "PINNLOF",
+    "ResidualDetector",
+    "SODDetector",
+    "SampledKNNDetector",
+    "TailDetector",
+]
 
 
 def timed(call, budget=2.0):

@@ -1,4 +1,4 @@
-"""Made-up tables whose right labels are known: clean ones, and ones with blatant outliers."""
+"""Made-up tables with known labels: clean ones, and ones with blatant outliers."""
 
 import numpy as np
 

@@ -385,7 +385,8 @@ def test_a_pickle_is_small(name, n_columns):
     rows = cloud(n_columns, 20_000 // (n_columns // 10))
     detector = for_new_rows(name).fit(rows)
     detector.predict(rows[:5] + 1)
-    assert len(pickle.dumps(detector)) <= 3 * rows.nbytes + 64 * len(rows) + 1e6
+    n_copies = 3 + takes(name, "estimator")  # A wrapper may keep the rows too.
+    assert len(pickle.dumps(detector)) <= n_copies * rows.nbytes + 64 * len(rows) + 1e6
 
 
 @each_detector()

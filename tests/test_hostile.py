@@ -43,6 +43,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWa
 @each_detector()
 @settings(max_examples=120)
 @given(tables())
+@pytest.mark.slow
 def test_defaults(name, rows):
     check(for_new_rows(name), *rows)
 
@@ -59,5 +60,6 @@ def test_defaults(name, rows):
     ids=str,
 )
 @given(tables(), st.integers(1, 4))
+@pytest.mark.slow
 def test_other_searches(name, params, rows, k):
     check(for_new_rows(name, n_neighbors=k, **params), *rows)

@@ -65,6 +65,7 @@ def check_wins(detector, in_pipeline, name, values, best, scoring=None):
 
 @each_form
 @each_detector()
+@pytest.mark.slow
 def test_cross_validation_with_the_defaults(name, in_pipeline):
     model, _ = formed(make(name), in_pipeline)
     options = {"cv": 2, "n_jobs": 2, "error_score": "raise"}
@@ -82,6 +83,7 @@ def test_cross_validation_with_the_defaults(name, in_pipeline):
 
 @each_form
 @each_unordered(lambda name: takes(name, "threshold"))
+@pytest.mark.slow
 def test_threshold_needs_no_scoring(name, in_pipeline):
     detector = make(name)
     formed(detector, in_pipeline)[0].fit(X[:200])

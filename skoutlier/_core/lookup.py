@@ -11,6 +11,7 @@ from scipy import sparse
 
 from skoutlier._core.types import Array, Rows
 from skoutlier._numba.compiling import inlined, kernel
+from skoutlier._numba.splitmix import STEP, mix
 from skoutlier._numba.threads import map_chunks
 
 
@@ -99,12 +100,9 @@ def recall_or_score(
 
 @inlined
 def _hash_value(column: int, value: float) -> np.uint64:
-    """SplitMix64's finaliser, of the value's bits and its column. Zeros add nothing."""
-    bits = np.float64(value).view(np.uint64)
-    bits += np.uint64(column + 1) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (bits ^ (bits >> np.uint64(31))) * np.uint64(value != 0)
+    """Mix the value's bits with its column. Zeros add nothing."""
+    bits = np.float64(value).view(np.uint64) + np.uint64(column) * STEP
+    return mix(bits) * np.uint64(value != 0)
 
 
 @kernel

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from skoutlier import TimeSeriesDetector
 from skoutlier._core.adapters import (
     detector_and_rows,
     outlier_scores,
@@ -116,8 +117,10 @@ class ExplanationDisplay(Display):
         check_number(row, "row", max_val=n_rows - 1)
         row %= n_rows
 
-        chosen = select_rows(rows, np.array([row]))
-        shares = _first_row(detector.explain(chosen)).astype(float)
+        chosen, at = select_rows(rows, np.array([row])), 0
+        if isinstance(detector, TimeSeriesDetector):  # It needs the earlier rows.
+            chosen, at = rows, row
+        shares = _row(detector.explain(chosen), at).astype(float)
         # An FPReducer may hold a Pipeline of its own, whose columns it then explains.
         inner = getattr(detector, "estimator_", detector)
         names = transformed_names(estimator, column_names(X), np.shape(rows)[1])
@@ -125,14 +128,12 @@ class ExplanationDisplay(Display):
         has_values = explained == names
         # Users know their own units best, so values come from X if its columns last.
         shown = X if names == column_names(X) else rows
-        score = outlier_scores(detector, chosen)[0]
+        score = outlier_scores(detector, chosen)[at]
         threshold = score_threshold(detector)
         display = cls(
             shares=shares,
             feature_names=explained,
-            values=_first_row(select_rows(shown, np.array([row])))
-            if has_values
-            else None,
+            values=_row(shown, row) if has_values else None,
             medians=_medians(shown) if has_values and n_rows > 2 else None,
             title=f"Row {as_label(row_index(X)[row])} is "
             f"{'flagged' if score > threshold else 'not flagged'}: score {score:.3g}, "
@@ -190,7 +191,8 @@ class ExplanationDisplay(Display):
         return f"{note} (median {_as_text(self.medians[column])})"
 
 
-def _first_row(table: Table) -> Array:
+def _row(table: Table, position: int) -> Array:
+    table = select_rows(table, np.array([position]))
     if sparse.issparse(table):
         return table.toarray()[0]
     return to_pandas(table).astype(object).to_numpy()[0]

@@ -5,7 +5,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from scipy import sparse
 from sklearn.decomposition import PCA
@@ -14,7 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skoutlier import IsolationForest, load, save
+from skoutlier._core.model_file import FORMAT_VERSION
 from tests.common import (
+    DETECTORS,
     accepts,
     cloud,
     cloud_and_planted,
@@ -22,6 +24,7 @@ from tests.common import (
     for_new_rows,
     takes,
 )
+from tests.core.stored_models import FOLDER, results
 
 X, NEW = cloud_and_planted(n_rows=300), 2 * cloud(n_rows=40, seed=1)
 
@@ -76,6 +79,23 @@ def test_a_model_of_a_raw_table(name, path):
     table["shop"] = np.resize(["north", "south", None], len(X))
     table["when"] = pd.date_range("2024", periods=len(X), freq="h", tz="Europe/Paris")
     assert_survives(for_new_rows(name).fit(table[:250]), table[240:], path)
+
+
+@pytest.mark.parametrize(
+    "stored", sorted(FOLDER.glob("*/*.sko")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+)
+def test_the_files_of_every_format_version_still_load(stored):
+    found, expected = (
+        results(load(stored)),
+        json.loads(stored.with_suffix(".json").read_text()),
+    )
+    assert_allclose(found["scores"], expected["scores"], rtol=1e-6, atol=1e-9)
+    assert found["labels"] == expected["labels"]
+
+
+def test_every_estimator_has_a_stored_file():
+    stored = {path.stem for path in FOLDER.glob(f"v{FORMAT_VERSION}/*.sko")}
+    assert stored == {*DETECTORS, "OutlierRemover"}
 
 
 def test_a_pipeline_with_a_scaler(path):

@@ -173,7 +173,9 @@ def test_a_far_value_follows_the_guards_definition(rng):
 
 
 def test_a_huge_value_in_a_constant_column_is_flagged(rng):
-    forest = IsolationForest(random_state=0).fit(np.c_[rng.normal(size=(500, 9)), [0] * 500])
+    forest = IsolationForest(random_state=0).fit(
+        np.c_[rng.normal(size=(500, 9)), [0] * 500]
+    )
     assert_array_equal(forest.predict([[0] * 9 + [1e6], [0] * 9 + [1]]), [-1, 1])
 
 

@@ -68,6 +68,7 @@ def many_rows():
     return X, PINNLOF(novelty=True, random_state=0).fit(X)
 
 
+@pytest.mark.slow
 def test_defaults_project_many_rows_and_keep_the_recall(many_rows):
     X, detector = many_rows
     assert detector.n_components_ <= 32
@@ -77,6 +78,7 @@ def test_defaults_project_many_rows_and_keep_the_recall(many_rows):
     assert detector.outlier_scores_.argmax() == 0
 
 
+@pytest.mark.slow
 def test_the_worst_rows_are_those_of_exact_lof():
     X = (cloud(512, 30_000) / np.arange(1, 513)).astype(np.float32)
     ours, exact = PINNLOF(random_state=0).fit(X), LocalOutlierFactor().fit(X)
@@ -85,6 +87,7 @@ def test_the_worst_rows_are_those_of_exact_lof():
     assert np.isin(*tops).mean() >= 0.95
 
 
+@pytest.mark.slow
 def test_a_projected_search_keeps_the_contract(many_rows):
     X, detector = many_rows
     new = embeddings(20, 256, rank=10, seed=2)

@@ -14,6 +14,8 @@ from pandas.testing import assert_frame_equal
 from skoutlier import IsolationForest, KNNDetector
 from skoutlier.external import find_db_outliers, find_outliers
 
+pytestmark = pytest.mark.slow
+
 X = np.random.default_rng(0).normal(size=(60_000, 3))
 
 

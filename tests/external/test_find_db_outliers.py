@@ -61,6 +61,7 @@ def frame(X):
     working_memory=st.sampled_from([0.03, 0.2, 300]),
     radius=st.sampled_from(["auto", 0.7, 0.99]),
 )
+@pytest.mark.slow
 def test_any_order_chunks_and_memory_give_the_same(
     draw, n_columns, is_sorted, n_chunks, max_count, working_memory, radius
 ):
@@ -93,6 +94,7 @@ def test_the_stated_number_of_passes(X, parameters, n_passes):
     assert chunks.n_calls == found.attrs["n_passes"] == n_passes
 
 
+@pytest.mark.slow
 def test_memory_stays_bounded_where_no_part_of_the_rows_clears_any():
     """Each row has about 40 neighbours, so a twentieth of the rows clears nothing."""
     X = np.random.default_rng(0).uniform(size=(400_000, 4))

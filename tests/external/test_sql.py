@@ -19,7 +19,10 @@ X[:, 0] = X[:, 0].round()
 DETECTOR = CellDBOutlier(radius=80)
 
 
-pytestmark = pytest.mark.filterwarnings("ignore:duckdb-engine doesn't yet support")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:duckdb-engine doesn't yet support"),
+]
 
 
 def server_url(name):

@@ -141,6 +141,7 @@ def test_queries_in_a_group_get_the_lists_that_they_get_alone(n_values):
 
 @pytest.mark.parametrize("kind", SEARCHES)
 @given(data=st.data())
+@pytest.mark.slow
 def test_hostile_values(kind, data):
     values = st.one_of(
         st.sampled_from(

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import skoutlier
 from skoutlier._numba.threads import map_threads, thread_count
-from tests.common import DETECTORS, cloud, each_detector, for_new_rows, make
+from tests.common import DETECTORS, cloud, each_detector, for_new_rows, make, takes
 
 # Large enough for threads; the narrow rows go to the tree, the wide ones to tiles.
 TABLES = cloud(3, 5000), cloud(40, 1200)
@@ -25,7 +25,9 @@ TABLES = cloud(3, 5000), cloud(40, 1200)
 
 def all_scores():
     return [
-        make(name, n_jobs=2).fit(X).outlier_scores_
+        make(name, **({"n_jobs": 2} if takes(name, "n_jobs") else {}))
+        .fit(X)
+        .outlier_scores_
         for name in DETECTORS
         for X in TABLES
     ]
@@ -46,18 +48,21 @@ def run(program, **options):
 @pytest.mark.parametrize(
     "method", [m for m in multiprocessing.get_all_start_methods() if m != "forkserver"]
 )
+@pytest.mark.slow
 def test_a_child_process(method):
     expected = all_scores()
     with multiprocessing.get_context(method).Pool(1) as pool:
         assert_all_equal(pool.apply_async(all_scores).get(timeout=600), expected)
 
 
+@pytest.mark.slow
 def test_a_joblib_worker():
     expected = all_scores()
     (found,) = joblib.Parallel(n_jobs=2)([joblib.delayed(all_scores)()])
     assert_all_equal(found, expected)
 
 
+@pytest.mark.slow
 def test_fits_in_threads_leave_blas_as_it_was():
     expected, before = all_scores(), threadpool_info()
     with ThreadPoolExecutor(3) as pool:
@@ -67,6 +72,7 @@ def test_fits_in_threads_leave_blas_as_it_was():
 
 
 @each_detector()
+@pytest.mark.slow
 def test_threads_share_a_fitted_detector(name):
     for X in TABLES:
         batches = np.array_split(X[:800] + 0.1, 8)
@@ -77,6 +83,7 @@ def test_threads_share_a_fitted_detector(name):
 
 
 @each_detector()
+@pytest.mark.slow
 def test_a_detector_loaded_as_a_memory_map(name, tmp_path):
     X = TABLES[0]
     detector = for_new_rows(name).fit(X)
@@ -87,6 +94,7 @@ def test_a_detector_loaded_as_a_memory_map(name, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_where_no_folder_is_writable(tmp_path):
     # A file in a folder's place stops even root from writing.
     package = tmp_path / "skoutlier"
@@ -111,17 +119,18 @@ def test_where_no_folder_is_writable(tmp_path):
     assert not list(tmp_path.rglob("*.nbc"))
 
 
+@pytest.mark.slow
 def test_without_the_extras():
     result = run(
         "import sys\n"
-        "extras = 'pyarrow', 'sqlalchemy', 'dask', 'rdata', 'polars'\n"
+        "extras = 'pyarrow', 'sqlalchemy', 'dask', 'rdata', 'polars', 'onnx'\n"
         "sys.modules.update(dict.fromkeys(extras))\n"
         "import numpy as np, skoutlier\n"
         "from skoutlier import datasets, external, metrics, model_selection, plotting\n"
-        "X = np.random.default_rng(0).normal(size=(300, 2)); X[7] = 9\n"
+        "X = np.random.default_rng(0).normal(size=(300, 2)); X[207] = 9\n"
         f"for name in {DETECTORS}:\n"
-        "    assert getattr(skoutlier, name)().fit_predict(X)[7] == -1\n"
-        "assert external.find_db_outliers(lambda: [X], radius=2).index[0] == 7"
+        "    assert getattr(skoutlier, name)().fit_predict(X)[207] == -1\n"
+        "assert external.find_db_outliers(lambda: [X], radius=2).index[0] == 207"
     )
     assert result.returncode == 0, result.stderr
 
@@ -215,6 +224,7 @@ def test_an_error_in_another_thread_is_raised():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It sets a limit on memory.")
+@pytest.mark.slow
 def test_limits_are_refused_before_memory_is_spent():
     result = run(
         "import resource, numpy as np\n"

@@ -7,6 +7,7 @@ import numpy as np
 from skoutlier._core.magnitude import ROUNDING, differ
 from skoutlier._core.types import Array
 from skoutlier._numba.compiling import inlined, kernel
+from skoutlier._numba.splitmix import STEP, mix
 
 # Rows walk a tree side by side, as many as stay in the first-level cache with it.
 _BLOCK_BYTES = 24_000
@@ -74,11 +75,9 @@ def mean_path_lengths(most_rows: int) -> Array:
 @inlined
 def _uniform(state: Array) -> float:
     """Draw from [0, 1) by SplitMix64. Each tree has a ``state`` of its own."""
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits = state[0]
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+    bits = mix(state[0])
+    state[0] += STEP
+    return (bits >> np.uint64(11)) * 2.0**-53
 
 
 @inlined
@@ -175,8 +174,8 @@ def _partition(
 ) -> tuple[int, bool]:
     """Move the rows that go left to the front; return their count and the side for NaN.
 
-    A missing value goes right as often as the known values do, so that it isolates neither its
-    own row nor the others.
+    A missing value goes right as often as the known values do, so that it isolates
+    neither its own row nor the others.
     """
     n_known = n_right = 0
     for i in range(len(rows)):
