@@ -1,7 +1,4 @@
-"""The time from a file to an answer, and the part of it that reads the columns.
-
-Run with ``python benchmarks/command.py``.
-"""
+"""The time from a file to an answer, and the part of it that reads the columns."""
 
 import subprocess
 import sys
@@ -11,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from _harness import gaussian, main, report, timed
 
+from benchmarks._harness import gaussian, main, report, timed
 from skoutlier._tables.encoding import TableEncoder
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))

@@ -110,6 +110,7 @@ def speed(n_rows=200_000, n_single=20_000):
     X = gaussian(n_rows, 10)
     unit = unit_cube(X[:n_single])
     ours(X[:2000]), forest(X[:2000]), half_space_trees(unit[:10])
+    ours(X[:500], batch=1), forest(X[:500], 1)
     rivers = n_single / timed(lambda: half_space_trees(unit))[0]
     rows = []
     for label, n, call in (

@@ -21,14 +21,9 @@ detector = AutoDetector(random_state=0).fit(X)
 flagged = detector.labels_ == -1
 print(f"{flagged.sum()} of {len(X)} rows are outliers. The worst:")
 
-worst = detector.outlier_scores_.argsort()[::-1][:8]
-for row, shares in detector.explain(X.iloc[worst]).iterrows():
-    reasons = [
-        f"{column} = {X.at[row, column]:g} (median {X[column].median():g}; {share:.0%})"
-        for column, share in shares.nlargest(2).items()
-    ]
-    print(f"\nrow {row}, score {detector.outlier_scores_[row]:.1f}, {diagnoses[row]}")
-    print("    " + "\n    ".join(reasons))
+worst = detector.reasons(X, top=8)
+for row, reason in worst["reason"].items():
+    print(f"row {row} ({diagnoses[row]}): {reason}")
 
 # %%
 # The picture
@@ -41,13 +36,14 @@ figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.6), layout="constraine
 OutlierScatterDisplay.from_estimator(
     detector, X, features=["mean radius", "radius error"], max_circles=40, ax=left
 )
-ExplanationDisplay.from_estimator(detector, X, row=worst[0], max_features=6, ax=right)
+ExplanationDisplay.from_estimator(
+    detector, X, row=worst.index[0], max_features=6, ax=right
+)
 figure.savefig("outliers.png", dpi=100)
 print("Saved outliers.png")
 
 # %%
 # What it shows
 # -------------
-# With no scaling and no parameters, each alarm comes with the columns behind it and
-# their shares of the score. An outlier is a rare row, which need not be a malignant one:
-# the list holds both kinds.
+# With no scaling and no parameters, each alarm comes with the value behind it, and what
+# other rows have there. An outlier is a rare row, which need not be a malignant one.

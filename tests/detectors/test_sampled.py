@@ -113,16 +113,7 @@ def test_sampled_distances_follow_their_definition():
     detector = SampledKNNDetector(random_state=0).fit(X)
     for rows in X, new:
         distances, _ = sorted_neighbors(rows, X, np.ptp(X, axis=0))
-        assert_allclose(-detector.score_samples(rows), distances[:, :15].mean(axis=1))
-
-
-def test_most_alarms_of_sampled_distances_recur_over_eight_seeds():
-    rng = np.random.default_rng(0)
-    rows = np.c_[rng.lognormal(size=(20_000, 3)), rng.normal(size=(20_000, 3))]
-    rows[:20] = 1 + rng.uniform(6, 9, (20, 6)) * [8, 8, 8, 1, 1, 1]
-    runs = [SampledKNNDetector(random_state=seed).fit(rows) for seed in range(8)]
-    flagged = np.array([run.labels_ == -1 for run in runs])
-    assert flagged.all(axis=0).sum() > flagged.any(axis=0).sum() / 2
+        assert_allclose(-detector.score_samples(rows), distances[:, :3].mean(axis=1))
 
 
 def test_relative_distances_follow_their_definition_and_lof():

@@ -5,20 +5,21 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from skoutlier._core.types import Array
-from skoutlier._detectors.k_distances import knn_distances
+from skoutlier._core.calibration import automatic_threshold
+from skoutlier._core.types import TIE, Array
+from skoutlier._detectors.k_distances import BLATANT, knn_distances
 from skoutlier._detectors.sampled.base import SampledDetector
 from skoutlier._detectors.sampled.sample import N_REFERENCES, Sample
 from skoutlier._detectors.sampled.scaling import SAME, shaped
 from skoutlier._neighbors import NeighborIndex, SearchOptions
 from skoutlier._neighbors.offsets import neighbor_offsets
 
-# With fewer, a score would depend too much on which rows were drawn.
-_N_NEIGHBORS = 15
+# A distance averages this many neighbours. A ratio of two is noisier, and takes more.
+_FOR_DISTANCE, _FOR_RATIO = 3, 15
 
 
 class SampledKNNDetector(SampledDetector):
-    """Score each row by its mean distance to the 15 nearest of 1,024 sampled rows.
+    """Score each row by its mean distance to the nearest of 1,024 sampled rows.
 
     This is :class:`~skoutlier.KNNDetector`, or with ``relative=True`` a form of
     :class:`~skoutlier.LocalOutlierFactor`, in time linear in the rows. Each column is
@@ -68,6 +69,11 @@ class SampledKNNDetector(SampledDetector):
         super()._check_parameters()
         check_scalar(self.relative, "relative", (bool, np.bool_))
 
+    def _automatic_threshold(self) -> float:
+        # Where references are sparse, the draw makes distances erratic. On their roots,
+        # the rule keeps clear of that tail.
+        return automatic_threshold(np.sqrt(self._calibration_scores)) ** 2 * (1 + TIE)
+
     def _learn(self, sample: Sample) -> tuple[Array, Array]:
         span, columns = sample.scaling.span, sample.columns
         self._index_references(sample.rows[:N_REFERENCES] / span)
@@ -87,11 +93,8 @@ class SampledKNNDetector(SampledDetector):
 
     def _index_references(self, references: Array) -> None:
         # In a tiny table, far rows must not be among everyone's neighbours.
-        k = self._k = min(_N_NEIGHBORS, len(references) // 2)
+        k = self._k = min(_FOR_RATIO, len(references) // 2)
         options = SearchOptions(n_jobs=1)
-        if not self._fitted_params.relative:
-            self._index = NeighborIndex(references, k + 1, None, options, "f4")
-            return
         index, lists = NeighborIndex.with_lists(references, k, None, options, "f4")
         # Each unique row counts once here. Among duplicates a distance would be zero,
         # and the ratios of the rows beside them huge.
@@ -100,19 +103,20 @@ class SampledKNNDetector(SampledDetector):
         usual = np.average(means, weights=index.counts)
         self._index, self._least_distance = index, max(0.02 * usual, SAME)
         self._densities = 1 / (means + self._least_distance)
+        self._isolation = BLATANT * np.maximum(means, usual)
 
     def _scores(self, rows: Array) -> Array:
-        index, k = self._index, self._k
-        points = index.transform(rows / self._scaling.span)
+        points = self._index.transform(rows / self._scaling.span)
+        ids, distances = self._index.k_nearest(points, self._k, 1, leave_out=1)
         if self._fitted_params.relative:
-            ids, distances = index.k_nearest(points, k, 1, leave_out=1)
             means = distances.mean(axis=1) + self._least_distance
             return means * self._densities[ids].mean(axis=1)
-        # A row counts itself, at distance zero, whether or not it is a reference.
-        lists = index.query(points, k + 1, 1)
-        is_new = (index.match(points, lists, 1) < 0).astype(np.int32)
-        means = knn_distances(lists, index.counts, is_new, k + 1, 1, mean=True)
-        return means * ((k + 1) / k)
+        # In single precision, equal distances tie whatever the columns' units.
+        squares = (distances[:, :_FOR_DISTANCE] ** 2).astype(np.float32)
+        scores = np.sqrt(squares, dtype=np.float64).mean(axis=1)
+        # A few far rows must not vouch for each other.
+        is_isolated = distances[:, -1] > self._isolation[ids[:, -1]]
+        return np.maximum(scores, is_isolated * distances[:, -1] / 2)
 
     def _contributions(self, rows: Array) -> Array:
         if len(rows) == 0:
