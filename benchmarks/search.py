@@ -113,7 +113,7 @@ def nndescent():
         index = NNDescent(X, n_neighbors=30, n_jobs=thread_count(None), random_state=0)
         return index.neighbor_graph[0]
 
-    start_up, _ = timed(lambda: graph(mixtures(5000, 32)), 0)
+    graph(mixtures(5000, 32))
     PINNLOF(n_components=16).fit(mixtures(25_000, 64))
     rows = []
     for shape in (40_000, 512), (150_000, 128):
@@ -126,7 +126,7 @@ def nndescent():
         row["pynndescent (s)"], ids = timed(lambda X=X: graph(X), 0)
         true = exact.kneighbors(X[::200], K + 1, return_distance=False)[:, 1:]
         row["its recall"] = (ids[::200, :, None] == true[:, None]).any(axis=1).mean()
-        rows.append(row | {"its first call (s)": start_up})
+        rows.append(row)
     report("nndescent", rows)
 
 

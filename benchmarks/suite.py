@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from numba.core.event import install_recorder
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.utils import get_tags
 
@@ -128,7 +129,8 @@ def _steady(call):
 def _times(model, X, many, scores_new_rows=True):
     one = getattr(many, "iloc", many)[:1]
     time.sleep(0.1)  # The threads of the last library keep spinning for a while.
-    times = {"fit": _steady(lambda: model.fit(X))}
+    times = {"fit": _steady(lambda: clone(model).fit(X))}
+    model.fit(X)
     if scores_new_rows:
         stored = pickle.dumps(model)
         times["one row"] = _steady(lambda: model.score_samples(one))
@@ -170,11 +172,12 @@ def shapes():
 
 
 def _calls(estimator, X, new, path):
-    """Return the public calls of any estimator, in an order in which they work."""
+    """Return the public calls of any estimator."""
     if not hasattr(estimator, "predict"):
         return {"fit": lambda: estimator.fit_resample(X, X[:, 0])}
+    estimator.fit(X)
     return {
-        "fit": lambda: estimator.fit(X),
+        "fit": lambda: clone(estimator).fit(X),  # A refit may reuse earlier work.
         "predict one": lambda: estimator.predict(new[:1]),
         "predict": lambda: estimator.predict(new),
         "p_values": lambda: estimator.p_values(new),
@@ -259,9 +262,9 @@ def interrupt():
 
 def _fit_blobs(name, n_rows):
     X, detector = _blobs(n_rows, 5), getattr(skoutlier, name)()
-    fit = getattr(detector, "fit_resample", detector.fit)
-    fit(X[:9000], None)
-    return timed(lambda: fit(X, None), 0.5)[0]
+    method = "fit_resample" if name == "OutlierRemover" else "fit"
+    getattr(detector, method)(X[:9000], None)
+    return timed(lambda: getattr(clone(detector), method)(X, None), 0.5)[0]
 
 
 def growth():

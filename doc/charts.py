@@ -45,22 +45,3 @@ def bars(name, label, columns, unit, log=False):
     ax.invert_yaxis()
     if len(columns) > 1:
         _legend(ax)
-
-
-def suite():
-    """Draw a mark for each shape: how each call of each detector compares."""
-    table = _results("suite")
-    names = list(table["detector"].unique())
-    ax = _axes(1.7 * len(names))
-    for i, (call, marker) in enumerate(
-        {"fit": "o", "one row": "s", "many rows": "^"}.items()
-    ):
-        places = table["detector"].map(names.index) + (i - 1) * 0.25
-        ratios = table[f"{call}: speed-up"]
-        ax.scatter(ratios, places, 16, COLORS[i], marker, alpha=0.8, label=call)
-    ax.axvline(1, color="black", linewidth=0.8)
-    ax.set_yticks(range(len(names)), names)
-    ax.set(xscale="log", xlabel="Times as fast as the peer, for each shape")
-    ax.xaxis.set_major_formatter("{x:,g}")
-    ax.invert_yaxis()
-    _legend(ax)

@@ -50,7 +50,7 @@ class LocalOutlierFactor(KNeighborsDetector):
     algorithm : {"auto", "ball_tree", "kd_tree", "brute", "nndescent"}, default="auto"
         How to find neighbours. "auto" probes the data to choose between a tree and
         matrix products. All are exact but "nndescent", which is for millions of wide
-        rows: it takes about a minute to start.
+        rows: it is slow to start.
     leaf_size : int, default=30
         The leaf size of scikit-learn's trees, which serve the less common metrics.
     metric : str or callable, default="minkowski"
