@@ -58,7 +58,7 @@ class ConditionalDetector(ThresholdDetector):
         How each column was read.
     n_features_in_ : int
         The number of columns seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if all are strings.
 
     Examples

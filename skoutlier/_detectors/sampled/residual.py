@@ -15,6 +15,8 @@ from skoutlier._numba.compiling import kernel
 from skoutlier._numba.threads import map_rows
 
 _N_NEIGHBORS = 5
+# The score of a residual of about five standard deviations.
+_CLEAR_SCORE = 8.0
 # The share of rows, worst first, that shows where this table's outliers deviate.
 _WORST_SHARE = 0.1
 
@@ -45,10 +47,10 @@ class ResidualDetector(SampledDetector):
 
     def _automatic_threshold(self) -> float:
         # The scores are logarithms, whose tail is lighter than the rule expects.
-        # Squaring also widens gaps near zero, so it may not lift the cap on alarms.
+        # Gaps among scores near zero mean nothing, so they do not lift the cap on alarms.
         scores = self._calibration_scores
-        capped = min(automatic_threshold(scores), scores[-1 - len(scores) // 40])
-        return max(np.sqrt(automatic_threshold(scores**2)), capped * (1 + TIE))
+        capped = min(scores[-1 - len(scores) // 40] * (1 + TIE), _CLEAR_SCORE)
+        return max(np.sqrt(automatic_threshold(scores**2)), capped)
 
     def _learn(self, sample: Sample) -> tuple[Array, Array]:
         self._index_references(sample.inlier_references() / sample.scaling.span)

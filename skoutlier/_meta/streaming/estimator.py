@@ -51,7 +51,7 @@ class StreamingDetector(DetectorWrapper):
         Minus the threshold: -1.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if these are all strings.
 
     See Also

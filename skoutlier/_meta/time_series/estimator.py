@@ -73,7 +73,7 @@ class TimeSeriesDetector(BaseDetector):
         NaN stands for none.
     n_features_in_ : int
         The number of columns, with those of ``time`` and ``by``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if these are all strings.
 
     See Also
