@@ -52,6 +52,15 @@ def test_blatant_outliers_are_flagged(name, kind):
         assert scores[:n_outliers].min() > scores[n_outliers:].max()
 
 
+@each_unordered()
+@pytest.mark.parametrize("n_rows", [10, 15])
+def test_a_huge_value_among_a_few_rows_is_flagged(name, n_rows):
+    for seed in range(4):
+        X = cloud(2, n_rows, seed)
+        X[0, 0] = 1e6
+        assert make(name).fit(X).labels_[0] == -1
+
+
 @each_detector()
 @pytest.mark.parametrize("kind", ["normal", "ratings", "flags", "Pareto"])
 def test_a_blatant_new_row_is_flagged(name, kind):

@@ -1,6 +1,6 @@
 """
-A forest on a table with gaps: Pima diabetes
-============================================
+A forest on a table with missing values: Pima diabetes
+======================================================
 
 In these records of 768 women, a zero for glucose, blood pressure, skin thickness,
 insulin or body mass index stands for a measurement that was not taken. An isolation
@@ -11,8 +11,8 @@ This example downloads 11 kB on first use.
 """
 
 # %%
-# Zeros that are gaps
-# -------------------
+# Zeros that mean missing
+# -----------------------
 import numpy as np
 import pandas as pd
 
@@ -21,12 +21,12 @@ from skoutlier.datasets import fetch_adbench
 values, is_diabetic = fetch_adbench("Pima", return_X_y=True)
 measured = ["glucose", "blood pressure", "skin thickness", "insulin", "BMI"]
 with_zeros = pd.DataFrame(values, columns=["pregnancies", *measured, "pedigree", "age"])
-with_gaps = with_zeros.replace(dict.fromkeys(measured, 0), np.nan)
-print(with_gaps[measured].isna().sum().to_string())
+with_nan = with_zeros.replace(dict.fromkeys(measured, 0), np.nan)
+print(with_nan[measured].isna().sum().to_string())
 
 # %%
-# The forest takes the gaps as they are
-# -------------------------------------
+# The forest takes NaN as it is
+# -----------------------------
 import matplotlib.pyplot as plt
 from sklearn.metrics import ConfusionMatrixDisplay, roc_auc_score
 
@@ -35,7 +35,7 @@ from skoutlier.metrics import outlier_report
 from skoutlier.plotting import ScoreDistributionDisplay
 
 forest = IsolationForest(n_estimators=500, threshold=0.6, random_state=0)
-for reading, X in ("zeros as numbers", with_zeros), ("zeros as gaps", with_gaps):
+for reading, X in ("zeros as numbers", with_zeros), ("zeros as NaN", with_nan):
     flagged = forest.fit_predict(X) == -1
     print(
         f"{reading}: {flagged.sum()} flagged, {is_diabetic[flagged].sum()} of them "
@@ -64,7 +64,7 @@ plt.show()
 from skoutlier.plotting import ExplanationDisplay
 
 figure, ax = plt.subplots(figsize=(7, 3.4), layout="constrained")
-ExplanationDisplay.from_estimator(forest, with_gaps, ax=ax)
+ExplanationDisplay.from_estimator(forest, with_nan, ax=ax)
 plt.show()
 
 # %%

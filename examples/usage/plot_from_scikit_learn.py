@@ -53,7 +53,7 @@ plt.show()
 # %%
 # What it shows
 # -------------
-# Without repeated rows the two libraries give the same factors. With more copies of a
+# Without repeated rows the two libraries give the same factors. With more duplicates of a
 # row than there are neighbours, scikit-learn takes their density to be nearly infinite.
 # The ordinary rows around them then score about a billion, and push the real outliers
 # off the list. skoutlier makes each neighbourhood reach some distinct rows, so its

@@ -65,11 +65,11 @@ plt.show()
 #   FPReducer withdraws some of LOF's alarms at the edges of the shapes.
 # - The kNN distance and CellDBOutlier use one scale for the whole table, so they pass
 #   rows that lie well away from the dense cluster.
-# - ABOD hugs thin shapes. SOD judges a row by some of its columns only, which in two
-#   columns leaves blind stripes: it is made for many more.
+# - ABOD follows the moons and rings. SOD judges a row by some of its columns only, which
+#   in two columns leaves blind stripes: it is made for many more.
 # - The forest fills in hollows, and passes rows beside the slanted line.
-# - AutoDetector mixes several views. Its border is mostly looser than LOF's, but still
-#   follows the slant of the line.
+# - AutoDetector flags one row in a hundred at most, unless it is sure of more. Here one
+#   in twenty is scattered, so its border is loose: ``contamination=0.05`` tightens it.
 #
 # No detector is best on every shape, and two columns say little about fifty.
 # :doc:`/benchmarks` compares them on real tables.

@@ -60,7 +60,7 @@ def _count_below_gap(scores: Array, n_allowed: int) -> int:
     A gap is wide if it is wider than the distance up to it from the median of the rest.
     """
     n_rows = len(scores)
-    first = max(0, n_rows - 1 - math.ceil(n_rows / 10))
+    first = max(0, n_rows - 2 - n_rows // 10)
     below, above = scores[first:-1], scores[first + 1 :].copy()
     many = slice(
         -max(1, n_allowed)

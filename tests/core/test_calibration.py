@@ -66,7 +66,7 @@ def test_at_most_half_is_flagged(scores, contamination):
     scores = np.array(scores, float)
     flagged = scores > contamination_threshold(scores, contamination)
     assert 2 * flagged.sum() <= len(scores)
-    assert n_flagged(scores) <= np.ceil(len(scores) / 10)
+    assert n_flagged(scores) <= len(scores) // 10 + 1
 
 
 @given(st.integers(0, 99), st.sampled_from([1e-3, 8.0]), st.sampled_from([-64.0, 3.0]))

@@ -118,9 +118,9 @@ def _fit_numbers(margin: np.void, ordered: Array) -> None:
     counts = np.diff(np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True]))
     most = max(20, min(n_values // 50, (n_values - counts.max()) // 15))
     values = np.repeat(ordered[counts.cumsum() - 1], np.minimum(counts, most))
-    knee = _choose_knee(
-        values[(_LEVELS * (len(values) - 1)).round().astype(int)], n_values
-    )
+    # Of a few values, an extreme must not choose a scale on which it looks usual.
+    ranks, outer = (_LEVELS * (len(values) - 1)).round().astype(int), len(values) > 4
+    knee = _choose_knee(values[ranks.clip(outer, len(values) - 1 - outer)], n_values)
     with np.errstate(over="ignore"):
         warped = values / 4  # So that no difference overflows.
         if knee:
