@@ -99,5 +99,5 @@ for name, model in models.items():
 # -------------
 # The best threshold depends on k, so search them together. In these 64 columns LOF's
 # usual 1.5 is far too high, and either search more than doubles the correlation on
-# unseen rows. The reducer and tuned LOF are level on the rows set aside: with
-# two dozen outliers to judge by, the two tuned models cannot be told apart.
+# unseen rows. With two dozen outliers to judge by, the two tuned models cannot be
+# told apart.
