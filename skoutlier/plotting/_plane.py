@@ -75,11 +75,11 @@ def numeric_columns(X: Table) -> tuple[Rows, list[int]]:
     for position, (_, column) in enumerate(frame.items()):
         if column.dtype.kind in "mM" or column.dtype == "category":
             continue
-        numbers = pd.to_numeric(column, errors="coerce").to_numpy(
-            float, na_value=np.nan
-        )
-        if 2 * np.count_nonzero(~np.isnan(numbers)) > column.count():
-            found[position] = numbers
+        is_number = pd.to_numeric(column, errors="coerce").astype(float).notna()
+        if 2 * is_number.sum() > column.count():
+            # pandas 2 rounds the last digit of a text otherwise than Python does.
+            found[position] = np.full(len(column), np.nan)
+            found[position][is_number] = column[is_number].astype(float)
     return np.reshape(list(found.values()), (len(found), len(frame))).T, list(found)
 
 
