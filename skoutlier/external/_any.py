@@ -97,7 +97,7 @@ def find_outliers(
     if fdr is not None:
         check_number(fdr, "fdr", min_val=0, max_val=1, include_boundaries="neither")
     seed = int(check_random_state(random_state or 0).randint(2**31 - 1))
-    detector = _usable(detector, seed)
+    detector = _check_detector(detector, seed)
     is_fitted = hasattr(detector, "offset_")
     if columns is None:
         columns = getattr(detector, "feature_names_in_", None)
@@ -127,7 +127,7 @@ def find_outliers(
     return outliers
 
 
-def _usable(detector: Any, seed: int) -> Any:
+def _check_detector(detector: Any, seed: int) -> Any:
     """Return a fitted detector as it is, and otherwise a new one to fit."""
     if detector is None:
         return skoutlier.AutoDetector(random_state=seed)
@@ -171,14 +171,13 @@ def judge(
     scorer = partial(_Scorer, detector, columns, max(limit, 1), fdr is not None)
     (rows, _), n_flagged, p_counts = source.scan(scorer, "scoring the rows")
     assert source.n_rows is not None
-    if fdr is not None:  # The step-up rule, on the number of rows up to each p-value.
+    if fdr is not None:  # Benjamini and Hochberg's rule, on the rank of each p-value.
         ranks = p_counts.cumsum()
-        n_flagged = int(
-            max(ranks[ranks.index <= fdr * ranks / source.n_rows], default=0)
-        )
+        is_significant = ranks.index <= fdr * ranks / source.n_rows
+        n_flagged = int(max(ranks[is_significant], default=0))
     top = min(limit, n_flagged) if only_flagged else limit
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        # These rows have been scored before, and as a batch they are odd by design.
+        # A detector may warn that most of a batch is flagged, which is intended here.
         reasons = detector.reasons(_features(rows.reset_index(drop=True), columns), top)
     rows = rows.take(reasons.index)
     rows.index = reasons.index = pd.Index(source.positions(rows.index.to_numpy()))
@@ -213,9 +212,10 @@ class _Scorer:
             self._worst.merge((chunk, margins))
 
     def merge(self, result: tuple[Any, int, pd.Series]) -> None:
-        self._worst.merge(result[0])
-        self._n_flagged += result[1]
-        self._count(result[2])
+        worst, n_flagged, p_counts = result
+        self._worst.merge(worst)
+        self._n_flagged += n_flagged
+        self._count(p_counts)
 
     def finish(self) -> tuple[Any, int, pd.Series]:
         return self._worst.finish(), self._n_flagged, self._p_counts

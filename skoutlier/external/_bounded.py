@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from skoutlier._detectors.cells.grid import CellCounter
+from skoutlier._detectors.cells.grid import count_cells
 from skoutlier._detectors.cells.passes import Outliers, Passes, row_bytes
 from skoutlier._detectors.cells.pruning import CellPruner, Suspects, prune_in_tree
 from skoutlier._detectors.cells.rule import Rule
@@ -22,7 +22,7 @@ _FEW_OUTLIERS = 1000
 _ALWAYS_ALLOWED = 1e9
 
 
-class _FewCleared(Exception):
+class _MostlySuspects(Exception):
     """The pool is full, and most rows so far are suspects."""
 
 
@@ -31,40 +31,44 @@ class BoundedPasses(Passes):
 
     def run(self) -> Outliers:
         outliers = super().run()
-        self._refuse_share(outliers.rule, len(outliers.ids) / self._source.n_rows, 0.5)
+        self._refuse_too_many(outliers.rule, len(outliers.ids), 0.5)
         return outliers
 
     def _max_count(self) -> int:
         if self._settings.far_fraction is not None and self._source.n_rows is None:
             self._sample(1)  # This counts the rows.
-        is_counted = self._source.n_rows is not None
-        max_count = (
-            super()._max_count() if is_counted else int(self._settings.max_count)
-        )
+        max_count = int(self._settings.max_count)
+        if self._source.n_rows is not None:
+            max_count = super()._max_count()
         self._refuse_count(max_count)
         return max_count
 
     def _count_cells(self, rule: Rule) -> CellTable:
         capacity = self._capacity(rule.max_count)
-        counter = partial(
-            CellCounter, rule.radius, self._n_columns, capacity, self._n_jobs
-        )
-        return self._source.scan(counter, "counting the cells")
+        return count_cells(self._source, rule.radius, self._n_jobs, capacity)
 
     def _prune(self, rule: Rule, fixed_cells: CellTable | None) -> Suspects:
-        given = rule, self._n_columns, fixed_cells, self._n_jobs
-        pruner = partial(_BoundedPruner, *given, self._capacity(rule.max_count))
+        def prune(may_give_up: bool) -> Suspects:
+            pruner = partial(
+                _BoundedPruner,
+                rule,
+                self._n_columns,
+                fixed_cells,
+                self._n_jobs,
+                self._capacity(rule.max_count),
+                may_give_up,
+            )
+            return self._source.scan(pruner, "clearing rows")
+
         try:
-            may_give_up = not self._settings.is_auto
-            suspects = self._source.scan(partial(pruner, may_give_up), "clearing rows")
-        except _FewCleared:  # The later rows may yet clear them. A sample will tell.
+            suspects = prune(may_give_up=not self._settings.is_auto)
+        except _MostlySuspects:  # Later rows may yet clear them. A sample will tell.
             sample = self._sample(_PROBE_SAMPLE)
             scores = self._score_sample(sample, rule.max_count, rule.padded_radius)
             n_outliers = sample.counts[scores > rule.padded_radius].sum() / sample.share
-            # Above a half by more than the sample's error.
-            self._refuse_share(rule, n_outliers / self._source.n_rows, 0.6)
-            suspects = self._source.scan(partial(pruner, False), "clearing rows")
-        self._refuse_count(rule.max_count)  # Now the rows are counted in any case.
+            self._refuse_too_many(rule, n_outliers, 0.6)  # A half, and sampling error.
+            suspects = prune(may_give_up=False)
+        self._refuse_count(rule.max_count)  # Again, now that the rows are counted.
         return suspects
 
     def _refuse_count(self, max_count: int) -> None:
@@ -83,12 +87,12 @@ class BoundedPasses(Passes):
                 "with a lower max_count or a far_fraction nearer to 1."
             )
 
-    def _refuse_share(self, rule: Rule, share: float, most: float) -> None:
+    def _refuse_too_many(self, rule: Rule, n_outliers: float, max_share: float) -> None:
         n_rows = self._source.n_rows
-        if share > max(most, _FEW_OUTLIERS / n_rows):
+        if n_outliers > max(max_share * n_rows, _FEW_OUTLIERS):
             raise ValueError(
                 f"radius={rule.radius:g} is so small that most rows are outliers: about "
-                f"{min(share, 1):.0%} of the {n_rows:,} rows have at most "
+                f"{min(n_outliers / n_rows, 1):.0%} of the {n_rows:,} rows have at most "
                 f"{rule.max_count} rows within it. Use a larger radius, or radius='auto', "
                 "and check that no column is an id or in much larger units than the others."
             )
@@ -99,7 +103,7 @@ class _BoundedPruner(CellPruner):
 
     If that leaves many suspects, the pool holds too few of each row's neighbours. From
     then on the rows go to a file, which is pruned at the end, region by region. One
-    that ``may_give_up`` raises ``_FewCleared`` before it writes most rows there.
+    that ``may_give_up`` raises ``_MostlySuspects`` before it writes most rows there.
     """
 
     def __init__(
@@ -131,19 +135,18 @@ class _BoundedPruner(CellPruner):
 
     def merge(self, result: Suspects) -> None:
         super().merge(result)
-        self.add(Chunk(self._pool.pop()))
+        self.add(Chunk(self._pool.pop()))  # Pooled in steps, like any other rows.
 
     def finish(self) -> Suspects:
         rows = self._drain()
         self._keep_red_cells(self._capacity // 4)
         found = [prune_in_tree(rows, self._rule, self._n_jobs)]
-        for region, rows in (
-            self._spill.regions(self._rule.radius) if self._spill else []
-        ):
-            rows, bounds = prune_in_tree(
-                self._outside_red(rows), self._rule, self._n_jobs
-            )
-            found.append((rows[region.owns(rows)], bounds[region.owns(rows)]))
+        if self._spill:
+            for region, rows in self._spill.regions(self._rule.radius):
+                rows = self._outside_red(rows)
+                rows, bounds = prune_in_tree(rows, self._rule, self._n_jobs)
+                owned = region.owns(rows)
+                found.append((rows[owned], bounds[owned]))
         rows, bounds = map(np.concatenate, zip(*found, strict=True))
         return Suspects(rows, bounds, self._cells)
 
@@ -155,7 +158,7 @@ class _BoundedPruner(CellPruner):
             )
             left = counter.undecided_rows(self._n_jobs)
             if self._may_give_up and len(left) > self._n_seen // 2:
-                raise _FewCleared
+                raise _MostlySuspects
             if len(left) > self._capacity // 8:
                 self._spill = Spill(self._n_columns, self._capacity)
                 self._spill.write(rows)

@@ -102,8 +102,8 @@ def find_db_outliers(
     frames = found.frames or [pd.DataFrame(columns=layout.needed, dtype=float)]
     records = pd.concat(frames).loc[found.ids].set_axis(rows.positions(found.ids))
     outliers = records.loc[:, layout.columns].set_axis(row_names(records, key))
-    if boxed := [name for name, kind in outliers.dtypes.items() if kind.kind == "O"]:
-        outliers[boxed] = outliers[boxed].astype(float)
+    if objects := [name for name, kind in outliers.dtypes.items() if kind.kind == "O"]:
+        outliers[objects] = outliers[objects].astype(float)  # Such as Decimal.
     outliers[_SCORE] = found.scores
     outliers.attrs = {
         **found.rule._asdict(),

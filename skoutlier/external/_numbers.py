@@ -19,7 +19,7 @@ from skoutlier._tables.sources.layout import Layout
 
 
 class NumberSource:
-    """Gives accumulators the cells' kind of chunk, in place of DataFrames."""
+    """Wraps a source, so that accumulators get a ``Chunk`` in place of each DataFrame."""
 
     def __init__(self, source: Source, n_jobs: int | None) -> None:
         self._source, self._n_jobs = source, n_jobs
@@ -31,7 +31,7 @@ class NumberSource:
         return self._source.n_rows
 
     def scan(self, start: Callable[[], Accumulator[Result]], purpose: str) -> Result:
-        checked = partial(_Checked, start, self._source.layout, self._n_jobs)
+        checked = partial(_Converter, start, self._source.layout, self._n_jobs)
         result, checksum = self._source.scan(checked, purpose)
         if self._checksum not in (None, checksum):
             raise changed("it has as many rows as before, but other values")
@@ -39,7 +39,7 @@ class NumberSource:
         return result
 
 
-class _Checked:
+class _Converter:
     """Converts the chunks for another accumulator, and sums their rows' hashes."""
 
     def __init__(
@@ -57,8 +57,9 @@ class _Checked:
         self._inner.add(Chunk(rows, first_id, frame))
 
     def merge(self, result: tuple[Any, int]) -> None:
-        self._inner.merge(result[0])
-        self._checksum += result[1]
+        inner_result, checksum = result
+        self._inner.merge(inner_result)
+        self._checksum += checksum
 
     def finish(self) -> tuple[Any, int]:
         return self._inner.finish(), self._checksum % 2**64
@@ -116,6 +117,6 @@ def _first_non_number(column: pd.Series) -> int | None:
         return None
     values, numbers = column.tolist(), (Real, Decimal, np.bool_)
     if all(issubclass(kind, numbers) for kind in set(map(type, values))):
-        return None
+        return None  # The usual case, without a loop in Python.
     is_other = column.notna() & np.array([not isinstance(v, numbers) for v in values])
     return int(is_other.argmax()) if is_other.any() else None

@@ -64,11 +64,11 @@ class Spill:
         low, middle, high = np.quantile(sample, [0.1, 0.5, 0.9], axis=0, method="lower")
         column = int(np.argmax(high / 2 - low / 2))
         split = float(middle[column])
-        if split == high[column]:
+        if split == high[column]:  # The highest values tie, so they all go above.
             split = float(np.nextafter(split, -np.inf))
         values = sample[:, column]
         if np.mean((values > split - margin) & (values <= split + margin)) > 0.25:
-            margin = 0
+            margin = 0  # Too many rows would go to both halves.
 
         low, high = (corner.copy() for corner in self._region)
         low[column], high[column] = max(low[column], split), min(high[column], split)

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
+from scipy.spatial import KDTree
 
 from skoutlier import CellDBOutlier
 from skoutlier.external import find_db_outliers
@@ -25,6 +26,12 @@ def assert_as_in_memory(found, X, **parameters):
     if len(worst):
         assert_allclose(found["outlier_score"], -detector.score_samples(X[worst]))
     assert found.attrs["radius"] == pytest.approx(detector.radius_)
+    if detector.method == "exact":  # The two share their passes, so SciPy checks both.
+        radius, k = found.attrs["radius"] * (1 + 1e-9), found.attrs["max_count"] + 1
+        tree = KDTree(X)
+        within, _ = tree.query(X, [k], distance_upper_bound=radius + 1e-100)
+        assert set(found.index) == set(np.flatnonzero(np.isinf(within)))
+        assert_allclose(found["outlier_score"], tree.query(X[worst], [k])[0][:, 0])
 
 
 class Chunks:
@@ -311,7 +318,7 @@ def test_no_outliers_gives_an_empty_frame(frame):
         (np.inf, float, "infinity"),
     ],
 )
-def test_a_gap_is_named_by_column_and_key(frame, tmp_path, stored, value, dtype, words):
+def test_a_bad_value_is_named_by_its_key(frame, tmp_path, stored, value, dtype, words):
     frame["b c"] = frame["b c"].round().astype(dtype)
     frame.loc[12_345, "b c"] = value
     frame.to_parquet(tmp_path / "rows.parquet", row_group_size=5000)

@@ -51,8 +51,8 @@ def test_a_small_source_gives_the_detectors_own_reasons(name):
     X = cloud_and_planted(n_rows=300)
     detector = make(name)
     found = find_outliers(in_chunks(X, 70), detector, top=8)
-    twin = make(name) if hasattr(detector, "predict") else for_new_rows(name)
-    assert_frame_equal(found, twin.fit(X).reasons(X, top=8))
+    fresh = make(name) if hasattr(detector, "predict") else for_new_rows(name)
+    assert_frame_equal(found, fresh.fit(X).reasons(X, top=8))
     assert not hasattr(detector, "offset_")
 
 

@@ -10,13 +10,16 @@ import pytest
 import sqlalchemy as sa
 from numpy.testing import assert_allclose, assert_array_equal
 from packaging.version import parse
+from scipy.spatial import KDTree
 
-from skoutlier import CellDBOutlier, KNNDetector
+from skoutlier import KNNDetector
 from skoutlier.external import find_db_outliers, find_outliers
 
 X = np.random.default_rng(0).normal(0, 100, (3000, 3)).round(2)
 X[:, 0] = X[:, 0].round()
-DETECTOR = CellDBOutlier(radius=80)
+# With M = 10 and the radius 80: the scores, and the outliers, worst first.
+SCORES = KDTree(X).query(X, [11])[0][:, 0]
+WORST = np.argsort(-SCORES, kind="stable")[: (SCORES > 80).sum()]
 
 
 pytestmark = [
@@ -84,11 +87,10 @@ def fill(engine, name="readings", columns=("id", "a", "b", "c")):
 
 
 def assert_found(found, first_key):
-    worst = DETECTOR.fit(X).outlier_indices_
-    assert len(worst) > 10
-    assert_array_equal(found.index, first_key + worst)
-    assert_array_equal(found.iloc[:, :3], X[worst])
-    assert_allclose(found["outlier_score"], DETECTOR.outlier_scores_[worst])
+    assert len(WORST) > 10
+    assert_array_equal(found.index, first_key + WORST)
+    assert_array_equal(found.iloc[:, :3], X[WORST])
+    assert_allclose(found["outlier_score"], SCORES[WORST])
 
 
 def test_integer_numeric_and_double_columns(engine, monkeypatch):
@@ -274,16 +276,15 @@ def test_without_a_primary_key_rows_count_as_stored_despite_an_index(engine):
 
 def test_keys_come_as_they_are_stored(engine):
     fill(engine)
-    worst = DETECTOR.fit(X).outlier_indices_
     # SQLite's dates are often whole numbers.
     kind = "DATETIME" if engine.name == "sqlite" else "BIGINT"
     execute(engine, f"ALTER TABLE readings ADD COLUMN stamp {kind}")
     execute(
         engine,
-        f"UPDATE readings SET stamp = {2**60} + id WHERE id != {1000 + worst[0]}",
+        f"UPDATE readings SET stamp = {2**60} + id WHERE id != {1000 + WORST[0]}",
     )
     found = find_db_outliers(engine, table="readings", key="stamp", radius=80)
-    assert list(found.index) == [None, *(2**60 + 1000 + worst[1:])]
+    assert list(found.index) == [None, *(2**60 + 1000 + WORST[1:])]
 
 
 @pytest.mark.parametrize(

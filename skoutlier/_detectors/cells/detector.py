@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from skoutlier._core.types import Array, Rows, Table
-from skoutlier._detectors.cells.grid import CellGrid
+from skoutlier._detectors.cells.grid import CellGrid, count_cells
 from skoutlier._detectors.cells.passes import Passes
 from skoutlier._detectors.cells.probabilistic import RedShares
 from skoutlier._detectors.cells.rule import Rule, Settings
@@ -142,7 +142,7 @@ class CellDBOutlier(BaseDetector):
         return np.where(scorer.flags(rows), -1, 1)
 
     def _settings(self) -> Settings:
-        return Settings(*(getattr(self, name) for name in Settings._fields))
+        return Settings(**{name: getattr(self, name) for name in Settings._fields})
 
     def _check_parameters(self) -> None:
         self._settings().check()
@@ -188,9 +188,11 @@ class CellDBOutlier(BaseDetector):
         rule = Rule(float(definition["radius"]), int(definition["max_count"]))
         if X.shape[1] != self.n_features_in_ or not min(rule) >= 0:
             raise ValueError("The rows, radius or count do not fit the model.")
-        scorer = self._scorer = Scorer(X, rule, None, self.n_jobs)
+        red_shares = None
         if definition["is_estimated"]:
-            scorer.red_shares = RedShares.of(scorer.count_cells(), rule, self.n_jobs)
+            cells = count_cells(ArraySource(X), rule.radius, self.n_jobs)
+            red_shares = RedShares.of(cells, rule, self.n_jobs)
+        self._scorer = Scorer(X, rule, red_shares, self.n_jobs)
         self.radius_, self.max_count_ = rule
         self.outlier_indices_ = definition["outlier_indices"]
 
@@ -201,7 +203,7 @@ class CellDBOutlier(BaseDetector):
         return self._scorer
 
     def _sample_inliers(self, X: Rows) -> None:
-        """Leave this to the first reasons: it would add a fifth to the quickest fits."""
+        """Do nothing: ``_findings`` samples on first use, which keeps ``fit`` quick."""
 
     def _findings(self, X: Table) -> list[Finding]:
         self._inliers = self._inliers or super()._sample_inliers(self._scorer.X)
@@ -215,7 +217,7 @@ class CellDBOutlier(BaseDetector):
 
 
 def _score_all(X: Array, settings: Settings) -> tuple[Scorer, Array]:
-    """Return what the passes would: a scorer, and the outliers, worst first."""
+    """Score every row in one search. The radius and outliers equal those of the passes."""
     max_count, n_jobs = settings.count_for(len(X)), settings.n_jobs
     scorer = Scorer(X, Rule(np.inf, max_count), None, n_jobs)
     scores = scorer.training_scores

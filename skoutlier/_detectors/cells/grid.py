@@ -1,6 +1,7 @@
 """The grid of FindAllOutsM, with its red, pink and white cells."""
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,9 +30,15 @@ class CellGrid(NamedTuple):
     n_white: int
 
 
-class CellCounter:
-    """Counts the rows in each cell of the grid, up to ``capacity`` occupied cells."""
+def count_cells(
+    source: Any, radius: float, n_jobs: int | None, capacity: float = np.inf
+) -> CellTable:
+    """Count a source's rows in each cell of the grid, up to ``capacity`` cells."""
+    counter = partial(_CellCounter, radius, source.n_columns, capacity, n_jobs)
+    return source.scan(counter, "counting the cells")
 
+
+class _CellCounter:
     def __init__(
         self, radius: float, n_columns: int, capacity: float, n_jobs: int | None
     ) -> None:
@@ -43,7 +50,7 @@ class CellCounter:
         self._check_capacity()
 
     def merge(self, result: CellTable) -> None:
-        self._cells.add_cells(result.steps, result.counts)
+        self._cells.add_cells(result.coordinates, result.counts)
         self._check_capacity()
 
     def finish(self) -> CellTable:
@@ -61,7 +68,7 @@ class CellCounter:
 def sorted_cells(cells: CellTable, chosen: Array) -> CellTable:
     """Return the cells of a mask, sorted by their coordinates."""
     numbers = np.flatnonzero(chosen)
-    return cells.take(numbers[np.lexsort(cells.steps[numbers].T[::-1])])
+    return cells.take(numbers[np.lexsort(cells.coordinates[numbers].T[::-1])])
 
 
 def colour(cells: CellTable, max_count: int) -> CellGrid:
@@ -72,14 +79,14 @@ def colour(cells: CellTable, max_count: int) -> CellGrid:
     red = cells.is_red(max_count)
     pink = np.zeros_like(red)
     if red.any() and cells.side:
-        others = np.flatnonzero(~red & np.isfinite(cells.steps).all(axis=1))
-        steps_to_red, _ = KDTree(cells.steps[red]).query(
-            cells.steps[others], p=np.inf, distance_upper_bound=1.5
+        others = np.flatnonzero(~red & np.isfinite(cells.coordinates).all(axis=1))
+        steps_to_red, _ = KDTree(cells.coordinates[red]).query(
+            cells.coordinates[others], p=np.inf, distance_upper_bound=1.5
         )
         pink[others] = steps_to_red <= 1
     return CellGrid(
         side=cells.side,
-        corners=cells.steps * (cells.side or 1),
+        corners=cells.coordinates * (cells.side or 1),
         counts=cells.counts.copy(),
         colors=np.select([red, pink], ["red", "pink"], "white"),
         n_red=int(red.sum()),

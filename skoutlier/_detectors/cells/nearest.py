@@ -10,11 +10,12 @@ from skoutlier._detectors.cells.table import CellTable
 from skoutlier._neighbors import Metric, NeighborIndex, SearchOptions
 from skoutlier._neighbors.kdtree.within import Balls, query_blocks
 
-#: After reading this many of the tree's nodes and blocks, a row or a cell is kept.
-ROW_EFFORT, _CELL_EFFORT = 12, 256
+#: The test whether a row, or a cell, is near some query gives up after visiting this
+#: many nodes of the tree. The row or cell is then taken to be near.
+MAX_VISITS_PER_ROW, _MAX_VISITS_PER_CELL = 12, 256
 
 
-def build_index(
+def _build_index(
     chunks: list[Array], queries: Array, k: int, n_jobs: int | None
 ) -> NeighborIndex:
     """Index the rows of some chunks, at a scale that suits the queries too."""
@@ -33,8 +34,9 @@ def distances_to(
 class Queries:
     """Unique rows whose ``k`` nearest rows are wanted, themselves included.
 
-    All accumulators of a pass share this, read-only. A row further from each query than
-    its bound is skipped, and so is a whole red cell. With ``skip_red``, they all are.
+    All accumulators of a pass share this, read-only. Each query has an upper bound on its
+    k-th distance, and rows or whole red cells outside all of these balls are skipped.
+    With ``skip_red``, every red cell is skipped.
     """
 
     def __init__(
@@ -48,19 +50,22 @@ class Queries:
     ) -> None:
         self.table = CellTable(0, rows.shape[1])
         inverse = self.table.add(rows, n_jobs)
-        self.rows, self.k, self.red_cells = self.table.steps, k, red_cells
+        self.rows, self.k, self.red_cells = self.table.coordinates, k, red_cells
         self.balls = Balls(self.rows, n_jobs)
         self.bounds = np.empty(len(self.rows))
         self.bounds[inverse] = bounds
         #: Whether each red cell is searched. The last entry is for all other rows.
         self.is_near = np.append(np.zeros(red_cells.n_cells, bool), True)
-        if red_cells.n_cells and not skip_red:  # A red cell holds k rows or more.
+        if red_cells.n_cells and not skip_red:
+            # A red cell holds k rows or more, so the nearest one gives a bound too.
             centres, margin = red_cells.centres, red_cells.half_diagonal
-            index = build_index([centres], self.rows, 1, n_jobs)
+            index = _build_index([centres], self.rows, 1, n_jobs)
             to_centre = distances_to(index, self.rows, 1, n_jobs)[:, 0]
             self.bounds = np.minimum(self.bounds, to_centre + margin)
             limits = self.balls.limits(self.bounds + margin)
-            self.is_near[:-1] = self.balls.cover(centres, limits, _CELL_EFFORT, n_jobs)
+            self.is_near[:-1] = self.balls.cover(
+                centres, limits, _MAX_VISITS_PER_CELL, n_jobs
+            )
 
 
 class Matches(NamedTuple):
@@ -74,9 +79,9 @@ class Matches(NamedTuple):
 class NearestPass:
     """Pools the rows within some query's bound, and searches the pool when it fills.
 
-    A bound shrinks to the k-th distance so far, so ever fewer rows qualify. The result
-    is a table of k distances for each query, and the matches. Distances beyond a query's
-    first bound are upper bounds, and infinity stands for a row that does not exist.
+    After each search a bound shrinks to the k-th distance so far, so ever fewer rows
+    qualify. The result is a table of k distances for each query, and the matches. Those
+    distances that exceed a query's initial bound may be too high, or infinite.
     """
 
     def __init__(self, queries: Queries, capacity: int, n_jobs: int | None) -> None:
@@ -90,17 +95,15 @@ class NearestPass:
 
     def add(self, chunk: Chunk) -> None:
         queries = self._queries
-        if queries.red_cells.n_cells:
-            cells = queries.red_cells.find(chunk.rows, self._n_jobs)
-            near = np.flatnonzero(queries.is_near.take(cells))
-        else:
-            near = np.arange(len(chunk.rows))
+        cells = queries.red_cells.find(chunk.rows, self._n_jobs)
+        near = np.flatnonzero(queries.is_near.take(cells))
         rows = chunk.rows.take(near, axis=0)
-        # Ruling a row out costs as much as searching it, so it pays only for most rows.
-        probe = rows[:: 16 + len(rows) // 256].copy()
-        if 3 * self._cover(probe).sum() < len(probe):
-            covered = self._cover(rows)
-            near, rows = near[covered], rows.compress(covered, axis=0)
+        # Testing a row costs as much as searching it, so that is done only where a
+        # sample shows that the test drops two thirds of them.
+        sample = rows[:: 16 + len(rows) // 256].copy()
+        if 3 * self._in_balls(sample).sum() < len(sample):
+            inside = self._in_balls(rows)
+            near, rows = near[inside], rows.compress(inside, axis=0)
 
         equal = queries.table.find(rows, self._n_jobs)
         if len(seen := near[equal >= 0]):
@@ -116,21 +119,24 @@ class NearestPass:
             self._limits = queries.balls.limits(bounds)
 
     def merge(self, result: tuple[Array, list[Matches]]) -> None:
-        for block in query_blocks(*self._distances.shape):
-            self._keep_least(block, result[0][block])
-        self._matches += result[1]
+        distances, matches = result
+        for block in query_blocks(*distances.shape):
+            self._keep_least(block, distances[block])
+        self._matches += matches
 
     def finish(self) -> tuple[Array, list[Matches]]:
         self._search_pool()
         return self._distances, self._matches
 
-    def _cover(self, rows: Array) -> Array:
-        return self._queries.balls.cover(rows, self._limits, ROW_EFFORT, self._n_jobs)
+    def _in_balls(self, rows: Array) -> Array:
+        return self._queries.balls.cover(
+            rows, self._limits, MAX_VISITS_PER_ROW, self._n_jobs
+        )
 
     def _search_pool(self) -> None:
         if self._pool:
             rows, k = self._queries.rows, self._queries.k
-            index = build_index(self._pool, rows, k, self._n_jobs)
+            index = _build_index(self._pool, rows, k, self._n_jobs)
             self._pool = []
             for block in query_blocks(len(rows), k):
                 self._keep_least(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.cells.grid import CellCounter
+from skoutlier._detectors.cells.grid import count_cells
 from skoutlier._detectors.cells.nearest import Matches, NearestPass, Queries
 from skoutlier._detectors.cells.probabilistic import RedShares
 from skoutlier._detectors.cells.pruning import CellPruner, Suspects, prune_in_tree
@@ -48,15 +48,14 @@ class Passes:
             red_shares = RedShares.of(self._count_cells(rule), rule, self._n_jobs)
         suspects = self._prune(rule, red_shares.cells if red_shares else None)
         matches, scores = self._score(suspects, rule, red_shares)
-        ids = np.concatenate([np.empty(0, int)] + [seen.ids for seen in matches])
-        worst = np.flatnonzero(scores > rule.radius)
-        worst = worst[np.lexsort([ids[worst], -scores[worst]])]
-        frames = [seen.frame for seen in matches]
-        return Outliers(rule, ids[worst], scores[worst], frames, red_shares)
+        ids = np.concatenate([np.empty(0, int)] + [match.ids for match in matches])
+        outliers = np.flatnonzero(scores > rule.radius)
+        outliers = outliers[np.lexsort([ids[outliers], -scores[outliers]])]
+        frames = [match.frame for match in matches]
+        return Outliers(rule, ids[outliers], scores[outliers], frames, red_shares)
 
     def _count_cells(self, rule: Rule) -> CellTable:
-        counter = partial(CellCounter, rule.radius, self._n_columns, np.inf)
-        return self._source.scan_in_parallel(counter, self._n_jobs)
+        return count_cells(self._source, rule.radius, self._n_jobs)
 
     def _prune(self, rule: Rule, fixed_cells: CellTable | None) -> Suspects:
         pruner = partial(CellPruner, rule, self._n_columns, fixed_cells)
@@ -99,7 +98,7 @@ class Passes:
         k = rule.max_count + 1 if has_enough else 1
         rows, bounds, red_cells = suspects
         matches, scores = [], [np.empty(0)]
-        for batch in self._batches(rows, k) if rule.max_count else []:
+        for batch in self._batches(rows, k):
             queries = Queries(
                 rows[batch], bounds[batch], k, red_cells, self._n_jobs, bool(red_shares)
             )
@@ -108,8 +107,8 @@ class Passes:
             if red_shares:
                 by_query = red_shares.scores(queries.rows, distances, self._n_jobs)
             matches += found
-            scores += [by_query[seen.queries] for seen in found]
-            del queries, distances, by_query  # Before the next batch's are made.
+            scores += [by_query[match.queries] for match in found]
+            del queries, distances, by_query  # Keep one batch in memory at a time.
         return matches, rule.snap(np.concatenate(scores))
 
     def _batches(self, rows: Array, k: int) -> list[Array]:

@@ -24,8 +24,11 @@ class RedShares:
 
     def __init__(self, cells: CellTable, n_jobs: int | None) -> None:
         self.cells = cells
-        self._tree, order = build_tree(cells.steps + 0.5, n_jobs)
-        self._centres, self._counts = cells.steps[order] + 0.5, cells.counts[order]
+        self._tree, order = build_tree(cells.coordinates + 0.5, n_jobs)
+        self._centres, self._counts = (
+            cells.coordinates[order] + 0.5,
+            cells.counts[order],
+        )
         self._index = NeighborIndex(
             self._centres, 1, None, SearchOptions(n_jobs=n_jobs)
         )
@@ -36,60 +39,55 @@ class RedShares:
         red_cells = sorted_cells(cells, cells.is_red(rule.max_count))
         return cls(red_cells, n_jobs) if red_cells.n_cells and cells.side else None
 
-    def outside(self, rows: Array, n_jobs: int | None) -> Array:
-        """Say which rows lie in no red cell."""
-        return self.cells.find(rows, n_jobs) < 0
-
     def scores(self, rows: Array, distances: Array, n_jobs: int | None) -> Array:
         """Return the distance at which each row's count passes M.
 
         ``distances`` are those to the M + 1 nearest rows outside red cells, rising. A
         row that is neither among those nor in a red cell counts itself.
         """
-        is_new = (distances[:, 0] > 0) & self.outside(rows, n_jobs)
-        allowed, side = distances.shape[1] - 1 - is_new, self.cells.side
-        scores = distances[np.arange(len(rows)), allowed]
+        is_new = (distances[:, 0] > 0) & (self.cells.find(rows, n_jobs) < 0)
+        n_others = distances.shape[1] - 1 - is_new
         with np.errstate(over="ignore"):
-            points, steps = rows / side, distances / side
-        # From this far, all red cells are as good as at the origin.
-        far = np.abs(points).max(axis=1) > 1e100
-        beyond = np.hypot.reduce(rows[far], axis=1)
-        scores[far] = np.minimum(scores[far], np.abs(beyond))
+            points, in_sides = rows / self.cells.side, distances / self.cells.side
+            # Where squares would overflow, the red cells are as good as at the origin.
+            scores = np.abs(np.hypot.reduce(rows, axis=1))
+        if len(near := np.flatnonzero(np.abs(points).max(axis=1) <= 1e100)):
+            to_centre = distances_to(self._index, points[near], 1, n_jobs)[:, 0].copy()
 
-        near = np.flatnonzero(~far)
-        if len(near):
-            points, steps, allowed = points[near], steps[near], allowed[near]
-            found = distances_to(self._index, points, 1, n_jobs)[:, 0].copy()
-            given = self._tree, self._centres, self._counts
-            map_chunks(
-                lambda a, b: _solve(
-                    *given, points[a:b], steps[a:b], allowed[a:b], found[a:b]
-                ),
-                len(points),
-                256,
-                n_jobs,
-            )
-            scores[near] = np.minimum(scores[near], found * side)
-        return scores
+            def solve(start: int, stop: int) -> Array:
+                some = near[start:stop]
+                return _bisect_scores(
+                    self._tree,
+                    self._centres,
+                    self._counts,
+                    points[some],
+                    in_sides[some],
+                    n_others[some],
+                    to_centre[start:stop],
+                )
+
+            solved = np.concatenate(map_chunks(solve, len(near), 256, n_jobs))
+            scores[near] = solved * self.cells.side
+        return np.minimum(scores, distances[np.arange(len(rows)), n_others])
 
 
 @kernel
-def _solve(
+def _bisect_scores(
     tree: Tree,
     centres: Array,
     counts: Array,
     points: Array,
     distances: Array,
-    allowed: Array,
-    found: Array,
-) -> None:
-    """Turn ``found`` from the distance to the nearest centre into the score."""
+    n_others: Array,
+    to_centre: Array,
+) -> Array:
+    """Return the radius at which each point's estimated count passes ``n_others``."""
     half_diagonal = np.sqrt(points.shape[1]) / 2
-    cells = np.empty(len(counts), np.int64)
-    least, most = np.empty(len(counts)), np.empty(len(counts))
+    scores, cells = np.empty(len(points)), np.empty(len(counts), np.int64)
+    d_min, d_max = np.empty(len(counts)), np.empty(len(counts))
     for i in range(len(points)):
         # The nearest red cell alone has more than enough rows.
-        low, high = 0.0, min(found[i] + half_diagonal, distances[i, allowed[i]])
+        low, high = 0.0, min(to_centre[i] + half_diagonal, distances[i, n_others[i]])
         n_cells = 0
         for cell in cells[: list_within(tree, points, i, high + half_diagonal, cells)]:
             inner = outer = 0.0
@@ -98,15 +96,16 @@ def _solve(
                 inner += max(offset - 0.5, 0) ** 2
                 outer += (offset + 0.5) ** 2
             if inner < high * high:
-                least[n_cells], most[n_cells] = np.sqrt(inner), np.sqrt(outer)
+                d_min[n_cells], d_max[n_cells] = np.sqrt(inner), np.sqrt(outer)
                 cells[n_cells] = cell
                 n_cells += 1
         for _ in range(48):
-            middle = (low + high) / 2
-            count = float(np.searchsorted(distances[i], middle, side="right"))
+            radius = (low + high) / 2
+            count = float(np.searchsorted(distances[i], radius, side="right"))
             for j in range(n_cells):
-                if middle > least[j]:
-                    share = (middle - least[j]) / (most[j] - least[j])
+                if radius > d_min[j]:
+                    share = (radius - d_min[j]) / (d_max[j] - d_min[j])
                     count += counts[cells[j]] * min(share, 1)
-            low, high = (low, middle) if count > allowed[i] else (middle, high)
-        found[i] = high
+            low, high = (low, radius) if count > n_others[i] else (radius, high)
+        scores[i] = high
+    return scores

@@ -28,7 +28,8 @@ class CellPruner:
     """Counts rows by cell, drops those in red cells, and pools the others.
 
     Cells have the radius as their diagonal: the widest whose rows are all neighbours.
-    ``fixed_cells`` replaces them: the rows in those are dropped, and no others.
+    The probabilistic method has counted its own red cells, and passes them as
+    ``fixed_cells``. The rows in those are dropped, and nothing is counted.
     """
 
     def __init__(
@@ -51,7 +52,7 @@ class CellPruner:
 
     def merge(self, result: Suspects) -> None:
         if not self._is_fixed:
-            self._cells.add_cells(result.red_cells.steps, result.red_cells.counts)
+            self._cells.add_cells(result.red_cells.coordinates, result.red_cells.counts)
         self._pool.append(result.rows)
 
     def finish(self) -> Suspects:
@@ -59,12 +60,12 @@ class CellPruner:
         rows = self._drain()
         return Suspects(rows, np.broadcast_to(np.inf, len(rows)), self._cells)
 
-    def _keep_red_cells(self, most: int | None = None) -> None:
-        """Forget all but the red cells, or all but the ``most`` fullest of those."""
+    def _keep_red_cells(self, limit: int | None = None) -> None:
+        """Forget all but the red cells, or all but the ``limit`` fullest of those."""
         if not self._is_fixed:
             red = np.flatnonzero(self._cells.is_red(self._rule.max_count))
-            if most is not None and len(red) > most:
-                red = red[np.argpartition(-self._cells.counts[red], most)[:most]]
+            if limit is not None and len(red) > limit:
+                red = red[np.argpartition(-self._cells.counts[red], limit)[:limit]]
             self._cells = self._cells.take(red)
 
     def _outside_red(self, rows: Array, cells: Array | None = None) -> Array:
@@ -76,7 +77,7 @@ class CellPruner:
         pool, self._pool = self._pool, []
         if len(pool) == 1:
             return pool[0]
-        for i, rows in enumerate(pool):
+        for i, rows in enumerate(pool):  # In place, to free each part as it shrinks.
             pool[i] = self._outside_red(rows)
         return np.concatenate([np.empty((0, self._n_columns)), *pool])
 

@@ -73,21 +73,21 @@ class Settings(NamedTuple):
             max_count = _count_from(self.far_fraction, n_rows)
         if self.is_auto and n_rows == 1:
             raise ValueError("radius='auto' needs two rows or more, got n_samples = 1.")
-        # Unless a row's M nearest leave some rows out, each score is a distance to an
-        # outlier, and none stands out.
-        most = max((n_rows - 1) // 2, n_rows - 11, 1)
-        if not self.is_auto or max_count <= most:
+        # If a row's M nearest include the outliers, all scores are large and none stands
+        # out. So M leaves out ten rows, or half of them in a tiny table.
+        limit = max(n_rows - 11, (n_rows - 1) // 2, 1)
+        if not self.is_auto or max_count <= limit:
             return max_count
         warnings.warn(
             f"max_count ({max_count}) is too large for {n_rows} rows, so it is set to "
-            f"{most}.",
+            f"{limit}.",
             stacklevel=2,
         )
-        return most
+        return limit
 
 
 def _count_from(far_fraction: float, n_rows: int) -> int:
-    """Return floor(N * (1 - p)) for the p that was meant, rather than its float."""
+    """Return floor(N * (1 - p)) for the decimal p: 1000 * (1 - 0.9) is 100, not 99."""
     if isinstance(far_fraction, np.floating):
         far_fraction = float(str(far_fraction))
     max_count = min(math.floor(n_rows * (1 - far_fraction + 4e-16)), n_rows - 1)

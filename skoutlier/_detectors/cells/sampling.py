@@ -25,14 +25,15 @@ class Sample(NamedTuple):
 
     def radius(self, scores: Array, n_rows: int) -> float:
         """Return the automatic threshold, given the scores of the sample's rows."""
-        # A much repeated row would swamp the sample or be missed. Such rows score zero,
-        # so all the rows that the positive scores do not account for count as zeros.
+        # A row with many duplicates would swamp the sample, or be missed by it. Such rows
+        # score zero, so their number is estimated as the expected size of the sample
+        # less the rows with a positive score.
         scores = np.sort(scores.repeat(np.where(scores > 0, self.counts, 0)))
         n_zeros = np.clip(round(n_rows * self.share) - len(scores), 0, 2**20)
         scores = np.concatenate([np.zeros(n_zeros), scores])
         if self.share == 1:
             return automatic_threshold(scores)
-        # The lower cap leaves room for the sample's error, and bounds the time.
+        # Flagging fewer rows leaves room for sampling error, and bounds the time.
         return automatic_threshold(scores, max_share=0.01)
 
 
@@ -61,16 +62,12 @@ class HashSampler:
             np.concatenate, zip(self._sample[:4], result[:4], strict=True)
         )
         hashes, inverse = np.unique(hashes, return_inverse=True)
-        positions = np.empty(len(hashes), np.int64)
+        positions = np.empty(len(hashes), np.int64)  # return_index would sort slower.
         positions[inverse] = np.arange(len(inverse))
-        kept = slice(self._size)
-        self._sample = Sample(
-            rows[positions[kept]],
-            ids[positions[kept]],
-            np.bincount(inverse, counts)[kept].astype(int),
-            hashes[kept],
-            float(hashes[kept][-1]) / 2**64 if len(hashes) >= self._size else 1.0,
-        )
+        positions, hashes = positions[: self._size], hashes[: self._size]
+        counts = np.bincount(inverse, counts)[: self._size].astype(int)
+        share = float(hashes[-1]) / 2**64 if len(hashes) == self._size else 1.0
+        self._sample = Sample(rows[positions], ids[positions], counts, hashes, share)
 
     def finish(self) -> Sample:
         return self._sample

@@ -1,17 +1,16 @@
 """Scores, labels and explanations for any rows, against training rows in memory."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.cells.grid import CellCounter, CellGrid, colour
-from skoutlier._detectors.cells.nearest import ROW_EFFORT, distances_to
+from skoutlier._detectors.cells.grid import CellGrid, colour, count_cells
+from skoutlier._detectors.cells.nearest import MAX_VISITS_PER_ROW, distances_to
 from skoutlier._detectors.cells.probabilistic import RedShares
 from skoutlier._detectors.cells.rule import Rule
 from skoutlier._detectors.cells.source import ArraySource
-from skoutlier._detectors.cells.table import CellTable
 from skoutlier._detectors.k_distances import knn_distances
 from skoutlier._neighbors import Metric, NeighborIndex, SearchOptions
 from skoutlier._neighbors.kdtree.within import Balls, RadiusCounter, query_blocks
@@ -48,7 +47,8 @@ class Scorer:
     def calibration_scores(self) -> Array:
         """The scores that the training rows would have as new rows, rising.
 
-        A new row is taken for its duplicate if it has one, which then does not count.
+        They differ for rows with duplicates. Held out, such a row would still equal a
+        training row, and would be counted in its place rather than beside it.
         """
         scores = self.training_scores.copy()
         if not self.red_shares and 0 < self._count < len(self.X):
@@ -60,18 +60,15 @@ class Scorer:
 
     @cached_property
     def grid(self) -> CellGrid:
-        return colour(self.count_cells(), self.rule.max_count)
-
-    def count_cells(self) -> CellTable:
-        counter = partial(CellCounter, self.rule.radius, self.X.shape[1], np.inf)
-        return ArraySource(self.X).scan_in_parallel(counter, self.n_jobs)
+        cells = count_cells(ArraySource(self.X), self.rule.radius, self.n_jobs)
+        return colour(cells, self.rule.max_count)
 
     def scores(self, X: Array) -> Array:
         """Return each row's distance to its M-th nearest other. A new row counts itself."""
-        scores, k, n_jobs = np.zeros(len(X)), self._count + 1, self.n_jobs
         if self.red_shares:
             return self.rule.snap(self._estimated_scores(X, self.red_shares))
-        index = self._index_for(X)
+        index, k, n_jobs = self._index_for(X), self._count + 1, self.n_jobs
+        scores = np.empty(len(X))
         for block in query_blocks(len(X), k):
             lists = index.query(index.transform(X[block]), k, n_jobs)
             is_new = (lists.distances[lists.starts[:-1]] > 0).astype(np.int32)
@@ -95,8 +92,9 @@ class Scorer:
             points = index.transform(X[block])
             lists = index.query(points, k, self.n_jobs)
             is_new = lists.distance_at(0) > 0
-            for chosen, n_nearest in (is_new, max(k - 1, 1)), (~is_new, k):
-                if len(which := np.flatnonzero(chosen)):
+            # A training row is the first in its own list, so it takes one more.
+            for group, n_nearest in [(is_new, max(k - 1, 1)), (~is_new, k)]:
+                if len(which := np.flatnonzero(group)):
                     contributions[block][which] = neighbor_offsets(
                         index, points[which], lists.take(which), n_nearest, self.n_jobs
                     )
@@ -137,6 +135,7 @@ class Scorer:
         k, n_jobs = self._count + 1, self.n_jobs
         step = int((len(self.X) / (k * len(X) + 1000)) ** 0.5)
         is_early = "_index" not in vars(self) and self._n_scans < _MOST_SCANS
+        # The scan squares distances, so it cannot take rows that the metric must rescale.
         if not (is_early and step >= 8 and len(X) and self._metric.scale == 1):
             return self._index
         self._n_scans += 1
@@ -145,7 +144,7 @@ class Scorer:
         balls = Balls(X, n_jobs)
         limits = balls.limits(bounds[:, -1])
         near = [
-            rows.compress(balls.cover(rows, limits, ROW_EFFORT, n_jobs), axis=0)
+            rows.compress(balls.cover(rows, limits, MAX_VISITS_PER_ROW, n_jobs), axis=0)
             for rows, _, _ in ArraySource(self.X).chunks()
         ]
         return self._new_index(np.concatenate(near))
@@ -165,8 +164,8 @@ class Scorer:
     @cached_property
     def _index_outside_red(self) -> NeighborIndex | None:
         assert self.red_shares is not None
-        outside, chunks = self.red_shares.outside, ArraySource(self.X).chunks()
-        rows = np.concatenate([r[outside(r, self.n_jobs)] for r, _, _ in chunks])
+        cells = self.red_shares.cells.find(self.X.astype(np.float64), self.n_jobs)
+        rows = self.X[cells < 0].astype(np.float64)
         return self._new_index(rows) if len(rows) else None
 
     @cached_property

@@ -50,15 +50,16 @@ class ArraySource:
         return accumulator.finish()
 
     def scan_in_parallel(
-        self, start: Callable[..., Accumulator[Result]], n_jobs: int | None
+        self, start: Callable[[int | None], Accumulator[Result]], n_jobs: int | None
     ) -> Result:
         """Give each of joblib's threads a partition, for a pass that needs no row ids.
 
         ``start`` takes the number of threads that its accumulator may use.
         """
-        if self._X.size < 2 * _LEAST_PARTITION:
+        n_partitions = self._X.size // _LEAST_PARTITION
+        if n_partitions < 2:
             return self.scan(lambda: start(n_jobs))
-        n_threads = min(thread_count(n_jobs), self._X.size // _LEAST_PARTITION)
+        n_threads = min(thread_count(n_jobs), n_partitions)
         results = joblib.Parallel(n_threads, require="sharedmem")(
             joblib.delayed(ArraySource(rows).scan)(lambda: start(1))
             for rows in np.array_split(self._X, n_threads)

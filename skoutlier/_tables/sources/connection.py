@@ -49,12 +49,10 @@ def _parse(text: str | sa.URL) -> sa.URL:
     """Parse a URL. SQLAlchemy's own errors would quote the password."""
     with suppress(sa.exc.ArgumentError, ValueError):
         url = sa.make_url(text)
-        # After an @ in a password, the rest of it would be taken for the host.
-        if (
-            url is text
-            or not url.password
-            or str(text).split(":", 2)[2].count("@") == 1
-        ):
+        if url is text or not url.password:
+            return url
+        # With a second @, the rest of the password would be taken for the host.
+        if str(text).split(":", 2)[2].count("@") == 1:
             return url
     raise ValueError(
         "With table=, the source must be a database URL, such as "

@@ -76,6 +76,8 @@ class DaskSource(Source):
 
 
 class _Job:
+    """What every task of a pass needs. Dask sends it as one opaque object."""
+
     def __init__(self, start: Callable[[], Accumulator[Any]], layout: Layout) -> None:
         self.start, self.layout = start, layout
 

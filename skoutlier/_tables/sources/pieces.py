@@ -1,4 +1,8 @@
-"""Tables and streams of them as sources: pieces of any kind and size become chunks."""
+"""Tables in memory, and streams of them, as sources.
+
+A *piece* is a table as the user gives it, of any kind and size. It is cut into *chunks*:
+pandas DataFrames of a bounded size that hold the needed columns.
+"""
 
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from itertools import chain
@@ -126,6 +130,8 @@ def from_arrow(piece: Any, layout: Layout) -> pd.DataFrame:
 def _from_array(piece: Any, layout: Layout) -> pd.DataFrame:
     # pandas needs the machine's own byte order, and one value in each field.
     piece = piece.astype(piece.dtype.newbyteorder("="), copy=False)
-    if piece.dtype.names or layout.needed != list(range(piece.shape[1])):
-        piece = piece[layout.needed] if piece.dtype.names else piece[:, layout.needed]
+    if piece.dtype.names:
+        piece = piece[layout.needed]
+    elif layout.needed != list(range(piece.shape[1])):  # Selecting would copy.
+        piece = piece[:, layout.needed]
     return pd.DataFrame(piece, columns=layout.needed, copy=False)

@@ -52,8 +52,8 @@ class _RandomSampler(LowestRows):
 
 def sample_rows(source: Source, size: int, seed: int = 0) -> pd.DataFrame:
     """Draw ``size`` rows, or all if there are fewer, indexed by their positions."""
-    # Where the rows are counted, those beyond ten standard deviations of the lowest
-    # priorities are dropped at once, and never leave their worker.
+    # Priorities are uniform, so the highest in the sample is near size / n_rows. Rows
+    # ten standard deviations above that are dropped at once, and stay on their worker.
     n_rows = source.expected_rows()
     cutoff = (size + 10 * size**0.5 + 50) / n_rows if n_rows else 1.0
     sampler = partial(_RandomSampler, size, cutoff, seed)

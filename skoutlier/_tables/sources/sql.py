@@ -3,7 +3,7 @@
 import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from itertools import accumulate, chain, islice, takewhile
+from itertools import chain, islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -87,13 +87,15 @@ def _ids(table: sa.Table) -> list[str]:
         pattern = f"ix_.+_{re.escape(suffix)}"
         return any(re.fullmatch(pattern, str(index.name)) for index in table.indexes)
 
-    ids = list(table.primary_key) if len(table.primary_key) == 1 else []
-    if not len(table.primary_key):
+    if len(table.primary_key):
+        ids = list(table.primary_key) if len(table.primary_key) == 1 else []
+    else:
         names = [column.name for column in table.columns]
-        joined = accumulate(names, "{}_{}".format)
-        n_levels = [n for n, suffix in enumerate(joined, 1) if is_indexed(suffix)]
-        n_ids = max([len(list(takewhile(is_indexed, names))), *n_levels])
-        ids = list(table.columns)[:n_ids]
+        n_levels = len(list(takewhile(is_indexed, names)))
+        for n in range(n_levels + 1, len(names) + 1):
+            if is_indexed("_".join(names[:n])):
+                n_levels = n
+        ids = list(table.columns)[:n_levels]
     return [str(c.name) for c in ids if not isinstance(c.type, sa.Float)]
 
 
@@ -153,5 +155,8 @@ def _typed(values: Any, is_key: bool) -> pd.Series:
     if is_key and column.hasnans:
         return column
     column = column.infer_objects()
-    is_boxed = column.dtype == object and pd.api.types.infer_dtype(column) in _NUMBERS
-    return column.astype(float) if is_boxed and not is_key else column
+    if is_key or column.dtype != object:
+        return column
+    return (
+        column.astype(float) if pd.api.types.infer_dtype(column) in _NUMBERS else column
+    )
