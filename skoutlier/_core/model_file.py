@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import skoutlier
 from skoutlier._core.files import atomic_path
-from skoutlier._core.plain_values import Decoder, Encoder
+from skoutlier._core.plain_values import decode, encode
 from skoutlier._core.reasons import InlierSample
 
 FORMAT_VERSION = 1
@@ -68,16 +68,16 @@ def save(detector: Any, path: str | os.PathLike[str]) -> None:
     array([-7.])
     """
     check_is_fitted(detector)
-    encoder = Encoder(_describe)
+    model, arrays = encode(detector, _describe)
     manifest = {
         "format": _FORMAT,
         "format_version": FORMAT_VERSION,
         "written_by": skoutlier.__version__,
-        "model": encoder.encode(detector),
+        "model": model,
     }
     with atomic_path(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(_MANIFEST, json.dumps(manifest, allow_nan=False))
-        for number, array in enumerate(encoder.arrays):
+        for number, array in enumerate(arrays):
             with archive.open(f"{number}.npy", "w", force_zip64=True) as file:
                 np.lib.format.write_array(file, array, allow_pickle=False)
 
@@ -122,7 +122,7 @@ def load(path: str | os.PathLike[str]) -> Any:
                 return np.lib.format.read_array(member, allow_pickle=False)
 
         try:
-            return Decoder(read_array, _rebuild).decode(manifest["model"])
+            return decode(manifest["model"], read_array, _rebuild)
         except Exception as error:  # Whatever a part lacks, the cause is the file.
             raise ValueError(f"The model file {path} is damaged: {error}") from error
 
@@ -142,7 +142,9 @@ def _describe(estimator: BaseEstimator) -> dict[str, Any]:
     params = estimator.get_params(deep=False)
     if name in _FOREIGN:
         learnt = {k: v for k, v in state.items() if k[-1] == "_" and k[0] != "_"}
-        return {"class": name, "params": params, "attributes": learnt}
+        # What set_output chose decides whether the next step sees column names.
+        output = state.get("_sklearn_output_config", {}).get("transform")
+        return {"class": name, "params": params, "attributes": learnt, "output": output}
     if "_fitted_params" not in state:
         return {"class": name, "params": params}
     params = {
@@ -163,6 +165,8 @@ def _rebuild(description: dict[str, Any]) -> BaseEstimator:
         )
     estimator = kind(**description["params"])
     vars(estimator).update(description.get("attributes", {}))
+    if output := description.get("output"):
+        estimator.set_output(transform=output)
     if "definition" in description:
         common = description["common"]
         estimator._fitted_params = SimpleNamespace(**estimator.get_params(deep=False))

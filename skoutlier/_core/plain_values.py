@@ -6,6 +6,7 @@ A value that JSON lacks becomes an object with one key, which names its type.
 import datetime
 import decimal
 import math
+import re
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -16,129 +17,6 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from skoutlier._core.types import Array
-
-#: Values that are stored as their parts: the type, how to take a value apart,
-#: and how to put it together. A subclass comes before its base.
-_TYPES: dict[str, tuple[Any, Callable[..., Any], Callable[..., Any]]] = {
-    "NA": (type(pd.NA), lambda _: [], lambda: pd.NA),
-    "NaT": (type(pd.NaT), lambda _: [], lambda: pd.NaT),
-    "float": (float, lambda x: [str(x)], float),
-    "bytes": (bytes, lambda x: [x.hex()], bytes.fromhex),
-    "decimal": (decimal.Decimal, lambda x: [str(x)], decimal.Decimal),
-    "uuid": (uuid.UUID, lambda x: [str(x)], uuid.UUID),
-    "timestamp": (
-        datetime.datetime,
-        lambda x: [x.isoformat(), x.tzinfo and str(x.tzinfo)],
-        lambda text, zone: pd.Timestamp(text, tz=zone),
-    ),
-    "date": (datetime.date, lambda x: [x.isoformat()], datetime.date.fromisoformat),
-    "time": (datetime.time, lambda x: [x.isoformat()], datetime.time.fromisoformat),
-    "duration": (datetime.timedelta, lambda x: [str(pd.Timedelta(x))], pd.Timedelta),
-    "period": (pd.Period, lambda x: [str(x), x.freqstr], pd.Period),
-    "interval": (pd.Interval, lambda x: [x.left, x.right, x.closed], pd.Interval),
-    "tuple": (tuple, list, lambda *items: items),
-    "dict": (dict, lambda x: [list(item) for item in x.items()], lambda *x: dict(x)),
-    "random_state": (
-        np.random.RandomState,
-        lambda x: [x.get_state()],
-        lambda state: _random_state(state),
-    ),
-    "csr": (
-        sparse.csr_array | sparse.csr_matrix,
-        lambda x: [x.data, x.indices, x.indptr, x.shape],
-        lambda *parts: _csr(*parts),
-    ),
-    "categorical": (
-        pd.Categorical,
-        lambda x: [x.codes, x.categories, bool(x.ordered)],
-        pd.Categorical.from_codes,
-    ),
-    "multi_index": (
-        pd.MultiIndex,
-        lambda x: [x.get_level_values(level) for level in range(x.nlevels)],
-        lambda *levels: pd.MultiIndex.from_arrays(levels),
-    ),
-    "index": (
-        pd.Index,
-        lambda x: [_column(x), x.name],
-        lambda values, name: pd.Index(values, values.dtype, name=name),
-    ),
-    "frame": (
-        pd.DataFrame,
-        lambda x: [[_column(c) for _, c in x.items()], x.columns, x.index],
-        lambda *parts: _frame(*parts),
-    ),
-    "zoned_moments": (
-        pd.arrays.DatetimeArray,
-        lambda x: [np.asarray(x.tz_convert(None)), str(x.tz)],
-        lambda utc, zone: pd.array(utc).tz_localize("UTC").tz_convert(zone),
-    ),
-    "extension_array": (
-        pd.api.extensions.ExtensionArray,
-        lambda x: [list(x), str(x.dtype)],
-        lambda items, dtype: pd.array(items, dtype=dtype),
-    ),
-    "objects": (
-        np.ndarray,
-        lambda x: [x.ravel().tolist(), x.shape],
-        lambda items, shape: np.fromiter(items, object, len(items)).reshape(shape),
-    ),
-}
-
-
-class Encoder:
-    """Turns a value into JSON, and gathers its arrays in ``arrays``."""
-
-    def __init__(self, describe: Callable[[BaseEstimator], dict[str, Any]]) -> None:
-        self.arrays: list[Array] = []
-        self._describe = describe
-
-    def encode(self, value: Any) -> Any:
-        if isinstance(value, np.generic) and value.dtype.kind not in "mM":
-            value = value.item()
-        if value is None or isinstance(value, str | int):
-            return value
-        if isinstance(value, float) and math.isfinite(value):
-            return value
-        if isinstance(value, list):
-            return [self.encode(item) for item in value]
-        if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
-            self.arrays.append(np.asarray(value))
-            return {"array": len(self.arrays) - 1}
-        if isinstance(value, BaseEstimator):
-            parts = self._describe(value)
-            return {
-                "estimator": {key: self.encode(part) for key, part in parts.items()}
-            }
-        for name, (kind, take_apart, _) in _TYPES.items():
-            if isinstance(value, kind):
-                return {name: self.encode(take_apart(value))}
-        raise TypeError(f"A model file holds only data, and cannot hold {value!r}.")
-
-
-class Decoder:
-    """Undoes :class:`Encoder`."""
-
-    def __init__(
-        self,
-        read_array: Callable[[int], Array],
-        rebuild: Callable[[dict[str, Any]], BaseEstimator],
-    ) -> None:
-        self._read_array, self._rebuild = read_array, rebuild
-
-    def decode(self, value: Any) -> Any:
-        if isinstance(value, list):
-            return [self.decode(item) for item in value]
-        if not isinstance(value, dict):
-            return value
-        ((name, parts),) = value.items()
-        if name == "array":
-            return self._read_array(parts)[()]
-        if name == "estimator":
-            return self._rebuild(
-                {key: self.decode(part) for key, part in parts.items()}
-            )
-        return _TYPES[name][2](*self.decode(parts))
 
 
 def _column(values: Any) -> Any:
@@ -160,3 +38,127 @@ def _random_state(state: Any) -> np.random.RandomState:
     generator = np.random.RandomState()
     generator.set_state(state)
     return generator
+
+
+def _zone_name(zone: datetime.tzinfo) -> str:
+    """Return a name by which pandas finds a time zone, whichever library made it."""
+    if (offset := zone.utcoffset(None)) is not None:
+        return str(datetime.timezone(offset))
+    name = re.sub(r"tzfile\('(?:.*zoneinfo/)?(.*)'\)", r"\1", str(zone))  # dateutil's
+    try:
+        pd.Timestamp(0, tz=name)
+    except (KeyError, ValueError) as error:
+        raise TypeError(f"A model file cannot name the time zone {zone!r}.") from error
+    return name
+
+
+#: Values that are stored as their parts: the type, how to take a value apart,
+#: and how to put it together. A subclass comes before its base.
+_TYPES: dict[str, tuple[Any, Callable[..., Any], Callable[..., Any]]] = {
+    "NA": (type(pd.NA), lambda _: [], lambda: pd.NA),
+    "NaT": (type(pd.NaT), lambda _: [], lambda: pd.NaT),
+    "float": (float, lambda x: [str(x)], float),
+    "bytes": (bytes, lambda x: [x.hex()], bytes.fromhex),
+    "decimal": (decimal.Decimal, lambda x: [str(x)], decimal.Decimal),
+    "uuid": (uuid.UUID, lambda x: [str(x)], uuid.UUID),
+    "timestamp": (
+        datetime.datetime,
+        lambda x: [x.isoformat(), x.tzinfo and _zone_name(x.tzinfo)],
+        lambda text, zone: pd.Timestamp(text, tz=zone),
+    ),
+    "date": (datetime.date, lambda x: [x.isoformat()], datetime.date.fromisoformat),
+    "time": (datetime.time, lambda x: [x.isoformat()], datetime.time.fromisoformat),
+    "duration": (datetime.timedelta, lambda x: [str(pd.Timedelta(x))], pd.Timedelta),
+    "period": (pd.Period, lambda x: [str(x), x.freqstr], pd.Period),
+    "interval": (pd.Interval, lambda x: [x.left, x.right, x.closed], pd.Interval),
+    "tuple": (tuple, list, lambda *items: items),
+    "dict": (dict, lambda x: [list(item) for item in x.items()], lambda *x: dict(x)),
+    "random_state": (np.random.RandomState, lambda x: [x.get_state()], _random_state),
+    "csr": (
+        sparse.csr_array | sparse.csr_matrix,
+        lambda x: [x.data, x.indices, x.indptr, x.shape],
+        _csr,
+    ),
+    "categorical": (
+        pd.Categorical,
+        lambda x: [x.codes, x.categories, bool(x.ordered)],
+        pd.Categorical.from_codes,
+    ),
+    "multi_index": (
+        pd.MultiIndex,
+        lambda x: [x.get_level_values(level) for level in range(x.nlevels)],
+        lambda *levels: pd.MultiIndex.from_arrays(levels),
+    ),
+    "index": (
+        pd.Index,
+        lambda x: [_column(x), x.name],
+        lambda values, name: pd.Index(values, values.dtype, name=name),
+    ),
+    "frame": (
+        pd.DataFrame,
+        lambda x: [[_column(c) for _, c in x.items()], x.columns, x.index],
+        _frame,
+    ),
+    "zoned_moments": (
+        pd.arrays.DatetimeArray,
+        lambda x: [np.asarray(x.tz_convert(None)), _zone_name(x.tz)],
+        lambda utc, zone: pd.array(utc).tz_localize("UTC").tz_convert(zone),
+    ),
+    "extension_array": (
+        pd.api.extensions.ExtensionArray,
+        lambda x: [list(x), str(x.dtype)],
+        lambda items, dtype: pd.array(items, dtype=dtype),
+    ),
+    "objects": (
+        np.ndarray,
+        lambda x: [x.ravel().tolist(), x.shape],
+        lambda items, shape: np.fromiter(items, object, len(items)).reshape(shape),
+    ),
+}
+
+
+def encode(
+    value: Any, describe: Callable[[BaseEstimator], dict[str, Any]]
+) -> tuple[Any, list[Array]]:
+    """Return a value as JSON, and the arrays that this refers to by number."""
+    arrays: list[Array] = []
+
+    def visit(value: Any) -> Any:
+        if isinstance(value, np.generic) and value.dtype.kind not in "mM":
+            value = value.item()
+        if value is None or isinstance(value, str | int):
+            return value
+        if isinstance(value, float) and math.isfinite(value):
+            return value
+        if isinstance(value, list):
+            return [visit(item) for item in value]
+        if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+            arrays.append(np.asarray(value))
+            return {"array": len(arrays) - 1}
+        if isinstance(value, BaseEstimator):
+            return {"estimator": {k: visit(v) for k, v in describe(value).items()}}
+        for name, (kind, take_apart, _) in _TYPES.items():
+            if isinstance(value, kind):
+                return {name: visit(take_apart(value))}
+        raise TypeError(f"A model file holds only data, and cannot hold {value!r}.")
+
+    return visit(value), arrays
+
+
+def decode(
+    value: Any,
+    read_array: Callable[[int], Array],
+    rebuild: Callable[[dict[str, Any]], BaseEstimator],
+) -> Any:
+    """Undo :func:`encode`."""
+    if isinstance(value, list):
+        return [decode(item, read_array, rebuild) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((name, parts),) = value.items()
+    if name == "array":
+        return read_array(parts)[()]
+    if name == "estimator":
+        return rebuild({k: decode(v, read_array, rebuild) for k, v in parts.items()})
+    _, _, put_together = _TYPES[name]
+    return put_together(*decode(parts, read_array, rebuild))

@@ -1,3 +1,4 @@
+import io
 import json
 import pickle
 import zipfile
@@ -44,6 +45,13 @@ def assert_survives(detector, new, path):
     assert_array_equal(loaded.labels_, detector.labels_)
     public = [name for name in vars(detector) if not name.startswith("_")]
     assert [name for name in public if not hasattr(loaded, name)] == []
+
+
+def test_a_scaler_still_passes_on_the_column_names(path):
+    frame = pd.DataFrame(X).add_prefix("column ")
+    model = make_pipeline(StandardScaler(), IsolationForest())
+    save(model.set_output(transform="pandas").fit(frame), path)
+    assert_frame_equal(load(path)[0].transform(frame), model[0].transform(frame))
 
 
 def rewrite(path, change):
@@ -160,8 +168,15 @@ def test_only_listed_classes_are_built(path, name):
 
 
 def test_trees_that_point_outside_their_arrays_are_refused(path):
-    forest = IsolationForest().fit(X)
-    forest._nodes.left[0] = 10**9
-    save(forest, path)
+    def point_outside(manifest, members):
+        definition = dict(manifest["model"]["estimator"]["definition"]["dict"])
+        name = f"{definition['left']['array']}.npy"
+        left, changed = np.load(io.BytesIO(members[name])), io.BytesIO()
+        left[0] = 10**9
+        np.save(changed, left)
+        members[name] = changed.getvalue()
+
+    save(IsolationForest().fit(X), path)
+    rewrite(path, point_outside)
     with pytest.raises(ValueError, match="damaged.*do not exist"):
         load(path)

@@ -6,16 +6,17 @@ import uuid
 import numpy as np
 import pandas as pd
 import pytest
+from dateutil import tz
 from pandas.testing import assert_frame_equal
 
-from skoutlier._core.plain_values import Decoder, Encoder
+from skoutlier._core.plain_values import decode, encode
 
 
 def round_trip(value):
-    encoder = Encoder(describe=None)
-    text = json.dumps(encoder.encode(value), allow_nan=False)
-    assert not any(array.dtype.hasobject for array in encoder.arrays)
-    return Decoder(encoder.arrays.__getitem__, rebuild=None).decode(json.loads(text))
+    encoded, arrays = encode(value, describe=None)
+    text = json.dumps(encoded, allow_nan=False)
+    assert not any(array.dtype.hasobject for array in arrays)
+    return decode(json.loads(text), arrays.__getitem__, rebuild=None)
 
 
 @pytest.mark.parametrize(
@@ -51,6 +52,28 @@ def test_a_frame_comes_back_with_its_dtypes(index):
     }
     frame = pd.DataFrame(columns).set_axis(index)
     assert_frame_equal(round_trip(frame), frame)
+
+
+@pytest.mark.parametrize(
+    "zone",
+    [
+        tz.tzutc(),
+        tz.tzoffset(None, 3600),
+        tz.gettz("Europe/Berlin"),
+        dt.timezone(dt.timedelta(hours=1), "CET"),  # Without CET's summer time.
+    ],
+    ids=["utc", "offset", "file", "named offset"],
+)
+def test_any_librarys_time_zone_keeps_its_local_times(zone):
+    frame = pd.DataFrame({"at": pd.date_range("2024", periods=4, freq="QS", tz=zone)})
+    expected = [moment.isoformat() for moment in frame["at"]]
+    for moments in round_trip(frame)["at"], round_trip(list(frame["at"])):
+        assert [moment.isoformat() for moment in moments] == expected
+
+
+def test_a_time_zone_without_a_name_is_refused_when_saving():
+    with pytest.raises(TypeError, match="time zone"):
+        round_trip(dt.datetime(2024, 1, 1, tzinfo=tz.tzstr("AAA3BBB")))
 
 
 def test_code_is_refused():
