@@ -4,20 +4,15 @@ With -1 and 1, -1 is the outlier. Otherwise 0 or False is normal, and True or a 
 number is an outlier. Rows labelled NaN are left out.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
 from skoutlier._core.adapters import flagged_rows, outlier_scores
-from skoutlier._core.confusion import (
-    confusion,
-    has_both_kinds,
-    labelled,
-    matthews,
-    matthews_score,
-)
+from skoutlier._core.confusion import has_both_kinds, labelled, matthews_score
 from skoutlier._core.labels import read_labels, read_scores
 from skoutlier._core.types import Array, Table
 from skoutlier._core.validation import check_count, check_number
@@ -118,7 +113,7 @@ def f1_scorer(estimator: Any, X: Table, y: Any) -> float:
         rows it is 0, with a warning.
     """
     truth, flagged = labelled(y, flagged_rows(estimator, X))
-    return _count(truth, flagged).f1 if has_both_kinds(truth) else 0.0
+    return float(f1_score(truth, flagged)) if has_both_kinds(truth) else 0.0
 
 
 def mcc_scorer(estimator: Any, X: Table, y: Any, sample_weight: Any = None) -> float:
@@ -238,7 +233,12 @@ class OutlierReport:
     @property
     def mcc(self) -> float:
         """The Matthews correlation between the labels and the truth."""
-        return matthews(self.confusion_matrix)
+        counts = self.confusion_matrix.astype(float)
+        margins = counts.sum(axis=0).prod() * counts.sum(axis=1).prod()
+        agreement = (
+            self.true_alarms * self.true_normals - self.false_alarms * self.missed
+        )
+        return agreement / math.sqrt(margins or 1)
 
     def __str__(self) -> str:
         return (
@@ -289,14 +289,15 @@ def outlier_report(y_true: Any, y_pred: Any) -> OutlierReport:
     predicted = read_labels(y_pred, len(y_pred))
     if not predicted.known.all():
         raise ValueError("y_pred holds NaN, but must label every row.")
-    return _count(*labelled(y_true, predicted.outlier))
-
-
-def _count(truth: Array, flagged: Array) -> OutlierReport:
-    (passed, false), (missed, true) = confusion(truth, flagged).tolist()
-    return OutlierReport(true, false, missed, passed)
+    truth, flagged = labelled(y_true, predicted.outlier)
+    return OutlierReport(
+        true_alarms=int(np.sum(truth & flagged)),
+        false_alarms=int(np.sum(~truth & flagged)),
+        missed=int(np.sum(truth & ~flagged)),
+        true_normals=int(np.sum(~truth & ~flagged)),
+    )
 
 
 def _finite_scores(estimator: Any, X: Table) -> Array:
-    """scikit-learn's measures refuse infinity, and take differences of the scores."""
+    """Clip scores so that neither they nor their differences are infinite."""
     return outlier_scores(estimator, X).astype(float).clip(-8e307, 8e307)

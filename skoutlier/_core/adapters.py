@@ -13,13 +13,13 @@ from scipy import sparse
 from sklearn.base import is_outlier_detector
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_array, get_tags
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from skoutlier._core.reasons import InlierSample
 from skoutlier._core.sentences import Finding
 from skoutlier._core.types import Array, Rows, Table
-from skoutlier._numba.compiling import read_only
+from skoutlier._core.validation import as_floats
 from skoutlier._tables.frames import (
     column_names,
     count_rows,
@@ -32,10 +32,8 @@ from skoutlier._tables.frames import (
 
 def check_detector(estimator: Any) -> None:
     """Require an outlier detector that reads columns, or a Pipeline that ends in one."""
-    has_tags = hasattr(estimator, "__sklearn_tags__") and not isinstance(
-        estimator, type
-    )
-    if not (has_tags and is_outlier_detector(estimator)):
+    is_estimator = hasattr(type(estimator), "__sklearn_tags__")
+    if not (is_estimator and is_outlier_detector(estimator)):
         raise TypeError(
             "estimator must be an outlier detector with scikit-learn's API, or a "
             f"Pipeline that ends in one, got {estimator!r}."
@@ -203,38 +201,16 @@ class Explainer:
         # The detector saw an array, and calls its columns x0, x1 and so on.
         name_of = dict(zip(column_names(rows), names, strict=True))
 
-        def rename(name: Any) -> Any:
-            return name_of.get(name, name)
+        def rename(match: re.Match[str]) -> str:
+            return str(name_of.get(match[0], match[0]))
 
         return [
             finding._replace(
-                column=rename(finding.column),
-                reason=re.sub(r"\bx\d+\b", lambda x: str(rename(x[0])), finding.reason),
+                column=name_of.get(finding.column, finding.column),
+                reason=re.sub(r"\bx\d+\b", rename, finding.reason),
             )
             for finding in found
         ]
-
-
-def as_floats(X: Table) -> Rows:
-    """Return numbers that a detector has accepted as read-only floats, or as CSR."""
-    numbers = plain_numbers(X)
-    if numbers is not None:
-        dtype = np.float32 if numbers.dtype == np.float32 else np.float64
-        return read_only(np.ascontiguousarray(numbers, dtype))
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(float), np.nan)
-    rows = check_array(
-        to_pandas(X) if is_frame(X) else X,
-        accept_sparse="csr",
-        dtype=[np.float64, np.float32],
-        order="C",
-        copy=True,
-        ensure_all_finite=False,
-    )
-    if not sparse.issparse(rows):
-        return read_only(rows)
-    rows.sum_duplicates()
-    return sparse.csr_array(rows)
 
 
 def _offsets_from_nearest(rows: Rows, inliers: InlierSample) -> Rows:
@@ -245,11 +221,14 @@ def _offsets_from_nearest(rows: Rows, inliers: InlierSample) -> Rows:
     sample = inliers.rows
     if sparse.issparse(rows) != sparse.issparse(sample):
         rows = sparse.csr_array(rows) if sparse.issparse(sample) else rows.toarray()
-    rows, sample = (A * (1 / np.where(spans > 0, spans, 1)) for A in (rows, sample))
-    if sparse.issparse(rows):
-        rows, sample = rows.tocsr(), sample.tocsr()
-    for A in rows, sample:
-        np.nan_to_num(A.data if sparse.issparse(A) else A, copy=False)
+    weights = 1 / np.where(spans > 0, spans, 1)
+
+    def scaled(X: Rows) -> Rows:
+        X = (X * weights).tocsr() if sparse.issparse(X) else X * weights
+        np.nan_to_num(X.data if sparse.issparse(X) else X, copy=False)
+        return X
+
+    rows, sample = scaled(rows), scaled(sample)
     return (rows - sample[pairwise_distances_argmin(rows, sample)]) ** 2
 
 

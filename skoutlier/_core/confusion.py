@@ -1,6 +1,5 @@
 """Setting a detector's results against true labels."""
 
-import math
 import warnings
 from typing import Any
 
@@ -18,10 +17,10 @@ def labelled(y: Any, values: Array) -> tuple[Array, Array]:
 
 
 def has_both_kinds(truth: Array) -> bool:
-    """Warn of labels that cannot tell a good model from a bad one.
+    """Whether there are outliers and normal rows. If not, it warns.
 
-    An error or NaN would void the mean of every candidate, and a search would then
-    pick the first.
+    The scorers then return a constant. With an error or NaN in one fold, every candidate
+    of a grid search would get NaN, and the first would win.
     """
     if truth.any() and not truth.all():
         return True
@@ -37,23 +36,13 @@ def has_both_kinds(truth: Array) -> bool:
     return False
 
 
-def confusion(truth: Array, flagged: Array, weights: Array | None = None) -> Array:
-    """Return the counts, with the truth in rows and normal before outlier."""
-    return np.bincount(2 * truth + flagged, weights, minlength=4).reshape(2, 2)
-
-
-def matthews(counts: Array) -> float:
-    """The correlation of a confusion matrix; 0 if one of its margins is empty."""
-    (passed, false), (missed, true) = counts.tolist()
-    margins = math.prod([*counts.sum(0).tolist(), *counts.sum(1).tolist()])
-    return (true * passed - false * missed) / math.sqrt(margins or 1)
-
-
 def matthews_score(y: Any, flagged: Array, sample_weight: Any) -> float:
+    """Return the Matthews correlation over the rows whose label is known."""
+    from sklearn.metrics import matthews_corrcoef
+
+    if sample_weight is not None:
+        _, sample_weight = labelled(y, np.asarray(sample_weight))
     truth, flagged = labelled(y, flagged)
     if not has_both_kinds(truth):
         return 0.0
-    weights = (
-        None if sample_weight is None else labelled(y, np.asarray(sample_weight))[1]
-    )
-    return matthews(confusion(truth, flagged, weights))
+    return float(matthews_corrcoef(truth, flagged, sample_weight=sample_weight))

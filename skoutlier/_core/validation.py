@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_scalar, get_tags
+from sklearn.utils import check_array, check_scalar, get_tags
 from sklearn.utils.validation import validate_data
 
 from skoutlier._core.magnitude import largest_size
@@ -48,19 +48,44 @@ def check_n_jobs(n_jobs: Any) -> None:
 
 
 def check_rows(detector: Any, X: Table, *, reset: bool) -> Rows:
+    """Return ``as_floats(X)``, once its columns and values suit the detector.
+
+    The detector's tags say whether sparse input and NaN are accepted.
+    """
+    rows = as_floats(X, detector)
+    check_columns(detector, X if is_frame(X) else rows, reset=reset)
+    if not math.isfinite(largest_size(rows, detector.n_jobs)):
+        _refuse_non_finite(detector, X, rows)
+    return rows
+
+
+def as_floats(X: Table, detector: Any = None) -> Rows:
     """Return ``X`` as read-only C-ordered floats, or as a canonical CSR array.
 
-    The detector's tags say whether sparse input and NaN are accepted. The result may
-    share memory with ``X``: a detector copies what it keeps.
+    The result may share memory with ``X``: a caller copies what it keeps.
     """
     if (numbers := plain_numbers(X)) is not None:
         dtype = np.float32 if numbers.dtype.char == "f" else np.float64
-        rows = read_only(np.ascontiguousarray(numbers, dtype))
-        check_columns(detector, X, reset=reset)
-    else:
-        rows = _convert(detector, X, reset=reset)
-    if not math.isfinite(largest_size(rows, detector.n_jobs)):
-        _refuse_non_finite(detector, X, rows)
+        return read_only(np.ascontiguousarray(numbers, dtype))
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(float), np.nan)
+    if is_frame(X):
+        X = to_pandas(X)
+        _refuse_non_numbers(detector, X)
+    takes_sparse = detector is None or get_tags(detector).input_tags.sparse
+    rows = check_array(
+        X,
+        accept_sparse="csr" if takes_sparse else False,
+        dtype=[np.float64, np.float32],
+        order="C",
+        ensure_all_finite=False,
+        estimator=detector,
+        input_name="X",
+    )
+    if not sparse.issparse(rows):
+        return read_only(np.asarray(rows))
+    rows = sparse.csr_array(rows, copy=True)
+    rows.sum_duplicates()
     return rows
 
 
@@ -71,7 +96,9 @@ def check_columns(detector: Any, X: Table, *, reset: bool) -> None:
         and column_labels(X) == detector._column_labels
     ):
         check_column_order(detector, X, reset=reset)
-        validate_data(detector, _for_sklearn(X), reset=reset, skip_check_array=True)
+        if is_frame(X):  # Not every scikit-learn reads an Arrow table's names.
+            X = to_pandas(select_rows(X, np.arange(0)))
+        validate_data(detector, X, reset=reset, skip_check_array=True)
 
 
 def check_column_order(detector: Any, X: Table, *, reset: bool) -> None:
@@ -97,34 +124,6 @@ def check_column_order(detector: Any, X: Table, *, reset: bool) -> None:
         )
 
 
-def _for_sklearn(X: Table) -> Table:
-    """Return a table from which every version of scikit-learn reads ``X``'s names."""
-    return to_pandas(select_rows(X, np.arange(0))) if is_frame(X) else X
-
-
-def _convert(detector: Any, X: Table, *, reset: bool) -> Rows:
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(float), np.nan)
-    if is_frame(X):
-        X = to_pandas(X)
-        _refuse_non_numbers(detector, X)
-    check_column_order(detector, X, reset=reset)
-    rows = validate_data(
-        detector,
-        X,
-        reset=reset,
-        accept_sparse="csr" if get_tags(detector).input_tags.sparse else False,
-        dtype=[np.float64, np.float32],
-        order="C",
-        ensure_all_finite=False,
-    )
-    if not sparse.issparse(rows):
-        return read_only(np.asarray(rows))
-    rows = sparse.csr_array(rows, copy=True)
-    rows.sum_duplicates()
-    return rows
-
-
 def _refuse_non_numbers(detector: Any, frame: Table) -> None:
     unusable = [
         frame.columns[position]
@@ -133,8 +132,9 @@ def _refuse_non_numbers(detector: Any, frame: Table) -> None:
         and not _holds_numbers(frame.iloc[:, position])
     ]
     if unusable:
+        name = "The detector" if detector is None else type(detector).__name__
         raise ValueError(
-            f"{type(detector).__name__} needs numbers, and cannot use "
+            f"{name} needs numbers, and cannot use "
             f"{name_columns(unusable)}. Drop or encode text, categories and dates, or "
             "use AutoDetector, which takes them as they are."
         )

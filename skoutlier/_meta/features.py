@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import get_tags
 
-from skoutlier._core.adapters import as_floats
 from skoutlier._core.types import Array, Rows, Table
+from skoutlier._core.validation import as_floats
 from skoutlier._tables.encoding import TableEncoder
 
 #: Steps that need dense values use at most this many columns of a sparse table.
