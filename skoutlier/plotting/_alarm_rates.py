@@ -10,11 +10,20 @@ from sklearn.base import clone
 from skoutlier._core.adapters import score_threshold, training_scores, unwrap
 from skoutlier._core.labels import read_labels
 from skoutlier._core.types import Array, Table
-from skoutlier._detectors.neighbor_base import NeighborDetector
+from skoutlier._tables.frames import as_table
 from skoutlier.metrics import outlier_report
-from skoutlier.model_selection import neighbor_sweep
-from skoutlier.plotting._style import INK, LITERAL, SERIES, Display, legend_below
+from skoutlier.plotting._style import (
+    BLUE,
+    INK,
+    LITERAL,
+    SKY,
+    VERMILION,
+    Display,
+    legend_below,
+)
 
+_COLOURS = BLUE, VERMILION, "#009E73", "#CC79A7", "#E69F00", SKY
+_MARKERS = "os^Dv<"
 # Marks the curves of this display among whatever else the axes hold.
 _CURVE = "alarm rates"
 _CORNERS = (
@@ -122,6 +131,7 @@ class AlarmRatesDisplay(Display):
         display : AlarmRatesDisplay
             The display, already drawn.
         """
+        X = as_table(X)
         _check_truth(y, np.shape(X)[0])
         return cls.from_predictions(
             y,
@@ -196,7 +206,9 @@ class AlarmRatesDisplay(Display):
         """
         ax = self._use_axes(ax)
         curves = [line for line in ax.lines if line.get_gid() == _CURVE]
-        colour, marker = SERIES[len(curves) % len(SERIES)]
+        number = len(curves) % len(_COLOURS)
+        colour, marker = _COLOURS[number], _MARKERS[number]
+        prefix = f"{self.name}, by " if self.name else ""
         (self.line_,) = ax.plot(
             self.fpr,
             self.tpr,
@@ -205,9 +217,7 @@ class AlarmRatesDisplay(Display):
             markersize=5,
             linewidth=1,
             gid=_CURVE,
-            label=f"{self.name}, by {self.param_name}"
-            if self.name
-            else self.param_name,
+            label=prefix + self.param_name,
         )
         ax.set(xlabel="False positive rate", ylabel="True positive rate")
         ax.margins(0.1)
@@ -230,7 +240,7 @@ class AlarmRatesDisplay(Display):
         return self
 
     def _texts(self) -> Iterator[tuple[Any, str]]:
-        """Yield each point with its value, or its range of values if it stays put."""
+        """Yield each point with its value, or with the range of values that share it."""
         points = zip(self.fpr, self.tpr, self.param_range, strict=True)
         for _, run in groupby(points, lambda p: (round(p[0], 3), round(p[1], 3))):
             fpr, tpr, values = zip(*run, strict=True)
@@ -254,9 +264,6 @@ def _flagged_by_value(
     if owner in (detector, estimator) and parameter == "threshold":
         scores = training_scores(clone(estimator).fit(X), X)
         return [scores > threshold for threshold in values]
-    is_sweep = isinstance(detector, NeighborDetector) and parameter == "n_neighbors"
-    if owner is detector and is_sweep and detector.threshold is not None:
-        return list(neighbor_sweep(estimator, X, values) > detector.threshold)
     models = (clone(estimator).set_params(**{param_name: v}).fit(X) for v in values)
     return [training_scores(model, X) > score_threshold(model) for model in models]
 

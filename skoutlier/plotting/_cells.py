@@ -6,7 +6,7 @@ import numpy as np
 
 from skoutlier._core.adapters import detector_and_rows, transformed_names
 from skoutlier._core.types import Array, Table
-from skoutlier._tables.frames import column_names
+from skoutlier._tables.frames import as_table, column_names
 from skoutlier.plotting._plane import two_columns
 from skoutlier.plotting._style import (
     GREY,
@@ -20,7 +20,7 @@ from skoutlier.plotting._style import (
 # From light to dark, so that lightness alone tells them apart.
 _FILLS = {"white": "#FFFFFF", "pink": "#F6B8CE", "red": "#B2182B"}
 _EMPTY = "#E4E7EA"
-# With more cells than this along an axis, squares are merged; and outlined below that.
+# Along an axis, more cells than these are merged, and more squares get no outlines.
 _MOST_SQUARES, _MOST_OUTLINED = 300, 120
 _MOST_CROSSES = 5000
 
@@ -105,6 +105,7 @@ class CellGridDisplay(Display):
         display : CellGridDisplay
             The display, already drawn.
         """
+        X = as_table(X)
         detector, rows = detector_and_rows(estimator, X)
         if not hasattr(type(detector), "cells_"):
             raise TypeError(

@@ -16,10 +16,17 @@ from skoutlier._core.adapters import (
 from skoutlier._core.sentences import format_number
 from skoutlier._core.types import Array, Table
 from skoutlier._core.validation import check_count, check_number
-from skoutlier._tables.frames import column_names, row_index, select_rows, to_pandas
+from skoutlier._tables.frames import (
+    as_table,
+    column_names,
+    row_index,
+    select_rows,
+    to_pandas,
+)
 from skoutlier.plotting._plane import numeric_columns
 from skoutlier.plotting._style import LITERAL, VERMILION, Display, as_label
 
+# The medians are those of a sample with about this many values.
 _MEDIAN_VALUES = 4_000_000
 
 
@@ -107,6 +114,7 @@ class ExplanationDisplay(Display):
         display : ExplanationDisplay
             The display, already drawn.
         """
+        X = as_table(X)
         detector, rows = detector_and_rows(estimator, X)
         if not hasattr(detector, "explain"):
             raise ValueError(f"{type(detector).__name__} has no explain method.")
@@ -126,7 +134,7 @@ class ExplanationDisplay(Display):
         names = transformed_names(estimator, column_names(X), np.shape(rows)[1])
         explained = transformed_names(inner, names, len(shares))
         has_values = explained == names
-        # Users know their own units best, so values come from X if its columns last.
+        # Users know their own units best, so values come from X if it has those columns.
         shown = X if names == column_names(X) else rows
         score = outlier_scores(detector, chosen)[at]
         threshold = score_threshold(detector)

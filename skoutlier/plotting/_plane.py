@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import gen_batches
 
 from skoutlier._core.magnitude import largest_size
 from skoutlier._core.types import Array, Rows, Table
@@ -12,7 +13,6 @@ from skoutlier._tables.frames import (
     is_frame,
     name_columns,
     plain_numbers,
-    select_rows,
     to_pandas,
 )
 
@@ -64,9 +64,8 @@ def numeric_columns(X: Table) -> tuple[Rows, list[int]]:
     if sparse.issparse(X):
         return sparse.csr_array(X, dtype=float), list(range(X.shape[1]))
     if (rows := plain_numbers(X)) is not None:
-        return rows.astype(np.result_type(rows, np.float32), copy=False), list(
-            range(rows.shape[1])
-        )
+        floats = rows.astype(np.result_type(rows, np.float32), copy=False)
+        return floats, list(range(rows.shape[1]))
     if np.ndim(X) != 2 and not is_frame(X):
         raise ValueError(f"X must have rows and columns, got shape {np.shape(X)}.")
     import pandas as pd
@@ -105,31 +104,25 @@ def _principal_components(rows: Rows, highlights: Array) -> tuple[Array, list[An
     from sklearn.decomposition import PCA
     from sklearn.preprocessing import StandardScaler
 
-    n_rows, n_columns = rows.shape
-    size = min(n_rows, max(200, _SAMPLE_VALUES // n_columns))
+    n_rows, is_sparse = rows.shape[0], sparse.issparse(rows)
+    size = min(n_rows, max(200, _SAMPLE_VALUES // rows.shape[1]))
     drawn = np.random.default_rng(0).choice(n_rows, size, replace=False)
-    sample = select_rows(rows, np.union1d(drawn, highlights[:size])).astype(float)
-    is_sparse = sparse.issparse(rows)
+    sample = rows[np.union1d(drawn, highlights[:size])].astype(float)
     # In units of each column's largest size, no variance overflows.
     sizes = abs(sample).max(axis=0)
     sizes = sizes.toarray().ravel() if is_sparse else sizes
-    sizes[sizes < 1 / _LARGEST] = 1
-    sample = sample @ sparse.diags_array(1 / sizes) if is_sparse else sample / sizes
-    scaler = StandardScaler(with_mean=not is_sparse).fit(sample)
-    names = ["Principal component 1", "Principal component 2"]
+    weights = 1 / np.where(sizes > 1 / _LARGEST, sizes, 1)
+    scaler = StandardScaler(with_mean=not is_sparse)
+    sample = scaler.fit_transform(sample * weights)
     if sample.shape[0] < 3 or not scaler.var_.any():
-        return np.zeros((n_rows, 2)), names
+        return np.zeros((n_rows, 2)), ["Principal component 1", "Principal component 2"]
 
-    pca = PCA(2, random_state=0).fit(scaler.transform(sample))
-    directions = (pca.components_ / scaler.scale_).T
-    step = max(1, _SAMPLE_VALUES // n_columns)  # float32 rows are widened in parts.
-    points = np.vstack(
-        [
-            rows[i : i + step] @ (directions / sizes[:, None])
-            for i in range(0, n_rows, step)
-        ]
-    )
-    return points - scaler.mean_ @ directions, [
-        f"{name} ({share:.0%} of variance)"
-        for name, share in zip(names, pca.explained_variance_ratio_, strict=True)
+    pca = PCA(2, random_state=0).fit(sample)
+    points = [
+        pca.transform(scaler.transform(rows[batch] * weights))
+        for batch in gen_batches(n_rows, size)
+    ]
+    return np.vstack(points), [
+        f"Principal component {number} ({share:.0%} of variance)"
+        for number, share in enumerate(pca.explained_variance_ratio_, 1)
     ]

@@ -7,23 +7,25 @@ import numpy as np
 from skoutlier._core.adapters import detector_and_rows, outlier_scores, score_threshold
 from skoutlier._core.labels import read_scores
 from skoutlier._core.types import Array, Table
-from skoutlier._core.validation import check_count
-from skoutlier._tables.frames import is_frame, to_pandas
+from skoutlier._core.validation import check_count, check_number
+from skoutlier._tables.frames import as_table, is_frame, to_pandas
 from skoutlier.plotting._plane import plane
 from skoutlier.plotting._style import (
     BLUE,
+    INK,
     LITERAL,
     VERMILION,
     Display,
     as_label,
-    draw_rows,
     legend_below,
 )
 
 # Diameters in points.
-_SMALLEST, _AT_THE_THRESHOLD, _LARGEST = 3, 14, 36
+_SMALLEST, _AT_THRESHOLD, _LARGEST = 3, 14, 36
 # With more flagged rows than this, all circles shrink.
-_ROOM = 25
+_MOST_FULL_SIZE = 25
+# More rows than this are drawn as an image of their density.
+_MOST_DOTS = 20_000
 
 
 class OutlierScatterDisplay(Display):
@@ -116,6 +118,7 @@ class OutlierScatterDisplay(Display):
         display : OutlierScatterDisplay
             The display, already drawn.
         """
+        X = as_table(X)
         detector, rows = detector_and_rows(estimator, X)
         if features is None and np.shape(X)[-1] > 2:
             X = _without_ids(rows, detector)
@@ -161,6 +164,7 @@ class OutlierScatterDisplay(Display):
         display : OutlierScatterDisplay
             The display, already drawn.
         """
+        X = as_table(X)
         scores = read_scores(scores, np.shape(X)[0])
         points, names = plane(X, features, _highest(scores, max_circles))
         display = cls(points=points, scores=scores, cut=cut, axis_names=names)
@@ -181,9 +185,10 @@ class OutlierScatterDisplay(Display):
         display : OutlierScatterDisplay
             This display.
         """
+        check_number(self.cut, "cut")
         circled = _highest(self.scores, max_circles)
         ax = self._use_axes(ax)
-        self.rows_ = draw_rows(ax, self.points)
+        self.rows_ = _draw_rows(ax, self.points)
         flagged = self.scores > self.cut
         self.passed_, passed_key = self._circle(circled, ~flagged, "passed", BLUE, 0.5)
         self.flagged_, flagged_key = self._circle(
@@ -204,7 +209,7 @@ class OutlierScatterDisplay(Display):
 
         rows = circled[group[circled]]
         n_alarms = int((self.scores[circled] > self.cut).sum())
-        zoom = np.clip(np.sqrt(_ROOM / max(1, n_alarms)), 0.3, 1)
+        zoom = np.clip(np.sqrt(_MOST_FULL_SIZE / max(1, n_alarms)), 0.3, 1)
         circles = self.ax_.scatter(
             *self.points[rows].T,
             s=(zoom * self._diameters(self.scores[rows])) ** 2,
@@ -220,15 +225,35 @@ class OutlierScatterDisplay(Display):
         return circles, key
 
     def _diameters(self, scores: Array) -> Array:
-        lowest = self.scores.min()
-        unit = abs(self.cut - lowest) or np.ptp(self.scores) or 1
-        excess = (scores - self.cut) / unit
-        below = _AT_THE_THRESHOLD + excess * (_AT_THE_THRESHOLD - _SMALLEST)
-        most = max(2, np.log1p(max(0, (self.scores.max() - self.cut) / unit)))
-        above = _AT_THE_THRESHOLD + np.log1p(excess.clip(0)) / most * (
-            _LARGEST - _AT_THE_THRESHOLD
+        """Grow linearly up to the threshold, and logarithmically beyond it."""
+        lowest, highest = self.scores.min(), self.scores.max()
+        unit = abs(self.cut - lowest) or highest - lowest or 1
+        below = np.interp(
+            (scores - self.cut) / unit, [-1, 0], [_SMALLEST, _AT_THRESHOLD]
         )
-        return np.where(excess > 0, above, below)
+        excess = np.log1p((scores - self.cut).clip(0) / unit)
+        largest = excess.max(initial=2)  # A mild outlier gets no huge circle.
+        return below + np.interp(excess, [0, largest], [0, _LARGEST - _AT_THRESHOLD])
+
+
+def _draw_rows(ax: Any, points: Array) -> Any:
+    """Draw the rows as dots, or as shades of grey where they are many."""
+    from matplotlib.colors import LinearSegmentedColormap, LogNorm
+
+    if len(points) <= _MOST_DOTS:
+        size = np.clip(4000 / len(points), 1, 9)
+        return ax.scatter(*points.T, s=size, color=INK, linewidths=0)
+    counts, (x, y) = np.histogramdd(points, bins=300)
+    ax.use_sticky_edges = False
+    return ax.imshow(
+        np.ma.masked_equal(counts.T, 0),
+        extent=(x[0], x[-1], y[0], y[-1]),
+        origin="lower",
+        aspect="auto",
+        interpolation="nearest",
+        norm=LogNorm(1, max(2, counts.max())),
+        cmap=LinearSegmentedColormap.from_list("rows", ["#BBBBBB", INK]),
+    )
 
 
 def _without_ids(rows: Table, detector: Any) -> Table:
@@ -243,5 +268,4 @@ def _without_ids(rows: Table, detector: Any) -> Table:
 def _highest(scores: Array, count: int) -> Array:
     """Return the rows with the highest scores, highest first."""
     check_count(count, "max_circles")
-    top = np.argpartition(-scores, min(count, len(scores)) - 1)[:count]
-    return top[np.argsort(-scores[top])]
+    return np.argsort(-scores)[:count]

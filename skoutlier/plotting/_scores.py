@@ -7,7 +7,7 @@ import numpy as np
 from skoutlier._core.adapters import outlier_scores, score_threshold, unwrap
 from skoutlier._core.labels import read_labels, read_scores
 from skoutlier._core.types import Array, Table
-from skoutlier._core.validation import check_count
+from skoutlier._core.validation import check_count, check_number
 from skoutlier.plotting._style import BLUE, INK, VERMILION, Display, legend_below
 
 
@@ -137,6 +137,7 @@ class ScoreDistributionDisplay(Display):
         display : ScoreDistributionDisplay
             This display.
         """
+        check_number(self.cut, "cut")
         check_count(bins, "bins")
         groups = self._groups()
         edges, logarithmic = self._edges(bins)
@@ -172,18 +173,19 @@ class ScoreDistributionDisplay(Display):
 
     def _edges(self, bins: int) -> tuple[Array, bool]:
         """Return the edges, one at the threshold, and whether they are logarithmic."""
-        ends = np.array([self.scores.min(), self.scores.max(), self.cut])
+        low, high, cut = self.scores.min(), self.scores.max(), self.cut
         positive = self.scores[self.scores > 0]
         logarithmic = bool(
-            ends.min() >= 0
-            and self.cut > 0
+            low >= 0
+            and cut > 0
             and len(positive)
-            and ends.max() > 10 * min(np.median(positive), self.cut)
+            and max(high, cut) > 10 * min(np.median(positive), cut)
         )
         if logarithmic:  # Scores of zero join the first bar.
-            ends = np.log([positive.min(), *ends[1:]])
-        width = np.ptp(ends) / bins or 1 / bins
-        first, last, _ = np.ceil((ends - ends[2]) / width)
+            low, high, cut = np.log([positive.min(), high, cut])
+        width = np.ptp([low, high, cut]) / bins or 1 / bins
+        first, last = np.ceil([(low - cut) / width, (high - cut) / width])
         steps = width * np.arange(min(first, 0) - 1, max(last, 1) + 1)
-        edges = self.cut * np.exp(steps) if logarithmic else self.cut + steps
-        return edges, logarithmic
+        return self.cut * np.exp(
+            steps
+        ) if logarithmic else self.cut + steps, logarithmic

@@ -116,6 +116,8 @@ def test_names_are_drawn_as_they_are(frame):
     "rows",
     [
         X.tolist(),
+        dict(zip("abc", X.T, strict=True)),
+        pd.DataFrame(X, columns=list("abc")).to_dict("records"),
         X[:, :1],
         X.astype(np.float32),
         (10 * X).astype(np.int16),
@@ -343,6 +345,8 @@ def test_bad_input_is_named_and_opens_no_figure():
         OutlierScatterDisplay.from_estimator(ours, X, features=[0, 7])
     with pytest.raises(ValueError, match="one score for each row"):
         OutlierScatterDisplay.from_scores(X, [1, 2], cut=1)
+    with pytest.raises(ValueError, match="cut must be finite"):
+        ScoreDistributionDisplay.from_scores([1, 2], cut=np.inf)
     with pytest.raises(ValueError, match="both outliers and normal rows"):
         AlarmRatesDisplay.from_estimator(
             ours, X, 0 * Y, param_name="p", param_range=[1]
