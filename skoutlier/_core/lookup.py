@@ -14,6 +14,9 @@ from skoutlier._numba.compiling import inlined, kernel
 from skoutlier._numba.splitmix import STEP, mix
 from skoutlier._numba.threads import map_chunks
 
+#: A row that occurs more often than this counts as much repeated.
+MANY_DUPLICATES = 20
+
 
 def fingerprints(X: Rows, n_jobs: int | None) -> Array:
     """Return one uint64 for each row."""
@@ -27,10 +30,10 @@ def fingerprints(X: Rows, n_jobs: int | None) -> Array:
     return out
 
 
-def count_copies(prints: Array) -> tuple[Array, Array]:
+def count_copies(hashes: Array) -> tuple[Array, Array]:
     """Count for each row the equal ones before it, and all equal ones, itself included."""
-    order = prints.argsort(kind="stable")
-    ordered = prints[order]
+    order = hashes.argsort(kind="stable")
+    ordered = hashes[order]
     firsts = ordered.searchsorted(ordered)
     earlier, total = np.empty((2, len(order)), int)
     earlier[order] = np.arange(len(order)) - firsts
@@ -39,15 +42,16 @@ def count_copies(prints: Array) -> tuple[Array, Array]:
 
 
 def without_surplus_duplicates(X: Rows, n_jobs: int | None) -> Array:
-    """Return the positions of the rows to learn from, with fewer of a much repeated one.
+    """Return the positions of the rows to learn from, with much repeated ones thinned.
 
-    This keeps a machine's idle reading from crowding out the rows of its work. Where
-    few rows differ from the repeated ones, they are the outliers, and all rows stay.
+    Otherwise one value, such as a machine's idle reading, could fill a whole sample. But
+    if the other rows are few, they are the outliers, and all rows stay.
     """
     earlier, total = count_copies(fingerprints(X, n_jobs))
-    n_varied = np.count_nonzero(total <= 20)
-    is_workload = n_varied >= max(100, len(total) / 20)
-    return np.flatnonzero(earlier < (n_varied // 2 if is_workload else len(total)))
+    n_others = np.count_nonzero(total <= MANY_DUPLICATES)
+    if n_others < max(100, len(total) / 20):
+        return np.arange(len(total))
+    return np.flatnonzero(earlier < n_others // 2)
 
 
 class RowLookup:
@@ -59,24 +63,24 @@ class RowLookup:
         One training row for each distinct one, in an order set by their values alone.
     """
 
-    def __init__(self, prints: Array, rows: Array) -> None:
-        self._prints, self.rows = prints, rows
+    def __init__(self, hashes: Array, rows: Array) -> None:
+        self._hashes, self.rows = hashes, rows
 
     @classmethod
-    def of(cls, prints: Array) -> tuple["RowLookup", Array]:
+    def of(cls, hashes: Array) -> tuple["RowLookup", Array]:
         """Return a lookup, and for each fingerprint its place in the lookup's rows."""
-        order = prints.argsort()
-        prints = prints[order]
-        is_first = np.ones(len(prints), bool)
-        is_first[1:] = prints[1:] != prints[:-1]
-        places = np.empty(len(prints), np.int32)
+        order = hashes.argsort()  # np.unique would use a stable sort, which is slower.
+        hashes = hashes[order]
+        is_first = np.ones(len(hashes), bool)
+        is_first[1:] = hashes[1:] != hashes[:-1]
+        places = np.empty(len(hashes), np.int32)
         places[order] = is_first.cumsum() - 1
-        return cls(prints[is_first], order[is_first].astype(np.int32)), places
+        return cls(hashes[is_first], order[is_first].astype(np.int32)), places
 
-    def find(self, prints: Array) -> Array:
+    def find(self, hashes: Array) -> Array:
         """Return for each fingerprint an equal training row's position, or -1."""
-        at = np.minimum(self._prints.searchsorted(prints), len(self._prints) - 1)
-        return np.where(self._prints[at] == prints, self.rows[at], -1)
+        at = np.minimum(self._hashes.searchsorted(hashes), len(self._hashes) - 1)
+        return np.where(self._hashes[at] == hashes, self.rows[at], -1)
 
 
 def recall_or_score(

@@ -10,16 +10,13 @@ from skoutlier._detectors.iforest.trees import depth_limit, mean_path_lengths
 from skoutlier.export._graph import Graph
 
 
-def forest_scores(graph: Graph, X: str, forest: Any) -> str:
+def forest_scores(g: Graph, X: str, forest: Any) -> str:
     """Walk all trees side by side. ONNX's own tree operator would round the scores."""
-    trees, g = forest._definition(), graph
-    column, left = (
-        g.constant(trees[key].astype(np.int64)) for key in ("column", "left")
-    )
-    split, missing_right = (
-        g.constant(trees["split"]),
-        g.constant(trees["missing_right"]),
-    )
+    trees = forest._definition()
+    column = g.constant(trees["column"].astype(np.int64))
+    left = g.constant(trees["left"].astype(np.int64))
+    split = g.constant(trees["split"])
+    missing_right = g.constant(trees["missing_right"])
 
     n_rows = g.Gather(g.Shape(X), [0])
     nodes = g.Expand(trees["roots"].astype(np.int64), g.Concat(n_rows, [1], axis=0))
@@ -34,6 +31,7 @@ def forest_scores(graph: Graph, X: str, forest: Any) -> str:
     lengths = g.total(g.Gather(trees["length"], nodes))
     scores = g.Pow(2.0, g.Div(lengths, -usual) if usual else g.Sub(lengths, 1.0))
 
+    # The guard for far values, as in ColumnLimits.raise_scores.
     ratios = g.Div(g.Abs(g.Sub(X, trees["median"])), trees["limit"])
     ratio = g.Min(g.greatest(g.Where(_is_nan(g, ratios), 0.0, ratios)), MOST_RATIO)
     raised = g.Sub(1.0, g.Div(g.Sub(1.0, scores), g.Mul(ratio, ratio)))

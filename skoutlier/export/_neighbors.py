@@ -27,11 +27,10 @@ def knn_scores(graph: Graph, X: str, detector: Any) -> str:
             new = g.Div(g.total(g.Mul(n_taken, distances)), float(k))
         else:
             new = g.greatest(g.Mul(g.Min(n_taken, 1.0), distances))
-        known = g.Gather(detector.outlier_scores_[index.positions], g.Gather(ids, [0]))
-        is_known = g.Less(g.Gather(distances, [0]), g.Mul(new, TIE))
-        return g.Where(
-            g.Or(is_known, _is_zero(g, g.Gather(distances, [0]))), known, new
-        )
+        first, distance = g.Gather(ids, [0]), g.Gather(distances, [0])
+        is_known = g.Or(g.Less(distance, g.Mul(new, TIE)), _is_zero(g, distance))
+        known = g.Gather(detector.outlier_scores_[index.positions], first)
+        return g.Where(is_known, known, new)
 
     return graph.map_rows(X, score)
 
@@ -54,6 +53,7 @@ def lof_scores(graph: Graph, X: str, detector: Any) -> str:
                 model.reachabilities,
             )
         )
+        # The neighbourhood grows until it has k rows, and a weight of k.
         n_nearer = g.CumSum(counts, 0, exclusive=1)
         lacks_rows = g.Less(n_nearer, k)
         lacks_weight = g.Or(
@@ -71,6 +71,7 @@ def lof_scores(graph: Graph, X: str, detector: Any) -> str:
         weights = g.Where(is_beyond, 0.0, weights)
         shares = g.Div(weights, g.total(weights))
 
+        # The factor is the mean ratio of the row's reachability to its neighbours'.
         reachability = g.total(g.Mul(shares, g.Max(k_distances, distances)))
         theirs = g.Where(_is_zero(g, theirs), g.Div(distances, 2.0), theirs)
         ratios = g.Where(_is_zero(g, theirs), 1.0, g.Div(reachability, theirs))

@@ -70,9 +70,8 @@ def _declare_outputs(scope: Any, detector: Any, inputs: Any, **_: Any) -> Any:
     operator = scope.declare_local_operator(_alias(type(detector)), detector)
     operator.inputs = inputs
     operator.outputs.append(scope.declare_local_variable("label", Int64TensorType()))
-    for name in ["scores"] + ["score_samples"] * bool(
-        scope.get_options(detector, {"score_samples": False})["score_samples"]
-    ):
+    options = scope.get_options(detector, {"score_samples": False})
+    for name in ["scores", "score_samples"] if options["score_samples"] else ["scores"]:
         kind = guess_tensor_type(inputs[0].type)
         operator.outputs.append(scope.declare_local_variable(name, kind))
     return operator.outputs

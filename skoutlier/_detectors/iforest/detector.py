@@ -14,7 +14,7 @@ from skoutlier._core.lookup import fingerprints, without_surplus_duplicates
 from skoutlier._core.magnitude import largest_size, varying_columns
 from skoutlier._core.sparse_rows import as_csr
 from skoutlier._core.types import Array, Rows
-from skoutlier._core.validation import check_count, check_number
+from skoutlier._core.validation import check_choice, check_count, check_number
 from skoutlier._detectors.iforest.far_values import ColumnLimits
 from skoutlier._detectors.iforest.trees import (
     Nodes,
@@ -32,7 +32,7 @@ from skoutlier.base import ThresholdDetector
 # What a thread takes at a time: a few milliseconds of work, and a few megabytes.
 _SAMPLED_ROWS_PER_CHUNK = 13_000
 _STEPS_PER_CHUNK = 2_000_000
-_CELLS_PER_CHUNK = 1_000_000
+_VALUES_PER_CHUNK = 1_000_000
 
 
 class IsolationForest(ThresholdDetector):
@@ -131,13 +131,10 @@ class IsolationForest(ThresholdDetector):
         check_count(self.n_estimators, "n_estimators")
         check_scalar(self.bootstrap, "bootstrap", (bool, np.bool_))
         _check_count_or_share(self.max_features, "max_features")
-        if not isinstance(self.max_samples, str):
+        if isinstance(self.max_samples, str):
+            check_choice(self.max_samples, "max_samples, unless a number,", ["auto"])
+        else:
             _check_count_or_share(self.max_samples, "max_samples")
-        elif self.max_samples != "auto":
-            raise ValueError(
-                "max_samples must be 'auto', a count or a share of the rows, got "
-                f"{self.max_samples!r}."
-            )
 
     def _fit_scores(self, X: Rows) -> Array:
         rows = X
@@ -219,24 +216,21 @@ class IsolationForest(ThresholdDetector):
 
     def _score_rows(self, X: Rows) -> Array:
         scores = np.empty(X.shape[0])
-        usual = len(self._roots) * self._usual_length
 
         def score(block: Array, nodes: Nodes, start: int, stop: int) -> None:
-            fixed = nodes, self._roots, self._depth, usual
-            walk_trees(block, *fixed, _may_have_nan(block), None, scores[start:stop])
+            self._walk(block, nodes, scores[start:stop])
             self._limits.raise_scores(X[start:stop], scores[start:stop])
 
         self._map_blocks(score, X)
         return scores
 
     def _explain_rows(self, X: Rows) -> Rows:
-        def surprises(block: Array, nodes: Nodes, start: int, stop: int) -> Rows:
-            found = np.zeros(block.shape)
-            fixed = nodes, self._roots, self._depth, 1.0
-            walk_trees(block, *fixed, _may_have_nan(block), found, np.empty(len(block)))
-            return as_csr(found) if sparse.issparse(X) else found
+        def explain(block: Array, nodes: Nodes, start: int, stop: int) -> Rows:
+            contributions = np.zeros(block.shape)
+            self._walk(block, nodes, np.empty(len(block)), contributions)
+            return as_csr(contributions) if sparse.issparse(X) else contributions
 
-        blocks = self._map_blocks(surprises, X)
+        blocks = self._map_blocks(explain, X)
         if not sparse.issparse(X):
             return self._limits.blame_far_values(X, np.concatenate(blocks))
         found = sparse.vstack(blocks, format="csr")
@@ -244,20 +238,37 @@ class IsolationForest(ThresholdDetector):
         found = sparse.csr_array((found.data, columns, found.indptr), shape=X.shape)
         return self._limits.blame_far_values(X, found)
 
+    def _walk(
+        self, block: Array, nodes: Nodes, scores: Array, contributions: Any = None
+    ) -> None:
+        # In wide rows, looking for NaN costs more than allowing for it.
+        has_nan = block.shape[1] > 2000 or math.isnan(largest_size(block))
+        roots, usual = self._roots, len(self._roots) * self._usual_length
+        walk_trees(
+            block,
+            nodes,
+            roots,
+            self._depth,
+            usual,
+            has_nan or None,
+            contributions,
+            scores,
+        )
+
     def _map_blocks(self, work: Callable[..., Any], X: Rows) -> list[Any]:
         """Call ``work(block, nodes, start, stop)`` on dense blocks of rows.
 
         Blocks of a sparse table hold only the columns that the trees split on.
         """
         nodes, is_dense = self._nodes, isinstance(X, np.ndarray)
-        if is_dense and len(X) == 1:
+        if is_dense and len(X) == 1:  # The rest would take longer than the walk.
             return [work(X, nodes, 0, 1)]
         if not is_dense:
             used, renumbered = np.unique(nodes.column, return_inverse=True)
             nodes = nodes._replace(column=renumbered.astype(np.uint32))
             X = X[:, used]
         size = _STEPS_PER_CHUNK / (len(self._roots) * self._depth)
-        size = min(size, _CELLS_PER_CHUNK / X.shape[1])
+        size = min(size, _VALUES_PER_CHUNK / X.shape[1])
 
         def on_block(start: int, stop: int) -> Any:
             block = X[start:stop] if is_dense else read_only(X[start:stop].toarray())
@@ -268,13 +279,9 @@ class IsolationForest(ThresholdDetector):
 
 def _is_mostly_one_row(X: Rows) -> bool:
     """Whether one row fills most of a sample, and so would leave few to a tree."""
-    prints = fingerprints(X[np.arange(0, X.shape[0], 1 + X.shape[0] // 32)], 1)
-    return 2 * np.unique(prints, return_counts=True)[1].max() > len(prints)
-
-
-def _may_have_nan(block: Array) -> bool | None:
-    """True or None. In wide rows, looking for NaN costs more than allowing for it."""
-    return block.shape[1] > 2000 or math.isnan(largest_size(block)) or None
+    hashes = fingerprints(X[np.arange(0, X.shape[0], 1 + X.shape[0] // 32)], 1)
+    _, counts = np.unique(hashes, return_counts=True)
+    return counts.max() > len(hashes) / 2
 
 
 def _check_count_or_share(value: Any, name: str) -> None:

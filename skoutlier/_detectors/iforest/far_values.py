@@ -15,9 +15,10 @@ from skoutlier._numba.compiling import inlined, kernel, read_only
 from skoutlier._numba.threads import map_rows
 
 _SAMPLE_SIZE = 1024
-#: A value this many times as far from the median as the next is no part of the tail.
+#: A value this many times as far from the median as the next is an outlier, and is
+#: left out when the tail is estimated.
 _GAP = 8
-#: Beyond this many limits, a score would round to 1.
+#: The ratio of distance to limit is capped here, or a score would round to 1.
 MOST_RATIO = 1e7
 
 
@@ -50,9 +51,8 @@ class ColumnLimits(NamedTuple):
         """Give a far value the part of the score that it added."""
         ratios, columns = self._farthest(X)
         rows = np.flatnonzero(ratios > 1)
-        added = (np.minimum(ratios[rows], 1e3) ** 2 - 1) * contributions[rows].sum(
-            axis=1
-        )
+        totals = contributions[rows].sum(axis=1)
+        added = (np.minimum(ratios[rows], 1e3) ** 2 - 1) * totals
         if sparse.issparse(X):
             return contributions + sparse.csr_array(
                 (added, (rows, columns[rows])), X.shape
@@ -81,40 +81,42 @@ def _measure_columns(columns: Array) -> Array:
 @kernel
 def _medians_and_limits(sorted_columns: Array) -> Array:
     found = np.zeros((len(sorted_columns), 2))
-    distances = np.empty(sorted_columns.shape[1])
     for column, values in enumerate(sorted_columns):
-        n_values = len(values)
-        while n_values and np.isnan(values[n_values - 1]):
-            n_values -= 1
-        if n_values:
-            found[column, 0] = values[n_values // 2]
-            found[column, 1] = _limit(values[:n_values], distances)
+        n_known = len(values)
+        while n_known and np.isnan(values[n_known - 1]):  # NaN sorts last.
+            n_known -= 1
+        if n_known:
+            found[column, 0] = values[n_known // 2]
+            found[column, 1] = _limit(values[:n_known])
     return found
 
 
 @inlined
-def _limit(values: Array, distances: Array) -> float:
+def _limit(values: Array) -> float:
     """Return the distance from the median that one value in 10,000 should exceed.
 
     The tail is taken for a power law, which is heavier than most, through the 90th and
     99th percentiles of the distances other than zero.
     """
-    median, n_off = values[len(values) // 2], 0
+    median, n_nonzero = values[len(values) // 2], 0
     for value in values:
-        n_off += differ(value, median)
-    if len(values) < 8 or n_off < min(2 + len(values) // 32, 4):  # Too few for a tail.
-        return 0.0
-    low, high, n_far = 0, len(values) - 1, 0
-    # Only a tenth of the rows can be far: a larger group is a cluster.
-    most_far = min(len(values) // 10 + 1, n_off // 2)
-    for rank in range(most_far + n_off // 10 + 1):
+        n_nonzero += differ(value, median)
+    if len(values) < 8 or n_nonzero < min(2 + len(values) // 32, 4):
+        return 0.0  # Too few for a tail.
+    # Only a tenth of the rows can be outliers: a larger group is a cluster.
+    max_outliers = min(len(values) // 10 + 1, n_nonzero // 2)
+    # The greatest distances, in falling order, come from the two ends of the values.
+    distances = np.empty(max_outliers + n_nonzero // 10 + 1)
+    low, high, n_outliers = 0, len(values) - 1, 0
+    for rank in range(len(distances)):
         below, above = median - values[low], values[high] - median
         low, high = low + (below >= above), high - (below < above)
         distances[rank] = max(below, above)
-        if 0 < rank <= most_far and distances[rank - 1] > _GAP * distances[rank]:
-            n_far = rank
-    outer, inner = distances[n_far + n_off // 100], distances[n_far + n_off // 10]
-    return outer * min(max((outer / inner) ** 2, 2.5), 25.0)
+        if 0 < rank <= max_outliers and distances[rank - 1] > _GAP * distances[rank]:
+            n_outliers = rank
+    p99 = distances[n_outliers + n_nonzero // 100]
+    p90 = distances[n_outliers + n_nonzero // 10]
+    return p99 * min(max((p99 / p90) ** 2, 2.5), 25.0)
 
 
 @kernel

@@ -11,9 +11,9 @@ from skoutlier._numba.splitmix import STEP, mix
 
 # Rows walk a tree side by side, as many as stay in the first-level cache with it.
 _BLOCK_BYTES = 24_000
-# What halving a node takes off c(n).
+# c(n) - c(n / 2): how much an even split shortens the expected path.
 _EVEN_SPLIT = 2 * np.log(2)
-# Blind draws of a column, before the node's all-zero columns are ruled out.
+# After this many random columns were constant in a node, the others are searched.
 _MOST_DRAWS = 64
 
 
@@ -32,7 +32,7 @@ class Nodes(NamedTuple):
     missing_right: Array
     #: The path length of a row that ends here.
     length: Array
-    #: The path length that splits saved since the root, beyond what even ones save.
+    #: How much more than even splits the splits above this node shortened its path.
     surprise: Array
 
 
@@ -45,18 +45,12 @@ def empty_nodes(count: int) -> Nodes:
 def check_trees(nodes: Nodes, roots: Array, n_columns: int) -> None:
     """Refuse trees from a file if a walk down them could leave the arrays."""
     n_nodes = len(nodes.left)
-    last_child = nodes.left.astype(np.int64) + (
-        (nodes.split != np.inf) | nodes.missing_right
-    )
-    if not (
-        all(
-            a.shape == (n_nodes,) and a.dtype == b.dtype
-            for a, b in zip(nodes, empty_nodes(0), strict=True)
-        )
-        and 0 <= roots.min() <= roots.max() < n_nodes
-        and last_child.max() < n_nodes
-        and nodes.column.max() < n_columns
-    ):
+    for field, expected in zip(nodes, empty_nodes(0), strict=True):
+        if field.shape != (n_nodes,) or field.dtype != expected.dtype:
+            raise ValueError("The trees' arrays have the wrong shape or type.")
+    can_go_right = (nodes.split != np.inf) | nodes.missing_right
+    reachable = np.concatenate([roots, nodes.left.astype(np.int64) + can_go_right])
+    if roots.min() < 0 or reachable.max() >= n_nodes or nodes.column.max() >= n_columns:
         raise ValueError("The trees refer to nodes or columns that do not exist.")
 
 
@@ -95,9 +89,9 @@ def _draw(drawn: Array, taken: Array, replace: bool, state: Array) -> None:
         taken[position] = False
 
 
-# The next kernels take a table as ``data, indices, indptr``: those of a CSR array, or
-# a dense array and None twice. ``data`` has two axes either way.
-# numba compiles only the branch that applies.
+# The next kernels take a ``table``: the ``data, indices, indptr, n_columns`` of a CSR
+# array, or of a dense array with None for the two in the middle. ``data`` has two axes
+# either way. numba compiles only the branch that applies, if None is an argument.
 
 
 @inlined
@@ -205,14 +199,17 @@ def _set_split(
 @inlined
 def _enclose_duplicates(
     nodes: Nodes, node: int, free: int, column: int, value: float, above: bool
-) -> int:
-    """Split a leaf of equal rows just above or below them; return their new leaf."""
+) -> tuple[int, int]:
+    """Split a leaf of equal rows just above or below them.
+
+    Return the new leaf that holds them, and the one for all other rows.
+    """
     margin = ROUNDING * abs(value)
     split = value + margin if above else np.nextafter(value - margin, -np.inf)
     _set_split(nodes, node, column, split, free, not above)
     for leaf in range(free, free + 2):
         _set_split(nodes, leaf, column, np.inf, leaf, False)
-    return free + (not above)
+    return (free, free + 1) if above else (free + 1, free)
 
 
 @inlined
@@ -259,17 +256,16 @@ def _grow_tree(
                 free += 1
             continue
 
-        # The rows are all equal. One split would part any other row from them, so
-        # the levels that are left enclose them, a column at a time.
+        # The rows are all equal, and any other row should be isolated from them at once.
+        # So the remaining levels bound them from above and below, a column at a time.
         position = int(_uniform(state) * len(columns))
         for level in range(min(max_depth - depth, 2 * len(columns), len(rows) - 2)):
             column = columns[(position + level // 2) % len(columns)]
             value, _ = _read_column(table[0], table[1], table[2], rows, column, values)
             if np.isfinite(value):
-                inside = _enclose_duplicates(
+                inside, outside = _enclose_duplicates(
                     nodes, node, free, column, value, level % 2 == 0
                 )
-                outside = 2 * free + 1 - inside
                 nodes.length[inside] = nodes.length[node]
                 nodes.length[outside] = depth + 1
                 nodes.surprise[inside] = nodes.surprise[node]
@@ -292,8 +288,7 @@ def grow_trees(
 ) -> Array:
     """Grow a tree for each seed; return where each starts in ``nodes``, and the end.
 
-    ``table`` is ``data, indices, indptr, n_columns``. A tree samples
-    ``len(lengths) - 1`` rows, and needs room for twice as many nodes.
+    A tree samples ``len(lengths) - 1`` rows, and needs room for twice as many nodes.
     """
     starts = np.zeros(len(seeds) + 1, np.intp)
     sample, row_taken = np.empty(len(lengths) - 1, np.intp), np.zeros(n_rows, np.bool_)
@@ -304,10 +299,8 @@ def grow_trees(
         _draw(sample, row_taken, bootstrap, state)
         allowed = columns
         if n_tree_columns < len(columns):
-            allowed = some_columns
-            _draw(allowed, column_taken, np.bool_(False), state)
-            for i in range(n_tree_columns):
-                allowed[i] = columns[allowed[i]]
+            _draw(some_columns, column_taken, np.bool_(False), state)
+            allowed = columns[some_columns]
         starts[tree + 1] = _grow_tree(
             table, sample, allowed, lengths, max_depth, state, nodes, starts[tree]
         )
@@ -349,7 +342,7 @@ def _walk_many_rows(
     contributions: Any,
     totals: Array,
 ) -> None:
-    """Unsigned indices spare numba the test for negative ones."""
+    """Blocks of rows walk side by side. Unsigned indices skip numba's sign checks."""
     column, length, surprise = nodes.column, nodes.length, nodes.surprise
     totals[:] = 0
     n_side_by_side = min(max(_BLOCK_BYTES // X[0].nbytes, 24), 64)
@@ -396,7 +389,7 @@ def walk_trees(
         scores[i] = np.exp2(-total / usual_total) if usual_total else 0.5
     if contributions is None:
         return
-    # A row that met no surprise is put down to the first splits, not to all columns.
+    # A row without any contribution gets the columns of the roots, rather than all.
     for i in range(len(X)):
         if not contributions[i].any():
             for root in roots:

@@ -1,5 +1,6 @@
 """What the detectors that learn from a sample have in common."""
 
+import inspect
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -15,29 +16,29 @@ from skoutlier.base import ThresholdDetector
 
 _PARAMETERS = """\
 max_samples : int, default=5000
-        The most rows to learn from. Larger tables are sampled; every row is scored.
-    contamination : "auto" or float, default="auto"
-        The share of training rows to flag, from 0 to 0.5. With "auto" the threshold
-        follows the tail of the training scores.
-    threshold : float, default=None
-        Flag scores above this value, in place of ``contamination``.
-    n_jobs : int, default=None
-        The number of threads. ``None`` uses the available cores.
-    random_state : int, RandomState instance or None, default=None
-        Seeds the sample.
+    The most rows to learn from. Larger tables are sampled; every row is scored.
+contamination : "auto" or float, default="auto"
+    The share of training rows to flag, from 0 to 0.5. With "auto" the threshold
+    follows the tail of the training scores.
+threshold : float, default=None
+    Flag scores above this value, in place of ``contamination``.
+n_jobs : int, default=None
+    The number of threads. ``None`` uses the available cores.
+random_state : int, RandomState instance or None, default=None
+    Seeds the sample.
 
-    Attributes
-    ----------
-    outlier_scores_ : ndarray of shape (n_samples,)
-        The training rows' scores. Higher is more outlying.
-    labels_ : ndarray of shape (n_samples,)
-        -1 for an outlier, +1 otherwise.
-    offset_ : float
-        Minus the threshold.
-    n_features_in_ : int
-        The number of columns seen in :meth:`fit`.
-    feature_names_in_ : ndarray of shape (n_features,)
-        Their names, if all are strings."""
+Attributes
+----------
+outlier_scores_ : ndarray of shape (n_samples,)
+    The training rows' scores. Higher is more outlying.
+labels_ : ndarray of shape (n_samples,)
+    -1 for an outlier, +1 otherwise.
+offset_ : float
+    Minus the threshold.
+n_features_in_ : int
+    The number of columns seen in :meth:`fit`.
+feature_names_in_ : ndarray of shape (n_features,)
+    Their names, if all are strings."""
 
 
 class SampledDetector(ThresholdDetector):
@@ -53,10 +54,7 @@ class SampledDetector(ThresholdDetector):
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if cls.__doc__:
-            # Python 3.13 and later strip the indent of docstrings.
-            indent = "\n    " if "\n    {shared}" in cls.__doc__ else "\n"
-            shared = _PARAMETERS.replace("\n    ", indent)
-            cls.__doc__ = cls.__doc__.replace("{shared}", shared)
+            cls.__doc__ = inspect.cleandoc(cls.__doc__).replace("{shared}", _PARAMETERS)
 
     def __init__(
         self,
@@ -97,7 +95,8 @@ class SampledDetector(ThresholdDetector):
         gross = self._scaling.gross_rows(sample.rows)
         self._highest_score = float(np.delete(left_out, gross).max(initial=1))
         self._left_out = sample.positions, self._guarded(sample.rows, left_out)
-        if len(X) > 10 * len(known):  # Not worth a copy of the other rows.
+        # The sample is scored already. To skip it, the other rows have to be copied.
+        if len(X) > 10 * len(known):
             return self._score_rows(X)
         scores = np.full(len(X), np.nan)
         scores[sample.positions] = self._guarded(sample.rows, known)

@@ -12,7 +12,7 @@ _OVERSAMPLING = 10
 
 
 class Covariance:
-    """Holds the matrix, or for wide rows their deviations, which are less work."""
+    """Holds the covariance matrix, or for very wide tables the centred rows instead."""
 
     def __init__(
         self, rows: Array, chosen: Array, center: Array, n_jobs: int | None
@@ -46,25 +46,22 @@ class Covariance:
         times as long, in factorising tall arrays.
         """
         rng = np.random.default_rng(0)
+        size = rank + _OVERSAMPLING
         if self._deviations is None:
             matrix = self.scaled(scale)
-            sketch = rng.uniform(-1, 1, (rank + _OVERSAMPLING, len(matrix))) @ matrix
-            axes = _main_axes(_main_axes(sketch, len(sketch)) @ matrix, rank)
+            sketch = rng.uniform(-1, 1, (size, len(matrix))) @ matrix
+            axes = _main_axes(_main_axes(sketch, size) @ matrix, rank)
             return axes, np.vecdot(axes @ matrix, axes)
         rows = self._deviations
-        sketch = (
-            rng.uniform(-1, 1, (rank + _OVERSAMPLING, len(rows)))
-            @ rows
-            * scale**2
-            @ rows.T
-        )
-        axes = _main_axes(_main_axes(sketch, len(sketch)) @ rows * scale, rank)
-        along = axes * scale @ rows.T
+        sketch = rng.uniform(-1, 1, (size, len(rows))) @ rows
+        sketch = (sketch * scale**2) @ rows.T
+        axes = _main_axes(_main_axes(sketch, size) @ rows * scale, rank)
+        along = (axes * scale) @ rows.T
         return axes, np.vecdot(along, along) / len(rows)
 
 
 def _main_axes(vectors: Array, count: int) -> Array:
-    """Return orthonormal rows that span the most of some others, and zeros past that."""
-    squares, mixes = np.linalg.eigh(vectors @ vectors.T)
+    """Return the ``count`` leading right singular vectors; zeros beyond the rank."""
+    squares, left = np.linalg.eigh(vectors @ vectors.T)
     lengths = np.sqrt(np.where(squares > 1e-10 * squares[-1] + 1e-30, squares, np.inf))
-    return (mixes / lengths)[:, -count:].T @ vectors
+    return (left / lengths)[:, -count:].T @ vectors

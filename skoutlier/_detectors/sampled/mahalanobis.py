@@ -84,9 +84,8 @@ class MahalanobisDetector(SampledDetector):
 
     def _contributions(self, rows: Array) -> Array:
         whitened = self._whiten(rows)
-        return beyond_usual(
-            damp(whitened) if self._fitted_params.damped else whitened**2
-        )
+        terms = damp(whitened) if self._fitted_params.damped else whitened**2
+        return beyond_usual(terms)
 
     def _definition(self) -> dict[str, Any]:
         """Add ``whitening``, the arrays of ``Whitening.definition``."""

@@ -96,8 +96,8 @@ class ResidualDetector(SampledDetector):
     def _definition(self) -> dict[str, Any]:
         """Add ``references``, ``whitening`` and ``weights``.
 
-        The references are standardised rows over the ranges. The weights have a row for
-        negative residuals, and one for positive ones.
+        The references are standardised rows, divided by the columns' ranges. The weights
+        have a row for negative residuals, and one for positive ones.
         """
         return super()._definition() | {
             "references": self._index.rows[self._index.inverse],
@@ -115,6 +115,7 @@ class ResidualDetector(SampledDetector):
 
 @kernel
 def _mean_offsets(points: Array, rows: Array, ids: Array, span: Array) -> Array:
+    """Return ``(points - rows[ids].mean(axis=1)) * span``, without copying rows."""
     means = np.zeros(points.shape)
     weight = 1 / ids.shape[1]
     for i in range(len(points)):
@@ -129,6 +130,7 @@ def _mean_offsets(points: Array, rows: Array, ids: Array, span: Array) -> Array:
 
 @kernel
 def _weigh(whitened: Array, weights: Array, terms: Array) -> Array:
+    """Multiply each term, in place, by its column's weight for the residual's sign."""
     for i in range(len(terms)):
         for j in range(terms.shape[1]):
             downwards, upwards = weights[0, j], weights[1, j]

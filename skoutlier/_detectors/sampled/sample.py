@@ -44,10 +44,10 @@ class Sample:
         if len(X) > size:
             positions = rng.choice(len(X), size, replace=False)
             X = take_rows(X, positions, n_jobs)
-        most_gross = math.ceil(len(X) / 10)
+        max_gross = math.ceil(len(X) / 10)
         if len(kept := without_surplus_duplicates(read_only(X), n_jobs)) < len(X):
             X, positions = X[kept], positions[kept]
-        self.scaling, self.columns = fit_scaling(X, most_gross, n_jobs)
+        self.scaling, self.columns = fit_scaling(X, max_gross, n_jobs)
         rows = self.scaling.standardise(X, n_jobs)
         order = rng.permutation(_order_by_value(rows, self.scaling.spread > 0))
         self.rows, self.n_jobs = take_rows(rows, order, n_jobs), n_jobs
@@ -97,14 +97,14 @@ class Sample:
     ) -> Whitening:
         """Fit a whitening to the chosen ones of the sample's rows, or of its residuals."""
         n_varying = max(1, int(np.count_nonzero(self.scaling.spread)))
-        given = self.columns.tie_rate, n_varying, shrinkage, self.n_jobs
-        return Whitening.of(rows, chosen, *given)
+        tie_rate = self.columns.tie_rate
+        return Whitening.of(rows, chosen, tie_rate, n_varying, shrinkage, self.n_jobs)
 
     def _dense_rows(self) -> Array:
         """Mark the rows that lie near to many others.
 
-        A first pass with a quarter of the references removes clumps of outliers. The
-        second, with an eighth, is local enough to follow clusters.
+        The distance to the nearest quarter of the references first removes clumps of
+        outliers. That to the nearest eighth of the rest is local enough to follow clusters.
         """
         n = min(len(self.rows), N_REFERENCES)
         among = _lowest(self._mean_distances(np.ones(n, bool), n // 4, n), 0.88)
@@ -143,9 +143,9 @@ class Sample:
 
 
 def _order_by_value(rows: Array, varies: Array) -> Array:
-    """Sort by a mix of the columns, so that the order of a small table does not matter.
+    """Sort along a fixed direction, so that a small table's order does not matter.
 
-    Unlike a fingerprint, the mix stays as it is when the columns' units change.
+    Unlike an order by hash, this one stays the same when the columns' units change.
     """
     weights = np.zeros(len(varies))
     weights[varies] = np.random.default_rng(0).uniform(1, 2, varies.sum())

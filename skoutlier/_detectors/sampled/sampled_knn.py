@@ -79,16 +79,17 @@ class SampledKNNDetector(SampledDetector):
         self._index_references(sample.rows[:N_REFERENCES] / span)
         scores = sample.map(self._scores)
 
-        # Leaving out the row with a column's extreme would narrow that column's range,
-        # and so stretch the row's offsets there.
-        seconds = columns.second_lowest, columns.second_highest
-        extreme = sample.scaling._replace(low=seconds[0] - SAME, high=seconds[1] + SAME)
-        some = extreme.gross_rows(sample.rows)
-        remaining = 1 - extreme.excesses(sample.rows[some])
-        squares = self._contributions(sample.rows[some]) + SAME**2
-        stretched = squares / np.where(remaining > 0.01, remaining, 1) ** 2
+        # Leaving out the row with a column's extreme would narrow that column's range to
+        # the second most extreme value, and so stretch the row's offsets there.
+        narrowed = sample.scaling._replace(
+            low=columns.second_lowest - SAME, high=columns.second_highest + SAME
+        )
+        extreme = narrowed.gross_rows(sample.rows)
+        range_left = 1 - narrowed.excesses(sample.rows[extreme])
+        squares = self._contributions(sample.rows[extreme]) + SAME**2
+        stretched = squares / np.where(range_left > 0.01, range_left, 1) ** 2
         left_out = scores.copy()
-        left_out[some] *= np.sqrt(stretched.sum(axis=1) / squares.sum(axis=1))
+        left_out[extreme] *= np.sqrt(stretched.sum(axis=1) / squares.sum(axis=1))
         return scores, left_out
 
     def _index_references(self, references: Array) -> None:
@@ -114,7 +115,7 @@ class SampledKNNDetector(SampledDetector):
         # In single precision, equal distances tie whatever the columns' units.
         squares = (distances[:, :_FOR_DISTANCE] ** 2).astype(np.float32)
         scores = np.sqrt(squares, dtype=np.float64).mean(axis=1)
-        # A few far rows must not vouch for each other.
+        # In a small group of outliers the first neighbours are near, but the last is not.
         is_isolated = distances[:, -1] > self._isolation[ids[:, -1]]
         return np.maximum(scores, is_isolated * distances[:, -1] / 2)
 
@@ -126,7 +127,7 @@ class SampledKNNDetector(SampledDetector):
         return neighbor_offsets(index, points, index.query(points, k, 1), k, 1)
 
     def _definition(self) -> dict[str, Any]:
-        """Add ``references``: standardised rows over the ranges."""
+        """Add ``references``: standardised rows, divided by the columns' ranges."""
         references = self._index.rows[self._index.inverse]
         return super()._definition() | {"references": references}
 

@@ -55,7 +55,7 @@ class Scaling(NamedTuple):
         return abs(rows - rows.clip(self.low, self.high)) / self.span
 
 
-class ColumnFacts(NamedTuple):
+class ColumnStatistics(NamedTuple):
     """What else a fit needs to know of each column."""
 
     #: The chance that two rows hold the same value: near 0 for a measurement, and
@@ -67,20 +67,20 @@ class ColumnFacts(NamedTuple):
 
 
 def fit_scaling(
-    X: Array, most_gross: int, n_jobs: int | None
-) -> tuple[Scaling, ColumnFacts]:
+    X: Array, max_gross: int, n_jobs: int | None
+) -> tuple[Scaling, ColumnStatistics]:
     """Measure the columns of a sample of two rows or more.
 
-    More than ``most_gross`` far values on one side of a column are a group, not gross.
+    More than ``max_gross`` far values on one side of a column are a group, not gross.
     """
 
     def measure(some: Array) -> Array:
         columns = np.array(some, np.float64, order="C")
         columns.sort()
-        return _measure(columns, min(most_gross, len(X) // 2))
+        return _measure(columns, min(max_gross, len(X) // 2))
 
-    facts = map_rows(measure, X.T, n_jobs).T.copy()
-    return Scaling(*facts[:5]), ColumnFacts(*facts[5:])
+    fields = map_rows(measure, X.T, n_jobs).T.copy()
+    return Scaling(*fields[:5]), ColumnStatistics(*fields[5:])
 
 
 def shaped(values: Array, *shape: int) -> Array:
@@ -96,7 +96,8 @@ def _without_gross(values: Array) -> Array:
     width = values[last] - values[first]
     if max(values[first] - values[0], values[-1] - values[last]) < _GROSS_GAP * width:
         return values
-    # Most rows may hold the median, so take in the nearer half of the others too.
+    # If most values equal the median, the middle half has no width. So it also takes in
+    # the nearer half of the other values.
     median, low, high = values[n // 2], n // 2, n // 2
     n_others = 0
     for value in values:
@@ -120,47 +121,48 @@ def _without_gross(values: Array) -> Array:
 
 
 @kernel
-def _measure(sorted_columns: Array, most_gross: int) -> Array:
-    """Return for each column the fields of ``Scaling`` and of ``ColumnFacts``."""
-    facts = np.empty((len(sorted_columns), 8))
+def _measure(sorted_columns: Array, max_gross: int) -> Array:
+    """Return for each column the fields of ``Scaling`` and of ``ColumnStatistics``."""
+    fields = np.empty((len(sorted_columns), 8))
     for j, column in enumerate(sorted_columns):
         values = _without_gross(column)
         n = len(values)
         if not differ(values[0], values[-1]):
-            facts[j] = values[0], 0.0, _OFF_CONSTANT, -np.inf, np.inf, 1.0, 0.0, 0.0
+            fields[j] = values[0], 0.0, _OFF_CONSTANT, -np.inf, np.inf, 1.0, 0.0, 0.0
             continue
-        # A long tail would flatten the other values, so it is clipped.
+        # A long tail would flatten the other values, so it is clipped to [low, high].
         low, high = values[n // 100], values[n - 1 - n // 100]
         margin = 3 * (high - low) if differ(low, high) else np.inf
         low, high = max(low - margin, values[0]), min(high + margin, values[-1])
 
-        # Positions run from 0 at low to 1 at high, where squares are safe.
-        positions = (column / 2 - low / 2) / (high / 2 - low / 2)
+        # The rest is computed with low at 0 and high at 1, where no square overflows.
+        unit_column = (column / 2 - low / 2) / (high / 2 - low / 2)
         first = np.searchsorted(column, values[0])
-        kept = positions[first : first + n]
+        kept = unit_column[first : first + n]
         gap = _GROSS_GAP * (kept[-1] - kept[0])
-        lowest = min(kept[0], max(positions[most_gross], -1e300)) - gap
-        highest = max(kept[-1], min(positions[-1 - most_gross], 1e300)) + gap
+        lowest = min(kept[0], max(unit_column[max_gross], -1e300)) - gap
+        highest = max(kept[-1], min(unit_column[-1 - max_gross], 1e300)) + gap
         for i in range(n):
             kept[i] = min(max(kept[i], 0.0), 1.0)
         mean, variance = kept.sum() / n, 0.0
-        n_pairs = run = 0
+        n_tied_pairs = n_tied_before = 0
         for i in range(n):
             variance += (kept[i] - mean) ** 2 * (1 / n)
-            run = run + 1 if i and kept[i] - kept[i - 1] < SAME / 10 else 0
-            n_pairs += run
+            is_tie = i > 0 and kept[i] - kept[i - 1] < SAME / 10
+            n_tied_before = n_tied_before + 1 if is_tie else 0
+            n_tied_pairs += n_tied_before
         span = 1 / np.sqrt(variance)
-        facts[j] = (
-            low * (1 - mean) + high * mean,
-            2 * np.sqrt(variance) * (high / 2 - low / 2),
+        fields[j] = (
+            low * (1 - mean) + high * mean,  # center
+            2 * np.sqrt(variance) * (high / 2 - low / 2),  # spread
             span,
-            (lowest - mean) * span,
-            (highest - mean) * span,
-            2 * n_pairs / (n * (n - 1)),
-            (kept[1] - mean) * span,
-            (kept[-2] - mean) * span,
+            (lowest - mean) * span,  # low
+            (highest - mean) * span,  # high
+            2 * n_tied_pairs / (n * (n - 1)),  # tie_rate
+            (kept[1] - mean) * span,  # second_lowest
+            (kept[-2] - mean) * span,  # second_highest
         )
-    return facts
+    return fields
 
 
 @kernel

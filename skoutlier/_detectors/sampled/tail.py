@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from skoutlier._core.calibration import automatic_threshold
-from skoutlier._core.lookup import count_copies, fingerprints
+from skoutlier._core.lookup import MANY_DUPLICATES, count_copies, fingerprints
 from skoutlier._core.types import Array
 from skoutlier._detectors.sampled.base import SampledDetector
 from skoutlier._detectors.sampled.sample import Sample
@@ -16,8 +16,6 @@ from skoutlier._numba.threads import map_rows
 # The shares of rows beyond three quantiles, each a third of the last.
 _BEYOND = np.array([0.3, 0.1, 0.1 / 3])
 _TAIL_START = -np.log(_BEYOND[-1])
-# A repeated row counts this often in the shape of a tail.
-_MOST_DUPLICATES = 20
 
 
 class TailDetector(SampledDetector):
@@ -50,20 +48,20 @@ class TailDetector(SampledDetector):
         return np.sqrt(automatic_threshold(self._calibration_scores**2))
 
     def _learn(self, sample: Sample) -> tuple[Array, Array]:
-        of_all = of_few = _outward_quantiles(sample.rows, sample.n_jobs)
+        quantiles = thinned = _outward_quantiles(sample.rows, sample.n_jobs)
         tie_rate = sample.columns.tie_rate
         if tie_rate.all():  # Otherwise no row is repeated.
             steps = 1 / (sample.scaling.span * SAME)
-            prints = sample.map(lambda block: fingerprints(np.rint(block * steps), 1))
-            if not (few := count_copies(prints)[0] < _MOST_DUPLICATES).all():
-                of_few = _outward_quantiles(sample.rows[few], sample.n_jobs)
-        self._tails, left_out = (
-            _fit_tails(of_all[i], of_few[i], tie_rate) for i in (0, 1)
-        )
+            hashes = sample.map(lambda block: fingerprints(np.rint(block * steps), 1))
+            n_earlier, _ = count_copies(hashes)
+            if not (kept := n_earlier < MANY_DUPLICATES).all():
+                thinned = _outward_quantiles(sample.rows[kept], sample.n_jobs)
+        self._tails = _fit_tails(quantiles[0], thinned[0], tie_rate)
+        left_out_tails = _fit_tails(quantiles[1], thinned[1], tie_rate)
         scores = sample.map(self._scores)
+        left_out = sample.map(lambda rows: _surprises(rows, left_out_tails, None))
         # A row's leave-one-out score is never below its score with the row fitted.
-        shifted = sample.map(lambda rows: _surprises(rows, left_out, None))
-        return scores, np.maximum(scores, shifted)
+        return scores, np.maximum(scores, left_out)
 
     def _scores(self, rows: Array) -> Array:
         return _surprises(rows, self._tails, None)
@@ -98,24 +96,27 @@ def _outward_quantiles(rows: Array, n_jobs: int | None) -> Array:
     return np.moveaxis(map_rows(of_columns, rows.T, n_jobs), 0, -1)
 
 
-def _fit_tails(of_all: Array, of_few: Array, tie_rate: Array) -> Array:
+def _fit_tails(quantiles: Array, thinned: Array, tie_rate: Array) -> Array:
     """Return each side's start, inverse scale, shape, and whether a mode is its start.
 
-    A much repeated row would distort the shapes, so they come from ``of_few``, the
+    A much repeated row would distort the shapes, so they come from ``thinned``, the
     quantiles with most duplicates dropped. A tail starts beyond both sets.
     """
-    start = np.maximum(of_all[:, 2], of_few[:, 2])
+    start = np.maximum(quantiles[:, 2], thinned[:, 2])
     # Quantiles of a column with few values may coincide, and say nothing of a tail.
-    steps = np.maximum(np.diff(of_few, axis=1), 0.25 + tie_rate)
+    steps = np.maximum(np.diff(thinned, axis=1), 0.25 + tie_rate)
+    # Pickands' estimator of a generalised Pareto distribution.
     shape = np.clip(np.log(steps[:, 1] / steps[:, 0]) / np.log(3), 1e-3, 1)
     scale = shape * steps[:, 1] / (1 - 3**-shape)
-    return np.array([start, 1 / scale, shape, start - of_all[:, 0] < SAME], order="C")
+    at_mode = start - quantiles[:, 0] < SAME
+    return np.array([start, 1 / scale, shape, at_mode], order="C")
 
 
 @kernel
 def _surprises(rows: Array, tails: Array, contributions: Any) -> Array:
-    """Return each row's greatest; ``contributions``, unless None, gets those in a tail.
+    """Return each row's greatest surprise: minus the log of a value's tail probability.
 
+    ``contributions``, unless it is None, gets the surprises beyond each tail's start.
     Before its start a tail is exponential. But if over a quarter of the rows sit right
     at the start, as zeros may, nothing up to there is surprising.
     """

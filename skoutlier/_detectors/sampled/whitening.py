@@ -18,10 +18,10 @@ _SATURATION = 4.0
 
 @dataclass
 class Whitening:
-    """Undoes the correlations of some rows, keeping each column closest to itself.
+    """Decorrelates rows, and scales them to unit variance.
 
-    This is the inverse square root of the correlation matrix (ZCA). Since no rotation
-    follows, a whitened value still speaks of its own column.
+    This is ZCA whitening, by the inverse square root of the correlation matrix. It does
+    not rotate, so each whitened value still belongs to one column.
     """
 
     center: Array
@@ -68,6 +68,7 @@ class Whitening:
         rank = min(_N_DIRECTIONS, max(1, n_rows // 4))
         axes, variances = covariance.leading_axes(scale, rank)
         variances += axes**2 @ floor
+        # All other directions share the variance that remains.
         rest = inverse_root((n_columns - variances.sum()) / (n_columns - len(axes)))
         matrix = np.multiply(axes.T, inverse_root(variances) / rest - 1, order="C")
         return cls(
@@ -82,13 +83,21 @@ class Whitening:
         return rows
 
     def leave_one_out_factors(self, whitened: Array) -> Array:
-        """Return how much a fitted row's squared length grows if it is left out."""
-        along = whitened
+        """Return how much a fitted row's squared length grows if it is left out.
+
+        This undoes the row's part in the mean, in the correlations (by the formula of
+        Sherman and Morrison) and in each column's variance.
+        """
+        n_rows, along = self.n_rows, whitened
         if self.directions is not None:
             # Without the row the directions would also turn, which adds about a fifth.
             along = whitened @ self.directions.rows.T * np.sqrt(1.2)
-        leverages = self.kept / self.n_rows * squared_lengths(along)
-        return _leave_one_out_factors(whitened, leverages, self.n_rows, self.kept)
+        leverages = self.kept / n_rows * squared_lengths(along)
+        growth = (n_rows / (n_rows - 1)) ** 2 / np.maximum(1 - leverages, 0.01)
+        squares = whitened**2
+        own_variance = squares * (growth * (1 - self.kept) / n_rows)[:, None]
+        after = np.einsum("ij->i", squares / np.maximum(1 - own_variance, 0.1))
+        return growth * (after + 1e-300) / (np.einsum("ij->i", squares) + 1e-300)
 
     def definition(self) -> dict[str, Any]:
         """Return the arrays ``center``, ``scale``, ``matrix`` and ``directions``."""
@@ -115,27 +124,8 @@ def squared_lengths(rows: Array) -> Array:
 
 
 @kernel
-def _leave_one_out_factors(
-    whitened: Array, leverages: Array, n_rows: int, kept: float
-) -> Array:
-    """Undo a row's part in the mean, in the correlations and in each variance.
-
-    For the correlations the Sherman-Morrison formula gives 1 / (1 - leverage).
-    """
-    factors = np.empty(len(whitened))
-    for i, row in enumerate(whitened):
-        growth = (n_rows / (n_rows - 1)) ** 2 / max(1 - leverages[i], 0.01)
-        before = after = 1e-300
-        for value in row:
-            share_of_variance = growth * value * value * (1 - kept) / n_rows
-            before += value * value
-            after += value * value / max(1 - share_of_variance, 0.1)
-        factors[i] = growth * after / before
-    return factors
-
-
-@kernel
 def _in_units(rows: Array, center: Array, scale: Array) -> Array:
+    """NumPy's broadcasting takes several times as long on narrow rows."""
     scaled = np.empty(rows.shape)
     for i in range(len(rows)):
         for j in range(rows.shape[1]):
@@ -145,7 +135,7 @@ def _in_units(rows: Array, center: Array, scale: Array) -> Array:
 
 @kernel
 def damped_sums(whitened: Array) -> Array:
-    """Return the rows' sums of ``damp``, with one logarithm for a product of many."""
+    """Return ``damp(whitened).sum(axis=1)``, with one logarithm for a whole product."""
     totals = np.zeros(len(whitened))
     for i in range(len(whitened)):
         product = 1.0
