@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from skoutlier._core.lookup import fingerprints
-from skoutlier._core.sentences import Finding, format_numbers, out_of_range
+from skoutlier._core.sentences import Finding, are_codes, format_numbers, out_of_range
 from skoutlier._core.types import Array, Rows
 from skoutlier._numba.compiling import kernel
 
@@ -81,14 +81,18 @@ class InlierSample(NamedTuple):
                 (f"{len(values)} similar rows", values[0], values[-1]),
             ):
                 if not low <= value <= high:
-                    written, *span = format_numbers(value, low, high)
+                    written, *span = self._write(column, name, value, low, high)
                     reason = out_of_range(name, written, rows, *span)
                     return Finding(name, value, medians[-1], reason)
-        listed = ", ".join(
-            f"{names[j]} is {format_numbers(row[j])[0]}" for j in suspects
+        listed = " and ".join(
+            f"{names[j]} is {self._write(j, names[j], row[j])[0]}" for j in suspects
         )
         reason = f"no single value is unusual; what counts most is that {listed}"
         return Finding(names[suspects[0]], float(row[suspects[0]]), medians[0], reason)
+
+    def _write(self, column: int, name: Any, *values: float) -> list[str]:
+        is_code = are_codes([name], _dense(self.rows[:, [column]]))[0]
+        return [t.replace(",", "") if is_code else t for t in format_numbers(*values)]
 
 
 def _dense(rows: Rows) -> Array:

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._tables import parsing
 from skoutlier._tables.columns import EPOCHS, SERIAL, Column
+from skoutlier._tables.date_formats import parse_dates
 
 
 def may_be_coded(sample: Array) -> Array:
@@ -36,7 +36,7 @@ def infer_code(column: Column, floats: Array, kind: str | None) -> Column:
     low, q1, q3, high = np.quantile(ordered, [0.03, 0.25, 0.75, 0.97], method="nearest")
     if 18e6 < q1 < 22e6:  # Such as 20240131.
         days = [f"{day:.0f}" for day in np.unique(ordered[:: 1 + len(known) // 300])]
-        are_days = np.isfinite(parsing.parse_dates(days, "%Y%m%d"))
+        are_days = np.isfinite(parse_dates(days, "%Y%m%d"))
         if kind or (len(days) > 1 and are_days.sum() >= max(0.9 * len(days), 2)):
             return Column("date", "%Y%m%d")
     if kind and 10_000 < q1 < 80_000:  # 1927 to 2119.

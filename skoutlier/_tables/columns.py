@@ -1,13 +1,14 @@
 """What was learnt about a column, and how that turns its values into floats."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._tables.parsing import ISO, read_dates, read_duration, read_number
+from skoutlier._tables.date_formats import ISO, LAST_YEAR, read_dates
+from skoutlier._tables.parsing import read_duration, read_number
 from skoutlier._tables.values import Values
 
 KINDS = ("number", "counter", "date", "category", "id", "empty")
@@ -31,6 +32,12 @@ class Column:
     decimal: str = "."
     #: What surrounds a number, such as "${}" or "{} kg".
     unit: str = "{}"
+    #: Whether numbers are years, postcodes or the like, whose digits are not grouped.
+    is_code: bool = False
+    #: For dates in text, whether the day is first (None if nothing tells), and the latest
+    #: year that two digits stand for.
+    dayfirst: bool | None = None
+    last_year: int = LAST_YEAR
     #: The time zone in which a date is shown, and its hour and weekday are taken.
     zone: str | None = None
     #: Words, such as "pending", that were common among the numbers and mean missing.
@@ -49,6 +56,11 @@ class Column:
     #: it, or as the ``calendar_parts`` of it, such as "month".
     follows: int | None = None
     calendar_parts: list[str] = field(default_factory=list)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it holds numbers that are judged just as they are."""
+        return replace(self, is_code=False) == Column()
 
     def read(self, values: Values) -> Array:
         """Return a float for each row: a number, seconds, or a label's code."""
@@ -83,11 +95,13 @@ class Column:
         return later
 
     def _seconds(self, values: list[Any]) -> Array:
-        if self.form not in (*EPOCHS, SERIAL):
-            return read_dates([str(value) for value in values], self.form or ISO)
-        seconds = self._counts_as_seconds(np.array([*map(read_number, values)]))
-        others = np.flatnonzero(np.isnan(seconds))
-        seconds[others] = read_dates([str(values[i]) for i in others], ISO)
+        seconds, form = np.full(len(values), np.nan), self.form or ISO
+        if form in (*EPOCHS, SERIAL):
+            seconds = self._counts_as_seconds(np.array([*map(read_number, values)]))
+            form = ISO
+        left = np.flatnonzero(np.isnan(seconds))
+        texts = [str(values[i]) for i in left.tolist()]
+        seconds[left] = read_dates(texts, form, self.dayfirst, self.last_year)
         return seconds
 
     def _counts_as_seconds(self, counts: Array) -> Array:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from skoutlier._core.types import Array
-from skoutlier._tables.parsing import to_seconds
 
 DAY = 86_400
 _WEEKDAYS = (
@@ -21,6 +20,12 @@ _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM
 _NAMED_PARTS = {name: i + 1 for i, name in enumerate(_MONTHS)} | {
     f"q{i}": i for i in range(1, 5)
 }
+
+
+def to_seconds(moments: Array) -> Array:
+    """Return NumPy's dates as seconds since 1970, or its durations as seconds."""
+    micro = moments.astype(f"{moments.dtype.kind}8[us]")
+    return np.where(np.isnat(micro), np.nan, micro.view(np.int64) / 1e6)
 
 
 def zone_name(zone: Any) -> str | None:

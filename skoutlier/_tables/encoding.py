@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from skoutlier._core.sentences import Finding
+from skoutlier._core.sentences import Finding, quote
 from skoutlier._core.types import Array, Table
 from skoutlier._core.validation import check_columns
 from skoutlier._numba.compiling import read_only
@@ -60,8 +60,7 @@ class TableEncoder:
         #: What each column of the encoded matrix holds.
         self.features = features_of(columns, self._names)
         self._sources = np.array([feature.column for feature in self.features], int)
-        self._is_plain = np.array([column is PLAIN for column in columns])
-        self._all_plain = bool(self._is_plain.all())
+        self._all_plain = all(column.is_plain for column in columns)
         #: The lowest and highest value of each feature in a training DataFrame.
         self._ranges = np.full((2, len(self.features)), np.nan)
 
@@ -119,9 +118,11 @@ class TableEncoder:
         what = "a date" if about.kind == "date" else "a number"
         if about.reading.form in ("duration", "clock"):
             what = "a time"
+        elif about.reading.form == "flag":
+            what = "true or false"
         elif about.reading.unit != "{}":
             what += f" in {about.reading.unit.replace('{}', '').strip()}"
-        shown = repr(value) if isinstance(value, str) else value
+        shown = quote(value) if isinstance(value, str) else value
         reason = f"{about.column_label} is {shown}, which cannot be read as {what}"
         if isinstance(value, float) and np.isinf(value):
             reason = f"{about.column_label} is infinite"

@@ -2,15 +2,20 @@
 
 import datetime
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skoutlier._core.sentences import format_number, format_numbers
+from skoutlier._core.sentences import format_number, format_numbers, out_of_range
 from skoutlier._tables.columns import Column
 from skoutlier._tables.dates import CYCLES, DAY
+from skoutlier._tables.parsing import CURRENCY
+
+#: So many digits write a number in full, without the noise of binary fractions.
+ALL_DIGITS = 14
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +68,11 @@ class Feature:
         numbers = format_numbers(*values)
         return [self._write(*pair) for pair in zip(values, numbers, strict=True)]
 
+    def outside(self, value: float, rows: str, low: float, high: float) -> str:
+        """Say that a value lies outside some rows' range, whose bounds are not rounded."""
+        bounds = (self.text(bound, ALL_DIGITS) for bound in (low, high))
+        return out_of_range(self.name, self.texts(value, low, high)[0], rows, *bounds)
+
     @property
     def _form(self) -> str:
         if self.kind == "date":
@@ -76,14 +86,18 @@ class Feature:
         if isinstance(decoded, pd.Timestamp):
             text = decoded.tz_localize(None).isoformat(" ", "seconds")
             return text.removesuffix(" 00:00:00").removesuffix(":00")
-        if isinstance(decoded, datetime.time):
-            return decoded.isoformat("seconds").removesuffix(":00")
+        if self._form == "clock" and math.isfinite(value):
+            minutes, seconds = divmod(round(abs(value)), 60)
+            text = f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+            return "-" * bool(value < 0) + text.removesuffix(":00")
         if isinstance(decoded, pd.Timedelta):
             return _write_duration(float(value))
         if not isinstance(decoded, float):
             return str(decoded)
-        if "year" in self.reading.calendar_parts:
+        if self.reading.is_code:
             return number.replace(",", "")
+        if re.search(r"\.\d$", number) and re.search(CURRENCY, self.reading.unit):
+            number += "0"
         sign = "-" * number.startswith("-")
         return sign + self.reading.unit.replace("{}", number.removeprefix("-"))
 
@@ -119,6 +133,9 @@ def _write_duration(seconds: float) -> str:
     minutes, rest = divmod(round(abs(seconds), 0 if abs(seconds) >= 600 else 6), 60)
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)
+    sign = "-" * (seconds < 0)
+    if days and not (hours or minutes or rest):
+        return f"{sign}{days:,.0f} day{'s' * (days > 1)}"
     amounts = zip((days, hours, minutes, rest), "dhms", strict=True)
     text = " ".join(f"{amount:g}{unit}" for amount, unit in amounts if amount)
-    return "-" * (seconds < 0) + text if text else "0s"
+    return sign + text if text else "0"

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from skoutlier._core.types import Array
-from skoutlier._tables import parsing
+from skoutlier._tables import date_formats, parsing
 from skoutlier._tables.columns import Column
 from skoutlier._tables.dates import zone_name
 from skoutlier._tables.values import Values, count_codes
@@ -24,14 +23,15 @@ _MOST = 0.8
 _FEW = 10
 #: A number with a unit, a decimal number among other text, or the start of a date.
 _MEASURED = re.compile(
-    r"^\W*\d+([.,]\d+)?\s?[^\d\s]{1,8}$|(^|[\s\[(])\W?\d+\.\d+($|[,\s\])}])|^\d\d?/\d\d?/"
+    r"^\W*\d+([.,]\d+)?\s?[^\d\s]{1,8}$|(^|[\s\[(])\W?\d+\.\d+($|[,\s\])}])"
+    r"|^\d\d?(/\d\d?/|\.? \w+\.? \d{4})"
 )
-#: Formats that pandas does not guess: years of two digits, months, and servers' logs.
-_OTHER_FORMATS = [
-    day + time
-    for day in ("%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%d-%b-%y", "%m-%d-%y", "%d-%m-%y")
-    for time in ("", " %H:%M", " %H:%M:%S", " %I:%M %p")
-] + ["%b %Y", "%B %Y", "%m/%Y", "%d/%b/%Y:%H:%M:%S %z"]
+#: Digits whose mark may be a decimal one, or may group them.
+_UNCLEAR = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+#: Digits with a leading zero, or a telephone number.
+_CODE = re.compile(r"0\d+|\+\d{9,}")
+#: What a program writes when it fails, such as a spreadsheet's #DIV/0!.
+_ERROR = re.compile(r"#[A-Z].*[!?]|#?err(or)?\b.*", re.I)
 
 
 def warn(name: Any, message: str) -> None:
@@ -39,8 +39,13 @@ def warn(name: Any, message: str) -> None:
     warnings.warn(f"Column {name!r} {message}", stacklevel=2)
 
 
-def infer_column(values: Values, kind: str | None) -> tuple[Column, Array | None]:
-    """Return how to read a column, and its floats. ``kind`` is the user's choice."""
+def infer_column(
+    values: Values, kind: str | None, decimal: str | None = None
+) -> tuple[Column, Array | None]:
+    """Return how to read a column, and its floats.
+
+    ``kind`` is the user's choice, and ``decimal`` the mark that the table has elsewhere.
+    """
     if kind in ("id", "empty"):
         return Column(kind), None
     if kind != "category":
@@ -51,7 +56,7 @@ def infer_column(values: Values, kind: str | None) -> tuple[Column, Array | None
             return Column(form=form), values.floats()
         is_declared = isinstance(values.series.dtype, pd.CategoricalDtype)
         if kind or not is_declared or _hardly_repeat(values):
-            for column, doubt in _readings(values, kind):
+            for column, doubt in _readings(values, kind, decimal):
                 if (floats := _try_reading(column, values, bool(kind))) is not None:
                     if doubt:
                         warn(values.name, doubt)
@@ -68,88 +73,70 @@ def infer_column(values: Values, kind: str | None) -> tuple[Column, Array | None
     return column, column.read(values)
 
 
-def _readings(values: Values, kind: str | None) -> Iterator[Reading]:
+def _readings(
+    values: Values, kind: str | None, decimal: str | None
+) -> Iterator[Reading]:
     """Yield the ways in which text might be read, the likeliest first."""
     sample = values.sample
     texts = [value for value in sample if isinstance(value, str)]
-    # Digits with leading zeros that recur are labels, such as postcodes.
-    n_padded = sum(bool(re.fullmatch(r"0\d+", text)) for text in texts)
-    readings = []
-    if kind or n_padded <= len(sample) / 50 or _hardly_repeat(values):
-        readings.append(_as_amounts(texts))
+    if not kind and sum(bool(_CODE.fullmatch(t)) for t in texts) > len(sample) / 50:
+        return
+    readings = [_as_amounts(values, decimal)]
     if texts and kind != "date":
-        are_times = sum(map(parsing.is_clock_time, texts)) > _MOST * len(texts)
-        readings.append((Column(form="clock" if are_times else "duration"), None))
+        has_colons = (
+            sum(bool(parsing.CLOCK.fullmatch(t)) for t in texts) > len(texts) / 2
+        )
+        readings.append((Column(form="clock" if has_colons else "duration"), None))
     # "45m" is a length among others like it, and a duration beside "1h 5m".
     yield from sorted(readings, key=lambda r: np.isinf(r[0].parse(sample)).sum())
-    if texts and kind in (None, "date"):
-        yield from _as_dates(values, texts)
+    if (
+        kind in (None, "date")
+        and sum(map(date_formats.is_date, texts)) > len(texts) / 4
+    ):
+        yield _as_dates(values)
 
 
-def _as_amounts(texts: list[str]) -> Reading:
+def _as_amounts(values: Values, usual_decimal: str | None) -> Reading:
     """Choose the unit and the decimal mark that most values have."""
-    if texts and all(text.lower() in ("true", "false") for text in texts):
+    amounts = values.amounts
+    if sum(str(value).lower() in parsing.FLAGS for value in values.sample) > len(
+        amounts
+    ):
         return Column(form="flag"), None
-    amounts = list(filter(None, map(parsing.split_amount, texts)))
-    units = Counter(unit for _, unit in amounts if unit != "{}").most_common(1)
-    unit = units[0][0] if units and units[0][1] > len(amounts) / 10 else "{}"
-    marked = [digits for digits, _ in amounts if "." in digits or "," in digits]
-    points, commas = (
-        sum(parsing.fits_decimal_mark(digits, mark) for digits in marked)
-        for mark in ".,"
-    )
-    if points != commas or not points:
-        return Column(decimal=".,"[commas > points], unit=unit), None
+    units = Counter(unit for _, unit in amounts if unit != "{}")
+    unit = max(units, key=units.__getitem__, default="{}")
+    # A currency is often left out. A letter that few have may be a factor, as in "1.2k".
+    if units[unit] <= len(amounts) / (2 if unit[-1].isalpha() else 10):
+        unit = "{}"
+    decimal = parsing.decimal_mark(digits for digits, _ in amounts)
+    example = next((d for d, _ in amounts if _UNCLEAR.fullmatch(d)), None)
+    if decimal or not example:
+        return Column(decimal=decimal or ".", unit=unit), None
     # Every mark has three digits after it. Beside numbers with none, it groups them.
-    example = marked[0]
     has_plain = any(digits.isdecimal() and digits != "0" for digits, _ in amounts)
-    decimal = "," if has_plain and "." in example else "."
+    decimal = usual_decimal or ("," if has_plain and "." in example else ".")
     doubt = (
         f"has values with two readings: {example!r} is taken for "
         f"{parsing.read_number(example, decimal):.15g}. If that is wrong, convert the "
         "column to numbers first."
     )
-    is_clear = has_plain and "," in example
+    is_clear = has_plain and "," in example and decimal == "."
     return Column(decimal=decimal, unit=unit), None if is_clear else doubt
 
 
-def _as_dates(values: Values, texts: list[str]) -> Iterator[Reading]:
-    """Yield ISO 8601, and then the format that reads the most values."""
-    dated = [t for t in texts if len(t) < 50 and re.search(r"\d\D+\d|\w{3}\W\d{4}", t)]
-    if len(dated) < len(texts) / 4:
-        return
-    n_iso = sum(bool(re.match(r"\d{4}-\d\d-|[12]\d{3}-\d\d$", t)) for t in dated)
-    if n_iso > len(dated) / 2:
-        yield Column("date", parsing.ISO), None
-    # In a tie the first guess wins: day first with points, and else month first.
-    with warnings.catch_warnings(action="ignore"):  # That the day cannot come first.
-        guesses = [
-            guess_datetime_format(text, dayfirst=first and not text[:4].isdigit())
-            for first in (("." in dated[0]), ("." not in dated[0]))
-            for text in dated[:: 1 + len(dated) // 8]
-        ]
-    forms = [form for form in guesses if form and re.search("%[mbB]", form)]
-    forms = [
-        form
-        for form in dict.fromkeys(forms + _OTHER_FORMATS)
-        if np.isfinite(parsing.parse_dates(dated[:20], form)).any()
-    ]
-    if not forms:
-        return
-    distinct = [str(value) for value in values.distinct[1]]
-    distinct = distinct[:: 1 + len(distinct) // 5000]
-    read = {form: parsing.parse_dates(distinct, form) for form in forms}
-    best = max(forms, key=lambda form: np.isfinite(read[form]).sum())
-    doubt = None
-    for seconds in read.values():
-        differs = np.flatnonzero(abs(seconds - read[best]) > 0)
-        if len(differs) and np.isfinite(seconds).sum() == np.isfinite(read[best]).sum():
-            taken = np.datetime64(int(read[best][differs[0]]), "s").astype("M8[D]")
-            doubt = (
-                f"has dates with two readings: {distinct[differs[0]]!r} is taken for "
-                f"{taken}. If that is wrong, write the dates as year-month-day."
-            )
-    yield Column("date", best), doubt
+def _as_dates(values: Values) -> Reading:
+    distinct = values.distinct[1]
+    texts = map(str, distinct[:: 1 + len(distinct) // 2000])
+    dated = list(filter(date_formats.is_date, texts))
+    dayfirst, unclear = date_formats.guess_dayfirst(dated)
+    column = Column(
+        "date", date_formats.guess_format(dated, dayfirst), dayfirst=dayfirst
+    )
+    column.last_year = date_formats.guess_last_year(dated)
+    return column, unclear and (
+        f"has dates with two readings: {unclear!r} is taken to begin with the "
+        f"{'day' if dayfirst else 'month'}. If that is wrong, write year-month-day."
+    )
 
 
 def _try_reading(column: Column, values: Values, is_forced: bool) -> Array | None:
@@ -158,35 +145,42 @@ def _try_reading(column: Column, values: Values, is_forced: bool) -> Array | Non
         return None  # Without a look at a million ids.
     codes, distinct = values.distinct
     floats, counts = column.parse(distinct), count_codes(codes)
-    is_read = np.isfinite(floats)
-    is_word = ~is_read & _are_common(counts)
+    is_read, n_rows = np.isfinite(floats), counts.sum()
+    is_word = ~is_read & (counts >= _common(n_rows))
     is_mostly_read = counts[is_read].sum() >= _MOST * counts[~is_word].sum()
     # A few recurring values may be labels: "4G" and "5G", or 1, 2, 3 and "more".
-    are_labels = len(distinct) <= min(_FEW, counts.sum() / 3) and (
+    recurring = np.flatnonzero(~is_read & (counts > max(1, n_rows / 100)))
+    are_labels = len(distinct) <= min(_FEW, n_rows / 3) and (
         column.unit[-1].isalpha()
-        or (counts[~is_read] > max(1, counts.sum() / 100)).any()
+        or any(not _ERROR.match(str(distinct[i])) for i in recurring)
     )
     if not is_forced and (are_labels or not is_mostly_read or is_read.mean() < 0.5):
         return None
-    if len(words := np.flatnonzero(is_word)):
-        column.placeholders, floats[words] = [str(distinct[i]) for i in words], np.nan
+    # Flagging so many rows would hide the others, so a warning speaks for them.
+    column.placeholders = [str(distinct[i]) for i in np.flatnonzero(is_word)]
+    floats[is_word] = np.nan
+    if (unread := counts * ~is_read).sum() >= _common(n_rows):
+        words = " or ".join(map(repr, column.placeholders))
         warn(
             values.name,
-            f"holds {column.kind}s, but {counts[words].sum():,} of its values are "
-            f"{' or '.join(map(repr, column.placeholders))}, which counts as missing.",
+            f"holds {column.kind}s, but {unread.sum():,} of its values cannot be read, "
+            f"such as {distinct[unread.argmax()]!r}."
+            + f" {words} counts as missing, and is not flagged."
+            * bool(words),
         )
     return np.append(floats, np.nan)[codes]
 
 
-def _are_common(counts: Array) -> Array:
-    return counts >= max(3, 0.05 * counts.sum())
+def _common(n_rows: int) -> float:
+    """Return the number of rows from which a value counts as common."""
+    return max(3, 0.05 * n_rows)
 
 
 def _hardly_repeat(values: Values) -> bool:
     """Whether no label is common, and most rows have one with under four rows."""
     codes, cells = values.factorized
     counts = count_codes(codes)
-    common = np.flatnonzero(_are_common(counts))
+    common = np.flatnonzero(counts >= _common(counts.sum()))
     if any(parsing.plain_value(cells[i]) is not None for i in common):
         return False
     counts[common] = 0

@@ -1,17 +1,20 @@
 """Learning how to read a whole table: each column's kind, and its ties to a date."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from skoutlier._core.sentences import are_codes
 from skoutlier._core.types import Array, Table
 from skoutlier._tables import dates
 from skoutlier._tables.codes import infer_code, may_be_coded
 from skoutlier._tables.columns import KINDS, Column
 from skoutlier._tables.frames import is_frame, name_columns, to_pandas
 from skoutlier._tables.inference import infer_column, warn
+from skoutlier._tables.parsing import decimal_mark
 from skoutlier._tables.values import Values
 
 #: A column of plain numbers. Wide tables share this one object, which is never changed.
@@ -59,7 +62,7 @@ def learn_columns(
     if is_numeric_array and not chosen and np.isfinite(X[rows]).sum(axis=0).min() >= 10:
         return [PLAIN] * X.shape[1], {}
     # Numbers in an array, or in a column that stands alone, are measurements.
-    may_hold_codes, frame = is_frame(X) and X.shape[1] > 1, to_pandas(X)
+    allow_codes, frame = is_frame(X) and X.shape[1] > 1, to_pandas(X)
     is_plain = np.array([dtype.kind in "iuf" for dtype in frame.dtypes])
     is_plain[list(chosen)] = False
     sample = np.full((len(rows), frame.shape[1]), np.nan)
@@ -67,28 +70,40 @@ def learn_columns(
     sample[:, is_plain] = numbers.to_numpy(float, na_value=np.nan)
     # Thousands of columns are screened together, and few need a look of their own.
     is_plain &= np.isfinite(sample).sum(axis=0) >= 10
-    if may_hold_codes:
+    if allow_codes:
         is_plain &= ~may_be_coded(sample)
 
     columns, read = [PLAIN] * frame.shape[1], {}
+    decimal = _usual_decimal(frame.take(some_rows(len(X), 50)).iloc[:, ~is_plain])
     for j in np.flatnonzero(~is_plain).tolist():
         values = Values(frame.iloc[:, j])
-        column, floats = _learn_column(values, chosen.get(j), may_hold_codes)
-        columns[j] = PLAIN if column == PLAIN else column
+        column, floats = infer_column(values, chosen.get(j), decimal)
+        if floats is not None:
+            column, floats = _refine(column, floats, values, chosen.get(j), allow_codes)
+        columns[j] = column
         if floats is not None:
             sample[:, j] = floats[rows]
             if column != PLAIN or values.dtype_kind not in "iuf":
                 read[j] = floats
+    for j in np.flatnonzero(are_codes(frame.columns, sample)).tolist():
+        if columns[j].kind in ("number", "counter") and columns[j].unit == "{}":
+            columns[j] = replace(columns[j], is_code=True)
     _link_to_dates(columns, sample)
     return columns, read
 
 
-def _learn_column(
-    values: Values, kind: str | None, may_hold_codes: bool
+def _usual_decimal(frame: Any) -> str | None:
+    """Return the decimal mark, if the columns of amounts in text agree on one."""
+    texts = (Values(cells) for _, cells in frame.items() if cells.dtype.kind in "OUS")
+    marks = {decimal_mark(digits for digits, _ in text.amounts) for text in texts}
+    marks.discard(None)
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _refine(
+    column: Column, floats: Array, values: Values, kind: str | None, allow_codes: bool
 ) -> tuple[Column, Array | None]:
-    column, floats = infer_column(values, kind)
-    if floats is None:
-        return column, None
+    """Tell from a column's floats whether it is empty, an id, a counter or a date."""
     known = floats[np.isfinite(floats)]
     if not len(known) or (not kind and len(known) < min(10, len(floats) / 4)):
         if len(known):
@@ -96,7 +111,7 @@ def _learn_column(
         return Column("empty"), None
     if column.kind == "number":
         is_bare = not column.form and column.unit == "{}"
-        may_be_code = may_hold_codes and is_bare and not kind
+        may_be_code = allow_codes and is_bare and not kind
         some = known[some_rows(len(known)), None]
         if kind == "date" or (may_be_code and may_be_coded(some)[0]):
             column = infer_code(column, floats, kind)
@@ -149,9 +164,8 @@ def _link_to_dates(columns: list[Column], sample: Array) -> None:
             n_agree = (numbers[..., None] == rows).any(axis=0).sum(axis=0)
             for j in np.flatnonzero(n_agree > 0.9 * n_known).tolist():
                 if columns[j].kind != "id" and columns[j].follows in (None, date):
-                    columns[j] = Column() if columns[j] is PLAIN else columns[j]
-                    columns[j].follows = date
-                    columns[j].calendar_parts.append(part)
+                    parts = [*columns[j].calendar_parts, part]
+                    columns[j] = replace(columns[j], follows=date, calendar_parts=parts)
         for j in moments[place + 1 :]:
             both = rows[np.isfinite(rows[:, j])]
             if len(both) >= 20 and columns[j].follows is None:

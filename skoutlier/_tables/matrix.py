@@ -6,7 +6,6 @@ from skoutlier._core.types import Array, Table
 from skoutlier._tables import dates
 from skoutlier._tables.columns import UNSEEN, Column
 from skoutlier._tables.features import cycle_order
-from skoutlier._tables.learning import PLAIN
 from skoutlier._tables.values import Values
 
 
@@ -20,7 +19,7 @@ def encode_frame(
     rows = np.empty((len(frame), len(sources)))
     starts = np.searchsorted(sources, np.arange(len(columns)))
     is_left = np.bincount(sources, minlength=len(columns)) > 0
-    together = np.array([column is PLAIN for column in columns])
+    together = np.array([column.is_plain for column in columns])
     if together.sum() > 30:  # One by one, they would take longer than to score them.
         together &= [dtype.kind in "biuf" for dtype in frame.dtypes]
         block = frame.iloc[:, together].to_numpy(float, na_value=np.nan)
@@ -47,10 +46,8 @@ def encode_frame(
             for part in column.calendar_parts:
                 floats[later & (parts[part] == numbers).any(axis=0)] = np.nan
 
-    for (
-        j,
-        column,
-    ) in left.items():  # Last, since lags and calendar parts need the dates.
+    # Last, since lags and calendar parts need the dates.
+    for j, column in left.items():
         if column.future:
             floats = rows[:, starts[j]]
             floats[column.has_moved_on(floats)] = np.nan

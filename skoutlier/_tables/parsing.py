@@ -1,10 +1,10 @@
-"""Reading one value as people write it: a label, an amount, a duration or a date."""
+"""Reading one value as people write it: a label, an amount or a duration."""
 
 import datetime
 import math
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -13,21 +13,20 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from skoutlier._core.types import Array
-
-ISO = "ISO8601"
-_MISSING = frozenset(
+#: The texts, in lower case, that stand for a missing value.
+MISSING = frozenset(
     ["", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "<na>"]
     + ["nan", "nat", "none", "null", "\\n"]
 )
-_FLAGS = {"true": 1.0, "false": 0.0}
+FLAGS = {"true": 1.0, "false": 0.0}
+CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s*(?:([ap])m)?", re.I)
+CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|[SND][EOK]K"
 #: Full-width forms and the minus sign, as the ASCII characters that they stand for.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: 0x2D}
-_CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|[SND][EOK]K"
 _AMOUNT = re.compile(
-    rf"(?P<sign>[-+(]?)\s*(?P<currency>{_CURRENCY})?\s*(?P<minus>[-(]?)"
+    rf"(?P<sign>[-+(]?)\s*(?P<currency>{CURRENCY}|(?:Rs|Rp|Fr|kr)\.?)?\s*(?P<minus>[-(]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,'’\s]*\d)?)(?P<exponent>[eE][-+]?\d+)?"
-    r"\s*(?P<unit>[^\d\s.,()+:-][^\d\s()]{0,7})?(?P<end>[-)]?)"
+    r"\s*(?P<unit>[^\d\s.,()+:-][^\d\s()]{0,7}(?:(?<=m)[23])?)?(?P<end>[-)]?)"
 )
 #: For each decimal mark: digits, perhaps in groups of three (or two, as in India).
 _DIGITS = {
@@ -36,7 +35,6 @@ _DIGITS = {
     )
     for mark, group in (".,", ",.")
 }
-_CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s*(?:([ap])m)?", re.I)
 _DURATION = re.compile(r"-?(PT?\d.*[A-Z]|\d[\d.]*\s*[a-zA-Z].*)")
 
 
@@ -56,7 +54,7 @@ def plain_value(cell: Any) -> str | float | None:
     if not cell.isascii():
         cell = normalize("NFC", cell).translate(_TO_ASCII)
     text = cell.rstrip("\0").strip()
-    return None if text.lower() in _MISSING else text
+    return None if text.lower() in MISSING else text
 
 
 def split_amount(text: str) -> tuple[str, str] | None:
@@ -65,9 +63,13 @@ def split_amount(text: str) -> tuple[str, str] | None:
     return (match["digits"], _unit_of(match)) if match else None
 
 
-def fits_decimal_mark(digits: str, mark: str) -> bool:
-    """Whether digits and separators make a number with this decimal mark."""
-    return bool(_DIGITS[mark].fullmatch(digits))
+def decimal_mark(numbers: Iterable[str]) -> str | None:
+    """Return the decimal mark that reads more of these digits, or None in a tie."""
+    lead = sum(
+        bool(_DIGITS[","].fullmatch(digits)) - bool(_DIGITS["."].fullmatch(digits))
+        for digits in numbers
+    )
+    return ".,"[lead > 0] if lead else None
 
 
 def read_number(value: str | float, decimal: str = ".", unit: str = "{}") -> float:
@@ -83,27 +85,21 @@ def read_number(value: str | float, decimal: str = ".", unit: str = "{}") -> flo
         except ValueError:
             pass
     match = _AMOUNT.fullmatch(value)
-    if not match or _unit_of(match) not in ("{}", unit):
-        return _FLAGS.get(value.lower(), math.nan)
+    if not match or _singular(_unit_of(match)) not in ("{}", _singular(unit)):
+        return FLAGS.get(value.lower(), math.nan)
     for mark in decimal, ",."[decimal == ","]:
-        if fits_decimal_mark(match["digits"], mark):
+        if _DIGITS[mark].fullmatch(match["digits"]):
             digits = re.sub(rf"[^\d{mark}]", "", match["digits"]).replace(",", ".")
             is_negative = match["sign"] in ("-", "(") or match["minus"] or match["end"]
             return float("-" * bool(is_negative) + digits + (match["exponent"] or ""))
     return math.nan
 
 
-def is_clock_time(text: str) -> bool:
-    """Whether text is a time of day, such as ``9:30`` or ``9:30:15 pm``."""
-    match = _CLOCK.fullmatch(text)
-    return match is not None and int(match[1]) < 24
-
-
 def read_duration(value: str | float) -> float:
     """Read a duration, or a time of day, as seconds. NaN if it is neither."""
     if not isinstance(value, str):
         return float(value)
-    if match := _CLOCK.fullmatch(value):
+    if match := CLOCK.fullmatch(value):
         hours = int(match[1])
         if match[4]:
             hours = hours % 12 + 12 * (match[4] in "pP")
@@ -111,45 +107,18 @@ def read_duration(value: str | float) -> float:
     if _DURATION.fullmatch(value):
         try:
             with warnings.catch_warnings(action="ignore"):  # Of units spelt "H" or "d".
-                return pd.Timedelta(value).total_seconds()
+                return pd.Timedelta(_singular(value)).total_seconds()
         except (ValueError, OverflowError):
             pass
     return math.nan
 
 
-def to_seconds(moments: Array) -> Array:
-    """Return NumPy's dates as seconds since 1970, or its durations as seconds."""
-    micro = moments.astype(f"{moments.dtype.kind}8[us]")
-    return np.where(np.isnat(micro), np.nan, micro.view(np.int64) / 1e6)
-
-
-def parse_dates(texts: Sequence[str], form: str, dayfirst: bool = False) -> Array:
-    """Read dates of one format as seconds since 1970, in UTC. NaN for other text."""
-    # pandas would read "now" and "today" as the time of the call.
-    cells = np.array([None if text.isalpha() else text for text in texts], object)
-    if form == ISO and any(text.endswith(" UTC") for text in texts):
-        cells[:] = [cell and cell.removesuffix(" UTC") for cell in cells]
-    with warnings.catch_warnings(action="ignore"):  # Of unknown time zones.
-        moments = pd.to_datetime(
-            cells, format=form, dayfirst=dayfirst, errors="coerce", utc=True
-        )
-    return to_seconds(moments.tz_localize(None).to_numpy())
-
-
-def read_dates(texts: Sequence[str], form: str) -> Array:
-    """Read dates in their column's format, or in any other with a single meaning."""
-    seconds = parse_dates(texts, form)
-    if left := np.flatnonzero(np.isnan(seconds)).tolist():
-        seconds[left] = parse_dates([texts[i] for i in left], ISO)
-        # With the year first, pandas would mend 2024-13-01 by swapping day and month.
-        left = [i for i in left if re.match(r"(?!\d{4}).*\d.*\D\d{4}\b", texts[i])]
-        others = [texts[i] for i in left]
-        one, other = (parse_dates(others, "mixed", first) for first in (False, True))
-        seconds[left] = np.where(one == other, one, np.nan)
-    return seconds
-
-
 def _unit_of(match: re.Match[str]) -> str:
     currency, unit = match["currency"] or "", match["unit"] or ""
-    space = " " * (unit not in ("", "%"))
-    return f"{currency}{' ' * currency.isalpha()}{{}}{space}{unit}"
+    before = " " * currency.rstrip(".").isalpha()
+    return f"{currency}{before}{{}}{' ' * (unit not in ('', '%'))}{unit}"
+
+
+def _singular(units: str) -> str:
+    """Make "days" and "hrs" singular, but not "ms"."""
+    return re.sub(r"(?<=[a-z]{2})s\b", "", units) if "s" in units else units

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from skoutlier._core.types import Array
-from skoutlier._tables.parsing import plain_value, to_seconds
+from skoutlier._tables.dates import to_seconds
+from skoutlier._tables.parsing import plain_value, split_amount
 
 
 class Values:
@@ -74,6 +75,12 @@ class Values:
         some = pd.unique(codes[:: 1 + len(codes) // 300])
         values = [v for v in map(plain_value, cells[some[some >= 0]]) if v is not None]
         return values if len(values) >= 30 else self.distinct[1][:300]
+
+    @cached_property
+    def amounts(self) -> list[tuple[str, str]]:
+        """The digits and the unit of each text in the sample that is an amount."""
+        texts = [value for value in self.sample if isinstance(value, str)]
+        return list(filter(None, map(split_amount, texts)))
 
     def label_counts(self) -> dict[str, int]:
         """Return each value as text, with its number of rows, commonest first."""

@@ -98,6 +98,11 @@ def _find(args: Namespace, notes: Notes) -> output.Result:
             "--fdr needs clean rows to compare with, from --reference or --model. "
             "Compared with themselves, hardly any rows are flagged."
         )
+    elif args.fdr and not found.n_flagged:
+        notes.add(
+            "--fdr passes a few wrong rows among many, unless the clean rows are many "
+            "more. Without it, each row is judged alone."
+        )
     name = args.table if "://" in args.source else Path(args.source).name
     return output.Result(
         name="standard input" if args.source == "-" else name,
@@ -132,9 +137,19 @@ def _learn(training: pd.DataFrame, rows: Source, args: Namespace, notes: Notes) 
         )
     if args.time:
         return skoutlier.TimeSeriesDetector(time=args.time, by=args.by).fit(training)
-    _note_serial_dates(training.drop(columns=list(dict(args.kind))), notes)
+    kinds = dict(args.kind)
+    if serial := [
+        name
+        for name in training
+        if name not in kinds and _has_serial_dates(training[name])
+    ]:
+        kinds |= dict.fromkeys(serial, "date")
+        notes.add(
+            f"Read {name_columns(serial)} as a spreadsheet's dates (45292 is 2024-01-01). "
+            f"If that is wrong, add --kind {serial[0]}=number."
+        )
     detector = skoutlier.AutoDetector(
-        novelty=args.novelty, column_kinds=dict(args.kind) or None, random_state=0
+        novelty=args.novelty, column_kinds=kinds or None, random_state=0
     )
     if not args.labels:
         return detector.fit(training)
@@ -148,15 +163,15 @@ def _learn(training: pd.DataFrame, rows: Source, args: Namespace, notes: Notes) 
     return feedback.fit(training.iloc[order], y.iloc[order].to_numpy())
 
 
-def _note_serial_dates(table: pd.DataFrame, notes: Notes) -> None:
-    """Name the numbers that could be a spreadsheet's dates from 2009 to 2034."""
-    numbers = table.iloc[:: 1 + len(table) // 200].select_dtypes("number")
-    share = ((numbers > 40_000) & (numbers < 49_000)).sum() / numbers.count()
-    if len(names := numbers.columns[share > 0.95]):
-        notes.add(
-            f"Read {name_columns(names)} as numbers. For a spreadsheet's dates, add "
-            f"--kind {names[0]}=date."
-        )
+def _has_serial_dates(cells: pd.Series) -> bool:
+    """Whether numbers evenly fill a period of a spreadsheet's days from 2009 to 2034."""
+    some = pd.to_numeric(
+        cells.iloc[:: 1 + len(cells) // 200].dropna().astype(str), errors="coerce"
+    )
+    if not some.between(40_000, 49_000).mean() > 0.95 or some.nunique() < 20:
+        return False
+    low, q1, q3, high = some.quantile([0.03, 0.25, 0.75, 0.97])
+    return bool(high - low < 2.5 * (q3 - q1))
 
 
 def _judge_series(

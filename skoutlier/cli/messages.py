@@ -2,6 +2,7 @@
 
 import re
 import sys
+import warnings
 from urllib.parse import unquote
 
 #: Control characters, which a terminal would obey, and those that reorder text.
@@ -38,6 +39,11 @@ class Notes:
                 file=sys.stderr,
                 flush=True,
             )
+
+
+def warn(text: str) -> None:
+    """Give a note from code that has no :class:`Notes`: the command collects warnings."""
+    warnings.warn(text, stacklevel=2)
 
 
 def printable(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import bz2
 import csv
+import datetime
 import gzip
 import io
 import json
@@ -9,7 +10,6 @@ import lzma
 import shutil
 import sys
 import tempfile
-import warnings
 import zipfile
 from argparse import Namespace
 from collections.abc import Iterator
@@ -24,6 +24,7 @@ import pandas as pd
 from skoutlier._tables.frames import name_columns
 from skoutlier._tables.sources import Source, open_source
 from skoutlier.cli import sheets
+from skoutlier.cli.messages import warn
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 #: A text file is read this many cells at a time.
@@ -45,12 +46,15 @@ def open_rows(location: str, args: Namespace) -> Iterator[Source]:
             options["schema"] = schema or None
         else:
             path = Path(location).expanduser()
-            if location == "-":
-                path = stack.enter_context(_copy_of(sys.stdin.buffer))
-            elif path.is_fifo():
-                path = stack.enter_context(
-                    _copy_of(stack.enter_context(path.open("rb")))
+            if location == "-" or path.is_fifo():  # A pipe can be read only once.
+                pipe = (
+                    sys.stdin.buffer
+                    if location == "-"
+                    else stack.enter_context(path.open("rb"))
                 )
+                path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "input")
+                with path.open("wb") as copy:
+                    shutil.copyfileobj(pipe, copy)
             is_parquet = path.is_dir() or path.suffix.lower() in (".parquet", ".pq")
             name = "standard input" if location == "-" else location
             source = path if is_parquet else partial(read_chunks, path, name, args)
@@ -70,15 +74,6 @@ def open_rows(location: str, args: Namespace) -> Iterator[Source]:
         if args.key is not None and args.key in (args.time, args.by):
             rows.layout = rows.layout._replace(columns=rows.layout.needed)
         yield rows
-
-
-@contextmanager
-def _copy_of(pipe: IO[bytes]) -> Iterator[Path]:
-    """Keep a pipe's bytes in a temporary file, since they are read more than once."""
-    with tempfile.TemporaryDirectory() as folder:
-        with Path(folder, "input").open("wb") as copy:
-            shutil.copyfileobj(pipe, copy)
-        yield Path(folder, "input")
 
 
 def read_chunks(path: Path, name: str, args: Namespace) -> Iterator[pd.DataFrame]:
@@ -103,27 +98,35 @@ def read_chunks(path: Path, name: str, args: Namespace) -> Iterator[pd.DataFrame
 
 
 def _read_sheet(path: Path, name: str | None) -> Iterator[pd.DataFrame]:
-    with path.open("rb") as file, pd.ExcelFile(file, engine="calamine") as book:
+    # pandas' own reader would turn errors, such as #DIV/0!, into missing values.
+    from python_calamine import CalamineWorkbook, CellError
+
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         if name not in (None, *book.sheet_names):
             raise ValueError(f"It has no sheet {name!r}, only {book.sheet_names}.")
-        grids = book.parse(
-            name and [name],
-            header=None,
-            dtype=object,
-            keep_default_na=False,
-            na_values=[""],
-        )
-    name = max(grids, key=lambda sheet: grids[sheet].count().sum())
+        grids = {
+            title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(
+                preserve_errors=True
+            )
+            for title in ([name] if name else book.sheet_names)
+        }
+    name = max(grids, key=lambda n: sum(len(row) - row.count("") for row in grids[n]))
     if len(grids) > 1:
-        warnings.warn(
-            f"Read the sheet {name!r}. --sheet chooses another.", stacklevel=2
-        )
-    head = grids[name].iloc[:200].fillna("").to_numpy().tolist()
-    names, start = sheets.find_header(
-        [[str(cell).strip() for cell in row] for row in head]
-    )
-    table = _named(grids[name].iloc[start:], names)
-    yield sheets.without_footer(sheets.without_empty_rows(table)).infer_objects()
+        warn(f"Read the sheet {name!r}. --sheet chooses another.")
+
+    def convert(cell: Any) -> Any:
+        if isinstance(cell, float):
+            return int(cell) if cell.is_integer() else cell
+        if isinstance(cell, datetime.date):
+            return pd.Timestamp(cell)
+        return cell.value if isinstance(cell, CellError) else cell
+
+    rows = [list(map(convert, row)) for row in grids[name]]
+    names, start = sheets.find_header(rows[:200])
+    grid = pd.DataFrame(rows[start:], columns=range(len(rows[0])), dtype=object)
+    yield sheets.without_footer(
+        sheets.named(grid.mask(grid == ""), names)
+    ).infer_objects()
 
 
 def _read_text(path: Path, encoding: str | None) -> Iterator[pd.DataFrame]:
@@ -171,10 +174,7 @@ def _encoding_of(head: bytes) -> str:
             "endings, such as .xlsx, .parquet and .gz."
         )
     if "1252" in found:
-        warnings.warn(
-            "Read the text as Windows-1252. If letters look wrong, use --encoding.",
-            stacklevel=2,
-        )
+        warn("Read the text as Windows-1252. If letters look wrong, use --encoding.")
     return found
 
 
@@ -186,8 +186,7 @@ def _read_csv(text: IO[str], lines: list[str]) -> Iterator[pd.DataFrame]:
     # In a file of one column, no character separates anything.
     separator = (dialect and dialect.delimiter) or "\x1f"
     csv.field_size_limit(2**30)
-    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    head = [[cell.strip() for cell in row] for row in rows]
+    head = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     names, start = sheets.find_header(head)
     width = max(map(len, head))
     chunks = pd.read_csv(
@@ -203,12 +202,8 @@ def _read_csv(text: IO[str], lines: list[str]) -> Iterator[pd.DataFrame]:
     )
     with chunks:
         for chunk in chunks:
-            table = sheets.without_empty_rows(_named(chunk, names))
+            table = sheets.named(chunk, names)
             yield sheets.without_footer(table) if len(chunk) < length else table
-
-
-def _named(grid: pd.DataFrame, names: dict[int, str]) -> pd.DataFrame:
-    return grid[list(names)].set_axis(list(names.values()), axis=1)
 
 
 def _read_json(text: IO[str], is_array: bool) -> Iterator[pd.DataFrame]:
@@ -222,10 +217,7 @@ def _read_json(text: IO[str], is_array: bool) -> Iterator[pd.DataFrame]:
         chunk = pd.json_normalize(batch) if is_nested else pd.DataFrame(batch)
         columns = chunk.columns if columns is None else columns
         if len(late := chunk.columns.difference(columns)):
-            warnings.warn(
-                f"The first records lack {name_columns(late)}: not judged.",
-                stacklevel=2,
-            )
+            warn(f"The first records lack {name_columns(late)}: not judged.")
         yield chunk.reindex(columns=columns)
 
 

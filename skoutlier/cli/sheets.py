@@ -1,33 +1,33 @@
 """Finding the table in a grid of cells, as people lay it out in a CSV file or a sheet."""
 
 import re
-import warnings
 from collections import Counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from skoutlier._core.types import Array
+from skoutlier.cli.messages import warn
+
 _NUMBER = re.compile(r"\W?[\d.,]*\d\W?")
 _FRACTION = re.compile(r"-?\d*[.,]\d+")
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.I)
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt):?\s*", re.I)
 _NO_NUMBER = ["NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "?", "-"]
 
 
-def find_header(rows: list[list[str]]) -> tuple[dict[int, str], int]:
+def find_header(rows: list[list[Any]]) -> tuple[dict[int, str], int]:
     """Return the columns' names by position, and the number of rows above the data.
 
-    ``rows`` are the first of the grid, as stripped text. A title, a row of group names
-    and a row of units are passed over.
+    ``rows`` are the first of the grid. A title, a row of group names and a row
+    of units are passed over.
     """
-    filled = [i for i, row in enumerate(rows) if any(row)]
-    if not filled:
+    cells = [[str(cell).strip() for cell in row] for row in rows]
+    grid = pd.DataFrame(cells, dtype=object).to_numpy(na_value="")
+    is_used, n_cells = (grid != "").any(axis=0), (grid != "").sum(axis=1)
+    if not is_used.any():
         raise ValueError("It is empty.")
-    width = max(map(len, rows))
-    grid = np.array([row + [""] * (width - len(row)) for row in rows], object)
-    is_used = (grid[filled] != "").any(axis=0)
-    n_cells = (grid != "").sum(axis=1)
-    filled = [i for i in filled if 2 * n_cells[i] > np.median(n_cells[filled])]
+    filled = np.flatnonzero(2 * n_cells > np.median(n_cells[n_cells > 0])).tolist()
 
     def n_names(i: int) -> int:  # The first column is often an index, with no name.
         return len(set(grid[i, is_used.argmax() + 1 :]) - {""})
@@ -44,13 +44,13 @@ def find_header(rows: list[list[str]]) -> tuple[dict[int, str], int]:
     header = filled[0]
     body = [i for i in range(header + 1, len(rows)) if n_cells[i]]
     if n_above := np.count_nonzero(n_cells[:header]):
-        warnings.warn(f"Passed over {n_above} row(s) above the header.", stacklevel=2)
+        warn(f"Passed over {n_above} row(s) above the header.")
     names, start = grid[header], header + 1
     if body and _is_data(names, grid[body]):
-        warnings.warn("The table has no header: columns are numbered.", stacklevel=2)
-        names, start = np.full(width, ""), header
+        warn("The table has no header: columns are numbered.")
+        names, start = np.full(len(names), ""), header
     elif len(body) > 5 and _holds_units(grid[body[0]], grid[body[1:]]):
-        warnings.warn("Passed over a row of units below the header.", stacklevel=2)
+        warn("Passed over a row of units below the header.")
         start = body[0] + 1
     columns, seen = {}, Counter[str]()
     for j in np.flatnonzero(is_used).tolist():
@@ -84,27 +84,42 @@ def _holds_units(row: Any, below: Any) -> bool:
     )
 
 
+def named(grid: pd.DataFrame, names: dict[int, str]) -> pd.DataFrame:
+    """Return a grid's named columns. Rows with no cell filled are not counted as rows."""
+    table = grid[list(names)].set_axis(list(names.values()), axis=1)
+    return table.dropna(how="all") if table.iloc[:, 0].hasnans else table
+
+
 def without_footer(table: pd.DataFrame) -> pd.DataFrame:
-    """Drop a last row of totals, and remarks that fill only the first of many columns."""
-    while len(table) > 2 and table.shape[1] > 1:
-        first = table.iloc[-1, 0]
-        is_remark = table.shape[1] > 2 and table.iloc[-1, 1:].isna().all()
-        if not isinstance(first, str) or (table.iloc[:-1, 0] == first).any():
-            break
-        if not (
-            _TOTAL.fullmatch(first.strip()) or (is_remark and not first[-1].isdigit())
-        ):
-            break
-        warnings.warn(
-            f"Passed over a last row that begins {first[:30]!r}.", stacklevel=2
-        )
-        table = table.iloc[:-1]
+    """Cut a table off where totals or remarks begin, among its last few rows."""
+    if table.shape[1] == 1:
+        return table
+    numbers = with_numbers(table.infer_objects(), None).select_dtypes("number")
+    for end in range(max(2, len(table) - 5), len(table)):
+        if _begins_footer(table, end) or _holds_sums(numbers.to_numpy(float), end):
+            start = str(table.iloc[end].dropna().iloc[0])[:30]
+            warn(f"Passed over totals or remarks at the end, from {start!r} on.")
+            return table.iloc[:end]
     return table
 
 
-def without_empty_rows(table: pd.DataFrame) -> pd.DataFrame:
-    """Drop the rows with no cell filled. They are not counted as rows."""
-    return table.dropna(how="all") if table.iloc[:, 0].hasnans else table
+def _begins_footer(table: pd.DataFrame, i: int) -> bool:
+    """Whether a row says "Total", or only the first of many columns goes on from it."""
+    are_remarks = table.shape[1] > 2 and table.iloc[i:, 1:].isna().all(axis=None)
+    return any(
+        (_TOTAL.fullmatch(cell) or (are_remarks and not cell[-1].isdigit()))
+        and not table[name].iloc[:i].eq(cell).any()
+        for name, cell in table.iloc[i].items()
+        if isinstance(cell, str)
+    )
+
+
+def _holds_sums(numbers: Array, i: int) -> bool:
+    """Whether half of a row's numbers are the sums of the columns above them."""
+    row, above = numbers[i], np.nan_to_num(numbers[:i])
+    is_sum = np.isclose(above.sum(axis=0), row, rtol=1e-9, atol=0) & (row != 0)
+    is_sum &= np.count_nonzero(above, axis=0) >= 10  # A few add up by chance.
+    return bool(is_sum.any() and 2 * is_sum.sum() >= np.isfinite(row).sum())
 
 
 def with_numbers(table: pd.DataFrame, key: str | None) -> pd.DataFrame:
@@ -124,7 +139,7 @@ def with_numbers(table: pd.DataFrame, key: str | None) -> pd.DataFrame:
             numbers = texts.astype(float)
         except ValueError:
             continue
-        if (numbers.abs() >= 2**53).any() or texts.str.match(r"0\d").any():
+        if (numbers.abs() >= 2**53).any() or texts.str.match(r"0\d|\+\d{9}").any():
             continue
         is_whole = (numbers.dropna() % 1 == 0).all()
         if texts.str.fullmatch(r"-?\d{1,3}(\.\d{3})?", na=True).all() and not is_whole:

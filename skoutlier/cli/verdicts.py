@@ -1,6 +1,5 @@
 """Reading ``--labels``: which rows a person found wrong, and which fine."""
 
-import warnings
 from argparse import Namespace
 from functools import partial
 
@@ -10,6 +9,7 @@ import pandas as pd
 from skoutlier._tables.frames import name_columns
 from skoutlier._tables.parsing import plain_value
 from skoutlier._tables.sources import Source, sample_rows
+from skoutlier.cli.messages import warn
 from skoutlier.cli.output import REASON_COLUMNS, key_heading
 from skoutlier.cli.reading import open_rows
 
@@ -41,10 +41,9 @@ def labelled_rows(rows: Source, args: Namespace) -> tuple[pd.DataFrame, list[boo
             "which is not in the table."
         )
     y = (verdicts[names] == 1).tolist()
-    warnings.warn(
+    warn(
         f"Learnt from {y.count(True):,} row(s) labelled as outliers and "
-        f"{y.count(False):,} as normal.",
-        stacklevel=2,
+        f"{y.count(False):,} as normal."
     )
     return picked, y
 

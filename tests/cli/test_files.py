@@ -32,6 +32,11 @@ def with_lines(above=(), below_header=(), below=(), **options):
     return write
 
 
+def with_sums(table):
+    sums = f",,,{table['price'].sum():.2f},{table['items'].sum()}"
+    return with_lines(below=[sums])(table)
+
+
 def european(table):
     prices = [f"{p:,.2f}".translate(str.maketrans(",.", ".,")) for p in table["price"]]
     table = table.assign(
@@ -52,6 +57,8 @@ def european(table):
         (with_lines(below_header=[",,,EUR,pieces"]), "units"),
         (with_lines(below_header=["", "  ", ",,,,"], below=[",,,,", ""]), ""),
         (with_lines(below=["Total,,,380000.5,1800"]), "'Total'"),
+        (with_lines(below=[",Total,,380000.5,", ",Mean,,950,"]), "'Total'"),
+        (with_sums, "totals"),
         (with_lines(below=["", "Source: the tills"]), "'Source"),
         (lambda table: with_lines()(table).replace(b",", b", "), ""),
         (lambda table: with_lines()(table).replace(b"\n", b",\r") + b",", ""),
@@ -105,6 +112,14 @@ def test_a_workbook(run, sales):
     )
 
 
+def test_a_workbooks_errors_are_flagged(run, sales):
+    sales = sales.astype({"price": object})
+    sales.loc[[4, 5], "price"] = "#DIV/0!", "#N/A"  # openpyxl stores them as errors.
+    sales.to_excel("sales.xlsx", index=False)
+    out = run("find sales.xlsx").out
+    assert " 5  price is '#DIV/0!', which cannot be read" in out and "#N/A" not in out
+
+
 def test_a_named_encoding(run, sales):
     sales.replace({"Lyon": "Лион", "Lyom": "Лиом", "Zürich": "Цюрих"}).to_csv(
         "russian.csv", index=False, encoding="cp1251"
@@ -135,8 +150,10 @@ def test_points_between_thousands_are_not_read_silently(run, sales):
 def test_a_spreadsheets_serial_dates(run, sales):
     serials = (pd.to_datetime(sales["day"]) - pd.Timestamp("1899-12-30")).dt.days
     sales.assign(day=serials).to_csv("serial.csv", index=False)
-    assert "--kind day=date" in run("find serial.csv").err
+    assert "--kind day=number" in assert_same_result(run, "serial.csv")
     assert not assert_same_result(run, "serial.csv --kind day=date")
+    done = run("find serial.csv --kind day=number")
+    assert not done.err and "number    day, price" in done.out
 
 
 def test_a_large_file_is_sampled_and_every_row_is_scored(run, monkeypatch):

@@ -103,6 +103,17 @@ def test_numbers_are_written_plainly(value, text):
     assert format_number(value) == text
 
 
+def test_a_short_value_is_written_in_full():
+    assert format_numbers(1328.49, 1 / 3) == ["1,328.49", "0.3333"]
+
+
+def test_a_year_has_no_separator():
+    table = pd.DataFrame({"built": np.r_[1873, 1990 + np.arange(99) % 30]})
+    table["size"] = np.random.default_rng(0).normal(size=100)
+    reason = MahalanobisDetector().fit(table).reasons(table, top=1)["reason"].item()
+    assert reason == "built is 1873; normal rows have 1990 to 2019"
+
+
 @given(st.lists(st.floats(allow_nan=False), min_size=1, max_size=3, unique=True))
 def test_different_numbers_are_written_differently(values):
     assert len(set(format_numbers(*values))) == len(values)

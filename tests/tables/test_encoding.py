@@ -132,6 +132,8 @@ def test_a_wide_table_with_one_column_of_text():
         ("id", [f"10.{i % 7}.{i % 250}.{i // 250}" for i in ROWS]),
         ("id", [uuid.UUID(int=i**11) for i in range(N)]),
         ("id", [f"555-123-{i:04}" for i in ROWS]),
+        ("id", [f"0{i}" for i in rng().integers(10**9, 2 * 10**9, N)]),
+        ("id", [f"+49{i}" for i in rng().integers(10**9, 2 * 10**9, N)]),
         ("counter", np.r_[10**9, 1:N]),
         ("counter", rng().permutation(rng().integers(1, 10, N).cumsum())),
         ("counter", ROWS // 8),

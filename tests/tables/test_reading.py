@@ -72,6 +72,8 @@ def european(number):
         "{}%",
         "{} kg",
         "USD {:.2f}",
+        "Rs. {}",
+        "{} m2",
         "{:,.2f}",
         "{:.8e}",
         " {} ",
@@ -108,6 +110,17 @@ def test_points_between_thousands_are_read_and_named():
         assert_read_alike(whole.str.replace(",", "."), PRICES.round())
 
 
+def test_a_column_with_two_readings_takes_the_tables_decimal_mark():
+    frame = pd.DataFrame({"price": ["5,20", "7,5"] * 9, "x": ["10.001", "12.500"] * 9})
+    with pytest.warns(UserWarning, match="'10.001' is taken for 10001"):
+        assert TableEncoder.fit_transform(frame)[1][:2, 1].tolist() == [10_001, 12_500]
+
+
+def test_a_unit_in_the_singular():
+    months = np.arange(N) % 13
+    assert_read_alike([f"{n} month{'s' * int(n != 1)}" for n in months], months)
+
+
 def test_three_decimals_are_no_thousands():
     assert_read_alike(
         as_text(PRICES / 1000, "{:.3f}"), as_text(PRICES / 1000, "{:.3f}").astype(float)
@@ -121,6 +134,7 @@ def test_three_decimals_are_no_thousands():
         lambda d: f"{d.seconds // 3600}:{d.seconds // 60 % 60:02}",
         lambda d: f"{pd.Timestamp(0) + d:%I:%M %p}",
         lambda d: f"{d.seconds // 60}m" if d.seconds < 50_000 else f"{d.seconds}s",
+        lambda d: f"{d.seconds // 3600} hrs {d.seconds // 60 % 60} mins",
         lambda d: f"PT{d.seconds}S",
         lambda d: (pd.Timestamp(0) + d).time(),
         pd.Timedelta.isoformat,
@@ -155,6 +169,27 @@ def test_durations_and_times_of_day(form):
 )
 def test_dates(form, clean):
     assert_read_alike(as_text(clean, form), clean)
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        ["%d/%m/%Y", "%d/%m/%Y 00:00"],
+        ["%m/%d/%Y", "%m/%d/%y", "%B %d, %Y"],
+        ["%Y-%m-%d"] * 8 + ["%d.%m.%Y"],
+    ],
+)
+def test_mixed_spellings_of_dates(forms):
+    texts = [as_text(DAYS, f"{{:{form}}}") for form in forms]
+    assert_read_alike([texts[i % len(forms)][i] for i in range(N)], DAYS)
+
+
+def test_years_of_birth_in_two_digits():
+    born = pd.Series(
+        np.random.default_rng(0).integers(-9000, 12_000, N).astype("M8[D]")
+    )
+    assert born.min().year < 1950 and born.max().year > 2000
+    assert_read_alike(as_text(born, "{:%d/%m/%y}"), born)
 
 
 def test_days_and_months_that_could_swap_are_named():
@@ -269,10 +304,23 @@ def test_what_cannot_be_read_marks_its_row_alone(usual, cell, what):
 
 def test_a_common_word_among_numbers_is_missing_and_is_named():
     with pytest.warns(
-        UserWarning, match="'x' .* 57 of its values are 'pending'"
+        UserWarning, match="'x' .* 57 of .* 'pending' counts as missing"
     ) as caught:
         assert_read_alike(as_text(PRICES, missing="pending"), PRICES)
     assert len(caught) == 1
+
+
+@pytest.mark.parametrize("usual", [PRICES, PRICES.round() % 5], ids=["many", "few"])
+@pytest.mark.parametrize("word", ["ERR", "#DIV/0!"])
+def test_a_common_error_among_numbers_is_named(usual, word):
+    with pytest.warns(UserWarning, match=f"57 of its values cannot be read.*'{word}'"):
+        assert_read_alike(as_text(usual, missing=word), usual)
+
+
+def test_a_letter_that_few_numbers_have_is_not_taken_for_their_unit():
+    texts = [f"{n / 1000}k" if n >= 1000 else str(n) for n in range(100, 1100, 5)]
+    with pytest.warns(UserWarning, match="20 of its values cannot be read"):
+        TableEncoder.fit(table(texts))
 
 
 @pytest.mark.parametrize(
@@ -302,6 +350,9 @@ def test_measurements_that_are_not_judged_are_named(values, cause):
         (["12.5%", *as_text(PRICES, "{}%")], "12.5%", 12.5),
         (["3h 20m", *as_text(DURATIONS)], "3h 20m", pd.Timedelta(minutes=200)),
         (["9:30", "10:15", "23:59"] * 9, "09:30", datetime.time(9, 30)),
+        (["59:10", "10:15", "3:59"] * 9, "59:10", pd.Timedelta(hours=59, minutes=10)),
+        (pd.to_timedelta([309, 2] * 9, "D"), "309 days", pd.Timedelta(days=309)),
+        (["$42.90", "$7.25"] * 9, "$42.90", 42.9),
         (["2021-01-31", *as_text(DAYS)], "2021-01-31", pd.Timestamp("2021-01-31")),
         (
             pd.date_range("2021-07-01 09:00", periods=9, tz="Europe/Paris"),
@@ -316,6 +367,22 @@ def test_the_way_back_to_the_tables_own_values(values, text, decoded):
     encoder, rows = TableEncoder.fit_transform(table(values))
     assert encoder.features[1].text(rows[0, 1]) == text
     assert encoder.features[1].decode(rows[0, 1]) == decoded
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "text"),
+    [
+        ("built", [1973, 1990, 2004], "1973"),
+        ("area", [98101, 98215, 98004], "98101"),
+        ("dst_port", [8080, 80, 443], "8080"),
+        ("customerId", [12045, 7, 310], "12045"),
+        ("support", [2454, 187, 940], "2,454"),
+        ("price", [1973.25, 1990, 2004], "1,973.25"),
+    ],
+)
+def test_codes_are_written_without_separators(name, values, text):
+    encoder = TableEncoder.fit(table(values * 20).rename(columns={"x": name}))
+    assert encoder.features[1].texts(values[0]) == [text]
 
 
 CELLS = st.one_of(

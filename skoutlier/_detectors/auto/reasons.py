@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from skoutlier._core.sentences import out_of_range
+from skoutlier._core.sentences import quote
 from skoutlier._core.types import Array
 from skoutlier._detectors.auto.ensemble import SampleEnsemble
+from skoutlier._detectors.conditional.peers import round_outward
 from skoutlier._tables.encoding import Feature
 
 #: So many of a row's highest contributions are described.
@@ -32,7 +33,8 @@ class Describer:
         offsets = (self._coordinates - self._ensemble.coordinates(row[None])) ** 2
         offsets = np.nan_to_num(offsets, nan=1.0)
         distances = offsets.sum(axis=1)
-        distances[distances == 0] = np.inf  # The row itself is no evidence.
+        # The row itself is no evidence, but its duplicates are.
+        distances[np.flatnonzero(distances == 0)[:1]] = np.inf
         clauses, expected = {}, {}
         for j in suspects:
             nearest = np.argsort(distances - offsets[:, j], kind="stable")
@@ -43,7 +45,7 @@ class Describer:
         if clauses:
             first = next(iter(clauses))
             return first, expected[first], ". ".join(clauses.values())
-        listed = ", ".join(self._statement(j, row[j]) for j in suspects)
+        listed = " and ".join(self._statement(j, row[j]) for j in suspects)
         reason = f"no single value is unusual; what counts most is that {listed}"
         return int(suspects[0]), expected[suspects[0]], reason
 
@@ -56,9 +58,9 @@ class Describer:
 
     def _statement(self, j: int, value: float) -> str:
         feature = self._features[j]
-        text = feature.text(value)
+        text = feature.texts(value)[0]
         is_word = feature.labels and feature.part == "value" and value >= 0
-        return f"{feature.name} is {text!r}" if is_word else f"{feature.name} is {text}"
+        return f"{feature.name} is {quote(text) if is_word else text}"
 
     def _clause(self, j: int, value: float, similar: Array) -> str | None:
         """Say how a value is unusual, if it is."""
@@ -67,8 +69,10 @@ class Describer:
             return None
         statement, among = self._statement(j, value), f"{len(known):,} {self._rows}"
         n_equal = np.count_nonzero(known == value)
-        verb = "has" if n_equal == 1 else "have"
-        rare = f"{statement}; {n_equal:,} of {among} {verb} that"
+        count = f"{n_equal:,}" if n_equal else "none"
+        rare = (
+            f"{statement}; {count} of {among} {'have' if n_equal > 1 else 'has'} that"
+        )
         if feature.labels:
             if n_equal <= _UNUSUAL * min(len(known), 4 * np.sum(known == 0)):
                 return rare
@@ -76,18 +80,15 @@ class Describer:
                 return f"{statement}; none of {len(similar)} similar rows has that"
             return None
 
-        def outside(rows: str, low: float, high: float) -> str:
-            written, *span = feature.texts(value, low, high)
-            return out_of_range(feature.name, written, rows, *span)
-
         for share in 0.001, 0.005, 0.02, _UNUSUAL:
             n_outer = int(share * len(known))
-            low, high = float(known[n_outer]), float(known[-1 - n_outer])
+            low, high = round_outward(float(known[n_outer]), float(known[-1 - n_outer]))
             if not low <= value <= high:
                 n_inside = np.count_nonzero((known >= low) & (known <= high))
-                return outside(f"{n_inside:,} of {among}", low, high)
-        if not similar.min() <= value <= similar.max():
-            return outside(f"{len(similar)} similar rows", similar.min(), similar.max())
+                return feature.outside(value, f"{n_inside:,} of {among}", low, high)
+        low, high = round_outward(float(similar.min()), float(similar.max()))
+        if not low <= value <= high:
+            return feature.outside(value, f"{len(similar)} similar rows", low, high)
         # It is rare if most rows have a value that is far more common.
         counts = np.unique(known, return_counts=True)[1]
         if max(int(n_equal), 1) <= _UNUSUAL * np.median(counts.repeat(counts)):

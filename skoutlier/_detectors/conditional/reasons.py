@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skoutlier._core.sentences import Finding, out_of_range
+from skoutlier._core.sentences import Finding, quote
 from skoutlier._core.types import Array, Table
 from skoutlier._detectors.conditional.equations import state_formula
 from skoutlier._detectors.conditional.model import Model
@@ -13,11 +13,10 @@ from skoutlier._detectors.conditional.spelling import Speller
 from skoutlier._detectors.conditional.tails import USUAL
 from skoutlier._numba.compiling import read_only
 from skoutlier._tables.encoding import TableEncoder
+from skoutlier._tables.features import ALL_DIGITS
 
 #: The encoded value that was expected, and the sentence.
 Reason = tuple[float, str]
-#: Bounds are already rounded, and are written in full.
-_ALL_DIGITS = 14
 #: A range of fewer rows than this is weak evidence, so the sentence counts them.
 _FEW_ROWS = 10
 
@@ -44,7 +43,9 @@ class Reasons:
         elif np.isnan(rows[i, j]):
             n_known = np.count_nonzero(~np.isnan(self._rows[:, j]))
             known = f"{n_known:,} of the {len(self._rows):,} rows have it{self._note}"
-            expected, reason = np.nan, f"{feature.name} is missing; {known}"
+            is_word = isinstance(cell, str) and cell.strip()
+            what = f"{quote(cell)}, which counts as missing" if is_word else "missing"
+            expected, reason = np.nan, f"{feature.name} is {what}; {known}"
         else:
             expected, reason = self._of_value(
                 read_only(rows[[i]].astype(float)), j, cell
@@ -101,7 +102,7 @@ class Reasons:
 
     def _write(self, condition: Condition) -> str:
         feature = self._features[condition.column]
-        low, high = (feature.text(bound, _ALL_DIGITS) for bound in condition[1:])
+        low, high = (feature.text(bound, ALL_DIGITS) for bound in condition[1:])
         return (
             f"{feature.name} = {low}"
             if low == high
@@ -113,11 +114,11 @@ class Reasons:
     ) -> Reason:
         feature, value = self._features[j], row[j]
         texts = [
-            repr(text) if feature.labels else text
+            quote(text) if feature.labels else text
             for text in feature.texts(value, expected)
         ]
         context = " and ".join(
-            f"{self._features[k].name} ({self._features[k].text(row[k])})"
+            f"{self._features[k].name} ({self._features[k].texts(row[k])[0]})"
             for k in others
         )
         reason = f"{feature.name} is {texts[0]}, which does not fit the row's {context}"
@@ -132,24 +133,21 @@ class Reasons:
             (labels[code], int(counts[code])) if code >= 0 else (str(cell), 0)
         )
         times = {0: "never occurs in training", 1: "occurs once", 2: "occurs twice"}
-        reason = (
-            f"{feature.name} {label!r} {times.get(count, f'occurs {count:,} times')}"
-        )
+        occurs = times.get(count, f"occurs {count:,} times")
+        reason = f"{feature.name} {quote(label)} {occurs}"
         if feature.part == "value":
             if j not in self._spellers:
                 self._spellers[j] = Speller(labels, counts)
             if (meant := self._spellers[j].convincing(label, count)) >= 0:
-                return meant, f"{reason}; did you mean {labels[meant]!r}?"
+                return meant, f"{reason}; did you mean {quote(labels[meant])}?"
         usual = int(counts.argmax())
-        n_rows, what = counts[usual], repr(labels[usual])
-        if count < n_rows < counts.sum() / 2:
-            # No label is the usual one, so say how common those of 95% of the rows are.
-            rising = np.sort(counts[counts > count])
-            least = rising[rising.cumsum().searchsorted(0.05 * rising.sum())]
-            if least > 1:
-                n_rows = counts[counts >= least].sum()
-                what = f"one that occurs at least {least:,} times"
-        return usual, f"{reason}; {n_rows:,} of the {self._n_rows:,} rows have {what}"
+        if counts[usual] < counts.sum() / 2:  # No label is the usual one.
+            rising = np.sort(counts)
+            typical = rising[rising.cumsum().searchsorted(rising.sum() / 2)]
+            if typical > max(count, 1):
+                return usual, f"{reason}; a typical one occurs {typical:,} times"
+        share = f"{counts[usual]:,} of the {self._n_rows:,} rows"
+        return usual, f"{reason}; {share} have {quote(labels[usual])}"
 
     def _of_label(
         self, j: int, code: float, peers: Array, is_itself: Array, rows: str
@@ -159,7 +157,7 @@ class Reasons:
             peers, rows = peers[~is_itself], f"other {rows}"
         codes, counts = np.unique(self._rows[peers, j], return_counts=True)
         usual, n_same = codes[counts.argmax()], counts[codes == code].sum()
-        label, usual_label = repr(feature.text(code)), repr(feature.text(usual))
+        label, usual_label = quote(feature.text(code)), quote(feature.text(usual))
         share = "all" if len(codes) == 1 else f"{counts.max():,} of the"
         reason = f"{feature.name} is {label}; {share} {len(peers):,} {rows}"
         reason += f" have {usual_label}"
@@ -189,6 +187,4 @@ class Reasons:
             rows = f"other {rows}" if is_outside.any() else rows
             if 1 < n_rows < _FEW_ROWS:
                 rows = f"the {n_rows} {rows}"
-        bounds = (feature.text(bound, _ALL_DIGITS) for bound in (low, high))
-        shown = feature.texts(value, low, high)[0]
-        return usual[len(usual) // 2], out_of_range(feature.name, shown, rows, *bounds)
+        return usual[len(usual) // 2], feature.outside(value, rows, low, high)

@@ -69,11 +69,9 @@ def check(reason, table, row, column):
                 len(table),
             )
             return "rare"
-        if common := re.fullmatch(
-            r"(\S+) of the (\S+) rows .* at least (\S+) times", m[3]
-        ):
-            assert counts[counts >= number(common[3])].sum() == number(common[1])
-            assert len(table) == number(common[2]) and number(common[3]) > counts[value]
+        if typical := re.fullmatch(r"a typical one occurs (\S+) times", m[3]):
+            median = table[column].map(counts).quantile(0.5, "lower")
+            assert number(typical[1]) == median > counts[value]
             return "rare"
         assert counts[re.fullmatch(r"did you mean '(.+)'\?", m[3])[1]] > counts[value]
         return "typo"
