@@ -21,8 +21,9 @@ MISSING = frozenset(
 FLAGS = {"true": 1.0, "false": 0.0}
 CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s*(?:([ap])m)?", re.I)
 CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|[SND][EOK]K"
-#: Full-width forms and the minus sign, as the ASCII characters that they stand for.
-_TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: 0x2D}
+#: Full-width forms, the minus sign and no-break spaces, as the ASCII that they stand for.
+_TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_TO_ASCII |= str.maketrans("\u2212\xa0\u202f", "-  ")
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+(]?)\s*(?P<currency>{CURRENCY}|(?:Rs|Rp|Fr|kr)\.?)?\s*(?P<minus>[-(]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,'’\s]*\d)?)(?P<exponent>[eE][-+]?\d+)?"

@@ -226,6 +226,7 @@ def test_arrow_and_polars_dtypes(wrap, cells, clean):
 
 def test_a_letter_is_the_same_however_it_is_stored():
     assert_read_alike(LABELS.replace({"ü": "u\u0308", "b": "ｂ"}), LABELS)
+    assert_read_alike(LABELS + "\xa0b", LABELS + " b")
 
 
 @pytest.mark.parametrize("wrap", [pd.arrays.ArrowExtensionArray, pl.Series])
