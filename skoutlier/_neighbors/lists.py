@@ -16,7 +16,7 @@ class Neighbors(NamedTuple):
     """For each query, its k nearest rows and all that tie with the last, nearest first.
 
     The list of query ``i`` is the range ``starts[i]:starts[i + 1]`` of ``ids`` and
-    ``distances``.
+    ``distances``. Lists of candidates that are yet to be measured have no distances.
     """
 
     starts: Array
@@ -52,7 +52,14 @@ class Neighbors(NamedTuple):
         starts = np.concatenate([[0], np.cumsum(sizes)])
         entries = np.repeat(self.starts[queries] - starts[:-1], sizes)
         entries += np.arange(len(entries))
-        return Neighbors(starts, self.ids[entries], self.distances[entries])
+        distances = self.distances[entries] if len(self.distances) else self.distances
+        return Neighbors(starts, self.ids[entries], distances)
+
+    def part(self, start: int, stop: int) -> "Neighbors":
+        """Return the lists of a range of queries, as views."""
+        starts = self.starts[start : stop + 1]
+        entries = slice(starts[0], starts[-1])
+        return Neighbors(starts - starts[0], self.ids[entries], self.distances[entries])
 
     def replace(self, queries: Array, lists: "Neighbors") -> "Neighbors":
         """Return these lists, with those of some queries exchanged."""
@@ -86,8 +93,11 @@ def concatenate(parts: list[Neighbors], n_jobs: int | None) -> Neighbors:
         return parts[0]
     ends = np.cumsum([0] + [len(part.ids) for part in parts])
     starts = [part.starts[1:] + end for part, end in zip(parts, ends, strict=False)]
+    n_distances = sum(len(part.distances) for part in parts)
     whole = Neighbors(
-        np.concatenate([[0], *starts]), np.empty(ends[-1], np.int32), np.empty(ends[-1])
+        np.concatenate([[0], *starts]),
+        np.empty(ends[-1], np.int32),
+        np.empty(n_distances),
     )
 
     def copy(i: int) -> None:

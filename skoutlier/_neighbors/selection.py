@@ -1,14 +1,13 @@
 """Keeping the k nearest rows and their ties, as candidates arrive in any order."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from skoutlier._core.types import TIE, Array
 from skoutlier._neighbors.lists import MOST_TIES, Neighbors
 from skoutlier._numba.compiling import inlined, kernel
+from skoutlier._numba.memory import aligned, whole_vectors
 from skoutlier._numba.simd import (
     LANES,
     bits_below,
@@ -28,18 +27,6 @@ FAR = 1e308
 _TINY = 1e-320
 #: In a long list, the place for an entry is first sought in steps of this length.
 _LONG_STEP = 16 * LANES
-
-
-def whole_vectors(size: int) -> int:
-    """Round up to a multiple of the lanes."""
-    return -(-size // LANES) * LANES
-
-
-def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
-    """Like ``np.empty``, but on a cache line, so that no vector straddles two."""
-    size = np.dtype(dtype).itemsize * math.prod(shape)
-    memory = np.empty(size + 64, np.uint8)
-    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 class Best(NamedTuple):

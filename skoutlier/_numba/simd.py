@@ -1,4 +1,4 @@
-"""Eight float64 lanes as one value, for kernels.
+"""Vectors as single values, for kernels: eight float64 lanes, or 32 int32 ones.
 
 numba vectorises plain sums, but not a comparison that yields a bit mask, nor a shift
 between lanes. These few functions state such steps in LLVM's portable vector type,
@@ -17,7 +17,7 @@ from numba.extending import models, register_model
 
 from skoutlier._core.types import Array
 
-LANES = 8
+LANES, INT_LANES = 8, 32
 
 # Untyped, because callers leave out an intrinsic's first parameter.
 intrinsic: Any = extending.intrinsic
@@ -25,20 +25,22 @@ intrinsic: Any = extending.intrinsic
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _BITS = ir.VectorType(_INT64, LANES)
+_INT_VECTOR = ir.VectorType(_INT32, INT_LANES)
 
 
 class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    def __init__(self, name: str, vector: Any) -> None:
+        super().__init__(name=name)
+        self.vector = vector
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, numba_type.vector)
 
 
-_lanes = _Lanes()
+_lanes, _ints = _Lanes("Lanes", _VECTOR), _Lanes("IntLanes", _INT_VECTOR)
 
 
 def _operation(signature: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -60,7 +62,7 @@ def _operation(signature: Any) -> Callable[[Callable[..., Any]], Any]:
 
 
 def _shuffle(builder: Any, a: Any, b: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(a, b, ir.VectorType(_INT32, LANES)(lanes))
+    return builder.shuffle_vector(a, b, ir.VectorType(_INT32, len(lanes))(lanes))
 
 
 def _fold(builder: Any, a: Any, combine: Callable[[Any, Any], Any]) -> Any:
@@ -70,35 +72,38 @@ def _fold(builder: Any, a: Any, combine: Callable[[Any, Any], Any]) -> Any:
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
-    """Point at eight items of an array, checking the range if numba checks bounds."""
+    """Point at a vector's items in an array, checking the range if numba checks bounds."""
+    n_items = INT_LANES if array_type.dtype == types.int32 else LANES
     parts = context.make_array(array_type)(context, builder, array)
     if context.enable_boundscheck:
-        for end in (at, builder.add(at, _INT64(LANES - 1))):
+        for end in (at, builder.add(at, _INT64(n_items - 1))):
             cgutils.do_boundscheck(context, builder, end, parts.nitems)
-    vector = ir.VectorType(context.get_data_type(array_type.dtype), LANES)
+    vector = ir.VectorType(context.get_data_type(array_type.dtype), n_items)
     return builder.bitcast(builder.gep(parts.data, [at]), vector.as_pointer()), vector
 
 
 def _load(typing_context: Any, array: Any, at: Any) -> Any:
-    """Read eight items of a float32 or float64 array."""
+    """Read eight items of a float32 or float64 array, or 32 of an int32 one."""
+    lanes = _ints if array.dtype == types.int32 else _lanes
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer, vector = _address(context, builder, array, *args)
         items = builder.load(pointer, align=4)
-        return items if vector == _VECTOR else builder.fpext(items, _VECTOR)
+        return items if vector == lanes.vector else builder.fpext(items, _VECTOR)
 
-    return (_lanes(array, types.int64), build) if array.layout == "C" else None
+    return (lanes(array, types.int64), build) if array.layout == "C" else None
 
 
 def _store(typing_context: Any, array: Any, at: Any, lanes: Any) -> Any:
-    """Write eight items of a float64 array."""
+    """Write eight items of a float64 array, or 32 of an int32 one."""
+    dtype = types.int32 if lanes == _ints else types.float64
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, array, *args[:2])[0], align=8)
+        builder.store(args[2], _address(context, builder, array, *args[:2])[0], align=4)
         return context.get_dummy_value()
 
-    fits = array.mutable and array.layout == "C" and array.dtype == types.float64
-    return (types.none(array, types.int64, _lanes), build) if fits else None
+    fits = array.mutable and array.layout == "C" and array.dtype == dtype
+    return (types.none(array, types.int64, lanes), build) if fits else None
 
 
 def _prefetch(typing_context: Any, array: Any, at: Any) -> Any:
@@ -220,6 +225,37 @@ def lane_min(builder: Any, a: Any) -> Any:
     return _fold(
         builder, a, lambda x, y: builder.select(builder.fcmp_ordered("<", x, y), x, y)
     )
+
+
+def _splat_int(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(_INT_VECTOR(ir.Undefined), value, _INT32(0))
+    return _shuffle(builder, first, first, [0] * INT_LANES)
+
+
+@_operation(_ints(_ints, _ints, types.int32))
+def add_pair_products(builder: Any, total: Any, pairs: Any, pair: Any) -> Any:
+    """Read each int32 as two int16, and add the dot product of each lane with ``pair``.
+
+    x86 has one instruction for this, which does twice the work of a float32 one.
+    """
+    narrow, wide = (ir.VectorType(ir.IntType(n), 2 * INT_LANES) for n in (16, 32))
+    a, b = (
+        builder.sext(builder.bitcast(factor, narrow), wide)
+        for factor in (pairs, _splat_int(builder, pair))
+    )
+    products = builder.mul(a, b)
+    even, odd = (
+        _shuffle(builder, products, products, list(range(first, 2 * INT_LANES, 2)))
+        for first in (0, 1)
+    )
+    return builder.add(total, builder.add(even, odd))
+
+
+@_operation(types.int64(_ints, types.int32))
+def bits_at_most(builder: Any, a: Any, limit: Any) -> Any:
+    """An integer whose bit i says whether ``a[i] <= limit``."""
+    mask = builder.icmp_signed("<=", a, _splat_int(builder, limit))
+    return builder.zext(builder.bitcast(mask, ir.IntType(INT_LANES)), _INT64)
 
 
 @njit(fastmath={"reassoc", "contract"}, forceinline=True)

@@ -18,6 +18,7 @@ from joblib.parallel import SequentialBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from skoutlier._core.types import Array, Rows
+from skoutlier._numba.memory import aligned
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -124,7 +125,7 @@ def take_rows(X: Rows, order: Array, n_jobs: int | None) -> Rows:
     """Return ``X[order]``. Fresh memory is slow to touch, so threads share that."""
     if not isinstance(X, np.ndarray):
         return X[order]
-    taken = np.empty((len(order), X.shape[1]), X.dtype)
+    taken = aligned((len(order), X.shape[1]), X.dtype)
     map_chunks(
         lambda a, b: X.take(order[a:b], axis=0, out=taken[a:b], mode="clip"),
         len(order),

@@ -8,24 +8,24 @@ import numpy as np
 from scipy import sparse
 
 from skoutlier._core.types import Array
-from skoutlier._neighbors.brute.products import (
-    AffineTransform,
-    Centred,
-    Shortlists,
-    Tile,
-    offer,
+from skoutlier._neighbors.approximate.links import N_LINKS, link_rows, with_linked_rows
+from skoutlier._neighbors.approximate.quantized import (
+    Clusters,
+    Quantizer,
+    nearest_candidates,
 )
+from skoutlier._neighbors.approximate.search import ExactNeighbors
 from skoutlier._neighbors.brute.tiles import tile_cost
 from skoutlier._neighbors.kdtree.tree import split_rows
 from skoutlier._neighbors.lists import Neighbors, in_chunks
 from skoutlier._neighbors.search import Search, spread_sample
-from skoutlier._numba.compiling import kernel
-from skoutlier._numba.simd import LANES
-from skoutlier._numba.threads import map_rows, serial_blas
+from skoutlier._numba.threads import map_chunks, take_rows
 
-_ROUNDS, _SAMPLE_PER_CLUSTER = 4, 32
-#: The number of queries that are multiplied with a cluster at a time.
-_BATCH = 256
+_ROUNDS, _SAMPLE_PER_CLUSTER = 3, 24
+#: Clusters are formed in the leading columns that hold this share of the variance.
+_VARIANCE = 0.75
+#: Following links usually leaves about one in this many of the missed neighbours.
+_MISSES_PER_MISS_LEFT = 5
 
 
 class ClusterSearch(Search):
@@ -33,138 +33,101 @@ class ClusterSearch(Search):
 
     order: Array
 
-    @serial_blas()
     def __init__(
         self,
         rows: Array,
         k: int,
-        pairs: tuple[Array, Array],
-        shares: tuple[float, float],
+        known: ExactNeighbors,
+        share: float,
         n_jobs: int | None,
     ) -> None:
-        """Probe enough clusters that a share of the (row, neighbour) pairs meet.
-
-        The first share is for new rows, and the second for ``query_rows``.
-        """
-        self._k, self._transform = k, AffineTransform.around(rows)
-        centred = self._transform(rows, n_jobs)
-        values = centred.values[: len(rows)]
-        centres = _k_means(values, int(2 * len(rows) ** 0.5), n_jobs)
-        labels = _assign(values, centres, n_jobs)
+        """Probe enough clusters to see a share of the known neighbours."""
+        self._k, self._quantizer = k, Quantizer.around(rows)
+        rows = self._quantizer(rows, n_jobs)
+        variances = rows[known.sample].var(axis=0).cumsum()
+        self._width = variances.searchsorted(_VARIANCE * variances[-1]) // 2 * 2 + 2
+        leading = self._leading(rows)
+        centres = _k_means(leading, int(2 * len(rows) ** 0.5), n_jobs)
+        labels = _assign(leading, centres, n_jobs)
         self.order = labels.argsort(kind="stable")
-        self.rows = rows.take(self.order, axis=0)
-        self._starts = labels[self.order].searchsorted(np.arange(len(centres) + 1))
-        # A cluster's last vector runs on into the next cluster, or into this padding.
-        self._centred = centred.part(np.pad(self.order, (0, LANES)))
-        self._centres = AffineTransform(np.zeros(rows.shape[1]), 1.0)(centres)
+        self.rows = take_rows(rows, self.order, n_jobs)
+        sizes = np.bincount(labels, minlength=len(centres))
+        self._clusters = Clusters.of(self.rows, np.r_[0, sizes.cumsum()])
+        self._centres = Clusters.of(centres)
 
-        firsts, inverse = np.unique(pairs[0], return_inverse=True)
-        by_distance = _relative_distances(values[firsts], centres).argsort(axis=1)
-        ranks = by_distance.argsort(axis=1)[inverse, labels[pairs[1]]]
-        self._n_probes, self._n_own_probes = 1 + np.quantile(
+        by_distance = self._centres.nearest(leading[known.sample], len(centres))
+        ranks = by_distance.argsort()[known.lists.owners(), labels[known.lists.ids]]
+        shares = share, max(1 - _MISSES_PER_MISS_LEFT * (1 - share), 0.5)
+        self._n_probes, self._few_probes = 1 + np.quantile(
             ranks, shares, method="higher"
         )
-        sizes = np.diff(self._starts)[by_distance[:, : self._n_own_probes]]
-        # Unlike an exact search, it does not use each product for both its rows.
-        n_seen = 2 * sizes.sum(axis=1).mean()
-        self.cost = tile_cost(n_seen, rows.shape[1], k + self._n_own_probes / 4)
+        self._known, self._sample = known, self.order.argsort()[known.sample]
+        n_seen = sizes[by_distance[:, : self._n_probes]].sum(axis=1).mean()
+        self.cost = tile_cost(n_seen, rows.shape[1], k + self._n_probes / 4)
 
     def query(
         self, queries: Array, own: Array, k: int, n_jobs: int | None
     ) -> Neighbors:
-        return self._query(queries, own, k, self._n_probes, n_jobs)
+        return self._query(self._quantizer(queries, n_jobs), own, k, n_jobs)
 
     def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
-        own = np.arange(len(self.rows))
-        return self._query(self.rows, own, k, self._n_own_probes, n_jobs)
+        """Probe few clusters and follow links, unless that does worse on the sample."""
+        rows, own = self.rows, np.arange(len(self.rows))
+        if k != self._k:
+            return self._query(rows, own, k, n_jobs)
+        first = self._query(rows, own, max(k // 2, N_LINKS), n_jobs, self._few_probes)
+        links = link_rows(first)
 
-    @serial_blas()
-    def _query(
-        self, queries: Array, own: Array, k: int, n_probes: int, n_jobs: int | None
-    ) -> Neighbors:
-        # Longer lists than it was tuned for need more clusters.
-        n_probes = min(n_probes * max(k, self._k) // self._k, len(self._starts) - 1)
+        def follow_links(lists: Neighbors, own: Array) -> Neighbors:
+            return nearest_candidates(rows, own, with_linked_rows(lists, own, links), k)
+
+        sample = self._sample
+        linked = self._recall(follow_links(first.take(sample), sample))
+        if linked < self._recall(self._query(rows[sample], sample, k, 1)) - 0.01:
+            return self._query(rows, own, k, n_jobs)
         return in_chunks(
-            lambda a, b: self._query_chunk(queries[a:b], own[a:b], k, n_probes),
-            len(queries),
-            min(8192, max(512, min(len(queries) / 16, 2e9 / self.cost))),
+            lambda a, b: follow_links(first.part(a, b), own[a:b]),
+            len(own),
+            max(400, len(own) / 500),
             n_jobs,
         )
 
-    def _query_chunk(
-        self, queries: Array, own: Array, k: int, n_probes: int
+    def _recall(self, found: Neighbors) -> float:
+        return self._known.recall(found._replace(ids=self.order[found.ids]))
+
+    def _leading(self, rows: Array) -> Array:
+        return np.ascontiguousarray(rows[:, : self._width])
+
+    def _query(
+        self, queries: Array, own: Array, k: int, n_jobs: int | None, n_probes: int = 0
     ) -> Neighbors:
-        left = self._transform(queries).part(slice(len(queries)))
-        nearest = Shortlists.empty(len(queries), n_probes)
-        whole = np.array([0, len(self._starts) - 1])  # All centres, as one cluster.
-        _scan(
-            left, np.zeros((len(queries), 1), np.int32), self._centres, whole, nearest
-        )
-        lists = Shortlists.empty(len(queries), k + 1)
-        # The nearest cluster goes first, as it tightens the limits most.
-        for probes in np.split(nearest.ids()[:, :n_probes], [1], axis=1):
-            _scan(left, probes.copy(), self._centred, self._starts, lists)
-        ids = lists.ids()
-        kept = (ids >= 0) & (ids != own[:, None])
-        kept &= kept.cumsum(axis=1, dtype=np.int32) <= k
-        starts, ids = np.r_[0, kept.sum(axis=1).cumsum()], ids[kept]
-        return Neighbors(starts, ids, np.zeros(len(ids)))
+        # Longer lists than it was tuned for need more clusters.
+        n_probes = n_probes or self._n_probes * max(k, self._k) // self._k
+        n_probes = min(n_probes, self._centres.starts[-1])
 
+        def query_chunk(a: int, b: int) -> Neighbors:
+            probes = self._centres.nearest(self._leading(queries[a:b]), n_probes)
+            return self._clusters.others(queries[a:b], own[a:b], k, probes)
 
-@kernel
-def _scan(
-    queries: Centred, probes: Array, rows: Centred, starts: Array, lists: Shortlists
-) -> None:
-    """Offer each cluster's rows to all the queries that probe it."""
-    # A counting sort lists each cluster's queries, in the range from ends[c] to the next.
-    ends = np.zeros(len(starts), np.int64)
-    for cluster in probes.ravel():
-        ends[cluster] += 1
-    ends, members = ends.cumsum(), np.empty(probes.size, np.int32)
-    for query in range(len(probes)):
-        for cluster in probes[query]:
-            ends[cluster] -= 1
-            members[ends[cluster]] = query
-    values = np.empty((_BATCH, queries.values.shape[1]), np.float32)
-    norms = np.empty(_BATCH)
-    for cluster in range(len(starts) - 1):
-        start, size = starts[cluster], starts[cluster + 1] - starts[cluster]
-        right = rows.values[start : start + -(-size // LANES) * LANES]
-        right_norms = np.full(len(right), np.inf)
-        for j in range(size):
-            right_norms[j] = rows.norms[start + j]
-        for first in range(ends[cluster], ends[cluster + 1] if size else 0, _BATCH):
-            ids = members[first : min(first + _BATCH, ends[cluster + 1])]
-            for i in range(len(ids)):
-                query = ids[i]
-                norms[i] = queries.norms[query]
-                for column in range(values.shape[1]):
-                    values[i, column] = queries.values[query, column]
-            tile = Tile(np.dot(values[: len(ids)], right.T), norms, right_norms)
-            offer(tile, ids, start, lists, None)
-
-
-def _relative_distances(rows: Array, centres: Array) -> Array:
-    """Half the squared distances to the centres, less what is the same in each row."""
-    products = rows @ centres.T
-    return np.subtract(np.vecdot(centres, centres) / 2, products, out=products)
+        size = min(max(400, len(own) / 16), 1e5 / k)
+        return in_chunks(query_chunk, len(own), size, n_jobs)
 
 
 def _assign(rows: Array, centres: Array, n_jobs: int | None) -> Array:
-    def nearest(block: Array) -> Array:
-        return _relative_distances(block, centres).argmin(axis=1)
-
-    return map_rows(nearest, rows, n_jobs, min(len(centres), 256))
+    nearest = Clusters.of(centres).nearest
+    labels = map_chunks(lambda a, b: nearest(rows[a:b], 1), len(rows), 1600, n_jobs)
+    return np.concatenate(labels).ravel()
 
 
 def _k_means(rows: Array, n_clusters: int, n_jobs: int | None) -> Array:
     """A few of Lloyd's rounds on a sample. scikit-learn's vary with the threads."""
     sample = rows[spread_sample(len(rows), _SAMPLE_PER_CLUSTER * n_clusters)]
     centres = sample[spread_sample(len(sample), n_clusters)]
+    values = sample.astype(np.float32)
     for _ in range(_ROUNDS):
         labels = _assign(sample, centres, n_jobs)
-        sizes = np.bincount(labels)
+        sizes = np.bincount(labels).astype(np.float32)
         shares = 1 / sizes[labels], (labels, np.arange(len(sample)))
-        centres = (sparse.coo_array(shares) @ sample)[sizes > 0].astype(rows.dtype)
+        centres = (sparse.csr_array(shares) @ values)[sizes > 0].astype(rows.dtype)
     # With near clusters next to each other, a chunk of rows probes fewer in all.
-    return centres[split_rows(centres, n_jobs)[0]]
+    return centres[split_rows(centres.astype(np.float32), n_jobs)[0]]

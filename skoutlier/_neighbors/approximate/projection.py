@@ -2,6 +2,8 @@
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import safe_sparse_dot
 
 from skoutlier._core.types import Array, Rows
 from skoutlier._neighbors.brute.products import LARGEST, AffineTransform
@@ -10,6 +12,20 @@ from skoutlier._neighbors.search import spread_sample
 from skoutlier._numba.threads import map_chunks, serial_blas
 
 PROJECTIONS = ("sparse", "pca")
+
+
+def effective_rank(rows: Rows) -> float:
+    """Estimate over how many axes the variance is spread, from a sample's angles.
+
+    Between random directions in r dimensions, the mean squared cosine is 1 / r. No
+    projection to w columns keeps more of the variance than the root of w / r.
+    """
+    sample = rows[spread_sample(rows.shape[0], 128)].astype(np.float64)
+    # Differences of pairs need no centre, and a far row spoils only its own.
+    half = sample.shape[0] // 2
+    offsets = normalize(sample[:half] - sample[half : 2 * half])
+    cosines = safe_sparse_dot(offsets, offsets.T, dense_output=True)
+    return 1 / max(np.mean(cosines[np.triu_indices(half, 1)] ** 2), 1e-9)
 
 
 class Projection:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from skoutlier._core.types import Array, Rows
+from skoutlier._neighbors.approximate.links import link_rows, with_linked_rows
 from skoutlier._neighbors.approximate.projection import Projection
 from skoutlier._neighbors.brute.rerank import rerank
 from skoutlier._neighbors.brute.sparse import SparseSearch
@@ -104,7 +105,7 @@ class ApproximateSearch(Search):
         lists = rerank(None, rows, found, ids, k, n_jobs).take(ids.argsort())
         lists = self._completed(lists, rows, np.arange(len(ids)), k, n_jobs)
         if self._refine:
-            lists = self._look_again(_with_reverse_neighbors(lists, k), k, n_jobs)
+            lists = self._look_again(lists, k, n_jobs)
         if k == self._known.k:
             self.recall = self._known.recall(lists.take(self._known.sample))
         return lists
@@ -116,12 +117,7 @@ class ApproximateSearch(Search):
         found = self._find(
             self.rows[top], self._n_candidates(_MORE_CANDIDATES * k), n_jobs
         )
-        near = lists.take(top)
-        next_near, owners = lists.take(near.ids), near.owners()
-        owners = np.r_[found.owners(), owners, owners[next_near.owners()]]
-        found = from_pairs(
-            owners, np.r_[found.ids, near.ids, next_near.ids], None, n_top
-        )
+        found = with_linked_rows(found, top, link_rows(lists))
         return lists.replace(top, rerank(None, self.rows, found, top, k, n_jobs))
 
     def _find(self, queries: Rows, length: int, n_jobs: int | None) -> Neighbors:
@@ -144,17 +140,6 @@ class ApproximateSearch(Search):
             return lists
         exact = search_once(self.rows, queries[short], own[short], k, n_jobs)
         return lists.replace(short, exact)
-
-
-def _with_reverse_neighbors(lists: Neighbors, k: int) -> Neighbors:
-    """Offer each row to the lists of its own neighbours, as the distance is known."""
-    n_rows = lists.n_queries
-    entries = np.arange(1, len(lists.ids) + 1)  # SciPy would drop a distance of zero.
-    graph = sparse.csr_array((entries, lists.ids, lists.starts), (n_rows, n_rows))
-    both = graph.maximum(graph.T)
-    starts, ids = both.indptr.astype(np.int64), both.indices.astype(np.int32)
-    candidates = Neighbors(starts, ids, lists.distances[both.data - 1])
-    return select_nearest(candidates, np.arange(n_rows), k)
 
 
 def _isolation(lists: Neighbors) -> Array:

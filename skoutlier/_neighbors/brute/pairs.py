@@ -12,8 +12,8 @@ import numpy as np
 from skoutlier._core.types import Array
 from skoutlier._neighbors.kdtree.distances import include_column, store_block
 from skoutlier._neighbors.kdtree.tree import BLOCK
-from skoutlier._neighbors.selection import aligned
 from skoutlier._numba.compiling import inlined, kernel
+from skoutlier._numba.memory import aligned
 from skoutlier._numba.simd import LANES, add, add_product, load, prefetch, splat
 from skoutlier._numba.threads import map_chunks, map_threads
 

@@ -7,8 +7,9 @@ import numpy as np
 from skoutlier._core.types import Array
 from skoutlier._neighbors.brute.rerank import squared_distance
 from skoutlier._neighbors.search import spread_sample
-from skoutlier._neighbors.selection import FAR, aligned, whole_vectors
+from skoutlier._neighbors.selection import FAR
 from skoutlier._numba.compiling import inlined, kernel
+from skoutlier._numba.memory import aligned, whole_vectors
 from skoutlier._numba.simd import (
     LANES,
     add,
@@ -164,12 +165,14 @@ def find_hits(
 
 
 @inlined
-def shortlist(
-    lists: Shortlists, owner: int, row: int, tile: Tile, i: int, j: int
-) -> None:
-    """Put the bound at (i, j) of a tile into the owner's list, as that of a row."""
+def bound_at(tile: Tile, i: int, j: int) -> float:
+    return tile.right_norms[j] + tile.left_norms[i] - 2.0 * tile.products[i, j]
+
+
+@inlined
+def shortlist(lists: Shortlists, owner: int, row: int, bound: float) -> None:
+    """Put a row into the owner's list."""
     entries, limits = lists
-    bound = tile.right_norms[j] + tile.left_norms[i] - 2.0 * tile.products[i, j]
     bits = np.float64(max(bound, _LEAST_ENTRY)).view(np.int64) & ~_ID_BITS | row
     new, before = splat(np.int64(bits).view(np.float64)), splat(0)
     width = entries.shape[1]
@@ -201,9 +204,9 @@ def offer(
             while hits:
                 j = start + lowest_bit(hits)
                 hits &= hits - 1
-                shortlist(lists, left, right_start + j, tile, i, j)
+                shortlist(lists, left, right_start + j, bound_at(tile, i, j))
             while right_hits:
                 j = start + lowest_bit(right_hits)
                 right_hits &= right_hits - 1
-                shortlist(lists, right_start + j, left, tile, i, j)
+                shortlist(lists, right_start + j, left, bound_at(tile, i, j))
             start = start + 64 if start + 64 < n_steps * 64 else 0

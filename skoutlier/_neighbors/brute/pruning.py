@@ -17,6 +17,7 @@ from skoutlier._neighbors.brute.products import (
     Centred,
     Shortlists,
     Tile,
+    bound_at,
     find_hits,
     offer,
     shortlist,
@@ -164,6 +165,6 @@ def _offer_pairs(
     """Like ``offer``, for the places that ``complete`` has left."""
     for pair in range(len(pairs)):
         i, j = np.int64(pairs[pair, 0]), np.int64(pairs[pair, 1])
-        shortlist(lists, left_ids[i], right_start + j, tile, i, j)
+        shortlist(lists, left_ids[i], right_start + j, bound_at(tile, i, j))
         if right_limits is not None:
-            shortlist(lists, right_start + j, left_ids[i], tile, i, j)
+            shortlist(lists, right_start + j, left_ids[i], bound_at(tile, i, j))

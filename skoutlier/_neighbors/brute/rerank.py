@@ -39,9 +39,8 @@ def rerank(
     """
 
     def rerank_chunk(start: int, stop: int) -> Neighbors:
-        starts = candidates.starts[start : stop + 1]
-        ids = candidates.ids[starts[0] : starts[-1]]
-        measured = Neighbors(starts - starts[0], ids, np.zeros(len(ids)))
+        starts, ids, _ = candidates.part(start, stop)
+        measured = Neighbors(starts, ids, np.zeros(len(ids)))
         some = rows[own[start:stop]] if queries is None else queries[start:stop]
         if sparse.issparse(rows):
             _measure_sparse(csr_parts(some), csr_parts(rows), measured)
@@ -117,7 +116,7 @@ def _measure_dense(queries: Array, rows: Array, lists: Neighbors) -> None:
         last = min(first + _SLAB, rows.shape[1])
         for query in range(len(starts) - 1):
             for at in range(starts[query], starts[query + 1]):
-                ahead = ids[min(at + 2, len(ids) - 1)]
+                ahead = ids[min(at + 4, len(ids) - 1)]
                 distances[at] += _sum_of_squares(
                     queries, query, rows, ids[at], first, last, ahead
                 )

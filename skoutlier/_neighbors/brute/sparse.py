@@ -14,9 +14,9 @@ from skoutlier._neighbors.selection import (
     clear,
     entry_bound,
     insert,
-    whole_vectors,
 )
 from skoutlier._numba.compiling import kernel
+from skoutlier._numba.memory import whole_vectors
 from skoutlier._numba.simd import (
     LANES,
     add,

@@ -33,9 +33,9 @@ from skoutlier._neighbors.selection import (
     entry_bound,
     insert,
     select_nearest,
-    whole_vectors,
 )
 from skoutlier._numba.compiling import kernel
+from skoutlier._numba.memory import whole_vectors
 from skoutlier._numba.simd import lowest_bit
 from skoutlier._numba.threads import map_threads, serial_blas, thread_count
 

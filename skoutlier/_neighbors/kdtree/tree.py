@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._neighbors.selection import aligned
 from skoutlier._numba.compiling import inlined, kernel
+from skoutlier._numba.memory import aligned
 from skoutlier._numba.simd import LANES, lane_min, load, splat, subtract
 from skoutlier._numba.threads import map_chunks
 
