@@ -114,8 +114,10 @@ class Shortlists(NamedTuple):
 
     def ids(self) -> Array:
         """Return a table of the ids, least bound first; -1 where a list has run out."""
-        ids = self.entries.view(np.int64).astype(np.int32) & _ID_BITS
-        return np.where(self.entries < np.inf, ids, -1)
+        ids = self.entries.view(np.int64).astype(np.int32)
+        ids &= _ID_BITS
+        ids[self.entries == np.inf] = -1
+        return ids
 
     def least_dropped(self) -> Array:
         """Return for each list a lower bound for all the rows that it does not hold."""

@@ -26,7 +26,7 @@ from skoutlier._neighbors.search import spread_sample
 from skoutlier._neighbors.selection import FAR
 from skoutlier._numba.compiling import kernel
 from skoutlier._numba.simd import dot, lowest_bit
-from skoutlier._numba.threads import map_rows
+from skoutlier._numba.threads import map_chunks
 
 #: Summaries pay if they leave at most this share of the pairs to multiply one by one.
 _MOST_LEFT = 1 / 8
@@ -73,13 +73,16 @@ def summarise(rows: Centred, axes: Array, n_jobs: int | None) -> Centred:
     # The coordinates err by at most this share of the row's length. Lengthening the
     # rest covers that in both rows of a product, and in the rest itself.
     error = (len(axes) + 2) * 2.0**-24 * axes.shape[1] ** 0.5
+    summaries = np.empty((len(rows.values), axes.shape[1] + 1), np.float32)
 
-    def summarise_block(values: Array) -> Array:
-        leading = values @ axes
+    def summarise_chunk(start: int, stop: int) -> None:
+        values, out = rows.values[start:stop], summaries[start:stop]
+        leading = np.matmul(values, axes, out=out[:, :-1])
         rest = np.vecdot(values, values) * (1 + 8 * error) - np.vecdot(leading, leading)
-        return np.column_stack([leading, np.sqrt(rest)])
+        out[:, -1] = np.sqrt(rest)
 
-    return Centred(map_rows(summarise_block, rows.values, n_jobs), rows.norms)
+    map_chunks(summarise_chunk, len(summaries), 5e5 / len(axes), n_jobs)
+    return Centred(summaries, rows.norms)
 
 
 class Side(NamedTuple):
@@ -133,7 +136,7 @@ def complete(
 ) -> Array | None:
     """In a tile of summaries, put the rows' own product wherever a bound is below a limit.
 
-    Returns those places, or None if multiplying the whole tile is cheaper.
+    Returns the places whose bound still is, or None if multiplying all is cheaper.
     """
     most = int(_MOST_LEFT * tile.products.size)
     pairs, n_pairs = np.empty((most + 64, 2), np.uint32), 0
@@ -147,10 +150,16 @@ def complete(
                 hits &= hits - 1
             if n_pairs > most:
                 return None
+    n_kept = 0
     for pair in range(n_pairs):
         i, j = pairs[pair, 0], pairs[pair, 1]
         tile.products[i, j] = dot(left, i, right, j)
-    return pairs[:n_pairs]
+        limit = left_limits[i]
+        if right_limits is not None:
+            limit = max(limit, right_limits[j])
+        pairs[n_kept, 0], pairs[n_kept, 1] = i, j
+        n_kept += bound_at(tile, i, j) < limit
+    return pairs[:n_kept]
 
 
 @kernel

@@ -66,22 +66,28 @@ class TileSearch(Search):
 
     @serial_blas()
     def query_rows(self, k: int, n_jobs: int | None) -> Neighbors:
+        n_rows = len(self.rows)
+        lists, order = self._own_shortlists(k, n_jobs)
+        places = order.argsort()[:n_rows]
+        ids = order[lists.ids()[places, :n_rows]]
+        least_dropped = lists.least_dropped()[places]
+        del lists
+        return self._settle(self.rows, np.arange(n_rows), ids, least_dropped, k, n_jobs)
+
+    def _own_shortlists(self, k: int, n_jobs: int | None) -> tuple[Shortlists, Array]:
+        """Return the rows' shortlists, and the order in which those number the rows."""
         n_rows, centred = len(self.rows), self._centred(n_jobs)
         side = Side.of(centred, pruning_axes(centred, n_rows, k), n_jobs)
-        order = np.arange(len(centred.norms))
+        order = np.arange(len(centred.norms), dtype=np.int32)
         if side.summaries or self.rows.shape[1] < 128:
             # With near rows in one tile, the limits are tight from the start.
-            values = (side.summaries or centred).values
-            order[:n_rows], _ = split_rows(values[:n_rows], n_jobs)
+            order[:n_rows] = split_rows(
+                (side.summaries or centred).values[:n_rows], n_jobs
+            )[0]
             side = side.part(order)
         lists = _shortlists(len(order), k)
         _compare_all(side, lists, 4 if n_rows * self.cost > 5e6 else 1, n_jobs)
-        places = order.argsort()[:n_rows]
-        ids = order[lists.ids()[places, :n_rows]]
-        own = np.arange(n_rows)
-        return self._settle(
-            self.rows, own, ids, lists.least_dropped()[places], k, n_jobs
-        )
+        return lists, order
 
     def query(
         self, queries: Array, own: Array, k: int, n_jobs: int | None
@@ -127,7 +133,8 @@ class TileSearch(Search):
     ) -> Neighbors:
         """Measure the shortlists, and search again where that proves nothing."""
         # In the order of their ids, so that rounding cannot reorder equally far rows.
-        lists = rerank(queries, self.rows, from_table(np.sort(ids)), own, k, n_jobs)
+        ids.sort()
+        lists = rerank(queries, self.rows, from_table(ids), own, k, n_jobs)
         if ids.shape[1] == len(self.rows):
             return lists
         with np.errstate(over="ignore"):
