@@ -7,7 +7,8 @@ from skoutlier._neighbors import Neighbors
 from skoutlier._numba.compiling import kernel
 from skoutlier._numba.threads import map_chunks
 
-#: A distance this many times the usual one is blatant. Only there do the guards act.
+#: A distance this many times the usual one is blatant. The detectors depart from their
+#: published formulas only where such a distance would otherwise go unflagged.
 BLATANT = 10
 
 
@@ -33,7 +34,7 @@ def knn_distances(
 def guarded_k(lists: Neighbors, counts: Array, k: int) -> int:
     """Return k, or half the rows if far rows would be among most rows' k neighbours.
 
-    They would then raise all k-distances alike, and so hide themselves.
+    Those would raise all k-distances alike, so that no row stood out.
     """
     half = int(counts.sum()) // 2
     if k <= half:

@@ -1,4 +1,4 @@
-"""The guards that ABOD and SOD share. Both look at exactly k unique rows."""
+"""What ABOD and SOD share: both look at exactly k unique rows."""
 
 from abc import abstractmethod
 from collections.abc import Iterable
@@ -52,7 +52,7 @@ class UniqueRowDetector(NeighborDetector):
             # A much repeated row, such as a machine's idle reading, is no outlier.
             is_common = index.counts > min(k, 20, half)
             lowest = scores.min()
-            if len(own) == 2:  # Both score alike, but the rare one must stand out.
+            if len(own) == 2:  # The formula scores both alike, even if one is rare.
                 lowest = self._score_of_distance(usual / BLATANT).min()
             guarded = self._guarded(scores, lists, nearest, own)
             yield np.where(is_common, lowest, guarded)

@@ -16,7 +16,6 @@ from skoutlier._neighbors.near_duplicates import Tolerance
 from skoutlier._neighbors.precomputed import PrecomputedSearch
 from skoutlier._neighbors.search import Search, as_queries, spread_sample
 from skoutlier._neighbors.ties import tabulate
-from skoutlier._numba.compiling import kernel
 from skoutlier._numba.threads import map_chunks, take_rows
 
 
@@ -89,13 +88,15 @@ class NeighborIndex:
     ) -> tuple["NeighborIndex", Neighbors]:
         """Return an index and its ``query_self(k)``, with near-duplicates merged.
 
-        Those show only in the lists, so the constructor merges only equal rows.
+        Near-duplicates are found from the lists. The constructor merges only equal rows.
         """
         index = cls(X, k, metric, options, precision)
         while True:
             lists = index.query_self(k, index._options.n_jobs)
             sample = index._sample()
-            index._tolerance = index._fit_tolerance(sample, lists.take(sample))
+            index._tolerance = Tolerance.of(
+                index.points, sample, lists.take(sample), index._precision
+            )
             groups = index._group_near_duplicates(lists)
             if groups is None:
                 return index, lists
@@ -175,7 +176,10 @@ class NeighborIndex:
     def match(self, points: Rows, lists: Neighbors, n_jobs: int | None) -> Array:
         """Return the nearest row in each list if it is a near-duplicate, else -1."""
         tolerance = self._tolerance
-        matches, doubtful = _nearest_within(lists, tolerance.distance)
+        distances, matches = lists.distance_at(0), np.full(lists.n_queries, -1)
+        near = np.flatnonzero(distances <= tolerance.distance)
+        matches[near] = lists.ids[lists.starts[near]]
+        doubtful = near[distances[near] > 0]
         if len(doubtful):
             pairs = points, doubtful, self.points, matches[doubtful]
             matches[doubtful[~tolerance.allows(*pairs, n_jobs)]] = -1
@@ -213,9 +217,6 @@ class NeighborIndex:
     def _tolerance(self) -> Tolerance:
         sample = self._sample()
         lists = self.query(self.points[sample], self._k, 1, sample)
-        return self._fit_tolerance(sample, lists)
-
-    def _fit_tolerance(self, sample: Array, lists: Neighbors) -> Tolerance:
         return Tolerance.of(self.points, sample, lists, self._precision)
 
     def _group_near_duplicates(self, lists: Neighbors) -> Array | None:
@@ -234,16 +235,3 @@ class NeighborIndex:
         edges = linked[linked], (owners[linked], ids[linked])
         graph = sparse.coo_matrix(edges, shape=(len(self), len(self)))
         return connected_components(graph, directed=False)[1]
-
-
-@kernel
-def _nearest_within(lists: Neighbors, distance: float) -> tuple[Array, Array]:
-    """Return each list's first id if it is that near, else -1; and where it is not at 0."""
-    n_lists, n_inexact = len(lists.starts) - 1, 0
-    ids, inexact = np.empty(n_lists, np.int64), np.empty(n_lists, np.int64)
-    for i in range(n_lists):
-        first, ids[i] = lists.starts[i], -1
-        if first < lists.starts[i + 1] and lists.distances[first] <= distance:
-            ids[i], inexact[n_inexact] = lists.ids[first], i
-            n_inexact += lists.distances[first] > 0
-    return ids, inexact[:n_inexact]

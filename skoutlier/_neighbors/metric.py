@@ -162,8 +162,8 @@ def _needs_scaling(X: Rows, room: float) -> bool:
 def _scale_for(X: Rows, room: float) -> float:
     """Fit the largest value into the range, unless the usual ones would underflow.
 
-    Then it is a code such as 1e308 for "no data", and will be clipped. No value below
-    1e100 is taken for that.
+    In that case the largest is a placeholder, such as 1e308 for "no data", and will be
+    clipped. Values below 1e100 are never clipped.
     """
     values = X.data if sparse.issparse(X) else X
     sizes = np.sort(abs(values[values != 0])).astype(np.float64)

@@ -58,7 +58,7 @@ class Tolerance(NamedTuple):
             values = offsets.data if sparse.issparse(offsets) else offsets
             noise = _median(values[values > 0])
             return cls(CLOSENESS * _median(k_distances[usable]), relative, noise)
-        # All lists are like that, so compare with rows that are not neighbours.
+        # No list is usable, so take the scale from rows that are not neighbours.
         spread = abs(some - some[::-1]).max()
         is_rounding = offsets.max() <= CLOSENESS / 100 * spread
         return cls(2.0 * k_distances.max() * is_rounding, relative, spread)

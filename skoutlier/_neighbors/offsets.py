@@ -93,7 +93,7 @@ def _add_sparse_offsets(
     n_columns: int,
     out: Csr,
 ) -> None:
-    """This takes a quarter of the time of subtracting sparse arrays, pair by pair."""
+    """Fill ``out``. Subtracting SciPy's arrays pair by pair takes four times as long."""
     point_starts, point_columns, point_values = points
     starts, columns, values = rows
     out_starts, out_columns, out_values = out

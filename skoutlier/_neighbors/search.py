@@ -45,9 +45,9 @@ class Search(ABC):
 
 
 def as_queries(X: Rows) -> Rows:
-    """Copy narrow rows that are read-only, or the kernels would be compiled again.
+    """Copy read-only rows, for which numba would compile each kernel a second time.
 
-    For wide ones, a copy at each call costs more than compiling once.
+    Wide rows are not copied: that would cost more than the compiling.
     """
     if X.shape[1] < 256 and not sparse.issparse(X) and not X.flags.writeable:
         return X.copy()
@@ -55,7 +55,7 @@ def as_queries(X: Rows) -> Rows:
 
 
 def chunk_size(n_queries: int, k: int, cost: float) -> float:
-    """Queries for one piece of work: worth a thread, yet short and small in memory."""
+    """The queries in a chunk: enough to pay for a thread, but quick and small in memory."""
     return min(max(n_queries / 32, 5e6 / cost), 5e8 / cost, 3e4 / k)
 
 

@@ -24,13 +24,13 @@ class SklearnSearch(Search):
             p=params.pop("p") if metric.name == "minkowski" else None,
             metric_params=params,
         )
-        self._model.fit(self._as_taken(rows))
+        self._model.fit(self._in_metric_dtype(rows))
 
     def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:
         def query_chunk(start: int, stop: int) -> Neighbors:
             return self._query_chunk(queries[start:stop], own[start:stop], k)
 
-        # A function holds the GIL, and may not be thread-safe.
+        # A user's function holds the GIL, and may not be thread-safe.
         if callable(self._model.metric):
             n_jobs = 1
         return in_chunks(query_chunk, len(own), 512, n_jobs)
@@ -46,14 +46,14 @@ class SklearnSearch(Search):
             tied, select_nearest(from_table(ids, distances), own[tied], k)
         )
 
-    def _as_taken(self, rows: Rows) -> Rows:
+    def _in_metric_dtype(self, rows: Rows) -> Rows:
         """Validation has made floats of booleans, which scikit-learn would warn of."""
         return rows.astype(bool) if self._model.metric == "yule" else rows
 
     def _kneighbors(self, queries: Rows, count: int) -> tuple[Array, Array]:
         with config_context(working_memory=64):
             distances, ids = self._model.kneighbors(
-                self._as_taken(queries), min(count, self.rows.shape[0])
+                self._in_metric_dtype(queries), min(count, self.rows.shape[0])
             )
         if not np.isfinite(distances).all():
             raise ValueError(

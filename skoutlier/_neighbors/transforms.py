@@ -123,7 +123,7 @@ def linear_map(name: str, params: dict[str, Any], X: Array, scale: float) -> Lin
 def _whitening(square: Array, key: str) -> tuple[Array, Blocks]:
     """Split a covariance ("V") or its inverse ("VI") into weights and a symmetric root.
 
-    That root leaves each column nearest to itself, so distances can still be explained.
+    A symmetric root changes each column least, so ``explain`` can still name columns.
     """
     diagonal = np.diag(square)
     scales = _inverse_root(diagonal)

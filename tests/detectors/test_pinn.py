@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 from skoutlier import PINNLOF, LocalOutlierFactor
 from skoutlier._neighbors.approximate.clusters import ClusterSearch
+from skoutlier._neighbors.approximate.projection import effective_rank
 from skoutlier.datasets import fetch_adbench
 from tests.common import cloud, embeddings
 
@@ -143,3 +144,12 @@ def test_more_candidates_find_more_neighbors():
 def test_bad_parameters_are_named(params):
     with pytest.raises((TypeError, ValueError), match=next(iter(params))):
         PINNLOF(**params).fit(cloud())
+
+
+@pytest.mark.parametrize(("rank", "n_columns"), [(5, 300), (40, 300), (300, 300)])
+def test_the_effective_rank_counts_axes_of_equal_variance(rank, n_columns):
+    rng = np.random.default_rng(0)
+    axes = np.linalg.qr(rng.normal(size=(n_columns, rank)))[0]
+    X = rng.normal(size=(1000, rank)) @ axes.T + 1e6
+    X[::100] *= 1e50
+    assert effective_rank(X) == pytest.approx(rank, rel=0.15)

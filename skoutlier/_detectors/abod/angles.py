@@ -9,8 +9,9 @@ summed in groups, each as ``Spread``, and no step takes a difference of large su
 * the other pairs come from moments about the mean u, in O(k d^2), or from a table of
   squared distances, in O(k^2), whichever is quicker.
 
-The table serves by the law of cosines, 2 <b_i, b_j> = |b_i|^2 + |b_j|^2 - |b_i - b_j|^2.
-It pays only for the training rows together. For few, very wide ones it gives all pairs.
+The table gives products by the law of cosines, 2 <b_i, b_j> = |b_i|^2 + |b_j|^2 -
+|b_i - b_j|^2. It is made only when all training rows are scored. If those are few and
+very wide, it also gives the pairs of the nearest neighbours.
 """
 
 import numpy as np

@@ -120,7 +120,7 @@ class ABODDetector(UniqueRowDetector):
         return k == self.n_samples_fit_ - 1
 
     def _list_length(self, k: int) -> int:
-        # All pairs need only a short list: of the rows that are summed one by one.
+        # With all pairs, only the nearest few rows need to be known in order.
         return min(k, 20) if self._takes_all(k) else k
 
     def _formula(

@@ -31,8 +31,8 @@ def fit_factors(
     """Return the densities and the factor of each unique row."""
     # A much repeated row would shrink the k-distances around it, and so make the next
     # rows look sparse. It counts once.
-    n, most_repeat = len(counts), 2 * np.count_nonzero(counts == 1) < counts.sum()
-    many = max(5, k / 2 if most_repeat else k / 4)
+    n, most_rows_repeat = len(counts), 2 * np.count_nonzero(counts == 1) < counts.sum()
+    many = max(5, k / 2 if most_rows_repeat else k / 4)
     weights = np.where(counts > many, 1, counts)
     model = Densities(k, int(counts.sum()), counts, weights, np.empty(n), np.empty(n))
     ends, factors = np.empty(n, np.int64), np.empty(n)
@@ -56,9 +56,10 @@ def _neighborhood(
 ) -> tuple[float, int]:
     """Return the k-distance, and where the entries within it end.
 
-    It spans k rows. Among duplicates it could be zero, so it grows until it holds a
-    weight of k and k/2 unique rows, but not beyond half of all unique rows,
-    nor across a blatant gap to the last k rows.
+    It is the distance to the k-th row. Duplicates could make that zero, so it grows
+    until the neighbourhood has a weight of k and holds k/2 unique rows. It stops early
+    at half of all unique rows, or where only the k farthest rows are left and a blatant
+    gap comes before them.
     """
     starts, ids, distances = lists
     start = end = starts[query]
@@ -116,8 +117,8 @@ def _factor(
     n_rows, total = n_duplicates, float(n_duplicates)
     for at in range(start, end):
         other = np.uint32(lists.ids[at])
-        # The only unique row has no reachability of its own. It takes the one that it
-        # would have with this row as the only other: half their distance.
+        # If all training rows are equal, their reachability is zero. Half the distance
+        # stands in, as it does between two unique rows.
         theirs = model.reachabilities[other] or lists.distances[at] / 2
         n_rows += model.weights[other]
         total += model.weights[other] * (reachability / theirs if theirs else 1.0)
@@ -144,7 +145,7 @@ def _fit_step(
             model.reachabilities[i] = _reachability(
                 model, lists, first, ends[i], n_duplicates, model.k_distances[i]
             )
-        elif model.counts[i] > model.k:  # Dense, wherever it lies.
+        elif model.counts[i] > model.k:  # Its k nearest rows are its duplicates.
             factors[i] = 1.0
         else:
             factors[i] = _factor(

@@ -173,7 +173,7 @@ class LocalOutlierFactor(KNeighborsDetector):
         highest_passed = scores[-1 - int(share * len(scores))]
         if not self._has_ties or highest_passed <= 1.5:
             return 1.5
-        # The general rule is the lower one where a wide gap sets a larger share apart.
+        # If a wide gap sets more rows apart, the general threshold is lower, and wins.
         general = automatic_threshold(scores, share)
         return max(1.5, min(general, highest_passed * (1 + TIE), BLATANT))
 

@@ -112,8 +112,8 @@ def _reverse(
 ) -> None:
     """A counting sort.
 
-    Counts are stored two places late. Summing them and then filling in the entries
-    moves each start to its own place.
+    A list's count is stored at ``starts[list + 2]``. After the cumulative sum,
+    ``starts[list + 1]`` is its start, and filling it in advances that to its end.
     """
     for i in range(len(nearest)):
         for place, stage in enumerate(stages):
@@ -204,7 +204,7 @@ def _count_shared(
 def _find_level(
     shared: Array, contenders: Array, at_level: Array, n_wanted: int
 ) -> tuple[int, int]:
-    """Return the least similarity that a reference has, and how many have more."""
+    """Return the fewest shared neighbours of any reference, and how many have more."""
     at_level[:] = 0
     for other in contenders:
         at_level[shared[other]] += 1

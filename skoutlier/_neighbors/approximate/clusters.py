@@ -24,8 +24,8 @@ from skoutlier._numba.threads import map_chunks, take_rows
 _ROUNDS, _SAMPLE_PER_CLUSTER = 3, 24
 #: Clusters are formed in the leading columns that hold this share of the variance.
 _VARIANCE = 0.75
-#: Following links usually leaves about one in this many of the missed neighbours.
-_MISSES_PER_MISS_LEFT = 5
+#: A search may miss this many times more neighbours, if it then follows links.
+_MISSES_BEFORE_LINKS = 5
 
 
 class ClusterSearch(Search):
@@ -42,7 +42,8 @@ class ClusterSearch(Search):
         n_jobs: int | None,
     ) -> None:
         """Probe enough clusters to see a share of the known neighbours."""
-        self._k, self._quantizer = k, Quantizer.around(rows)
+        self._k, self._n_columns = k, rows.shape[1]
+        self._quantizer = Quantizer.around(rows)
         rows = self._quantizer(rows, n_jobs)
         variances = rows[known.sample].var(axis=0).cumsum()
         self._width = variances.searchsorted(_VARIANCE * variances[-1]) // 2 * 2 + 2
@@ -57,13 +58,18 @@ class ClusterSearch(Search):
 
         by_distance = self._centres.nearest(leading[known.sample], len(centres))
         ranks = by_distance.argsort()[known.lists.owners(), labels[known.lists.ids]]
-        shares = share, max(1 - _MISSES_PER_MISS_LEFT * (1 - share), 0.5)
+        shares = share, max(1 - _MISSES_BEFORE_LINKS * (1 - share), 0.5)
         self._n_probes, self._few_probes = 1 + np.quantile(
             ranks, shares, method="higher"
         )
         self._known, self._sample = known, self.order.argsort()[known.sample]
+        # Integer products are twice as quick as a tile's, but serve only one row each.
         n_seen = sizes[by_distance[:, : self._n_probes]].sum(axis=1).mean()
         self.cost = tile_cost(n_seen, rows.shape[1], k + self._n_probes / 4)
+
+    @property
+    def n_components(self) -> int:
+        return self._n_columns  # The rounded rows may have one more, as padding.
 
     def query(
         self, queries: Array, own: Array, k: int, n_jobs: int | None

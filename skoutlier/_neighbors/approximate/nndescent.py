@@ -34,10 +34,10 @@ if hasattr(os, "register_at_fork"):
 class DescentSearch(Search):
     """Its lists have no distances, and may be short: rerank them.
 
-    Only the rows' own neighbours come from the graph. New rows are left to ``exact``:
-    pynndescent's answer to one would depend on the queries before it, and its index
-    would triple the size of a pickle. So are all rows in a forked process that cannot
-    run it.
+    Only the training rows' neighbours come from the graph. ``exact`` searches for new
+    rows, as pynndescent's answer would depend on the queries before, and its index
+    would triple the size of a pickle. It also stands in where a fork has broken
+    numba's thread pool.
     """
 
     def __init__(self, exact: Search, seed: int) -> None:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import safe_sparse_dot
 
 from skoutlier._core.types import Array, Rows
@@ -21,10 +20,12 @@ def effective_rank(rows: Rows) -> float:
     projection to w columns keeps more of the variance than the root of w / r.
     """
     sample = rows[spread_sample(rows.shape[0], 128)].astype(np.float64)
-    # Differences of pairs need no centre, and a far row spoils only its own.
+    # Differences between rows need no mean, which a far row would distort.
     half = sample.shape[0] // 2
-    offsets = normalize(sample[:half] - sample[half : 2 * half])
-    cosines = safe_sparse_dot(offsets, offsets.T, dense_output=True)
+    offsets = sample[:half] - sample[half : 2 * half]
+    products = safe_sparse_dot(offsets, offsets.T, dense_output=True)
+    lengths = np.sqrt(products.diagonal()) + 1e-300
+    cosines = products / lengths / lengths[:, None]
     return 1 / max(np.mean(cosines[np.triu_indices(half, 1)] ** 2), 1e-9)
 
 

@@ -17,7 +17,7 @@ from skoutlier._neighbors.search import Search, spread_sample
 from skoutlier._neighbors.selection import select_nearest
 from skoutlier._numba.threads import map_chunks
 
-#: The share of the rows that get a second look, and its factor on their candidates.
+#: The share of the rows that are searched again, and the factor on their candidates.
 _SECOND_LOOK, _MORE_CANDIDATES = 0.02, 3
 
 

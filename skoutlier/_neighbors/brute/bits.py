@@ -10,7 +10,7 @@ from skoutlier._numba.simd import count_bits
 from skoutlier._numba.threads import map_rows
 
 #: Each metric is a ratio of weighted counts of the columns in which two rows differ,
-#: both have a flag, and neither has. These are the weights above and below the line.
+#: both have a flag, and neither has. These weigh its numerator and denominator.
 RATIOS = {
     "jaccard": ((1, 0, 0), (1, 1, 0)),
     "dice": ((1, 0, 0), (1, 2, 0)),
@@ -36,7 +36,7 @@ class BitSearch(TableSearch):
 
     @staticmethod
     def suits(rows: Array, metric: str) -> bool:
-        """Columns of many values would take more bits than the values themselves."""
+        """Whether it knows the metric, and the bits take no more room than the values."""
         if metric != "hamming":
             return metric in RATIOS
         return len(_categories(rows)[0]) <= 64 * rows.shape[1]

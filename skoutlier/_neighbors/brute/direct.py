@@ -3,18 +3,13 @@
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._neighbors.brute.pairs import Blocks, measure, room_for_table
+from skoutlier._neighbors.brute.pairs import Blocks
 from skoutlier._neighbors.brute.table import (
     TableSearch,
-    list_table,
     nearest_in_table,
-    pays_to_sort,
 )
-from skoutlier._neighbors.kdtree.tree import BLOCK
 from skoutlier._neighbors.lists import Neighbors, in_chunks
 from skoutlier._neighbors.search import STALL, chunk_size
-from skoutlier._neighbors.selection import Best
-from skoutlier._numba.compiling import kernel
 from skoutlier._numba.simd import LANES
 
 
@@ -51,36 +46,5 @@ class DirectSearch(TableSearch):
     def query(
         self, queries: Array, own: Array, k: int, n_jobs: int | None
     ) -> Neighbors:
-        blocks = self._blocks.get(n_jobs)
-        if pays_to_sort(len(self.rows), 0, k):
-            return super().query(queries, own, k, n_jobs)
-
-        def query_chunk(a: int, b: int) -> Neighbors:
-            best = Best.empty(1, k, len(self.rows))
-            out = best.output(b - a)
-            _search(
-                queries[a:b], blocks, room_for_table(blocks), own[a:b], k, best, out
-            )
-            return out.trimmed()
-
-        fewest = min(4 * BLOCK, max(2 * BLOCK, len(own) / 4))  # To share the loads.
-        size = max(chunk_size(len(own), k, self.cost), fewest)
-        return in_chunks(query_chunk, len(own), size, n_jobs)
-
-
-@kernel
-def _search(
-    queries: Array,
-    blocks: Array,
-    table: Array,
-    own: Array,
-    k: int,
-    best: Best,
-    out: Neighbors,
-) -> None:
-    """Measure and select a few queries at a time, so that the table stays in the cache."""
-    for start in range(0, len(queries), len(table)):
-        stop = start + len(table)
-        measure(queries[start:stop], blocks, np.int64(0), table, None)
-        rest = Neighbors(out.starts[start:], out.ids, out.distances)
-        list_table(table, own[start:stop], k, best, rest)
+        self._blocks.get(n_jobs)  # Once, before the threads need them.
+        return super().query(queries, own, k, n_jobs)

@@ -72,14 +72,6 @@ def _in_blocks(rows: Array, n_jobs: int | None) -> Array:
     return blocks
 
 
-def room_for_table(blocks: Array) -> Array:
-    """Return a table for ``measure``: for more points, if the blocks are slow to fetch."""
-    most = 2 if blocks.nbytes < 5e5 else 16
-    in_cache = 1000 // len(blocks)
-    n_points = _TOGETHER * min(most, max(2, in_cache))
-    return aligned((n_points, len(blocks) * BLOCK))
-
-
 @kernel
 def _fill_blocks(rows: Array, blocks: Array) -> None:
     for block in range(len(blocks)):
@@ -98,14 +90,14 @@ def _pair_table(points: Array, blocks: Array, products: Any) -> Array:
     table = np.empty((len(points) + _TOGETHER, len(blocks) * BLOCK))
     for first in range(0, len(points), 2 * BLOCK):
         some = points[first : first + 2 * BLOCK]
-        measure(some, blocks, np.int64(0), table[first:], products)
+        _measure(some, blocks, np.int64(0), table[first:], products)
     return table
 
 
 @kernel
 def _fill_table(rows: Array, first: int, blocks: Array, table: Array) -> None:
     """Measure each pair once, and mirror it."""
-    measure(rows, blocks, first // BLOCK, table[first:], None)
+    _measure(rows, blocks, first // BLOCK, table[first:], None)
     for j in range(first + len(rows), len(table)):
         for i in range(first, first + len(rows)):
             table[j, i] = table[i, j]
@@ -121,7 +113,7 @@ def _add_terms(totals: tuple, value: float, rows: tuple, products: Any) -> tuple
 
 
 @kernel
-def measure(
+def _measure(
     points: Array, blocks: Array, first_block: int, table: Array, products: Any
 ) -> None:
     """Fill ``table``, whose rows must number a multiple of four.
@@ -140,7 +132,7 @@ def measure(
                 p, q = np.uintp(first), np.uintp(min(first + 1, last))
                 r, s = np.uintp(min(first + 2, last)), np.uintp(min(first + 3, last))
                 a = b = c = d = splat(0), splat(0)
-                # Each four of the points fetch an eighth of the next block's slab.
+                # Each group of four points prefetches its part of the next block.
                 ahead = ((block + 1) * n_columns + start + first * _TOGETHER) * BLOCK
                 for j in range(stop - start):
                     prefetch(blocks, ahead + 2 * j)

@@ -1,7 +1,7 @@
 """Neighbours from a table of the distances to all rows.
 
-Other searches spend their time on candidates that are soon pushed off a list. Here all
-of a query's distances come first, and give a bound that few but the nearest pass.
+With all of a query's distances at hand, a cheap bound on the k-th rules out nearly all
+other rows, so few are ever inserted into a sorted list.
 """
 
 from abc import abstractmethod
@@ -70,7 +70,7 @@ def nearest_in_table(table: Array, own: Array, k: int) -> Neighbors:
         table = np.hstack([table, np.full((len(table), missing), np.inf)])
     best = Best.empty(1, k, table.shape[1])
     out = best.output(len(own))
-    list_table(np.ascontiguousarray(table, np.float64), own, k, best, out)
+    _list_table(np.ascontiguousarray(table, np.float64), own, k, best, out)
     return out.trimmed()
 
 
@@ -83,7 +83,7 @@ def _sort_nearest(distances: Array, own: int, k: int) -> Array:
 
 
 @kernel
-def list_table(table: Array, own: Array, k: int, best: Best, out: Neighbors) -> None:
+def _list_table(table: Array, own: Array, k: int, best: Best, out: Neighbors) -> None:
     """Append a list for each row of a table whose width is whole blocks."""
     width = table.shape[1]
     minima = np.empty(min(-(-3 * (k + 1) // 2 // BLOCK) * BLOCK, width))
@@ -96,7 +96,8 @@ def list_table(table: Array, own: Array, k: int, best: Best, out: Neighbors) -> 
             for lane in range(0, min(64, width - start), LANES):
                 distances = load(table, i * width + start + lane)
                 hits |= bits_below(distances, splat(bound)) << lane
-            if hits & hits - 1 and best.distances[0, -1] < FAR:  # Ties fill the list.
+            # Several hits on a full list mean many ties, so tighten the bound.
+            if hits & hits - 1 and best.distances[0, -1] < FAR:
                 bound = min(bound, entry_bound(best, 0, needed))
             while hits:
                 hit = start + lowest_bit(hits)
@@ -107,7 +108,7 @@ def list_table(table: Array, own: Array, k: int, best: Best, out: Neighbors) -> 
 
 @inlined
 def _kth_of_minima(table: Array, i: int, k: int, minima: Array) -> float:
-    """Bound a row's k-th entry: deal it into groups, and take the k-th of their minima."""
+    """Bound a row's k-th least entry from above, by the k-th of its groups' minima."""
     start, stop = i * table.shape[1], (i + 1) * table.shape[1]
     for group in range(0, len(minima), BLOCK):
         low = high = splat(FAR)

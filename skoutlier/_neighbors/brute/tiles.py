@@ -72,7 +72,7 @@ class TileSearch(Search):
         ids = order[lists.ids()[places, :n_rows]]
         least_dropped = lists.least_dropped()[places]
         del lists
-        return self._settle(self.rows, np.arange(n_rows), ids, least_dropped, k, n_jobs)
+        return self._verify(self.rows, np.arange(n_rows), ids, least_dropped, k, n_jobs)
 
     def _own_shortlists(self, k: int, n_jobs: int | None) -> tuple[Shortlists, Array]:
         """Return the rows' shortlists, and the order in which those number the rows."""
@@ -108,21 +108,21 @@ class TileSearch(Search):
                     some = right.part(slice(first, first + step))
                     left.compare(some, ids, first, lists, None, nullcontext())
                 found = lists.ids()[:, :n_rows], lists.least_dropped()
-                return self._settle(queries[a:b], own[a:b], *found, k, 1)
+                return self._verify(queries[a:b], own[a:b], *found, k, 1)
 
             return in_chunks(
                 query_chunk, len(own), self._chunk_size(len(own), n_jobs), n_jobs
             )
 
     def _chunk_size(self, n_queries: int, n_jobs: int | None) -> float:
-        """Enough queries for a quick product, yet work for all threads, in short pieces."""
+        """The queries in a chunk: enough for a quick product, but some for each thread."""
         if self.cost * _TILE < 1e7:
             return 1e7 / self.cost
         return min(
             _TILE, max(64, n_queries / thread_count(n_jobs)), max(32, 1e9 / self.cost)
         )
 
-    def _settle(
+    def _verify(
         self,
         queries: Array,
         own: Array,
@@ -131,7 +131,7 @@ class TileSearch(Search):
         k: int,
         n_jobs: int | None,
     ) -> Neighbors:
-        """Measure the shortlists, and search again where that proves nothing."""
+        """Measure the shortlists, and search again where a dropped row may be nearer."""
         # In the order of their ids, so that rounding cannot reorder equally far rows.
         ids.sort()
         lists = rerank(queries, self.rows, from_table(ids), own, k, n_jobs)
@@ -171,7 +171,7 @@ class TileSearch(Search):
 
 
 def _shortlists(n_queries: int, k: int) -> Shortlists:
-    """Room for a query's own row, k others, and a few more that prove them."""
+    """Room for a query's own row, k others, and a margin between those and the rest."""
     return Shortlists.empty(n_queries, k + 3 + k // 16)
 
 

@@ -31,9 +31,10 @@ from skoutlier._numba.compiling import kernel
 from skoutlier._numba.simd import lowest_bit
 from skoutlier._numba.threads import take_rows
 
-#: Queries walk in groups if each alone would take more steps than the first number,
-#: and all of them more than the second, which pays for compiling another kernel.
-_WORTH_GROUPING, _WORTH_COMPILING = 1e4, 1e8
+#: Queries walk in groups if each alone would take more steps than this,
+_WORTH_GROUPING = 1e4
+#: and all together more than this, which pays for compiling another kernel.
+_WORTH_COMPILING = 1e8
 
 
 class TreeSearch(Search):
