@@ -211,10 +211,10 @@ def _limit_for(values: Array, k: int) -> int:
     """Bisect for a limit that k values pass. Unlike a sort, counting vectorises."""
     low, high = 0, _UNUSED
     while low < high:
-        middle, count = np.int32((low + high) // 2), np.int32(0)
+        middle, count = (low + high) // 2, np.int32(0)
         for at in range(len(values)):
-            count = np.int32(count + (values[at] <= middle))
+            count = np.int32(count + (values[at] <= np.int32(middle)))
         if count == k:
             return middle
-        low, high = (middle + 1, high) if count < k else (low, np.int64(middle))
+        low, high = (middle + 1, high) if count < k else (low, middle)
     return high
