@@ -48,7 +48,7 @@ class Neighbors(NamedTuple):
 
     def take(self, queries: Array) -> "Neighbors":
         """Return the lists of some queries."""
-        sizes = np.diff(self.starts)[queries]
+        sizes = self.starts[queries + 1] - self.starts[queries]
         starts = np.concatenate([[0], np.cumsum(sizes)])
         entries = np.repeat(self.starts[queries] - starts[:-1], sizes)
         entries += np.arange(len(entries))

@@ -19,7 +19,7 @@ from skoutlier._neighbors.brute.tiles import tile_cost
 from skoutlier._neighbors.kdtree.tree import split_rows
 from skoutlier._neighbors.lists import Neighbors, in_chunks
 from skoutlier._neighbors.search import Search, spread_sample
-from skoutlier._numba.threads import map_chunks, take_rows
+from skoutlier._numba.threads import map_rows, serial_blas, take_rows
 
 _ROUNDS, _SAMPLE_PER_CLUSTER = 3, 24
 #: Clusters are formed in the leading columns that hold this share of the variance.
@@ -47,16 +47,18 @@ class ClusterSearch(Search):
         rows = self._quantizer(rows, n_jobs)
         variances = rows[known.sample].var(axis=0).cumsum()
         self._width = variances.searchsorted(_VARIANCE * variances[-1]) // 2 * 2 + 2
-        leading = self._leading(rows)
+        leading = self._leading(rows).astype(np.float32)
         centres = _k_means(leading, int(2 * len(rows) ** 0.5), n_jobs)
         labels = _assign(leading, centres, n_jobs)
         self.order = labels.argsort(kind="stable")
         self.rows = take_rows(rows, self.order, n_jobs)
         sizes = np.bincount(labels, minlength=len(centres))
         self._clusters = Clusters.of(self.rows, np.r_[0, sizes.cumsum()])
-        self._centres = Clusters.of(centres)
+        self._centres = Clusters.of(centres.round().astype(rows.dtype))
 
-        by_distance = self._centres.nearest(leading[known.sample], len(centres))
+        by_distance = self._centres.nearest(
+            self._leading(rows[known.sample]), len(centres)
+        )
         ranks = by_distance.argsort()[known.lists.owners(), labels[known.lists.ids]]
         shares = share, max(1 - _MISSES_BEFORE_LINKS * (1 - share), 0.5)
         self._n_probes, self._few_probes = 1 + np.quantile(
@@ -82,21 +84,22 @@ class ClusterSearch(Search):
         if k != self._k:
             return self._query(rows, own, k, n_jobs)
         first = self._query(rows, own, max(k // 2, N_LINKS), n_jobs, self._few_probes)
-        links = link_rows(first)
+        sample, links = self._sample, link_rows(first)
+        wanted = self._recall(self._query(rows[sample], sample, k, 1)) - 0.01
 
-        def follow_links(lists: Neighbors, own: Array) -> Neighbors:
-            return nearest_candidates(rows, own, with_linked_rows(lists, own, links), k)
+        def follow_links(own: Array, k: int) -> Neighbors:
+            def follow_chunk(a: int, b: int) -> Neighbors:
+                found = with_linked_rows(first.take(own[a:b]), own[a:b], links)
+                return nearest_candidates(rows, own[a:b], found, k)
 
-        sample = self._sample
-        linked = self._recall(follow_links(first.take(sample), sample))
-        if linked < self._recall(self._query(rows[sample], sample, k, 1)) - 0.01:
-            return self._query(rows, own, k, n_jobs)
-        return in_chunks(
-            lambda a, b: follow_links(first.part(a, b), own[a:b]),
-            len(own),
-            max(400, len(own) / 500),
-            n_jobs,
-        )
+            return in_chunks(follow_chunk, len(own), max(400, len(own) / 500), n_jobs)
+
+        if self._recall(follow_links(sample, k)) < wanted:
+            # The rows that links lead to make better links in turn.
+            links = link_rows(follow_links(own, N_LINKS))
+            if self._recall(follow_links(sample, k)) < wanted:
+                return self._query(rows, own, k, n_jobs)
+        return follow_links(own, k)
 
     def _recall(self, found: Neighbors) -> float:
         return self._known.recall(found._replace(ids=self.order[found.ids]))
@@ -119,21 +122,25 @@ class ClusterSearch(Search):
         return in_chunks(query_chunk, len(own), size, n_jobs)
 
 
+@serial_blas()
 def _assign(rows: Array, centres: Array, n_jobs: int | None) -> Array:
-    nearest = Clusters.of(centres).nearest
-    labels = map_chunks(lambda a, b: nearest(rows[a:b], 1), len(rows), 1600, n_jobs)
-    return np.concatenate(labels).ravel()
+    half_norms = np.vecdot(centres, centres) / 2
+
+    def nearest(block: Array) -> Array:
+        products = block @ centres.T
+        return np.subtract(half_norms, products, out=products).argmin(axis=1)
+
+    return map_rows(nearest, rows, n_jobs, min(len(centres), 128))
 
 
 def _k_means(rows: Array, n_clusters: int, n_jobs: int | None) -> Array:
     """A few of Lloyd's rounds on a sample. scikit-learn's vary with the threads."""
     sample = rows[spread_sample(len(rows), _SAMPLE_PER_CLUSTER * n_clusters)]
     centres = sample[spread_sample(len(sample), n_clusters)]
-    values = sample.astype(np.float32)
     for _ in range(_ROUNDS):
         labels = _assign(sample, centres, n_jobs)
-        sizes = np.bincount(labels).astype(np.float32)
+        sizes = np.bincount(labels)
         shares = 1 / sizes[labels], (labels, np.arange(len(sample)))
-        centres = (sparse.csr_array(shares) @ values)[sizes > 0].astype(rows.dtype)
+        centres = (sparse.coo_array(shares) @ sample)[sizes > 0].astype(rows.dtype)
     # With near clusters next to each other, a chunk of rows probes fewer in all.
-    return centres[split_rows(centres.astype(np.float32), n_jobs)[0]]
+    return centres[split_rows(centres, n_jobs)[0]]
