@@ -19,7 +19,13 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks._harness import main, report, standardised, timed
 from benchmarks._labelled import oddbench
-from skoutlier import FPReducer, IsolationForest, LocalOutlierFactor
+from skoutlier import (
+    AutoDetector,
+    FPReducer,
+    IsolationForest,
+    KNNDetector,
+    LocalOutlierFactor,
+)
 from skoutlier._core.adapters import training_scores
 from skoutlier.datasets import ADBENCH_TABLES, fetch_adbench, fetch_microarray
 
@@ -68,11 +74,11 @@ def cases():
     return found
 
 
-def judge(reducer, X, y, seed):
-    """Label half of the normal rows, and count what happens to the others' alarms."""
+def judge(reducer, X, y, seed, labelled=0.5):
+    """Label a share of the normal rows, and count what happens to the others' alarms."""
     normal = np.random.default_rng(seed).permutation(np.flatnonzero(y == 0))
     labels = np.full(len(y), np.nan)
-    labels[normal[: len(normal) // 2]] = 0
+    labels[normal[: int(labelled * len(normal))]] = 0
     reducer.fit(X, labels)
 
     scores = training_scores(reducer.estimator_, X)
@@ -99,10 +105,10 @@ def as_shares(counts):
     }
 
 
-def by_table(cases, n_draws=None, **params):
+def by_table(cases, n_draws=None, labelled=0.5, **params):
     runs = [
         {"tables": group, "table": name}
-        | as_shares(judge(FPReducer(detector, **params), X, y, seed))
+        | as_shares(judge(FPReducer(detector, **params), X, y, seed, labelled))
         for group, name, X, y, detectors in cases
         for detector in detectors
         # A small table has few alarms, so it takes more draws to steady its shares.
@@ -125,13 +131,29 @@ def rules():
     )
 
 
+def oddbench_cases(group):
+    for task in oddbench(novelty=False, put_aside=group == "put aside"):
+        yield case(group, task.name, task.train, task.is_outlier.astype(int))
+
+
 def oddbench_tables():
-    tables = (
-        case(group, task.name, task.train, task.is_outlier.astype(int))
-        for group, put_aside in (("design", False), ("put aside", True))
-        for task in oddbench(novelty=False, put_aside=put_aside)
-    )
+    tables = [*oddbench_cases("design"), *oddbench_cases("put aside")]
     report("false_alarms_oddbench", by_group(by_table(tables, n_draws=1)))
+
+
+def variations():
+    """Other detectors and shares of labelled rows, on the design tables."""
+    tables, rows = list(oddbench_cases("design")), []
+    for name, detector, labelled in (
+        ("LOF", LocalOutlierFactor(contamination=0.1), 0.25),
+        ("LOF", LocalOutlierFactor(contamination=0.1), 0.5),
+        ("LOF", LocalOutlierFactor(contamination=0.1), 0.75),
+        ("kNN", KNNDetector(contamination=0.1), 0.5),
+        ("AutoDetector", AutoDetector(contamination=0.1, random_state=0), 0.5),
+    ):
+        shares = by_table([(*table[:-1], [detector]) for table in tables], 1, labelled)
+        rows.append({"detector": name, "labelled": labelled} | dict(shares.mean()))
+    report("false_alarms_variations", rows)
 
 
 def microarrays():
@@ -184,4 +206,4 @@ def cost():
 
 
 if __name__ == "__main__":
-    main(rules, oddbench_tables, microarrays, cost)
+    main(rules, oddbench_tables, variations, microarrays, cost)

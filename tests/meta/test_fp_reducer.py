@@ -21,6 +21,7 @@ from skoutlier import (
     IsolationForest,
     KNNDetector,
     LocalOutlierFactor,
+    TimeSeriesDetector,
     load,
     save,
 )
@@ -65,30 +66,32 @@ def local_distance(row, normal, train, q):
 
 def column_statistics(rows, reference, others):
     """Return each row's rarity in each column, and the excess of the other rows."""
-    edges = np.quantile(
+    quantiles = np.quantile(
         np.vstack([reference, others]), np.linspace(0, 1, 512), axis=0, method="nearest"
     )
+    median, z = quantiles[256], np.sinh(np.linspace(-6, 6, 511))[:, None]
+    edges = np.vstack([quantiles, median + z * abs(quantiles - median).mean(axis=0)])
+    d = rows.shape[1]
 
     def bins(X):
-        ranks = (edges < X[:, None]).sum(1) + (edges <= X[:, None]).sum(1)
-        z = (X - edges[256]) / abs(edges - edges[256]).mean(axis=0)
-        return (
-            np.minimum(ranks / 2 + 256 * (1 + (np.arcsinh(z) / 6).clip(-1, 1)), 1023)
-            // 1
-        )
+        own = ((edges < X[:, None]).sum(1) + (edges <= X[:, None]).sum(1)) // 2
+        beside = np.roll(own, -1, axis=1)
+        diagonals = [(own + beside) // 2, (own + 1023 - beside) // 2] if d > 1 else []
+        return np.hstack([own, *diagonals])
 
     def counts(group, radius):
         is_other_row = (rows[:, None] != group).any(axis=2, keepdims=True)
-        return (is_other_row & (abs(bins(rows)[:, None] - bins(group)) <= radius)).sum(
-            1
-        )
+        is_near = abs(bins(rows)[:, None] - bins(group)) <= radius
+        return (is_other_row & is_near).sum(1)
 
     ratio, density, excess = max(len(others), 1) / len(reference), 0.04 / 1024, 0
-    for radius in 0, 3, 15, 63:
+    for radius in 0, 3, 15, 63, 255:
         a, b = counts(reference, radius), counts(others, radius)
         density = density + a / (2 * radius + 1)
-        excess = excess + np.maximum(b - ratio * a, 0) ** 2 / (ratio * (a + b + 2))
-    return -np.log(density), excess.sum(axis=1)
+        surplus = np.maximum(b - ratio * a, 0)
+        z_scores = surplus / np.sqrt(ratio * (a + b + 2))
+        excess = excess + z_scores * surplus / (b + 2 * ratio)
+    return -np.log(density[:, :d]), excess[:, :d].sum(1) + excess[:, d:].sum(1) / 2
 
 
 def brute_p_values(rows, scores, threshold, is_normal, is_reference, is_other, q):
@@ -107,7 +110,7 @@ def brute_p_values(rows, scores, threshold, is_normal, is_reference, is_other, q
         highest = scores[reference].max()
         beyond = (scores[i] > threshold) * (1 + np.sign(scores[i] - highest))
         tails[3] = min(tails[3] / 0.005, 1)
-        return -np.log(tails) @ [1, 0.5, 1.2, 3] + 1000 * beyond
+        return -np.log(tails) @ [1, 0.4, 2.5, 3] + 1000 * beyond
 
     usual = np.array([evidence(i, reference[reference != i]) for i in reference])
     found = np.array([evidence(i, reference) for i in range(len(rows))])
@@ -146,6 +149,19 @@ def test_a_group_that_only_unlabelled_rows_share_is_kept():
     assert (alarms.index < 90).sum() > 60 and alarms.loc[:89, "kept"].mean() > 0.9
     assert alarms.loc[90:, "kept"].mean() < 0.25
     assert_array_equal(alarms["kept"], alarms["p_value"] <= 0.1)
+
+
+def test_the_review_is_stricter_the_more_the_outliers_stand_out():
+    y = np.where(np.arange(4000) >= 2000, 0, np.nan)
+    detector = KNNDetector(contamination=0.1).fit(cloud(4, 500, seed=1))
+    withdrawn = []
+    for factor in 1, 6:
+        rows = cloud(4, 4000)
+        rows[:200] *= factor
+        alarms = FPReducer(FrozenEstimator(detector)).fit(rows, y).review(rows[:2000])
+        withdrawn.append(1 - alarms.loc[200:, "kept"].mean())
+    assert withdrawn[0] < 0.5 and withdrawn[1] > 0.75
+    assert alarms.loc[:199, "kept"].mean() > 0.95
 
 
 @each_rule
@@ -296,9 +312,7 @@ def test_fresh_normal_rows_raise_at_most_alpha_alarms(kind, labelled):
 @pytest.mark.parametrize("alpha", [0.01, 0.1])
 def test_the_alarm_rate_of_an_eager_detector_falls_to_alpha(alpha):
     reducer = eager(alpha=alpha).fit(cloud(5, 3000), np.zeros(3000))
-    rate = (reducer.predict(cloud(5, 10_000, seed=1)) == -1).mean()
-    error = np.sqrt(alpha / 3000)  # The bound holds on average over training sets.
-    assert alpha / 2 < rate <= alpha + error
+    assert alpha / 2 < (reducer.predict(cloud(5, 10_000, seed=1)) == -1).mean() <= alpha
 
 
 def test_a_sample_calibrates_large_tables_whatever_their_order(monkeypatch):
@@ -324,6 +338,8 @@ def test_tied_neighbours_are_chosen_by_value():
     order = rng.permutation(300)
     expected = eager().fit(rows, y).p_values(rows)
     assert_array_equal(eager().fit(rows[order], y[order]).p_values(rows), expected)
+    single = rows.astype(np.float32)
+    assert_array_equal(eager().fit(single, y).p_values(single), expected)
     thin = sparse.csr_array(rows)
     assert_array_equal(
         *(eager().fit(thin[o], y[o]).p_values(thin) for o in (order, order[::-1]))
@@ -335,6 +351,12 @@ def test_wide_sparse_rows_are_reviewed_like_dense_ones():
     y = np.where(np.arange(150) % 3, 0, np.nan)
     thin, full = (eager().fit(r, y).review(r) for r in (rows, rows.toarray()))
     evidence = ["kept", "p_value", "beyond_2_sigma", "beyond_3_sigma"]
+    pd.testing.assert_frame_equal(thin[evidence], full[evidence])
+
+    forest = ensemble.IsolationForest(
+        n_estimators=20, contamination=0.2, random_state=0
+    )
+    thin, full = (FPReducer(forest).fit(r).review(r) for r in (rows, rows.toarray()))
     pd.testing.assert_frame_equal(thin[evidence], full[evidence])
 
 
@@ -352,11 +374,21 @@ def check_only_withdraws(reducer, labels, scores):
     assert_allclose(reducer.outlier_scores_, expected)
     assert_array_equal(reducer.predict(X), reducer.labels_)
     assert flagged[:5].sum() >= 4 and not reducer.withdrawn_[:5].any()
-    assert (reducer.predict(3 * X[:5]) == -1).sum() >= 4
+    assert (reducer.predict(NEW)[-5:] == -1).sum() >= 4
     assert_allclose(reducer.explain(NEW).sum(axis=1), 1)
 
 
-@each_detector(lambda name: name not in ("StreamingDetector", "TimeSeriesDetector"))
+def test_it_wraps_a_series_detector():
+    rows = cloud(1, 600)
+    rows[400] = 15
+    reducer = FPReducer(TimeSeriesDetector()).fit(rows, [0] * 300 + [np.nan] * 300)
+    flagged = TimeSeriesDetector().fit(rows).labels_ == -1
+    assert reducer.labels_[400] == -1
+    assert_array_equal((reducer.labels_ == -1) | reducer.withdrawn_, flagged)
+    assert_array_equal(reducer.predict(rows), reducer.labels_)
+
+
+@each_detector(lambda name: name != "TimeSeriesDetector")  # X is not a series.
 def test_it_wraps_our_detectors(name):
     detector = make(name)
     reducer = FPReducer(detector).fit(X, Y)
@@ -494,7 +526,7 @@ def test_a_gap_counts_only_where_normal_rows_have_none(table):
     reducer = FPReducer(IsolationForest(random_state=0)).fit(table(rows), np.zeros(300))
     usual, unusual = reducer.p_values(table([[np.nan, 0, 0], [0, np.nan, 0]]))
     assert usual > 0.5
-    assert unusual < 0.01
+    assert unusual <= 2 / 301  # Only the normal row with the top score ranks higher.
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,7 @@ class FPReducer(DetectorWrapper):
     >>> reducer = FPReducer(LocalOutlierFactor(contamination=0.1), alpha=0.01)
     >>> alarms = reducer.fit(X, labels).review(X)
     >>> len(alarms), int(alarms["kept"].sum())
-    (50, 3)
+    (50, 6)
     >>> print(alarms.loc[500, "reason"])
     kept: it scores higher than every normal row (x3 is 18.11; normal rows have ...)
     """

@@ -1,7 +1,7 @@
 """Comparing rows with their nearest normal rows, column by column."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +9,7 @@ from scipy import sparse
 from skoutlier._core.types import Array, Rows
 from skoutlier._meta.features import Features, dense_columns
 from skoutlier._neighbors import NeighborIndex, SearchOptions
+from skoutlier._numba.compiling import kernel
 from skoutlier._numba.threads import map_chunks, serial_blas
 
 #: The neighbours' covariance is widened by these shares of their own variances, since a
@@ -29,19 +30,6 @@ class LocalStatistics(NamedTuple):
     variances: Array
     floors: Array
 
-    @classmethod
-    def of(cls, offsets: Array, overall: Array) -> Self:
-        """``offsets`` are the neighbours less the row; ``overall``, standard deviations."""
-        units = np.maximum(np.abs(offsets).max(axis=1), overall)
-        units[units == 0] = 1
-        spread = offsets / units[:, None]
-        means = spread.mean(axis=1)
-        spread -= means[:, None]
-        spread /= np.sqrt(offsets.shape[1] - 1)
-        floors = _OVERALL_SHARE * (overall / units) ** 2 + (means / _MAX_Z) ** 2
-        floors[floors == 0] = 1  # Such a column has no deviation either.
-        return cls(-means, spread, np.einsum("ikj,ikj->ij", spread, spread), floors)
-
     def squared_distances(self, relevant: Array | bool = True) -> Array:
         """Return each row's squared Mahalanobis distance, in the relevant columns.
 
@@ -49,14 +37,57 @@ class LocalStatistics(NamedTuple):
         columns than neighbours, Woodbury's identity puts BB' in its place.
         """
         weights = relevant / np.sqrt(_LOCAL_SHARE * self.variances + self.floors)
-        z, B = (self.deviations * weights)[..., None], self.spread * weights[:, None]
-
-        def inverse_form(gram: Array, v: Array) -> Array:
-            return (v * np.linalg.solve(gram + np.eye(v.shape[1]), v)).sum(axis=(1, 2))
-
+        z, B = self.deviations * weights, self.spread * weights[:, None]
         if B.shape[2] <= B.shape[1]:
-            return inverse_form(B.mT @ B, z)
-        return (z**2).sum(axis=(1, 2)) - inverse_form(B @ B.mT, B @ z)
+            return _inverse_forms(B.mT @ B, z)
+        return np.vecdot(z, z) - _inverse_forms(B @ B.mT, np.vecdot(B, z[:, None]))
+
+
+@kernel
+def _local_statistics(offsets: Array, overall: Array) -> LocalStatistics:
+    """Overwrite ``offsets``, the neighbours less the row. ``overall`` are the spreads."""
+    n_rows, k, d = offsets.shape
+    deviations, variances = np.zeros((n_rows, d)), np.zeros((n_rows, d))
+    floors, units = np.empty((n_rows, d)), np.empty(d)
+    for i, near in enumerate(offsets):
+        for j in range(d):
+            units[j] = max(overall[i, j], 1e-300)
+        for row in near:
+            for j in range(d):
+                units[j] = max(units[j], abs(row[j]))
+        for row in near:
+            for j in range(d):
+                row[j] /= units[j]
+                deviations[i, j] -= row[j] * (1 / k)
+        for row in near:
+            for j in range(d):
+                row[j] = (row[j] + deviations[i, j]) * (1 / np.sqrt(k - 1))
+                variances[i, j] += row[j] ** 2
+        for j in range(d):
+            floor = _OVERALL_SHARE * (overall[i, j] / units[j]) ** 2
+            floor += (deviations[i, j] / _MAX_Z) ** 2
+            floors[i, j] = floor or 1.0  # Such a column has no deviation either.
+    return LocalStatistics(deviations, offsets, variances, floors)
+
+
+@kernel
+def _inverse_forms(grams: Array, vectors: Array) -> Array:
+    """Return each v'(G + I)^-1 v by elimination, which overwrites G and v.
+
+    On such small matrices, LAPACK's overhead would take most of the time.
+    """
+    forms = np.zeros(len(grams))
+    for i, gram in enumerate(grams):
+        v = vectors[i]
+        for a in range(len(v)):
+            inverse_pivot = 1 / (gram[a, a] + 1)
+            forms[i] += v[a] ** 2 * inverse_pivot
+            for b in range(a + 1, len(v)):
+                factor = gram[a, b] * inverse_pivot
+                v[b] -= factor * v[a]
+                for c in range(b, len(v)):
+                    gram[b, c] -= factor * gram[a, c]
+    return forms
 
 
 class NormalNeighbors:
@@ -106,7 +137,7 @@ class NormalNeighbors:
         def of_chunk(start: int, stop: int) -> Array:
             chunk = slice(start, stop)
             offsets = _offsets(points[chunk], normal, ids[chunk], self._overall)
-            return summary(LocalStatistics.of(*offsets), chunk)
+            return summary(_local_statistics(*offsets), chunk)
 
         n_columns = (
             normal.size / normal.shape[0] * (self.k if sparse.issparse(normal) else 1)
@@ -130,7 +161,7 @@ class NormalNeighbors:
         near = self._index.points[ids.ravel(), features.repeat(self.k)]
         own = points[np.arange(len(ids)), features]
         offsets = near.reshape(-1, self.k, 1).astype(float) - own[:, None, None]
-        local = LocalStatistics.of(offsets, self._overall[features, None])
+        local = _local_statistics(offsets, self._overall[features, None])
         return (local.deviations / np.sqrt(local.variances + local.floors))[:, 0]
 
     def _nearest(
@@ -171,7 +202,9 @@ def _offsets(
 ) -> tuple[Array, Array]:
     """Return each neighbour less its row, and the overall spread of those columns."""
     if not sparse.issparse(points):
-        return np.subtract(normal[ids], points[:, None], dtype=float), overall
+        near = normal.take(ids, axis=0).astype(float, copy=False)
+        near -= points[:, None]
+        return near, np.tile(overall, (len(ids), 1))
     # Each row keeps only the columns in which a neighbour differs from it.
     n_rows, k = ids.shape
     pairs = (
@@ -191,7 +224,8 @@ def _winsorised_spreads(sample: Rows) -> Array:
     """Return standard deviations that a code such as -9999 in a few rows leaves alone."""
     used = np.flatnonzero(20 * (sample != 0).sum(axis=0) >= sample.shape[0])
     values, spreads = dense_columns(sample, used), np.zeros(sample.shape[1])
-    low, high = np.quantile(values, [0.05, 0.95], axis=0, method="nearest")
+    ends = np.rint(np.multiply([0.05, 0.95], len(values) - 1)).astype(int)
+    low, high = np.sort(values, axis=0)[ends]  # Several times as fast as np.quantile.
     spans = np.where(high > low, high - low, 1)
     spreads[used] = spans * ((values.clip(low, high) - low) / spans).std(axis=0)
     return spreads
