@@ -153,3 +153,10 @@ def test_the_effective_rank_counts_axes_of_equal_variance(rank, n_columns):
     X = rng.normal(size=(1000, rank)) @ axes.T + 1e6
     X[::100] *= 1e50
     assert effective_rank(X) == pytest.approx(rank, rel=0.15)
+
+
+@pytest.mark.slow
+def test_tight_groups_far_apart_keep_their_neighbors():
+    X = embeddings(20_000, 32, rank=3)
+    X[::2] += 1e4 * X.std()
+    assert recall(PINNLOF(n_components=8).fit(X), X) > 0.9

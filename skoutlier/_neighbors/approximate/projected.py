@@ -72,7 +72,8 @@ def projected_search(
 
     projection.narrow(width)
     images = np.ascontiguousarray(images[:, :width])
-    if algorithm == "auto" and n_rows >= _FEWEST_ROWS_TO_CLUSTER:
+    may_cluster = algorithm == "auto" and n_rows >= _FEWEST_ROWS_TO_CLUSTER
+    if may_cluster and _survives_rounding(images, known):
         candidates: Search = ClusterSearch(
             images, n_candidates, known, _RECALL / recall, n_jobs
         )
@@ -108,6 +109,14 @@ def _least_cost(rows: Rows, width: int, n_candidates: int) -> float:
     projecting = n_values * (3 + width / 8) * (1 + 5000 / n_rows)
     trying = tile_cost(512, int(n_values) + 3 * width, 0)
     return projecting + trying + tile_cost(n_seen, width, n_candidates)
+
+
+def _survives_rounding(images: Array, known: ExactNeighbors) -> bool:
+    """Whether most neighbours stay many steps apart, unlike in tight, far groups."""
+    owners, ids = known.sample[known.lists.owners()], known.lists.ids
+    quantizer = Quantizer.around(images)
+    offsets = quantizer(images[owners], 1) - quantizer(images[ids], 1)
+    return bool(np.median(np.linalg.norm(offsets, axis=1)) > 4 * images.shape[1] ** 0.5)
 
 
 def _narrowest(

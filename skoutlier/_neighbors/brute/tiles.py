@@ -142,6 +142,8 @@ class TileSearch(Search):
         unproven = np.flatnonzero(lists.distance_at(k - 1) * SLACK >= least_dropped)
         if len(unproven) == 0:
             return lists
+        # A chunk of near queries can share a transform that resolves their neighbours.
+        unproven = unproven[split_rows(queries[unproven], n_jobs)[0]]
         again = in_chunks(
             lambda a, b: self._search_fully(
                 queries[unproven[a:b]], own[unproven[a:b]], k
