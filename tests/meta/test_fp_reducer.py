@@ -164,6 +164,15 @@ def test_the_review_is_stricter_the_more_the_outliers_stand_out():
     assert alarms.loc[:199, "kept"].mean() > 0.95
 
 
+def test_one_false_alarm_among_the_labels_withdraws_no_group_of_outliers():
+    rows = cloud(10, 200)
+    rows[:, 0] = rows[:, 0].clip(max=1.9)
+    rows[:30] += 3
+    rows[:30, 0], rows[-1, 0] = 2.5, 4  # The last row alone is a false alarm.
+    reducer = FPReducer(FirstColumn()).fit(rows, [np.nan] * 110 + [0] * 90)
+    assert (reducer.labels_[:30] == -1).all()
+
+
 @each_rule
 def test_known_outliers_are_never_withdrawn(rule):
     rows = cloud(60, 300)

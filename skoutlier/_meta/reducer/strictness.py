@@ -19,7 +19,7 @@ _SHARES = np.geomspace(0.003, 0.9, 20)[:, None, None]
 #: Rows are counted between these tail probabilities.
 _TAILS = np.array([0, 0.003, 0.01, 0.03, 0.06, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1])
 #: What keeping all false alarms costs, where losing all true ones costs 1.
-_FALSE_ALARM_COST = 0.5
+_FALSE_ALARM_COST = 0.52
 #: The cut trusts this share of the shift, since some outliers stand out less than most.
 _TRUSTED = 0.8
 
@@ -37,10 +37,13 @@ def least_evidence(normal: Array, others: Array, false: Array, alarms: Array) ->
         + _log_likelihoods(false, alarms)
     )
     levels = np.union1d(false, alarms)
-    z = -ndtri(_tail_probabilities(false, levels))
-    shifts = _TRUSTED * _SHIFTS
-    likelihood_ratios = posterior @ np.exp(shifts * z - shifts**2 / 2)
-    return levels.min(where=likelihood_ratios > _FALSE_ALARM_COST, initial=levels[-1])
+    # Few false alarms fix a level's tail probability only roughly, so it counts as a
+    # range, which gives the alarm the benefit of the doubt.
+    n_above = len(false) - false.searchsorted(levels, "right")
+    n_at_least = len(false) - false.searchsorted(levels)
+    ends = np.array([np.maximum(n_above - 1, 0), n_at_least + 1]) / (len(false) + 1)
+    low, high = posterior @ ndtr(ndtri(ends[:, None]) + _TRUSTED * _SHIFTS)
+    return levels[high - low > _FALSE_ALARM_COST * (ends[1] - ends[0])].min()
 
 
 def _log_likelihoods(normal: Array, mixture: Array) -> Array:
@@ -48,14 +51,9 @@ def _log_likelihoods(normal: Array, mixture: Array) -> Array:
     n_normal = len(normal) + 1
     edges = np.unique(np.round(_TAILS * n_normal)) / n_normal
     widths = np.diff(edges)
-    counts = np.histogram(_tail_probabilities(normal, mixture), edges)[0]
+    ranks = (normal.searchsorted(mixture) + normal.searchsorted(mixture, "right")) / 2
+    counts = np.histogram(1 - (ranks + 0.5) / n_normal, edges)[0]
     of_outliers = np.diff(ndtr(ndtri(edges) + _SHIFTS))
     odds = len(mixture) / n_normal * (1 - _SHARES + _SHARES * of_outliers / widths)
     terms = counts * np.log(odds) - (counts + n_normal * widths) * np.log1p(odds)
     return logsumexp(terms.sum(axis=2), axis=0)
-
-
-def _tail_probabilities(ordered: Array, values: Array) -> Array:
-    """Return the share of ``ordered`` above each value. Ties count half."""
-    ranks = (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / 2
-    return (len(ordered) - ranks + 0.5) / (len(ordered) + 1)
