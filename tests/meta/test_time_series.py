@@ -140,6 +140,40 @@ def test_a_steep_trend_is_no_fault_and_hides_none(x):
     assert alarms(X, 300) == [1000]
 
 
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: rng.poisson(0.3, N),
+        lambda rng: rng.poisson(0.02, N),
+        lambda rng: (rng.random(N) < 0.03) * rng.uniform(0, 5, N),
+        lambda rng: (rng.random(N) < 0.03).cumsum() % 2,
+    ],
+    ids=["counts", "rare counts", "rare amounts", "on and off"],
+)
+def test_a_column_that_seldom_changes_is_judged_by_its_changes(draw):
+    x = draw(np.random.default_rng(0)) + 40 * (HOURS == 1400)
+    assert alarms(hourly(x=x), 600) == [1400]
+
+
+def test_spikes_that_are_close_together_are_each_reported():
+    x, spikes = DAILY + noise(), [1000, 1010, 1030]
+    x[spikes] += 15
+    assert alarms(hourly(x=x), 900) == spikes
+
+
+def test_a_spike_in_monthly_data_with_a_peak_each_december():
+    months = np.arange(120)
+    x = months / 2 + 30 * (months % 12 == 11) + 30 * (months == 112) + noise(n=120)
+    X = pd.Series(x, pd.date_range("2010", periods=120, freq="MS"))
+    assert alarms(X, 100) == [112]
+
+
+def test_a_counter_that_slows_down():
+    counts = np.random.default_rng(0).poisson(np.where(HOURS < 1200, 50, 35))
+    (found,) = alarms(hourly(x=counts.cumsum()), 600)
+    assert 1200 <= found < 1250
+
+
 def test_a_usual_range_holds_possible_values():
     X = hourly(x=np.random.default_rng(0).poisson(0.5, N) + 20 * (HOURS == 1000))
     reason = TimeSeriesDetector().fit(X).reasons(X)["reason"][1000]
@@ -356,7 +390,9 @@ def test_the_usual_range_is_the_upper_quartile_of_block_maxima(n_rows, seed):
     x = noise(seed, n_rows + 1)
     rows = np.ones((n_rows + 1, signals.N_SIGNALS))
     rows[:, signals.VALUE] = x
-    usual = peaks.score_signals(rows, np.zeros(signals.N_SIGNALS, peaks.PEAKS), 1.0)[1]
+    usual = peaks.score_signals(
+        rows, np.zeros(signals.N_SIGNALS, peaks.PEAKS), 0.0, 1.0
+    )[1]
     size = min(128, 2 ** (n_rows // 64).bit_length())
     blocks = x[: n_rows // size * size].reshape(-1, size)[-64:]
     upper = 3 * len(blocks) // 4

@@ -5,19 +5,21 @@ import numpy as np
 from skoutlier._core.types import Array
 from skoutlier._numba.compiling import inlined, kernel
 
-#: An incident opens with a score near the threshold, and raises its alarm with the first
-#: above it. It is over after this many rows with neither.
-_QUIET_ROWS, _NEAR = 24, 0.85
+#: An incident opens with an alarm. It is over when so many rows have scored under
+#: ``_CALM``, in thresholds.
+_QUIET_ROWS, _CALM = 24, 0.8
 #: A jump that scores this many times the incident's peak is an incident of its own...
 _ESCALATION = 2.5
-#: ...and so is a lone jump, if only moving averages keep the incident open, or if it has
-#: lasted this many rows. Before that, a jump may be the return to normal.
+#: ...and so is any jump after a pause, in which only moving averages kept the incident
+#: open. Without the pause, it may be the return to normal. The pause needed is this many
+#: rows for each rough row so far: short after a spike, and long in lasting unrest.
+_PAUSE = 4
+#: After so many rough rows, a new level no longer hides jumps.
 _LONG_INCIDENT = 100
-_SMOOTH = 0.75
 
 #: A column's open incident. The last entry of an array of them is the whole series'.
 INCIDENT = np.dtype(
-    [("peak", "f8"), ("n_rows", "f8"), ("quiet_rows", "f8"), ("smooth_rows", "f8")]
+    [("peak", "f8"), ("rough_rows", "f8"), ("quiet_rows", "f8"), ("smooth_rows", "f8")]
 )
 
 
@@ -42,8 +44,9 @@ def report_once(
             score = max(
                 _reported(alone, incident), _reported(together, incidents[n_columns])
             )
-            is_lone = incident.smooth_rows > _QUIET_ROWS
-            if incident.peak > 1 and (is_lone or jump > _ESCALATION * incident.peak):
+            pause = min(_PAUSE * max(incident.rough_rows, 2), _QUIET_ROWS)
+            is_lone = jump > 1 and incident.smooth_rows >= pause
+            if incident.peak and (is_lone or jump > _ESCALATION * incident.peak):
                 score = max(score, jump)
             # Two columns disagree equally. The one that is also odd alone is to blame.
             blame = score + min(alone, together) * (score > 1)
@@ -51,27 +54,25 @@ def report_once(
                 most_blame, blamed[i] = blame, j
             scores[i] = max(scores[i], score * threshold)
             highest = max(highest, alone, together)
-            unrest = (
-                jump if incident.n_rows > _LONG_INCIDENT else sudden[j, i] / threshold
-            )
-            incident.smooth_rows = (incident.smooth_rows + 1) * (unrest < _SMOOTH)
+            is_old = incident.rough_rows > _LONG_INCIDENT
+            is_smooth = (jump if is_old else sudden[j, i] / threshold) < _CALM
+            incident.smooth_rows = (incident.smooth_rows + 1) * is_smooth
             _follow(incident, max(alone, together))
+            incident.rough_rows += incident.peak > 0 and not is_smooth
         _follow(incidents[n_columns], highest)
     return scores, blamed
 
 
 @inlined
 def _reported(ratio: float, incident: np.record) -> float:
-    """Put a score, given in thresholds, under ``_NEAR`` if an open incident explains it."""
-    is_new = incident.peak == 0 or incident.peak <= 1 < ratio
-    return ratio if is_new or ratio <= _NEAR else _NEAR - 0.01 / ratio
+    """Put a score, given in thresholds, under ``_CALM`` if an open incident explains it."""
+    return _CALM - 0.01 / ratio if incident.peak > 0 and ratio > _CALM else ratio
 
 
 @inlined
 def _follow(incident: np.record, ratio: float) -> None:
     incident.quiet_rows += 1
-    if ratio > _NEAR:
+    if ratio > (_CALM if incident.peak else 1):
         incident.peak, incident.quiet_rows = max(incident.peak, ratio), 0
     elif incident.quiet_rows >= _QUIET_ROWS:
-        incident.peak = 0
-    incident.n_rows = incident.n_rows + 1 if incident.peak > 1 else 0
+        incident.peak = incident.rough_rows = 0

@@ -21,16 +21,17 @@ _RECORD_MARGINS = np.where(np.arange(N_SIGNALS) == VALUE, 1.2, 1.4)
 #: Earlier peaks must not hide a fault. So a signal also scores 1 at this many times a
 #: peak with so wide a gap above it, and at this many times the peaks' upper quartile.
 _GAP_MARGIN = 2.0
-_GROSS_MARGINS = np.where(np.arange(N_SIGNALS) == JUMP, 6.0, 10.0)
+_GROSS_MARGINS = np.where(np.arange(N_SIGNALS) == JUMP, 6.0, 9.0)
 #: Scores are halved while a signal has had only this many independent values.
-_WARM_UP = 24
-#: However slowly a signal moves, one row in this many counts as independent.
+_WARM_UP = 26
+#: However slowly a signal moves, one row in this many plus its span counts as independent.
 _LONGEST_CORRELATION = 32
-#: Peaks may tie, so they count as spread over this share of the signal's usual range.
-_LEAST_SPREAD = 0.085
+#: Peaks may tie, so they count as spread over this share of the signal's usual range, of
+#: the column's resolution, or over this many rows of a run.
+_LEAST_SPREAD, _TIE, _LEAST_RUN = 0.08, 0.6, 2.0
 #: The most that a signal scores by those two rules, or if it has had no spread at all.
 _MOST_FOR_REPEAT = 3.0
-_LEAST_RUN, _MOST_SCORE = 3.0, 1e6
+_MOST_SCORE = 1e6
 _MEDIAN, _QUARTILE, _RECORD, _REPEAT = range(4)
 
 #: The past of one signal. Side 0 holds the signal's peaks, and side 1 its negative's.
@@ -46,8 +47,18 @@ PEAKS = np.dtype(
 )
 
 
+def resolution(x: Array) -> float:
+    """Return the step in which a column changes: 1 for counts, about 0 for measurements."""
+    changes = np.unique(np.diff(x[~np.isnan(x)]))
+    gaps = np.diff(changes)
+    gaps = np.sort(gaps[gaps > 1e-6 * np.abs(changes[1:])])  # Not rounding errors.
+    return float(gaps[len(gaps) // 2]) if len(gaps) else 0.0
+
+
 @kernel
-def score_signals(signals: Array, pasts: Array, margin: float) -> tuple[Array, Array]:
+def score_signals(
+    signals: Array, pasts: Array, resolution: float, margin: float
+) -> tuple[Array, Array]:
     """Score the signals of some rows, and add each row to the signals' pasts.
 
     Also returns each signal's usual range, between the upper quartiles of its peaks.
@@ -59,20 +70,22 @@ def score_signals(signals: Array, pasts: Array, margin: float) -> tuple[Array, A
     counts = np.zeros(N_SIGNALS, np.int64)
     for s in range(N_SIGNALS):
         counts[s] = _rank(pasts[s], SPANS[s], ranked[s])
-        _set_limits(limits, ranked, s, counts[s])
+        _set_limits(limits, ranked, s, counts[s], resolution)
     for i in range(len(signals)):
-        # Rounding errors, and a thousandth of the column's range, are no deviation.
+        # Rounding errors are no deviation.
         extent = limits[VALUE, 0, _QUARTILE] + limits[VALUE, 1, _QUARTILE]
-        precision = 1e-12 * abs(signals[i, VALUE]) + 1e-3 * max(extent, 0) + 1e-300
-        is_constant = signals[i, FLAT] > pasts[VALUE].n_values
+        precision = 1e-12 * abs(signals[i, VALUE]) + 1e-6 * max(extent, 0) + 1e-300
+        run = signals[i, FLAT] if signals[i, FLAT] > 0 else np.inf
         for s in range(N_SIGNALS):
             signal, past = signals[i, s], pasts[s]
             if np.isnan(signal):
                 continue
             low, high = -limits[s, 1, _QUARTILE], limits[s, 0, _QUARTILE]
-            if counts[s] >= _FEWEST_BLOCKS and not is_constant:
+            if counts[s] >= _FEWEST_BLOCKS:
                 usual[i, s, 0], usual[i, s, 1] = low, high
-                caution = margin * (1 + (_WARM_UP / _count_independent(past)) ** 2)
+                caution = margin * (
+                    1 + (_WARM_UP / _count_independent(past, SPANS[s])) ** 2
+                )
                 ratio = -np.inf
                 for side in range(1 if s == FLAT else 2):
                     excess = signal * (1 - 2 * side) - limits[s, side, _MEDIAN]
@@ -86,18 +99,23 @@ def score_signals(signals: Array, pasts: Array, margin: float) -> tuple[Array, A
             if counts[s] > 1:
                 past.n_crossings += (signal > middle) != (past.latest > middle)
             past.latest = signal
-            if _learn(past, SPANS[s], signal):
+            # A constant column needs some blocks too, to judge its first change by.
+            is_kept = s == FLAT or (s == VALUE and counts[s] < _FEWEST_BLOCKS)
+            if _learn(past, SPANS[s], signal, 1.0 if is_kept else run):
                 counts[s] = _rank_newest(past, SPANS[s], ranked, s, counts[s])
-                _set_limits(limits, ranked, s, counts[s])
+                _set_limits(limits, ranked, s, counts[s], resolution)
     return scores, usual
 
 
 @inlined
-def _set_limits(limits: Array, ranked: Array, s: int, n: int) -> None:
+def _set_limits(
+    limits: Array, ranked: Array, s: int, n: int, resolution: float
+) -> None:
     """Note the median and upper quartile of a signal's peaks, and what may exceed them."""
     upper = 3 * n // 4
     extent = max(ranked[s, 0, upper] + ranked[s, 1, upper], 0)
-    least = _LEAST_SPREAD * extent + _LEAST_RUN * (s == FLAT)
+    tie = _LEAST_RUN if s == FLAT else _TIE * min(resolution / SPANS[s], extent)
+    least = max(_LEAST_SPREAD * extent, tie)
     for side in range(2 if n else 0):
         median, quartile = ranked[s, side, (n - 1) // 2], ranked[s, side, upper]
         record = _RECORD_MARGINS[s] * (ranked[s, side, n - 1] - median + least)
@@ -111,11 +129,11 @@ def _set_limits(limits: Array, ranked: Array, s: int, n: int) -> None:
 
 
 @inlined
-def _count_independent(past: np.record) -> float:
+def _count_independent(past: np.record, span: int) -> float:
     """Return the effective sample size, from the autocorrelation that crossings imply."""
     n_values = np.float64(past.n_values)
     decorrelation = 0.5 * (np.pi * past.n_crossings / n_values) ** 2
-    return n_values * min(max(decorrelation, 1 / _LONGEST_CORRELATION), 1.0)
+    return n_values * min(max(decorrelation, 1 / (_LONGEST_CORRELATION + span)), 1.0)
 
 
 @inlined
@@ -127,8 +145,12 @@ def _block_size(n_values: int, span: int) -> int:
 
 
 @inlined
-def _learn(past: np.record, span: int, signal: float) -> bool:
-    """Add a value to the past, and return whether it completes a block."""
+def _learn(past: np.record, span: int, signal: float, run: float) -> bool:
+    """Add a value to the past, and return whether it completes a block.
+
+    A block within a ``run`` of equal values is dropped. Dry hours do not tell how large
+    a shower may be, and would make each one look like a fault.
+    """
     n_before = np.int64(past.n_values)
     size = _block_size(n_before, span)
     place = n_before & (size - 1)  # Sizes are powers of two.
@@ -137,6 +159,9 @@ def _learn(past: np.record, span: int, signal: float) -> bool:
     peaks[0] = max(peaks[0], signal) if place else signal
     peaks[1] = max(peaks[1], -signal) if place else -signal
     if place < size - 1:
+        return False
+    if run > size:
+        past.n_values = n_before - place
         return False
     blocks = past.blocks
     for side in range(2):

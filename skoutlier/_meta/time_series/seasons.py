@@ -19,8 +19,6 @@ _SIGNIFICANT = 3.0
 #: predicts as if there were no season.
 _OFF_PHASE = 0.618
 _N_TRIAL_ROWS = 128
-#: In a trend, this share of the values have risen (or fallen) since the cycle before.
-_MOSTLY = 0.95
 
 
 class Clock(NamedTuple):
@@ -68,14 +66,6 @@ def choose_period(clock: Clock, x: Array, current: float, is_dated: bool) -> flo
     return best
 
 
-def has_trend(x: Array, rows_per_cycle: float) -> bool:
-    """Whether ``x`` keeps rising, or falling, over a cycle or else a tenth of its rows."""
-    lag = round(rows_per_cycle) or len(x) // 10
-    changes = x[lag:] - x[:-lag]
-    n_alike = max(np.count_nonzero(changes > 0), np.count_nonzero(changes < 0))
-    return bool(n_alike > _MOSTLY * np.count_nonzero(~np.isnan(changes)))
-
-
 def _repeating_lag(clock: Clock, x: Array) -> float:
     """Return the period by the YIN method (de Cheveigné and Kawahara, 2002), or 0."""
     known = ~np.isnan(x)
@@ -116,7 +106,7 @@ def _advantage(clock: Clock, x: Array, period: float, rival: float) -> float:
     late, early, scratch = np.empty((3, N_CYCLES))
     lag = int(min(len(x) // 4, period / clock.step / 3 + 1))
     total = norm = 0.0
-    for row in range(len(x) // 2, len(x), len(x) // (2 * _N_TRIAL_ROWS) + 1):
+    for row in range(len(x) // 4, len(x), len(x) // (2 * _N_TRIAL_ROWS) + 1):
         gain = 0.0
         for trial, sign in ((rival, 1), (period, -1)):
             earlier_cycles(clock, x, row, trial, late)

@@ -44,14 +44,13 @@ def describe(
     if signal == signals.DISAGREEMENT:
         return centre, f"{stated}, where the other columns suggest {usual}"
     if signal in (signals.SEASONAL, signals.JUMP, signals.VALUE):
-        expected = (low + high) / 2 if signal == signals.VALUE else centre
-        period, after = series.after.periods[column], ""
-        if not series.after.has_trend[column]:  # Else later rows move on anyway.
-            after = _aftermath(values, judged, row, expected, period)
+        # A forecast that lags behind a trend lies outside its own usual range.
+        is_central = signal != signals.VALUE and low <= centre <= high
+        expected = centre if is_central else (low + high) / 2
+        after = _aftermath(series, judged, column, row, expected)
         return expected, f"{stated}, where {usual} is usual{after}"
-    if signal == signals.LEVEL:
-        level = f"its level {lately} is {write(size)}, where {usual} is usual"
-        return (low + high) / 2, f"{stated}; {level}"
+    if signal == signals.SPREAD:
+        size, low, high = size**2, low**2, high**2
     write = _writer(size, low, high)
     if signal == signals.SPREAD:
         changes = f"{lately} it varies by {write(size)} a row"
@@ -68,7 +67,7 @@ def describe(
 
 def _possible(low: float, high: float, series: Series, column: int) -> Array:
     """Keep a range to whole numbers, or from below 0, if the column's values are so."""
-    seen = np.r_[series.after.history.values[column], series.batch.values[column]]
+    seen = series.remembered.values[column]
     ends = np.array([low, high])
     if not (seen < 0).any():
         ends = ends.clip(0)
@@ -89,14 +88,14 @@ def _writer(*values: float) -> Callable[[float], str]:
 
 def _flat_stretch(series: Series, judged: Array, column: int, row: int) -> str | None:
     """Say how long the run of equal values around a row is, if it is too long."""
-    before, rows, after = series
+    _, rows, after = series
     run = _run_around(rows.values[column], row)
     is_flat = judged[state.SIGNAL, run] == signals.FLAT
     if not (is_flat & (judged[state.OWN, run] > after.threshold)).any():
         return None
-    if before is not None:  # The run may have begun in an earlier batch.
-        rows = before.history.join(rows)
-        run = _run_around(rows.values[column], len(before.history.times) + row)
+    # The run may have begun in an earlier batch.
+    rows, n_later = series.remembered, len(rows.times) - row
+    run = _run_around(rows.values[column], len(rows.times) - n_later)
     if not after.is_dated:
         return f"{len(run):,} rows"
     seconds = rows.times[run[-1]] - rows.times[run[0]] + after.step
@@ -110,19 +109,25 @@ def _run_around(values: Array, row: int) -> Array:
 
 
 def _aftermath(
-    values: Array, judged: Array, row: int, expected: float, period: float
+    series: Series, judged: Array, column: int, row: int, expected: float
 ) -> str:
+    """Say whether the next rows keep the jump, or swing."""
+    (times, _, values), period = series.batch, series.after.periods[column]
     later = slice(row + 1, row + 1 + _AFTERMATH)
-    following, jump = values[later], values[row] - expected
-    season = judged[state.SEASON, later] - judged[state.SEASON, row] if period else 0
-    offsets = (following - season - expected) * np.sign(jump)
+    following, jump = values[column, later], values[column, row] - expected
+    # The season or the trend would have moved them as it did some time before.
+    span = (_AFTERMATH + 1) * series.after.step
+    lag = np.ceil(span / period) * period if period else span
+    known = series.remembered
+    past = np.interp(times[row : later.stop] - lag, known.times, known.values[column])
+    offsets = (following - expected - (past[1:] - past[0])) * np.sign(jump)
     if np.count_nonzero(offsets > abs(jump) / 2) >= 0.75 * _AFTERMATH:
         size = format_number(np.nanmedian(offsets), 2)
         return f", and then stays about {size} too {'high' if jump > 0 else 'low'}"
-    swings = (following < judged[state.BAND_LOW, later]) | (
-        following > judged[state.BAND_HIGH, later]
-    )
-    return ", and then keeps swinging" if swings.sum() >= _AFTERMATH / 2 else ""
+    n_below = np.count_nonzero(following < judged[state.BAND_LOW, later])
+    n_above = np.count_nonzero(following > judged[state.BAND_HIGH, later])
+    swings = min(n_below, n_above) >= _AFTERMATH // 4
+    return ", and then keeps swinging" if swings else ""
 
 
 def _moment(rows: Readings, row: int, is_dated: bool) -> str:

@@ -17,6 +17,11 @@ class Series(NamedTuple):
     batch: Readings
     after: State
 
+    @property
+    def remembered(self) -> Readings:
+        """The latest batch, after the rows that are remembered from before it."""
+        return self.before.history.join(self.batch) if self.before else self.batch
+
     def numbered(self, rows: Readings, *, learning: bool) -> Readings:
         """Number rows that have no times: they are the latest batch, or follow it."""
         if not learning and np.array_equal(rows.values, self.batch.values, True):
@@ -50,8 +55,7 @@ class Series(NamedTuple):
         """Return the state just before a time, and the remembered rows from then on."""
         state, rows = self.before, self.batch
         if state is None or time < state.latest_time:
-            rows = rows if state is None else state.history.join(rows)
-            state = self.after.blank()
+            state, rows = self.after.blank(), self.remembered
         n_earlier = rows.times.searchsorted(time)
         if n_earlier:
             state = state.advance(rows.take(slice(n_earlier)))[0]

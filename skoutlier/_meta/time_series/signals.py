@@ -8,37 +8,35 @@ from skoutlier._numba.compiling import inlined, kernel
 
 # Where several signals raise an alarm, the first in this order gives the reason.
 FLAT = 0  # How many rows have had the same value.
-SEASONAL = 1  # The value less the median of earlier cycles, or less the slow level.
+SEASONAL = 1  # The error of the slowest forecast, which knows the season.
 JUMP = 2  # The error of the best one-step forecast.
 VALUE = 3
 SHIFT = 4  # A moving average of SEASONAL.
-LEVEL = 5  # A moving average of VALUE.
-SPREAD = 6  # A moving average of the size of JUMP.
-DISAGREEMENT = 7  # The value less what the other columns predict.
-LONG_DISAGREEMENT = 8  # A moving average of that.
-N_SIGNALS = 9
+SPREAD = 5  # A moving average of the root of JUMP's size, which is about normal.
+DISAGREEMENT = 6  # The value less what the other columns predict.
+LONG_DISAGREEMENT = 7  # A moving average of that.
+N_SIGNALS = 8
 #: About how many rows each signal averages over.
-SPANS = np.array([1, 1, 1, 1, 16, 16, 16, 1, 16])
+SPANS = np.array([1, 1, 1, 1, 16, 16, 1, 16])
 #: The forecasts follow the level at these rates, each with and without the season.
 _RATES = np.array([1, 1 / 4, 1 / 32])
 _LONG_SPAN = 2048
-#: A forecast error of this many mean errors, as from a code for no data, would linger in
-#: the averages. They start afresh instead.
-_WILD = 30.0
+#: A change of ``_SPIKE`` mean forecast errors would linger in the slow levels, so they skip
+#: it. After a wild one, as from a code for no data, all averages start afresh.
+_SPIKE, _WILD = 10.0, 150.0
 #: A cycle has this many parts, each with its own spread. So many rows' worth of the
 #: whole cycle's spread are mixed into it.
 _N_PHASES, _PRIOR_ROWS = 24, 8
 
+#: Moving averages of the value, or of how far it lies above an earlier cycle.
+LEVEL = np.dtype([("n_values", "f8"), ("means", "f8", len(_RATES))])
 #: What the signals of a column carry from one row to the next.
 TRACKER = np.dtype(
     [
         ("n_values", "f8"),
         ("last_time", "f8"),
         ("run", "f8"),
-        ("n_since_reset", "f8"),
-        ("levels", "f8", len(_RATES)),
-        # How far the level lies above that of each earlier cycle.
-        ("cycle_offsets", "f8", (len(_RATES), N_CYCLES)),
+        ("n_changes", "f8"),
         ("forecast_errors", "f8", (2, len(_RATES))),
         # The sum of weights and the mean, for each moving average.
         ("phase_spreads", "f8", (_N_PHASES + 1, 2)),
@@ -53,14 +51,15 @@ def compute_signals(
     x: Array,
     predicted: Array,
     period: float,
-    has_trend: bool,
     trackers: Array,
+    levels: Array,
 ) -> tuple[Array, Array, Array]:
     """Return the signals of the last ``len(predicted)`` rows, and move the tracker on.
 
     ``predicted`` is what the other columns say. With the signals come their centres and
     units: ``centre + unit * signal`` is in the column's own terms. NaN is no signal.
     """
+    level, offsets = levels[0], levels[1:]
     tracker, shape = trackers[0], (len(predicted), N_SIGNALS)
     signals, centres, units = np.full(shape, np.nan), np.zeros(shape), np.ones(shape)
     cycles, work, scratch = np.full((3, N_CYCLES), np.nan)
@@ -71,46 +70,48 @@ def compute_signals(
         if np.isnan(value):
             continue
         if tracker.n_values == 0:
-            tracker.levels[:], tracker.last_time = value, clock.times[row]
-            tracker.cycle_offsets[:] = np.nan
+            level.means[:], tracker.last_time = value, clock.times[row]
         tracker.n_values += 1
-        tracker.run = tracker.run + 1 if value == tracker.levels[0] else 1
+        has_changed = value != level.means[0]
+        tracker.n_changes += has_changed
+        tracker.run = 1 if has_changed else tracker.run + 1
         # After a missing stretch the value may have moved further.
         n_steps = max(1.0, (clock.times[row] - tracker.last_time) / clock.step)
         tracker.last_time = clock.times[row]
 
-        centre[SEASONAL] = tracker.levels[-1]
         for r in range(len(_RATES)):
-            forecasts[0, r] = forecasts[1, r] = tracker.levels[r]
+            forecasts[0, r] = forecasts[1, r] = level.means[r]
+        centre[SEASONAL] = level.means[-1]
         if period:
             earlier_cycles(clock, x, row, period, cycles)
             for r in range(len(_RATES)):
                 for k in range(N_CYCLES):
-                    work[k] = cycles[k] + tracker.cycle_offsets[r, k]
+                    work[k] = (
+                        cycles[k] + offsets[k].means[r]
+                        if offsets[k].n_values
+                        else np.nan
+                    )
                 forecasts[1, r] = median(work, value, scratch)
-            # A trend leaves earlier cycles behind, so they are moved to today's level.
-            centre[SEASONAL] = (
-                forecasts[1, -1] if has_trend else median(cycles, value, scratch)
-            )
+            centre[SEASONAL] = forecasts[1, -1]
             phase = (clock.times[row] + clock.utc_offsets[row]) / period % 1
             unit[SEASONAL] = _relative_spread(tracker, phase, value - centre[SEASONAL])
-        elif has_trend:
-            centre[SEASONAL] = np.nan
         centre[JUMP], wild = _best_forecast(tracker, forecasts, value, n_steps)
         is_wild = abs(value - centre[JUMP]) > wild
         if is_wild:
-            tracker.n_since_reset, tracker.averages[:] = 0, 0
+            tracker.averages[:] = 0
         unit[JUMP] = n_steps
         centre[DISAGREEMENT] = predicted[i]
-        _follow_levels(tracker, cycles, value, n_steps, wild)
+        _follow_level(level, value, n_steps, wild)
+        for k in range(N_CYCLES):
+            _follow_level(offsets[k], value - cycles[k], n_steps, wild)
 
-        signal[FLAT] = tracker.run
+        if tracker.n_changes:  # A column that has never changed is not stuck.
+            signal[FLAT] = tracker.run
         for s in SEASONAL, JUMP, VALUE, DISAGREEMENT:
             signal[s] = (value - centre[s]) / unit[s]
         for s, averaged in (
             (SHIFT, value - centre[SEASONAL]),
-            (LEVEL, value),
-            (SPREAD, abs(signal[JUMP])),
+            (SPREAD, np.sqrt(abs(signal[JUMP]))),
             (LONG_DISAGREEMENT, signal[DISAGREEMENT]),
         ):
             if not is_wild:
@@ -160,7 +161,9 @@ def _best_forecast(
         for r in range(len(_RATES)):
             if errors[kind, r] < least:
                 best, least = forecasts[kind, r], errors[kind, r]
-    wild = _WILD * least * n_steps if least else np.inf
+    # The mean is over the rows that change, or any shower would be wild for rainfall.
+    usual = least * tracker.n_values / tracker.n_changes
+    wild = _WILD * usual * n_steps if least else np.inf
     weight = min(tracker.n_values, _LONG_SPAN)
     for kind in range(2):
         for r in range(len(_RATES)):
@@ -171,17 +174,15 @@ def _best_forecast(
 
 
 @inlined
-def _follow_levels(
-    tracker: np.record, cycles: Array, value: float, n_steps: float, wild: float
-) -> None:
-    levels, offsets = tracker.levels, tracker.cycle_offsets
-    tracker.n_since_reset += 1
+def _follow_level(level: np.record, value: float, n_steps: float, wild: float) -> None:
+    """Move a level on at each rate. Over its first values it is their plain mean."""
+    if np.isnan(value):
+        return
+    if level.n_values and abs(value - level.means[0]) > _SPIKE / _WILD * wild:
+        level.means[0] = value
+        return
+    level.n_values = level.n_values + 1 if abs(value - level.means[-1]) < wild else 1
     for r in range(len(_RATES)):
-        rate = max(_RATES[r] * n_steps, 1 / tracker.n_since_reset)
-        levels[r] = value if rate >= 1 else levels[r] + rate * (value - levels[r])
-        for k in range(N_CYCLES):
-            change = value - cycles[k] - offsets[r, k]
-            if rate < 1 and abs(change) < wild:
-                offsets[r, k] += rate * change
-            else:
-                offsets[r, k] = value - cycles[k]
+        rate = max(_RATES[r] * n_steps, 1 / level.n_values)
+        change = rate * (value - level.means[r])
+        level.means[r] = value if rate >= 1 else level.means[r] + change

@@ -1,7 +1,7 @@
 """What is known about one series after some rows, and how further rows move it on."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -9,18 +9,18 @@ from skoutlier._core.types import Array
 from skoutlier._meta.time_series.agreement import fit_regressions, predict_column
 from skoutlier._meta.time_series.calendar_columns import N_MEANINGS, match_calendar
 from skoutlier._meta.time_series.incidents import INCIDENT, report_once
-from skoutlier._meta.time_series.peaks import MEMORY, PEAKS, score_signals
+from skoutlier._meta.time_series.peaks import MEMORY, PEAKS, resolution, score_signals
 from skoutlier._meta.time_series.seasons import (
+    N_CYCLES,
     Clock,
     choose_period,
-    has_trend,
     usual_step,
 )
 from skoutlier._meta.time_series.signals import (
     DISAGREEMENT,
     JUMP,
+    LEVEL,
     N_SIGNALS,
-    SEASONAL,
     TRACKER,
     VALUE,
     compute_signals,
@@ -34,8 +34,8 @@ _LONGEST_WAIT, _FIRST_REVIEW = 1024, 32
 #: The fields of a judgement, for each column and row.
 OWN, JOINT, OF_JUMP, SUDDEN = range(4)  # The scores that report_once takes.
 SIGNAL, OBSERVED, CENTRE, LOW, HIGH = range(4, 9)  # The signal that gives the reason.
-FORECAST, BAND_LOW, BAND_HIGH, SEASON = range(9, 13)
-N_FIELDS = 13
+FORECAST, BAND_LOW, BAND_HIGH = range(9, 12)
+N_FIELDS = 12
 
 
 class Readings(NamedTuple):
@@ -70,9 +70,10 @@ class State:
     #: The meanings, such as the month, that all of a column's values have fitted so far.
     calendar: Array
     periods: Array
-    has_trend: Array
+    resolutions: Array
     regressions: Array
     trackers: Array
+    levels: Array
     pasts: Array
     incidents: Array
 
@@ -89,9 +90,10 @@ class State:
             margin=_margin(n_columns),
             calendar=np.ones((n_columns, N_MEANINGS), bool),
             periods=np.zeros(n_columns),
-            has_trend=np.zeros(n_columns, bool),
+            resolutions=np.zeros(n_columns),
             regressions=np.full((n_columns, n_columns + 1), np.nan),
             trackers=np.zeros((n_columns, 1), TRACKER),
+            levels=np.zeros((n_columns, 1 + N_CYCLES), LEVEL),
             pasts=np.zeros((n_columns, N_SIGNALS), PEAKS),
             incidents=np.zeros(n_columns + 1, INCIDENT),
         )
@@ -113,15 +115,8 @@ class State:
         Judgements of consecutive rows are appended to ``details``. Reviews fall on fixed
         counts of rows, so nothing depends on how the rows are cut into batches.
         """
-        state = replace(
-            self,
-            calendar=self.calendar.copy(),
-            periods=self.periods.copy(),
-            has_trend=self.has_trend.copy(),
-            trackers=self.trackers.copy(),
-            pasts=self.pasts.copy(),
-            incidents=self.incidents.copy(),
-        )
+        arrays = {k: v.copy() for k, v in vars(self).items() if type(v) is np.ndarray}
+        state = replace(self, **cast(Any, arrays))
         n_rows, start = len(rows.times), 0
         scores, blamed = np.empty(n_rows), np.empty(n_rows, int)
         while start < n_rows:
@@ -162,10 +157,12 @@ class State:
             values[j],
             predict_column(self.regressions[j], values, start, len(times)),
             self.periods[j],
-            self.has_trend[j],
             self.trackers[j],
+            self.levels[j],
         )
-        scores, usual = score_signals(signals, self.pasts[j], self.margin)
+        scores, usual = score_signals(
+            signals, self.pasts[j], self.resolutions[j], self.margin
+        )
         return _summarise(signals, centres, units, scores, usual, self.threshold)
 
     def _review(self) -> None:
@@ -174,6 +171,7 @@ class State:
         times, utc_offsets, values = self.history
         values = np.where(self.calendar.any(axis=1, keepdims=True), np.nan, values)
         self.step = usual_step(times)
+        self.resolutions = np.array([resolution(x) for x in values])
         if len(values) > 1:
             varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
             self.margin = _margin(varies.sum())
@@ -181,11 +179,10 @@ class State:
         clock = Clock(times, utc_offsets, self.step)
         for j, x in enumerate(values):
             period = choose_period(clock, x, self.periods[j], self.is_dated)
-            pattern = period, has_trend(x, period / self.step)
-            if pattern != (self.periods[j], self.has_trend[j]):
+            if period != self.periods[j]:
                 # The signals now have other peaks, so they are learnt anew.
-                self.periods[j], self.has_trend[j] = pattern
-                self.trackers[j], self.pasts[j] = 0, 0
+                self.periods[j] = period
+                self.trackers[j] = self.levels[j] = self.pasts[j] = 0
                 self._judge_column(j, len(times))
 
 
@@ -213,7 +210,7 @@ def _summarise(
                 judged[SUDDEN, i] = judged[OWN, i]
             if scores[i, s] <= threshold and scores[i, other] > scores[i, s]:
                 s = other
-        judged[OF_JUMP, i], judged[SEASON, i] = scores[i, JUMP], centres[i, SEASONAL]
+        judged[OF_JUMP, i] = scores[i, JUMP]
         judged[SIGNAL, i], judged[CENTRE, i] = s, centres[i, s]
         judged[OBSERVED, i], judged[FORECAST, i] = signals[i, s], centres[i, JUMP]
         if np.isnan(signals[i, VALUE]):
