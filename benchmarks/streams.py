@@ -109,6 +109,8 @@ def quality():
 def speed(n_rows=200_000, n_single=20_000):
     X = gaussian(n_rows, 10)
     unit = unit_cube(X[:n_single])
+    # As fast as in the quality benchmark: up to 3 deviations in 20,000 rows.
+    drifting = X + np.outer(np.arange(n_rows) / MOST_ROWS, np.linspace(-3, 3, 10))
     ours(X[:2000]), forest(X[:2000]), half_space_trees(unit[:10])
     ours(X[:500], batch=1), forest(X[:500], 1)
     rivers = n_single / timed(lambda: half_space_trees(unit))[0]
@@ -116,6 +118,8 @@ def speed(n_rows=200_000, n_single=20_000):
     for label, n, call in (
         ("forest, batches of 1,000", n_rows, lambda: forest(X)),
         ("default, batches of 1,000", n_rows, lambda: ours(X)),
+        ("forest, batches, steady drift", n_rows, lambda: forest(drifting)),
+        ("default, batches, steady drift", n_rows, lambda: ours(drifting)),
         ("forest, row by row", n_single, lambda: forest(X[:n_single], 1)),
         ("default, row by row", n_single, lambda: ours(X[:n_single], batch=1)),
     ):

@@ -1,4 +1,4 @@
-"""TimeSeriesDetector on NAB, on faults planted in real weather, and on many series."""
+"""TimeSeriesDetector on NAB, on faults planted in real series, and on many series."""
 
 import json
 import os
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks._harness import main, report, timed
+from benchmarks._real_series import FAULTS, plant, real_series
 from skoutlier import TimeSeriesDetector
 
 #: Each fault's size in the columns' units, and its rows: the time allowed to find it.
@@ -56,19 +57,19 @@ def nab():
     for name in names:
         detector = TimeSeriesDetector("timestamp").fit(pd.read_csv(folder / name))
         points[name] = nab_points(detector.outlier_scores_, windows[name], thresholds)
-    aside, rows = names[2::3], []
-    for label, chosen in (
-        ("two thirds, for the design", sorted(set(names) - set(aside))),
-        ("the other third", aside),
-        ("all", names),
-    ):
-        n_windows = sum(len(windows[name]) for name in chosen)
-        score = 50 * sum(points[name] for name in chosen) / n_windows
-        rows.append(
-            {"series": label, "count": len(chosen), "windows": n_windows}
-            | {"best threshold": score.max(), "default labels": score[0]}
-        )
-    report("time_series_nab", rows)
+    # The bootstrap shows how much the score depends on which series are at hand.
+    table, sizes = (
+        np.array([points[n] for n in names]),
+        [len(windows[n]) for n in names],
+    )
+    draws = np.random.default_rng(0).integers(len(names), size=(1000, len(names)))
+    drawn = (
+        50 * table[draws].sum(axis=1).max(axis=1) / np.take(sizes, draws).sum(axis=1)
+    )
+    score = 50 * table.sum(axis=0) / sum(sizes)
+    row = {"series": len(names), "windows": sum(sizes), "best threshold": score.max()}
+    row |= {"default labels": score[0], "standard error": drawn.std()}
+    report("time_series_nab", [row])
 
 
 def _plant(x, fault, size, rng):
@@ -127,6 +128,25 @@ def weather():
     report("time_series_weather", rows)
 
 
+def planted(n_copies=3):
+    """Real series with steps from 5 minutes to a month. Every third was put aside."""
+    rng, rows = np.random.default_rng(1), []
+    for k, (series, cycle) in enumerate(real_series().values()):
+        group = {"series": "put aside" if k % 3 == 2 else "for the design"}
+        n_alarms = (TimeSeriesDetector().fit_predict(series) == -1).sum()
+        rows.append(
+            group | {"alarms in 1,000 unspoilt rows": 1e3 * n_alarms / len(series)}
+        )
+        for fault in FAULTS * n_copies:
+            spoilt, windows = plant(series, cycle, fault, rng)
+            flagged = TimeSeriesDetector().fit_predict(spoilt) == -1
+            for first, last in windows:
+                is_found = flagged[first : last + 1].any()
+                rows.append(group | {f"{fault} found, %": 100.0 * is_found})
+    means = pd.DataFrame(rows).groupby("series", as_index=False).mean()
+    report("time_series_planted", means.to_dict("records"))
+
+
 def speed(n_steps=1_000_000):
     rows = []
     for n_series, n_columns in (n_steps // 1000, 1), (1, 1), (n_steps // 10_000, 4):
@@ -149,4 +169,4 @@ def speed(n_steps=1_000_000):
 
 
 if __name__ == "__main__":
-    main(nab, weather, speed)
+    main(nab, weather, planted, speed)

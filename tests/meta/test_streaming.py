@@ -85,14 +85,39 @@ def test_drift_raises_few_alarms_and_hides_no_outlier(estimator):
 
 def test_a_trend_is_carried_forward_in_measurements_only():
     steady = orders().assign(size=cloud(1, 900)[:, 0], count=np.arange(900.0))
-    pd.testing.assert_frame_equal(carry_forward(steady), steady)
-    pd.testing.assert_frame_equal(carry_forward(orders()), orders())
+    for X in steady, orders():
+        moved, trend = carry_forward(X, 100)
+        assert moved.equals(X) and trend is None
     rising = steady.assign(size=steady["size"] + np.linspace(0, 5, 900))
-    moved = carry_forward(rising)
+    moved, _ = carry_forward(rising, 180)
     assert moved["size"].mean() == pytest.approx(5.5, abs=0.3)
     pd.testing.assert_frame_equal(
         moved.drop(columns="size"), steady.drop(columns="size")
     )
+
+
+@pytest.mark.parametrize("turns", [0, 1], ids=["steady", "turning"])
+def test_drift_is_followed_with_few_fits(turns):
+    steps = np.arange(20_000)
+    drift = 8 * np.sin(steps * np.pi / 10_000) if turns else steps / 500
+    X, detector = cloud(3, 20_000) + drift[:, None], StreamingDetector(KNNDetector())
+    fits, n_alarms = [], 0
+    for batch in np.split(X, 40):
+        n_alarms += (detector.partial_fit(batch).labels_ == -1).sum()
+        fits.append(detector.estimator_)
+    assert len(set(map(id, fits[10:]))) <= 4 and n_alarms < 0.02 * len(X)
+
+
+def test_reasons_under_drift_quote_the_rows_as_they_are():
+    X = pd.DataFrame(
+        cloud(2, 4000) + np.arange(4000)[:, None] / 200, columns=["a", "b"]
+    )
+    detector = StreamingDetector(window=1000).partial_fit(X)
+    new = pd.DataFrame({"a": [20.0, "ERR", 20.0], "b": [5.0, 20.0, 20.0]})
+    found = detector.reasons(new).sort_index()
+    assert found["value"].tolist() == [5, "ERR"]
+    assert found["expected"][0] == pytest.approx(20, abs=2)
+    assert detector.explain(new)["b"][0] > 0.8
 
 
 def test_reasons_say_when_their_figures_were_never_seen():

@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from skoutlier._core.sentences import Finding
-from skoutlier._core.types import Array, Table
+from skoutlier._core.types import Array, Rows, Table
 from skoutlier._core.validation import check_count
 from skoutlier._meta.base import DetectorWrapper, seeded_clone
 from skoutlier._meta.streaming.batches import are_equal, cut, join, own_copy
 from skoutlier._meta.streaming.memory import FEWEST_ROWS, Block, Memory, Usual
 from skoutlier._meta.streaming.model import WindowModel
-from skoutlier._meta.streaming.trend import carry_forward
+from skoutlier._meta.streaming.trend import Trend, carry_forward
 from skoutlier._tables.frames import as_table, select_rows
 
 #: So many of the fits that a batch replaces are kept, to give its rows' reasons.
@@ -41,7 +41,7 @@ class StreamingDetector(DetectorWrapper):
     Attributes
     ----------
     estimator_ : outlier detector
-        The latest fit.
+        The latest fit. If columns drift, it is given rows less their drift since then.
     outlier_scores_ : ndarray of shape (n_samples,)
         The scores of the latest batch. Whatever the detector, a typical row scores about
         0 and the threshold is 1. The first 50 rows of a stream score 0.
@@ -158,15 +158,14 @@ class StreamingDetector(DetectorWrapper):
         older = [self._model.score(cut(X, 0, n_older))] if n_older else []
         self._report(np.concatenate([*older, self._model.training_scores]))
 
-    def _fit_model(self, seen: Table) -> None:
-        rows = carry_forward(seen) if self._memory.has_drifted else seen
+    def _fit_model(self, rows: Table, trend: Trend | None = None) -> None:
         estimator = seeded_clone(self._template, 0).fit(rows)
-        self._use_model(WindowModel.of(estimator, rows, not are_equal(rows, seen)))
+        self._use_model(WindowModel.of(estimator, rows, trend))
 
     def _use_model(self, model: WindowModel) -> None:
         self._model = model
         self.estimator_, self._explainer = model.estimator, model.explainer
-        self._usual = Usual.of(model.training_scores)
+        self._usual = Usual.of(model.training_scores, model.trend is not None)
         self._calibration_scores = np.sort(model.training_scores)
 
     def _stream(self, rows: Table) -> Array:
@@ -178,7 +177,10 @@ class StreamingDetector(DetectorWrapper):
                 ahead = np.zeros(stop - start)
             elif len(ahead) < stop - start:
                 # One call scores many blocks, though a refit would waste the later ones.
-                more = cut(rows, start + len(ahead), stop + self._memory.window)
+                n_ahead = self._memory.window
+                if self._model.trend:
+                    n_ahead = self._memory.n_blocks_to_stride * self._memory.block_size
+                more = cut(rows, start + len(ahead), stop + n_ahead)
                 ahead = np.concatenate([ahead, self._model.score(more)])
             parts.append(self._wait(cut(rows, start, stop), ahead[: stop - start]))
             ahead, start = ahead[stop - start :], stop
@@ -186,13 +188,28 @@ class StreamingDetector(DetectorWrapper):
                 continue
             scored_by = ((stop, self._model),) if self._memory.n_rows else ()
             self._end_block()
-            if self._memory.needs_fit:
+            if self._update_model():
                 self._replaced = (self._replaced + scored_by)[-_MOST_REPLACED:]
-                self._fit_model(self._memory.training_rows())
-                self._memory, ahead = self._memory.after_fit(), np.empty(0)
+                ahead = np.empty(0)
         if not self._memory.n_rows:
             self._check_early(rows)
         return np.concatenate(parts)
+
+    def _update_model(self) -> bool:
+        """Fit again, or follow the trend, if it is time. Return whether it was."""
+        memory = self._memory
+        if memory.needs_fit:
+            rows, trend = memory.training_rows(), None
+            if not memory.n_bridging:  # Else the rows span a change, which is no trend.
+                rows, trend = carry_forward(rows, memory.stride)
+            self._fit_model(rows, trend)
+            self._memory = memory.after_fit()
+        elif (trend := self._model.trend) and memory.ends_stride:
+            trend = trend.after(memory.latest_rows(memory.stride), memory.stride)
+            self._model = self._model._replace(trend=trend)
+        else:
+            return False
+        return True
 
     def _wait(self, rows: Table, scores: Array) -> Array:
         """Add rows to the open block, and return their scores corrected for drift."""
@@ -230,6 +247,10 @@ class StreamingDetector(DetectorWrapper):
         scores = self._model.score(X) - self._memory.drift
         return scores if self._memory.n_rows else np.zeros(len(scores))
 
+    def _explain_rows(self, X: Table) -> Rows:
+        X = self._model.without_drift(own_copy(X, self._column_labels))
+        return super()._explain_rows(X)
+
     def _findings_at(self, X: Table, positions: Array) -> list[Finding]:
         """Ask the fit that scored each row: a later one may have learnt that row."""
         X = own_copy(self._check_rows(X, reset=False), self._column_labels)
@@ -247,8 +268,8 @@ class StreamingDetector(DetectorWrapper):
     def _definition(self) -> dict[str, Any]:
         """Return the stream's state for the model file.
 
-        ``model`` has an ``estimator``, the ``rows`` that it was fitted to, and whether
-        they were moved along a trend (``is_projected``). ``memory`` holds the window as
+        ``model`` has an ``estimator``, the ``rows`` that it was fitted to, and the
+        ``trend`` along which they were moved, or None. ``memory`` holds the window as
         ``blocks`` of rows, each with a mask of those held back, and the counts that plan
         the refits. ``waiting`` lists the later rows with their scores. ``latest_batch``
         is what ``outlier_scores_`` describes, and ``replaced`` lists the earlier models
@@ -265,9 +286,10 @@ class StreamingDetector(DetectorWrapper):
 
     def _restore(self, definition: dict[str, Any]) -> None:
         self._start()
-        self._use_model(WindowModel.of(**definition["model"]))
+        self._use_model(WindowModel.from_definition(definition["model"]))
         self._replaced = tuple(
-            (stop, WindowModel.of(**model)) for stop, model in definition["replaced"]
+            (stop, WindowModel.from_definition(model))
+            for stop, model in definition["replaced"]
         )
         blocks = tuple(Block(**block) for block in definition["memory"]["blocks"])
         self._memory = Memory(**definition["memory"] | {"blocks": blocks})

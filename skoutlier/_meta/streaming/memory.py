@@ -13,7 +13,7 @@ from skoutlier._tables.frames import select_rows
 
 #: The first fit needs this many rows, and no block is smaller.
 FEWEST_ROWS = 50
-_BLOCKS_PER_WINDOW = 40
+_BLOCKS_PER_WINDOW, _BLOCKS_PER_STRIDE = 40, 4
 #: A burst is a lasting change once its alarms exceed this share of the window and this
 #: number, or once it has gone on for three times as many rows.
 _PATIENCE, _LEAST_PATIENCE = 0.05, 200
@@ -41,14 +41,14 @@ class Memory(NamedTuple):
     n_rows: int = 0
     last_fit: int = 0
     next_fit: int = 0
+    #: The blocks since the last fit.
+    n_blocks: int = 0
     #: How many of the latest blocks had too many alarms.
     n_burst_blocks: int = 0
     #: How far the last block's median score was above the fit's. Scores are lowered by it.
     drift: float = 0.0
     #: The next fit also learns this many rows from before a change, in case it ends.
     n_bridging: int = 0
-    #: Whether the scores have drifted since the stream began or last changed.
-    has_drifted: bool = False
 
     @property
     def block_size(self) -> int:
@@ -61,6 +61,21 @@ class Memory(NamedTuple):
         """Whether the detector is to be fitted again."""
         return self.n_rows >= self.next_fit
 
+    @property
+    def stride(self) -> int:
+        """The rows after which a trend is brought up to date."""
+        return self.block_size * _BLOCKS_PER_STRIDE
+
+    @property
+    def n_blocks_to_stride(self) -> int:
+        """How many more blocks the stride has, after the next one."""
+        return _BLOCKS_PER_STRIDE - 1 - self.n_blocks % _BLOCKS_PER_STRIDE
+
+    @property
+    def ends_stride(self) -> bool:
+        """Whether the last block completed a stride."""
+        return not self.n_blocks % _BLOCKS_PER_STRIDE
+
     def starting_with(self, rows: Table) -> "Memory":
         """Return the memory of nothing but these rows."""
         n_rows = rows.shape[0]
@@ -69,16 +84,24 @@ class Memory(NamedTuple):
 
     def training_rows(self) -> Table:
         """Return the rows of the window that are to be learnt."""
-        first = -min(self.n_rows + self.n_bridging, self.window)
-        rows = cut(join([block.rows for block in self.blocks]), first, None)
-        held_back = np.concatenate([block.held_back for block in self.blocks])
-        return select_rows(rows, np.flatnonzero(~held_back[first:]))
+        return self.latest_rows(min(self.n_rows + self.n_bridging, self.window))
+
+    def latest_rows(self, n_rows: int) -> Table:
+        """Return those of the latest rows that are not held back."""
+        blocks = _covering(self.blocks, n_rows)
+        rows = cut(join([block.rows for block in blocks]), -n_rows, None)
+        held_back = np.concatenate([block.held_back for block in blocks])
+        return select_rows(rows, np.flatnonzero(~held_back[-n_rows:]))
 
     def after_fit(self) -> "Memory":
         """Return the memory with the next fit planned."""
         wait = min(2 * self.n_rows, _LONGEST_WAIT * self.window)
         return self._replace(
-            last_fit=self.n_rows, next_fit=self.n_rows + wait, drift=0.0, n_bridging=0
+            last_fit=self.n_rows,
+            next_fit=self.n_rows + wait,
+            n_blocks=0,
+            drift=0.0,
+            n_bridging=0,
         )
 
     def after_block(self, rows: Table, scores: Array, usual: "Usual") -> "Memory":
@@ -88,10 +111,10 @@ class Memory(NamedTuple):
         is_burst = n_flagged > n_expected + _CHANCE * np.sqrt(n_expected + 1)
         # Stray alarms are learnt, or each fit would see shorter tails than the last.
         blocks = (*self.blocks, Block(rows, flagged & is_burst))
-        sizes = np.cumsum([len(block.held_back) for block in reversed(blocks)])
         memory = self._replace(
-            blocks=blocks[-(sizes.searchsorted(self.window) + 1) :],
+            blocks=_covering(blocks, self.window),
             n_rows=self.n_rows + n_rows,
+            n_blocks=self.n_blocks + 1,
             n_burst_blocks=(self.n_burst_blocks + 1) * bool(is_burst),
         )
         if 2 * n_flagged < n_rows:
@@ -103,11 +126,13 @@ class Memory(NamedTuple):
         # The standard error of a difference of two medians.
         noise = 1.25 * usual.spread * np.sqrt(1 / len(passed) + 1 / usual.n_rows)
         memory = self._replace(drift=moved if moved > _CHANCE / 2 * noise else 0.0)
-        if abs(moved) <= max(_MOST_DRIFT, _CHANCE * noise):
+        if max(moved, 0 if usual.is_blurred else -moved) <= max(
+            _MOST_DRIFT, _CHANCE * noise
+        ):
             return memory
         wait = min(self.last_fit, int(_SHORTEST_WAIT * self.window))
         next_fit = min(self.next_fit, self.last_fit + wait)
-        return memory._replace(next_fit=next_fit, has_drifted=True)
+        return memory._replace(next_fit=next_fit)
 
     def _accept_if_lasting(self, usual: "Usual") -> "Memory":
         burst = self.blocks[-self.n_burst_blocks :]
@@ -124,6 +149,12 @@ class Memory(NamedTuple):
         return Memory(self.window, blocks, n_rows, n_bridging=n_rows)
 
 
+def _covering(blocks: tuple[Block, ...], n_rows: int) -> tuple[Block, ...]:
+    """Return the blocks that hold the latest ``n_rows``."""
+    sizes = np.cumsum([len(block.held_back) for block in reversed(blocks)])
+    return blocks[-(sizes.searchsorted(n_rows) + 1) :]
+
+
 class Usual(NamedTuple):
     """What a model's training scores were like."""
 
@@ -132,10 +163,12 @@ class Usual(NamedTuple):
     #: Of the rows that passed.
     median: float
     spread: float
+    #: If its training rows were blurred, new ones score lower without having drifted.
+    is_blurred: bool
 
     @classmethod
-    def of(cls, scores: Array) -> "Usual":
+    def of(cls, scores: Array, is_blurred: bool) -> "Usual":
         """Describe scores whose threshold is 1."""
         passed = scores[scores <= max(1, scores.min())]
         alarm_rate = 1 - len(passed) / (len(scores) + 1)
-        return cls(len(scores), alarm_rate, np.median(passed), passed.std())
+        return cls(len(scores), alarm_rate, np.median(passed), passed.std(), is_blurred)

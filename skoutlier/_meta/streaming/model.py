@@ -4,6 +4,7 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 
 from skoutlier._core.adapters import (
     Explainer,
@@ -13,6 +14,7 @@ from skoutlier._core.adapters import (
 )
 from skoutlier._core.sentences import Finding
 from skoutlier._core.types import Array, Table
+from skoutlier._meta.streaming.trend import Trend, move
 from skoutlier._numba.compiling import kernel
 
 _PROJECTED = " (figures for other rows are expectations, from the recent trend)"
@@ -26,8 +28,8 @@ class WindowModel(NamedTuple):
 
     estimator: Any
     rows: Table
-    #: Whether these rows were moved along their trend, and so were never seen.
-    is_projected: bool
+    #: If there is one, these rows were moved along it, and so were never seen.
+    trend: Trend | None
     explainer: Explainer
     #: Whether it is one of our detectors, which needs no adapter.
     is_direct: bool
@@ -36,7 +38,7 @@ class WindowModel(NamedTuple):
     training_scores: Array
 
     @classmethod
-    def of(cls, estimator: Any, rows: Table, is_projected: bool) -> "WindowModel":
+    def of(cls, estimator: Any, rows: Table, trend: Trend | None) -> "WindowModel":
         """Wrap a detector that has been fitted to ``rows``."""
         scores, threshold = training_scores(estimator, rows), score_threshold(estimator)
         scale = threshold - float(np.median(scores))
@@ -48,7 +50,7 @@ class WindowModel(NamedTuple):
         return cls(
             estimator,
             rows,
-            is_projected,
+            trend,
             explainer,
             is_direct,
             threshold,
@@ -56,8 +58,15 @@ class WindowModel(NamedTuple):
             scaled,
         )
 
+    def without_drift(self, X: Table) -> Table:
+        """Return rows as they would have been at the time of the fit."""
+        if not self.trend or X.ndim != 2:  # The detector refuses other shapes.
+            return X
+        return move(X, self.trend.columns, -self.trend.shifts)
+
     def score(self, X: Table) -> Array:
         """Score rows."""
+        X = self.without_drift(X)
         if type(X) is np.ndarray and self.is_direct:
             inverted = self.estimator.score_samples(X)
         else:
@@ -68,12 +77,23 @@ class WindowModel(NamedTuple):
 
     def findings(self, X: Table) -> list[Finding]:
         """Say what is wrong with each row."""
-        note = _PROJECTED * self.is_projected
-        return [f._replace(reason=f.reason + note) for f in self.explainer.findings(X)]
+        if not self.trend:
+            return self.explainer.findings(X)
+        # Reasons must quote the rows as they are, so here the training rows are moved.
+        rows = move(self.rows, self.trend.columns, self.trend.shifts)
+        found = WindowModel.of(clone(self.estimator).fit(rows), rows, None).findings(X)
+        return [f._replace(reason=f.reason + _PROJECTED) for f in found]
 
     def definition(self) -> dict[str, Any]:
-        """Return the arguments of :meth:`of`."""
-        return {name: getattr(self, name) for name in self._fields[:3]}
+        """Return the estimator, its rows and their trend, as plain values."""
+        trend = self.trend and self.trend._asdict()
+        return {"estimator": self.estimator, "rows": self.rows, "trend": trend}
+
+    @classmethod
+    def from_definition(cls, definition: dict[str, Any]) -> "WindowModel":
+        """Undo :meth:`definition`."""
+        trend = definition["trend"] and Trend(**definition["trend"])
+        return cls.of(definition["estimator"], definition["rows"], trend)
 
 
 @kernel

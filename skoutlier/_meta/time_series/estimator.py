@@ -92,8 +92,8 @@ class TimeSeriesDetector(BaseDetector):
     ...     "load": 20 - 10 * np.cos(2 * np.pi * hours / 24) + noise,
     ... })
     >>> X.loc[435, "load"] = 27
-    >>> TimeSeriesDetector(time="at").fit(X).reasons(X)["reason"].tolist()
-    ['load is 27 at 03:00 on Tuesday 2024-03-19, where 11.6 to 13.8 is usual']
+    >>> TimeSeriesDetector(time="at").fit(X).reasons(X, top=1)["reason"].tolist()
+    ['load is 27 at 03:00 on Tuesday 2024-03-19, where 11.6 to 13.9 is usual']
     """
 
     _layout: Layout
