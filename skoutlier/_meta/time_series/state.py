@@ -115,7 +115,9 @@ class State:
         Judgements of consecutive rows are appended to ``details``. Reviews fall on fixed
         counts of rows, so nothing depends on how the rows are cut into batches.
         """
-        arrays = {k: v.copy() for k, v in vars(self).items() if type(v) is np.ndarray}
+        arrays = {
+            k: v.copy() for k, v in vars(self).items() if isinstance(v, np.ndarray)
+        }
         state = replace(self, **cast(Any, arrays))
         n_rows, start = len(rows.times), 0
         scores, blamed = np.empty(n_rows), np.empty(n_rows, int)
