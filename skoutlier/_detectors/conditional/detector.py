@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags, check_random_state
 
+from skoutlier._core.calibration import automatic_threshold
 from skoutlier._core.sentences import Finding
 from skoutlier._core.types import Array, Rows, Table
 from skoutlier._core.validation import check_count
@@ -12,6 +13,7 @@ from skoutlier._detectors.conditional.blame import blame
 from skoutlier._detectors.conditional.model import Model
 from skoutlier._detectors.conditional.reasons import Reasons
 from skoutlier._detectors.conditional.sampling import count_labels, draw, without_copies
+from skoutlier._detectors.conditional.tails import UNREADABLE
 from skoutlier._numba.threads import map_chunks
 from skoutlier._tables.encoding import TableEncoder, encode_rows
 from skoutlier.base import ThresholdDetector
@@ -112,6 +114,12 @@ class ConditionalDetector(ThresholdDetector):
         kept = draw(X, without_copies(X, features, self.n_jobs), counts, size, seed)
         self._model = Model(X[kept], features, counts, seed, self.n_jobs)
         return self._score_rows(X) if len(kept) < len(X) else self._model.scores
+
+    def _automatic_threshold(self) -> float:
+        """Leave out the unreadable rows, so that many of them hide no other error."""
+        scores = self._calibration_scores
+        n_readable = max(scores.searchsorted(UNREADABLE), len(scores) // 2 + 1)
+        return automatic_threshold(scores[:n_readable])
 
     def _score_rows(self, X: Rows) -> Array:
         return self._model.score(X, self.n_jobs)

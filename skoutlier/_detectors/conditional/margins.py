@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from skoutlier._core.types import Array
 from skoutlier._detectors.conditional.spelling import find_misspelt
-from skoutlier._detectors.conditional.tails import CERTAIN, USUAL, fit_tail
+from skoutlier._detectors.conditional.tails import UNREADABLE, USUAL, fit_tail
 from skoutlier._numba.compiling import inlined, kernel
 from skoutlier._tables.encoding import Feature
 
@@ -37,13 +37,15 @@ _ENOUGH_VALUES = 100
 _KNEES = np.array([1, 0.2, 0.03, 1e-3])[:, None]
 
 #: A number's place is ``(arcsinh(x / knee) - center) / spread``, or on a linear scale if
-#: ``knee`` is 0. ``low`` and ``high`` are the places' tails, each an origin and a scale,
-#: and ``small`` is that of minus the logarithms. ``common`` holds the lowest and highest
-#: value that is too frequent to be an outlier. The last three fields are surprises.
+#: ``knee`` is 0. ``low`` and ``high`` are the places' tails, each an origin, a scale
+#: and a shape, and ``small`` is the exponential tail of minus the logarithms. ``common``
+#: holds the lowest and highest value that is too frequent to be an outlier. The last
+#: three fields are surprises.
 MARGIN = np.dtype(
     [
         *((name, "f8") for name in ("knee", "center", "spread")),
-        *((name, "f8", 2) for name in ("low", "high", "small", "common")),
+        *((name, "f8", 3) for name in ("low", "high")),
+        *((name, "f8", 2) for name in ("small", "common")),
         *((name, "f8", N_BINS) for name in ("edges", "intercepts", "slopes")),
         *((name, "i8") for name in ("n_labels", "first_label", "n_labelled")),
         *((name, "f8") for name in ("negative", "missing", "unreadable")),
@@ -72,7 +74,7 @@ def fit_margins(rows: Array, features: list[Feature], counts: list[Array]) -> Ma
     rarity = np.log((len(rows) + 1) / (n_missing + 1))
     columns["missing"] = _MISSING_WEIGHT * rarity * is_closed
     # Where over a tenth of a column is infinite, that is how it records something.
-    columns["unreadable"] = CERTAIN * (n_unreadable <= max(5, len(rows) / 10))
+    columns["unreadable"] = UNREADABLE * (n_unreadable <= max(5, len(rows) / 10))
     n_known = len(rows) - n_missing - n_unreadable
     for j, feature in enumerate(features):
         if feature.labels is None:
@@ -112,7 +114,8 @@ def _fit_numbers(margin: np.void, ordered: Array) -> None:
     n_values = len(ordered)
     if not n_values:
         margin["spread"] = 1
-        margin["low"] = margin["high"] = margin["small"] = 0, np.inf
+        margin["low"] = margin["high"] = 0, np.inf, 1
+        margin["small"] = 0, np.inf
         return
     # Ties are thinned, or a column of mostly zeros would seem to have no spread.
     counts = np.diff(np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True]))
@@ -131,8 +134,7 @@ def _fit_numbers(margin: np.void, ordered: Array) -> None:
 
     low, high = _middle(places)
     inside = places[(places >= low - _FENCE) & (places <= high + _FENCE)]
-    margin["low"] = fit_tail(-inside[::-1], _LEAST_SCALE)
-    margin["high"] = fit_tail(inside, _LEAST_SCALE)
+    margin["low"], margin["high"] = _fit_side(-inside[::-1]), _fit_side(inside)
     # Only a column that is 95% non-negative can have values that are too near zero.
     is_positive = (values > 0) & (values[len(values) // 20] >= 0)
     margin["small"] = fit_tail(-np.log(values[is_positive][::-1]), _LEAST_LOG_SCALE)
@@ -148,6 +150,17 @@ def _fit_numbers(margin: np.void, ordered: Array) -> None:
         margin["negative"] = _NEGATIVE_WEIGHT * math.log(
             (n_values + 1) / (n_negative + 1)
         )
+
+
+def _fit_side(places: Array) -> tuple[float, float, float]:
+    """Return the origin, scale and shape of the upper tail of places in rising order.
+
+    Too few values lie far out to fit the shape. But the more the scale exceeds that of
+    a normal distribution, 0.45, the heavier the tail is. Few values show little of that.
+    """
+    origin, scale = fit_tail(places, _LEAST_SCALE)
+    shape = min(max(scale - 0.45, 0.03), 0.3)
+    return origin, scale, shape if len(places) >= _ENOUGH_VALUES else 0.1
 
 
 def _choose_knee(quantiles: Array, n_values: int) -> float:
@@ -231,6 +244,15 @@ def locate(margin: np.void, value: float) -> tuple[float, Any, float]:
     return place, at, margin["intercepts"][at] + margin["slopes"][at] * place
 
 
+@inlined
+def _in_tail(place: float, tail: Array) -> float:
+    """Return a place's surprise in a tail, which far out is a generalised Pareto one."""
+    surprise, shape = (place - tail[0]) / tail[1], tail[2]
+    if surprise <= USUAL:
+        return surprise
+    return USUAL + math.log1p(shape * (surprise - USUAL)) / shape
+
+
 @kernel
 def judge_margins(X: Array, margins: Margins) -> tuple[Array, Array, Array]:
     """Return each value's target, bin and surprise, with a row for each column.
@@ -244,8 +266,6 @@ def judge_margins(X: Array, margins: Margins) -> tuple[Array, Array, Array]:
         margin = margins.columns[j]
         low, high, common = margin["low"], margin["high"], margin["common"]
         small = margin["small"]
-        # Real tails are heavier than exponential, unless the arcsinh has drawn them in.
-        shape = 0.02 if margin["knee"] else 0.1
         tiny = math.exp(-small[0] - small[1])
         for i in range(len(X)):
             value, target, at = X[i, j], np.nan, MISSING
@@ -261,9 +281,7 @@ def judge_margins(X: Array, margins: Margins) -> tuple[Array, Array, Array]:
             else:
                 place, found, target = locate(margin, value)
                 at = int(found)
-                surprise = max((-place - low[0]) / low[1], (place - high[0]) / high[1])
-                if surprise > USUAL:
-                    surprise = USUAL + math.log1p(shape * (surprise - USUAL)) / shape
+                surprise = max(_in_tail(-place, low), _in_tail(place, high))
                 if value < 0:
                     surprise = max(surprise, margin["negative"])
                 elif 0 < value < tiny:

@@ -8,8 +8,8 @@ from skoutlier._detectors.conditional.learning import Training
 from skoutlier._detectors.conditional.margins import N_BINS, fit_margins, judge_margins
 from skoutlier._detectors.conditional.predictors import Predictors, Verdicts
 from skoutlier._detectors.conditional.tails import (
-    CERTAIN,
     GROSS,
+    UNREADABLE,
     USUAL,
     Precedents,
     fit_tail,
@@ -50,7 +50,7 @@ class Model:
         is_expected = n_empty > max(5, len(rows) / 100) or all(
             feature.is_open for feature in features
         )
-        self._empty_surprise = 0.0 if is_expected else CERTAIN
+        self._empty_surprise = 0.0 if is_expected else UNREADABLE
 
         rng, varies = np.random.default_rng(seed), (rows != rows[0]).any(axis=0)
         # A constant column takes no part in the hash, so it changes no tree.

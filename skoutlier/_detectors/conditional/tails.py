@@ -11,6 +11,8 @@ from skoutlier._numba.compiling import inlined, kernel
 #: Surprises in nats: one that correct rows often reach, one that keeps a number out of
 #: what is learnt, and one that only an error reaches.
 USUAL, GROSS, CERTAIN = 5.0, 20.0, 30.0
+#: That of an empty row or an unreadable value, which is flagged in any table.
+UNREADABLE = 100.0
 #: A tail is fitted below this top share, or this many values, where the errors would be.
 _ERROR_SHARE, _N_ERRORS = 0.01, 12
 #: A column may have this many surprises alike, or this share of its rows, at full weight.
