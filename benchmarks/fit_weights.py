@@ -1,8 +1,7 @@
 """Fit AutoDetector's weights over many tables, and print them for its source.
 
 Each table's base scores are computed once. A coordinate search then moves the weights
-to gain on whichever figure is furthest from its goal, as long as clean tables raise
-few alarms. No table that is put aside is used.
+to gain on whichever figure is furthest from its goal. No table that is put aside is used.
 """
 
 from itertools import product
@@ -11,13 +10,12 @@ import numpy as np
 
 from benchmarks import planted_errors
 from benchmarks._labelled import Task, adbench, oddbench
-from benchmarks._shapes import CLEAN, clean_table
 from skoutlier import AutoDetector
-from skoutlier._detectors.auto.combination import MAX_SHARE, SURE, WEIGHTS, Combination
+from skoutlier._detectors.auto.combination import WEIGHTS, Combination
 
 #: For each collection, the goals for ROC AUC and average precision on these tables.
 GOALS = {
-    False: {"OddBench": (0.716, 0.22), "ADBench": (0.81, 0.45), "errors": (0, 0.9)},
+    False: {"OddBench": (0.72, 0.24), "ADBench": (0.812, 0.455), "errors": (0, 0.9)},
     True: {"OddBench": (0.8, 0.39), "errors": (0, 0.9)},
 }
 
@@ -72,16 +70,7 @@ def figures(tables, weights):
     )
 
 
-def _passes(clean, weights):
-    """Whether few rows of every clean table get sure votes."""
-    votes = (
-        Combination.of(train, shape, weights).member_scores(test)[:, : len(weights)]
-        for train, test, shape, _ in clean
-    )
-    return all(np.mean(v.max(axis=1) > SURE) < MAX_SHARE for v in votes)
-
-
-def fit(scored, goals, start, clean):
+def fit(scored, goals, start):
     """Return better weights than ``start``, if the search finds some."""
 
     def merit(weights):
@@ -94,9 +83,8 @@ def fit(scored, goals, start, clean):
         for name, side, change in product(start, (0, 1), (step, -step)):
             pair = list(best[name])
             pair[side] = round(max(pair[side] + change, 0), 2)
-            if (
-                value := merit(weights := best | {name: tuple(pair)})
-            ) > highest and _passes(clean, weights):
+            weights = best | {name: tuple(pair)}
+            if (value := merit(weights)) > highest:
                 best, highest = weights, value
     return best
 
@@ -104,13 +92,7 @@ def fit(scored, goals, start, clean):
 if __name__ == "__main__":
     for novelty, goals in GOALS.items():
         scored = collections(novelty)
-        # With novelty=True, the threshold itself keeps the alarms few.
-        shapes = [] if novelty else product(CLEAN, [1, 3, 20])
-        tasks = (
-            Task(kind, clean_table(kind, 2000, d), None, None) for kind, d in shapes
-        )
-        clean = [base_scores(task, novelty) for task in tasks]
-        weights = fit(scored, goals, WEIGHTS[novelty], clean)
+        weights = fit(scored, goals, WEIGHTS[novelty])
         print(f"novelty={novelty}: {weights}")
         for name, tables in scored.items():
             print(f"  {name}: {figures(tables, weights).round(3)}")

@@ -35,6 +35,15 @@ def automatic_threshold(scores: Array, max_share: float = 0.025) -> float:
     return _past_ties(scores, threshold)
 
 
+def group_threshold(scores: Array, width: float = 1.0) -> float:
+    """Return a score in a wide gap below three rows or more; infinity if there is none."""
+    n_below = _count_below_gap(scores, 0, width)
+    if len(scores) - n_below < 3:
+        return math.inf
+    highest = scores[n_below - 1]
+    return float(highest + width / 2 * (highest - _percentile(scores, 50)))
+
+
 def contamination_threshold(scores: Array, contamination: float) -> float:
     """Flag a share of the scores by scikit-learn's percentile, keeping ties whole."""
     threshold = _past_ties(scores, -np.percentile(-scores, 100 * contamination))
@@ -54,27 +63,25 @@ def conformal_p_values(reference: Array, scores: Array) -> Array:
     return (len(reference) - n_lower + 1) / (len(reference) + 1)
 
 
-def _count_below_gap(scores: Array, n_allowed: int) -> int:
+def _count_below_gap(scores: Array, n_allowed: int, width: float = 1.0) -> int:
     """Count the scores below the first wide gap in the top tenth, or else all of them.
 
-    A gap is wide if it is wider than the distance up to it from the median of the rest.
+    A gap is wide if it is ``width`` times the distance up to it from the median of the
+    rest. A few stragglers may lie within it.
     """
     n_rows = len(scores)
     first = max(0, n_rows - 2 - n_rows // 10)
-    below, above = scores[first:-1], scores[first + 1 :].copy()
-    many = slice(
-        -max(1, n_allowed)
-    )  # The gaps that have more than those allowed above.
-    # A few stragglers must not bridge the gap below many outliers.
-    n_stragglers = min(n_rows // 300, n_allowed // 2)
-    above[many] = scores[first + 1 + n_stragglers :][: len(above[many])]
-    widths = below - scores[first // 2]
-    # Below only a few rows, wide gaps also arise by chance.
-    widths[many] *= np.clip(60 / np.arange(len(below), 0, -1), 1, 3)[many]
-    is_wide = above - below > widths + TIE * np.abs(above)
-    # Where most scores tie, any step looks wide. It then counts only for a few rows.
-    quartile = _percentile(_without_surplus_ties(scores), 75)
-    is_wide[many] &= below[many] > quartile
+    starts = scores[first:-1]
+    n_above = np.arange(len(starts), 0, -1)
+    ends = scores[n_rows - n_above + np.minimum(n_above // 10, n_rows // 300)]
+    # More alarms than are allowed need better evidence. Below a few rows, wide gaps also
+    # arise by chance, and where most scores tie, any step looks wide.
+    is_many = n_above > max(1, n_allowed)
+    widths = np.where(is_many, np.clip(60 / n_above, width, 3), width)
+    is_wide = ends - starts > widths * (starts - scores[first // 2]) + TIE * np.abs(
+        ends
+    )
+    is_wide &= ~is_many | (starts > _percentile(_without_surplus_ties(scores), 75))
     return first + 1 + int(is_wide.argmax()) if is_wide.any() else n_rows
 
 

@@ -8,6 +8,7 @@ from skoutlier._core.calibration import (
     automatic_threshold,
     conformal_p_values,
     contamination_threshold,
+    group_threshold,
 )
 
 
@@ -55,6 +56,15 @@ def test_where_most_scores_tie_only_a_rare_level_is_flagged(n_ones, expected):
 def test_a_few_stragglers_do_not_bridge_a_gap():
     usual, far = np.linspace(0, 1, 9500), np.linspace(50, 60, 480)
     assert 480 <= n_flagged(usual, np.geomspace(1.1, 49, 20), far) <= 500
+
+
+@pytest.mark.parametrize(
+    ("n_far", "place", "width", "is_group"),
+    [(3, 9, 1, True), (2, 9, 1, False), (80, 1.6, 1, True), (80, 1.6, 1.5, False)],
+)
+def test_a_group_needs_three_rows_and_a_wide_gap(n_far, place, width, is_group):
+    scores = np.r_[np.linspace(0, 1, 1000), np.full(n_far, place)]
+    assert (scores > group_threshold(scores, width)).sum() == n_far * is_group
 
 
 def test_a_much_repeated_row_does_not_set_the_fence():

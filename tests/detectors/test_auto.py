@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.stats import chi
 from sklearn.datasets import fetch_kddcup99
 from sklearn.metrics import roc_auc_score
 
 from benchmarks._shapes import CLEAN, clean_table
-from skoutlier import AutoDetector
+from skoutlier import AutoDetector, ConditionalDetector
 
 either_way = pytest.mark.parametrize("novelty", [False, True])
 
@@ -33,24 +34,66 @@ def assert_found(outliers, usual, by):
     is_outlier = np.arange(len(X)) < len(outliers)
     detector = fitted(X)
     assert roc_auc_score(is_outlier, detector.outlier_scores_) > 0.99
-    assert np.mean(detector.labels_[is_outlier] == -1) >= 0.85
+    assert np.mean(detector.labels_[is_outlier] == -1) >= 0.9
     assert np.mean(detector.labels_[~is_outlier] == -1) <= 0.01
     assert detector.member_scores(outliers)[by].median() > -detector.offset_
     assert np.mean(fitted(usual, novelty=True).predict(outliers) == -1) >= 0.9
     return detector
 
 
-@pytest.mark.parametrize("n_outliers", [10, 50, 90])
-def test_a_group_of_outliers(rng, n_outliers):
+@pytest.mark.parametrize(
+    ("n_outliers", "by"), [(10, "far"), (50, "group"), (90, "group")]
+)
+def test_a_group_of_outliers(rng, n_outliers, by):
     group = 2.5 + 0.1 * rng.normal(size=(n_outliers, 8))
-    assert_found(group, rng.normal(size=(1000, 8)), by="mahalanobis")
+    assert_found(group, rng.normal(size=(1000, 8)), by=by)
 
 
-@pytest.mark.parametrize(("n_rows", "n_outliers"), [(500, 30), (20_000, 100)])
+@pytest.mark.parametrize(
+    ("n_rows", "n_outliers", "by"), [(500, 30, "group"), (20_000, 100, "far")]
+)
 @pytest.mark.parametrize("place", [[10, 10], [-10, 10, 0], [-7, -7, -7, -7]], ids=str)
-def test_a_group_in_few_columns(n_rows, n_outliers, place):
+def test_a_group_in_few_columns(n_rows, n_outliers, by, place):
     X = np.random.default_rng(0).normal(size=(n_rows, len(place)))
-    assert_found(place + 0.3 * X[:n_outliers], X[n_outliers:], by="mahalanobis")
+    assert_found(place + 0.3 * X[:n_outliers], X[n_outliers:], by=by)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("n_columns", [2, 5, 10])
+def test_a_clump_just_beyond_the_normal_rows(sign, n_columns):
+    X = np.random.default_rng(0).normal(size=(2000, n_columns))
+    radius = chi(n_columns).ppf(0.999) + 1.5
+    assert_found(0.3 * X[:20] + sign * radius / n_columns**0.5, X[20:], by="far")
+
+
+@pytest.mark.parametrize("n_columns", [1, 4, 40])
+@pytest.mark.parametrize(
+    ("n_rows", "n_outliers"), [(300, 15), (3000, 60), (20_000, 800)]
+)
+def test_a_group_that_differs_in_one_column(n_rows, n_outliers, n_columns):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(60, 5, n_rows), rng.lognormal(size=(n_rows, n_columns - 1))]
+    X[:n_outliers, 0] = 0
+    detector = fitted(X)
+    assert (detector.labels_[:n_outliers] == -1).all()
+    assert np.mean(detector.labels_[n_outliers:] == -1) <= 0.01
+    reasons = detector.reasons(X[:n_outliers])["reason"]
+    assert reasons.str.match(r"[^;]*0 is 0[;,]").all()
+
+
+def test_rows_that_pile_up_at_a_columns_lowest_value_rank_high(rng):
+    X = rng.uniform(0, 100, (2000, 4))
+    X[:60, 2] = 0
+    detector = fitted(X)
+    assert roc_auc_score(np.arange(2000) < 60, detector.outlier_scores_) > 0.95
+    assert (detector.explain(X[:60]).argmax(axis=1) == 2).all()
+
+
+@pytest.mark.parametrize("Detector", [AutoDetector, ConditionalDetector])
+def test_many_unreadable_values_are_all_flagged_and_hide_no_other_error(rng, Detector):
+    table = pd.DataFrame(rng.normal(50, 5, (2000, 3)).round(2)).astype(str)
+    table.iloc[:80, 0], table.iloc[80:85, 1] = "ERR", "95"
+    assert (Detector(random_state=0).fit(table).labels_[:85] == -1).all()
 
 
 @pytest.mark.parametrize("n_columns", [2, 5])

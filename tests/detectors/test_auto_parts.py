@@ -12,6 +12,7 @@ from scipy.stats import rankdata
 
 from skoutlier import AutoDetector, ConditionalDetector
 from skoutlier._detectors.auto.coordinates import Coordinates
+from skoutlier._detectors.auto.groups import Distance, Floors
 from skoutlier._detectors.auto.marginals import ColumnDensity
 
 
@@ -105,3 +106,25 @@ def test_a_wrong_value_gets_the_conditional_detectors_sentence():
     )
     columns = ["column", "value", "expected", "reason"]
     pd.testing.assert_frame_equal(ours[columns], theirs[columns])
+
+
+def test_floors_are_the_rarity_of_a_pile_at_the_lowest_value():
+    X = np.c_[
+        np.r_[np.zeros(19), np.arange(1, 81)], np.arange(99) // 11, np.full(99, np.nan)
+    ]
+    expected = np.zeros(X.shape)
+    expected[:19, 0] = np.log(100 / 20)
+    assert_allclose(Floors(X)(X), expected)
+
+
+@given(st.integers(0, 1000))
+def test_the_distance_is_damped_and_skips_columns_of_few_values(seed):
+    rng = np.random.default_rng(seed)
+    X = np.c_[rng.standard_t(3, (101, 2)), rng.integers(5, size=101)]
+    sums = np.log(1 + X[:, 0] ** 2 / 4) + np.log(1 + X[:, 1] ** 2 / 4)
+    median, high = np.sort(sums)[[50, 90]]
+    distance = Distance(X)
+    found = distance.standardise(distance(X).sum(axis=1))
+    assert_allclose(
+        found, np.maximum(sums - median, 0) / max(high - median, 0.55), atol=1e-12
+    )

@@ -142,10 +142,10 @@ class AutoDetector(ThresholdDetector):
         Returns
         -------
         scores : pandas.DataFrame of shape (n_samples, n_base_detectors)
-            The columns ``mahalanobis``, ``density``, ``low``, ``pattern``, ``local``
-            and ``conditional``, in the units of ``outlier_scores_``, with the index of
-            ``X``. With ``novelty=True``, ``distance`` replaces ``mahalanobis`` and
-            ``pattern``.
+            The columns ``mahalanobis``, ``density``, ``low``, ``floor``, ``pattern``,
+            ``local``, ``far``, ``group`` and ``conditional``, in the units of
+            ``outlier_scores_``, with the index of ``X``. With ``novelty=True``,
+            ``distance`` replaces ``mahalanobis``, ``floor`` and ``pattern``.
         """
         import pandas as pd
 
@@ -183,7 +183,7 @@ class AutoDetector(ThresholdDetector):
         drawn = drawn[without_surplus_duplicates(read_only(X[drawn]), self.n_jobs)]
         novelty = bool(self.novelty)
         detectors = row_detectors(novelty, len(drawn), **shared)
-        self._ensemble = SampleEnsemble(X[drawn], self._is_label(), detectors)
+        self._ensemble = SampleEnsemble(X[drawn], self._is_label(), detectors, len(X))
 
         weights, surprises = WEIGHTS[novelty], self._conditional.outlier_scores_
         others = [*weights, *SPECIALISTS][:-1]
@@ -234,12 +234,9 @@ class AutoDetector(ThresholdDetector):
 
         Each of those gets the features' contributions to its highest base detector.
         """
-        highest, names = (
-            self._member_scores(X).argmax(axis=1),
-            self._combination.names[:-1],
-        )
+        names, highest = self._combination.names[:-1], self._member_scores(X).argmax(1)
         is_flagged = self._conditional.predict(EncodedTable(self._encoder, X)) == -1
-        highest[is_flagged] = len(names)
+        highest[is_flagged & (highest != names.index("group"))] = len(names)
         contributions = 1e-12 * np.isfinite(X)  # A missing value is never to blame.
         for position, name in enumerate(names):
             if (own := highest == position).any():
@@ -281,9 +278,10 @@ class AutoDetector(ThresholdDetector):
 
         ``encoder`` says how columns are read, and ``sample`` has the encoded rows that
         were drawn. ``conditional`` and ``detectors`` (by name) are fitted estimators.
-        ``combination`` has the base detectors' ``names``, the voters' ``moments``,
-        ``log_moments`` and ``weights``, the specialists' ``lines``, the
-        ``group_factor`` and the ``vote_factor``.
+        ``combination`` has the base detectors' ``names``, the voters' ``means``,
+        ``deviations`` and ``weights``, the ``shift`` of distances before their logarithm
+        is taken, and the ``limits`` at which ``local``, ``far`` and ``conditional`` are
+        sure.
         """
         return {
             "encoder": self._encoder.definition(),
@@ -297,7 +295,7 @@ class AutoDetector(ThresholdDetector):
         self._encoder = TableEncoder.from_definition(definition["encoder"])
         self.column_kinds_ = list(self._encoder.kinds)
         self._conditional = definition["conditional"]
-        self._ensemble = SampleEnsemble(
-            definition["sample"], self._is_label(), definition["detectors"]
-        )
+        sample, detectors = definition["sample"], definition["detectors"]
+        n_rows = len(self.outlier_scores_)
+        self._ensemble = SampleEnsemble(sample, self._is_label(), detectors, n_rows)
         self._combination = Combination(**definition["combination"])

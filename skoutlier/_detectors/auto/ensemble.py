@@ -8,6 +8,7 @@ import numpy as np
 from skoutlier._core.lookup import RowLookup, fingerprints
 from skoutlier._core.types import Array
 from skoutlier._detectors.auto.coordinates import Coordinates
+from skoutlier._detectors.auto.groups import Distance, Floors, Gaps
 from skoutlier._detectors.auto.imputation import Imputer
 from skoutlier._detectors.auto.marginals import ColumnDensity, LowValues, SharedPattern
 from skoutlier._detectors.knn import KNNDetector
@@ -45,12 +46,14 @@ class SampleEnsemble:
         Marks the features that hold codes of labels.
     detectors : dict
         The :func:`row_detectors`. They are fitted here, unless they come from a file.
+    n_rows : int
+        The number of rows that the sample is drawn from.
     """
 
     def __init__(
-        self, sample: Array, is_label: Array, detectors: dict[str, Any]
+        self, sample: Array, is_label: Array, detectors: dict[str, Any], n_rows: int
     ) -> None:
-        self.sample, self.detectors = read_only(sample), detectors
+        self.sample, self.detectors, self.n_rows = read_only(sample), detectors, n_rows
         self._is_label, self._novelty = is_label, "distance" in detectors
         self._lookup = RowLookup.of(fingerprints(self.sample, 1))[0]
         self._coordinates = Coordinates(sample)
@@ -67,13 +70,22 @@ class SampleEnsemble:
                 detector.set_params(n_jobs=1)  # It scores on its caller's threads.
         self._density = ColumnDensity(coordinates)
         self._low = LowValues(coordinates, is_label)
+        numbers = np.where(is_label, np.nan, z_scores)
+        self._distance = Distance(numbers)
         if not self._novelty:
             scores = detectors["mahalanobis"].outlier_scores_
             self._pattern = SharedPattern(coordinates, scores)
+            self._floors = Floors(numbers)
+            self._gaps = Gaps(numbers, self._distance, n_rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Keep a pickle small: the tables of densities and ranks are quick to rebuild."""
-        return SampleEnsemble, (self.sample, self._is_label, self.detectors)
+        return SampleEnsemble, (
+            self.sample,
+            self._is_label,
+            self.detectors,
+            self.n_rows,
+        )
 
     def scores(self, X: Array, names: list[str]) -> Array:
         """Return a column of outlier scores, none negative, for each base detector."""
@@ -82,11 +94,16 @@ class SampleEnsemble:
         scores = {
             name: -d.score_samples(rows[name]) for name, d in self.detectors.items()
         }
-        scores["local"] = np.log(np.maximum(scores["local"], 1))
+        scores["local"] = np.maximum(scores["local"], 1)
         scores["density"] = self._density(coordinates, self._in_sample(X)).max(axis=1)
         scores["low"] = np.sqrt(np.einsum("ij->i", self._low(coordinates)))
+        terms = self._distance(z_scores)
+        scores["far"] = self._distance.standardise(np.einsum("ij->i", terms))
+        scores["group"] = np.zeros(len(X))  # Among clean rows, a group is normal.
         if not self._novelty:
             scores["pattern"] = np.einsum("ij->i", self._pattern(coordinates))
+            scores["floor"] = self._floors(z_scores).max(axis=1)
+            scores["group"] = np.einsum("ij->i", self._gaps(z_scores, terms))
         return np.column_stack([scores[name] for name in names])
 
     def contributions(self, X: Array, name: str) -> Array:
@@ -98,6 +115,12 @@ class SampleEnsemble:
             return self._low(coordinates)
         if name == "pattern":
             return self._pattern(coordinates)
+        if name == "floor":
+            return self._floors(z_scores)
+        if name == "far":
+            return self._distance(z_scores)
+        if name == "group":
+            return self._gaps(z_scores, self._distance(z_scores))
         rows = self._whole_rows(z_scores, coordinates)[name]
         return np.where(np.isnan(z_scores), 0, self.detectors[name].explain(rows))
 

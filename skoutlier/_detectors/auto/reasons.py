@@ -80,7 +80,7 @@ class Describer:
                 return f"{statement}; none of {len(similar)} similar rows has that"
             return None
 
-        for share in 0.001, 0.005, 0.02, _UNUSUAL:
+        for share in 0.001, 0.005, 0.02, _UNUSUAL, 0.1:
             n_outer = int(share * len(known))
             low, high = round_outward(float(known[n_outer]), float(known[-1 - n_outer]))
             if not low <= value <= high:

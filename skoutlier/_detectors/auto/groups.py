@@ -1,0 +1,78 @@
+"""Base detectors for outliers that come in groups, and so make each other look common.
+
+They are given robust z-scores, in a sample with NaN for labels. Each returns a
+contribution for each value, which is 0 for a label or a missing value.
+"""
+
+import numpy as np
+
+from skoutlier._core.calibration import group_threshold
+from skoutlier._core.types import Array
+
+#: A column with fewer distinct values has gaps by nature.
+_FEWEST_VALUES = 20
+#: Each column has two sides that may show a gap by chance, so theirs must be wider.
+_COLUMN_GAP = 1.5
+#: More rows than this are a regular minority, unless a single column sets them apart.
+_REGULAR = 200
+#: The unit of distances in two normal columns. A smaller one would magnify chance.
+_LEAST_UNIT = 0.55
+
+
+class Floors:
+    """How rare it is to have a column's lowest value, if rows pile up there.
+
+    Failures and missing data are often recorded as 0, or as a code below all real values.
+    """
+
+    def __init__(self, sample: Array) -> None:
+        self._lowest = lowest = np.fmin.reduce(sample)
+        second = np.fmin.reduce(np.where(sample > lowest, sample, np.nan))
+        n_lowest, n_second = np.sum(sample == lowest, 0), np.sum(sample == second, 0)
+        rarity = np.log((np.sum(~np.isnan(sample), 0) + 1) / (n_lowest + 1))
+        self._rarity = rarity * (n_lowest > 2 * n_second + 2)
+
+    def __call__(self, rows: Array) -> Array:
+        return (rows <= self._lowest) * self._rarity
+
+
+class Distance:
+    """How far a row lies from the medians, damped so that long tails add little."""
+
+    def __init__(self, sample: Array) -> None:
+        n_values = 1 + np.sum(np.diff(np.sort(sample.T)) > 0, axis=1)
+        self.is_measured = n_values >= _FEWEST_VALUES
+        #: The sample's distances, in rising order.
+        self.ordered = np.sort(self(sample).sum(axis=1))
+        self._median, high = np.quantile(self.ordered, [0.5, 0.9])
+        self._unit = max(high - self._median, _LEAST_UNIT)
+
+    def __call__(self, rows: Array) -> Array:
+        return np.fmax(np.log1p(rows**2 / 4), 0) * self.is_measured
+
+    def standardise(self, distances: Array) -> Array:
+        """Scale them so that the sample's median is 0, and its 90th percentile 1."""
+        return np.maximum(distances - self._median, 0) / self._unit
+
+
+class Gaps:
+    """Whether a wide gap parts a row from nine tenths of the rows.
+
+    The gap may lie in a single column, or in the ``distance``. The sample is drawn from
+    a table of ``n_rows``.
+    """
+
+    def __init__(self, sample: Array, distance: Distance, n_rows: int) -> None:
+        self._low, self._high = np.outer([-np.inf, np.inf], np.ones(sample.shape[1]))
+        for j in np.flatnonzero(distance.is_measured):
+            values = np.sort(sample[~np.isnan(sample[:, j]), j])
+            self._low[j] = -group_threshold(-values[::-1], _COLUMN_GAP)
+            self._high[j] = group_threshold(values, _COLUMN_GAP)
+        gap = group_threshold(distance.ordered)
+        is_regular = np.mean(distance.ordered > gap) * n_rows > _REGULAR
+        self._farthest = np.inf if is_regular else gap
+
+    def __call__(self, rows: Array, terms: Array) -> Array:
+        """Keep those ``terms`` of the rows' distances that put them beyond a gap."""
+        is_far = np.einsum("ij->i", terms)[:, None] > self._farthest
+        return terms * (is_far | (rows < self._low) | (rows > self._high))
