@@ -85,7 +85,7 @@ def test_drift_raises_few_alarms_and_hides_no_outlier(estimator):
 
 def test_a_trend_is_carried_forward_in_measurements_only():
     steady = orders().assign(size=cloud(1, 900)[:, 0], count=np.arange(900.0))
-    for X in steady, orders():
+    for X in steady, steady.assign(constant=0.1), orders():
         moved, trend = carry_forward(X, 100)
         assert moved.equals(X) and trend is None
     rising = steady.assign(size=steady["size"] + np.linspace(0, 5, 900))

@@ -52,7 +52,7 @@ def carry_forward(X: Table, stride: int) -> tuple[Table, Trend | None]:
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         clipped = values.clip(*np.nanquantile(values, [0.01, 0.99], axis=0))
         centred = np.nan_to_num(clipped - np.nanmean(clipped, axis=0))
-        slopes = (centred * times).mean(axis=0) / times.var()
+        slopes = (centred * (times - times.mean())).mean(axis=0) / times.var()
         spreads = centred.std(axis=0)
         errors = spreads / np.sqrt(len(X) * times.var())
         is_measured = (values % 1 > 0).any(axis=0) & np.isfinite(slopes + errors)
