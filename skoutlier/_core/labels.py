@@ -39,10 +39,12 @@ def read_labels(y: Any, n_rows: int) -> Labels:
         )
     given = given.ravel()
     known = ~pd.isna(given)
-    if given.dtype.kind not in "biuf" and any(
-        isinstance(label, str | bytes) for label in given
-    ):
-        raise ValueError(f"y holds text, such as {str(given[known][0])!r}. {_CODINGS}")
+    if given.dtype.kind not in "biuf":
+        for label in given[known]:
+            if isinstance(label, str | bytes):
+                raise ValueError(f"y holds text, such as {str(label)!r}. {_CODINGS}")
+            if isinstance(label, complex | np.complexfloating):
+                raise ValueError(f"Complex data not supported, in y. {_CODINGS}")
     values = np.full(n_rows, np.nan)
     values[known] = given[known]
 

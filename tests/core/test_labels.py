@@ -62,6 +62,8 @@ def test_true_is_always_an_outlier(y):
         (["normal", "attack", "normal"], "text, such as 'normal'.*Code outliers"),
         (pd.Series([None, "ok", "bad"]), "text, such as 'ok'"),
         (np.array([b"a", b"b", b"a"]), "text"),
+        ([1j, 0, 1], "Complex.*Code outliers"),
+        (np.array([None, 0, 1j]), "Complex"),
         ([-1, 0, 1], "mixes the labels.*Code outliers"),
         ([0, 1], "each of the 3 rows"),
         (None, "y is None"),
