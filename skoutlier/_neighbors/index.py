@@ -15,7 +15,7 @@ from skoutlier._neighbors.metric import Metric
 from skoutlier._neighbors.near_duplicates import Tolerance
 from skoutlier._neighbors.precomputed import PrecomputedSearch
 from skoutlier._neighbors.search import Search, as_queries, spread_sample
-from skoutlier._neighbors.ties import tabulate
+from skoutlier._neighbors.ties import sparse_ranks, tabulate
 from skoutlier._numba.threads import map_chunks, take_rows
 
 
@@ -125,7 +125,7 @@ class NeighborIndex:
     def tie_keys(self) -> Array:
         """Of unique rows at one distance, those with the lower keys come first."""
         if sparse.issparse(self.points):
-            return fingerprints(self.points, 1).astype(np.float64)[:, None]
+            return sparse_ranks(self.points)[:, None]
         return self.points
 
     def __getstate__(self) -> dict:

@@ -1,8 +1,10 @@
 """The one rule for ties: of rows at the same distance, the lower values come first."""
 
+from itertools import pairwise
+
 import numpy as np
 
-from skoutlier._core.types import TIE, Array
+from skoutlier._core.types import TIE, Array, Rows
 from skoutlier._neighbors.lists import Neighbors
 from skoutlier._numba.compiling import inlined, kernel
 from skoutlier._numba.threads import map_chunks
@@ -29,6 +31,24 @@ def tabulate(
     given = lists, keys, counts, skips, ids, distances
     map_chunks(lambda a, b: _tabulate(*given, a, b), n_lists, 3e5 / (k + 1), n_jobs)
     return ids, distances
+
+
+def sparse_ranks(rows: Rows) -> Array:
+    """Rank CSR rows in the lexicographic order of their dense values.
+
+    Each row is written as bytes that sort alike. Where another row holds a zero, a
+    negative entry is lower and a positive one higher, and the earlier column decides.
+    So an entry starts with its sign times the columns left, and a row ends with a zero.
+    """
+    rows = rows.sorted_indices().astype(np.float64, copy=False)
+    rows.eliminate_zeros()
+    n_columns, bits = rows.shape[1], rows.data.view(np.uint64)
+    entries = np.empty((rows.nnz, 2), ">u8")
+    entries[:, 0] = n_columns + np.sign(rows.data) * (n_columns - rows.indices)
+    entries[:, 1] = np.where(rows.data < 0, ~bits, bits)
+    end = n_columns.to_bytes(8, "big")
+    keys = [entries[a:b].tobytes() + end for a, b in pairwise(rows.indptr)]
+    return np.array(keys, object).argsort().argsort().astype(np.float64)
 
 
 @inlined

@@ -34,6 +34,14 @@ def test_k_nearest_counts_duplicates_and_breaks_ties_by_value(X, k, leave_out):
             assert_array_equal(index.points[ids[: len(order)]], X[order])
 
 
+def test_sparse_rows_break_ties_in_the_order_of_dense_ones():
+    rng = np.random.default_rng(0)
+    X = rng.choice([-2.5, -1, 1, 3], (500, 60)) * (rng.random((500, 60)) < 0.03)
+    index = NeighborIndex(sparse.csr_array(X), 3)
+    ordered = index.rows[index.tie_keys[:, 0].argsort()]
+    assert_array_equal(ordered.toarray(), np.unique(X, axis=0))
+
+
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_near_duplicates_are_merged_and_matched(container, dtype):
