@@ -1,32 +1,23 @@
-"""Asking any detector for scores and reasons, through its public methods alone.
+"""Asking any detector for its scores, through its public methods alone.
 
 It may be ours or scikit-learn's, with either ``novelty``, and may sit in a Pipeline, a
 FrozenEstimator or a fitted search.
 """
 
 import copy
-import re
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import is_outlier_detector
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from skoutlier._core.reasons import InlierSample
-from skoutlier._core.sentences import Finding
-from skoutlier._core.types import Array, Rows, Table
-from skoutlier._core.validation import as_floats
+from skoutlier._core.types import Array, Table
 from skoutlier._tables.frames import (
-    column_names,
     count_rows,
-    is_frame,
-    plain_numbers,
     select_rows,
-    to_pandas,
 )
 
 
@@ -121,115 +112,6 @@ def training_scores(estimator: Any, X: Table) -> Array:
         if hasattr(detector, "negative_outlier_factor_"):
             return -detector.negative_outlier_factor_.astype(float)
     return outlier_scores(estimator, X)
-
-
-class Explainer:
-    """Contributions and findings for any fitted detector.
-
-    A detector's own ``explain`` and ``reasons`` are used where it has them. Otherwise
-    rows are compared with a sample of the training inliers. So are those behind a
-    Pipeline that keeps the columns, so that reasons quote the user's units.
-
-    Parameters
-    ----------
-    estimator : fitted detector
-    X, is_inlier : the training table, and a mask of its normal rows
-        Not needed for one of our detectors on its own.
-    """
-
-    def __init__(self, estimator: Any, X: Table = None, is_inlier: Any = None) -> None:
-        self._estimator = estimator
-        self._inliers: InlierSample | None = None
-        transformers, detector = unwrap(estimator)
-        self._quotes_input = (
-            bool(transformers)
-            and plain_numbers(X) is not None
-            and self.names(X) == column_names(X)
-        )
-        if self._quotes_input or not hasattr(detector, "reasons"):
-            self._inliers = InlierSample.of(as_floats(self.table(X)), is_inlier)
-
-    def definition(self) -> dict[str, Any]:
-        """Return plain values for a model file.
-
-        ``quotes_input`` says whether reasons describe the table before the Pipeline, and
-        ``inliers`` holds the fields of the ``InlierSample``, or None.
-        """
-        inliers = self._inliers and self._inliers._asdict()
-        return {"quotes_input": self._quotes_input, "inliers": inliers}
-
-    @classmethod
-    def from_definition(cls, estimator: Any, definition: dict[str, Any]) -> Self:
-        """Rebuild an explainer from its detector and its :meth:`definition`."""
-        self = cls.__new__(cls)
-        self._estimator, self._quotes_input = estimator, definition["quotes_input"]
-        self._inliers = definition["inliers"] and InlierSample(**definition["inliers"])
-        return self
-
-    def table(self, X: Table) -> Table:
-        """Return the table that reasons describe: ``X``, or what a Pipeline makes of it."""
-        return X if self._quotes_input else detector_and_rows(self._estimator, X)[1]
-
-    def names(self, X: Table) -> list[Any]:
-        """Return the names of the columns explained: a Pipeline may make new ones."""
-        names = column_names(X)
-        n_out = getattr(unwrap(self._estimator)[1], "n_features_in_", len(names))
-        return transformed_names(self._estimator, names, n_out)
-
-    def contributions(self, X: Table) -> Rows:
-        """Return a new array of each explained column's part in each row's score."""
-        detector, rows = detector_and_rows(self._estimator, X)
-        if hasattr(detector, "explain"):
-            shares = detector.explain(rows)
-            return shares if sparse.issparse(shares) else np.array(shares, float)
-        assert self._inliers is not None
-        return _offsets_from_nearest(as_floats(self.table(X)), self._inliers)
-
-    def findings(self, X: Table) -> list[Finding]:
-        """Say what is wrong with each row, in the order of the rows."""
-        names = self.names(X)
-        if self._inliers is not None:
-            shares = self.contributions(X)
-            return self._inliers.findings(as_floats(self.table(X)), shares, names)
-        detector, rows = detector_and_rows(self._estimator, X)
-        if is_frame(rows):
-            rows = to_pandas(rows).reset_index(drop=True)
-        table = detector.reasons(rows, top=count_rows(rows)).sort_index()
-        found = map(Finding._make, table[list(Finding._fields)].astype(object).values)
-        if is_frame(rows):
-            return list(found)
-        # The detector saw an array, and calls its columns x0, x1 and so on.
-        name_of = dict(zip(column_names(rows), names, strict=True))
-
-        def rename(match: re.Match[str]) -> str:
-            return str(name_of.get(match[0], match[0]))
-
-        return [
-            finding._replace(
-                column=name_of.get(finding.column, finding.column),
-                reason=re.sub(r"\bx\d+\b", rename, finding.reason),
-            )
-            for finding in found
-        ]
-
-
-def _offsets_from_nearest(rows: Rows, inliers: InlierSample) -> Rows:
-    """Return squared offsets from the nearest sampled inlier, in units of the ranges."""
-    from sklearn.metrics import pairwise_distances_argmin
-
-    spans = inliers.high - inliers.low
-    sample = inliers.rows
-    if sparse.issparse(rows) != sparse.issparse(sample):
-        rows = sparse.csr_array(rows) if sparse.issparse(sample) else rows.toarray()
-    weights = 1 / np.where(spans > 0, spans, 1)
-
-    def scaled(X: Rows) -> Rows:
-        X = (X * weights).tocsr() if sparse.issparse(X) else X * weights
-        np.nan_to_num(X.data if sparse.issparse(X) else X, copy=False)
-        return X
-
-    rows, sample = scaled(rows), scaled(sample)
-    return (rows - sample[pairwise_distances_argmin(rows, sample)]) ** 2
 
 
 def _is_frozen(estimator: Any) -> bool:

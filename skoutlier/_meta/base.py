@@ -9,7 +9,8 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import skoutlier
-from skoutlier._core.adapters import Explainer, check_detector
+from skoutlier._core.adapters import check_detector
+from skoutlier._core.explainer import Explainer
 from skoutlier._core.types import Rows, Table
 from skoutlier._core.validation import check_column_order, check_columns
 from skoutlier._tables.frames import as_table, column_names, is_frame, like

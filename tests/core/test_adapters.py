@@ -11,6 +11,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from skoutlier import KNNDetector, LocalOutlierFactor
 from skoutlier._core import adapters
+from skoutlier._core.explainer import Explainer
 from tests.common import cloud
 
 FRAME = pd.DataFrame(100 + cloud(3, 200), columns=list("abc"), index=[7] * 200)
@@ -38,7 +39,7 @@ def test_lof_is_scored_although_novelty_is_off(lof, wrap):
 @pytest.mark.parametrize("detector", [KNNDetector, neighbors.LocalOutlierFactor])
 def test_findings_keep_the_rows_order_and_the_users_units(detector, scaled):
     model = make_pipeline(StandardScaler(), detector()) if scaled else detector()
-    explainer = adapters.Explainer(model.fit(FRAME), FRAME, np.arange(200) > 2)
+    explainer = Explainer(model.fit(FRAME), FRAME, np.arange(200) > 2)
     first, second = explainer.findings(FRAME[1:3])
     assert (first[:2], second[:2]) == (("b", 120), ("c", 150))
     assert first.reason.startswith("b is 120; normal rows have 9")
@@ -52,16 +53,17 @@ def test_a_pipelines_new_columns_are_named(detector):
         (OneHotEncoder(), ["kind"]), remainder="passthrough"
     )
     model = make_pipeline(encoder, detector()).fit(frame)
-    (found,) = adapters.Explainer(model, frame, np.arange(200) > 2).findings(frame[1:2])
+    (found,) = Explainer(model, frame, np.arange(200) > 2).findings(frame[1:2])
     assert found.column == "remainder__b"
     assert found.reason.startswith("remainder__b is 120")
 
 
-def test_sparse_rows_are_explained_like_dense_ones():
-    rows = cloud(30, 100).clip(1, None) - 1
+@pytest.mark.parametrize("floor", [-0.5, 1], ids=["few zeros", "mostly zeros"])
+def test_sparse_rows_are_explained_like_dense_ones(floor):
+    rows = cloud(700, 100).clip(floor, None) - floor
     forest = ensemble.IsolationForest(n_estimators=2).fit(rows)
     thin, full = (
-        adapters.Explainer(forest, X, np.arange(100) > 9).contributions(X[:10])
+        Explainer(forest, X, np.arange(100) > 9).contributions(X[:10])
         for X in (sparse.csr_array(rows), rows)
     )
     assert_allclose(thin.toarray(), full)

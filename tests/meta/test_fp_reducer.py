@@ -347,12 +347,8 @@ def test_tied_neighbours_are_chosen_by_value():
     order = rng.permutation(300)
     expected = eager().fit(rows, y).p_values(rows)
     assert_array_equal(eager().fit(rows[order], y[order]).p_values(rows), expected)
-    single = rows.astype(np.float32)
-    assert_array_equal(eager().fit(single, y).p_values(single), expected)
-    thin = sparse.csr_array(rows)
-    assert_array_equal(
-        *(eager().fit(thin[o], y[o]).p_values(thin) for o in (order, order[::-1]))
-    )
+    for same in sparse.csr_array(rows), rows.astype(np.float32):
+        assert_array_equal(eager().fit(same, y).p_values(same), expected)
 
 
 def test_wide_sparse_rows_are_reviewed_like_dense_ones():
@@ -365,8 +361,9 @@ def test_wide_sparse_rows_are_reviewed_like_dense_ones():
     forest = ensemble.IsolationForest(
         n_estimators=20, contamination=0.2, random_state=0
     )
-    thin, full = (FPReducer(forest).fit(r).review(r) for r in (rows, rows.toarray()))
-    pd.testing.assert_frame_equal(thin[evidence], full[evidence])
+    thin, full = (FPReducer(forest).fit(r) for r in (rows, rows.toarray()))
+    pd.testing.assert_frame_equal(thin.review(rows), full.review(rows.toarray()))
+    assert_allclose(thin.explain(rows).toarray(), full.explain(rows.toarray()))
 
 
 @pytest.mark.parametrize("change", [lambda A: A * 1e-170, lambda A: A * 1e170])

@@ -10,7 +10,6 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from skoutlier._core.adapters import (
-    Explainer,
     detector_and_rows,
     outlier_scores,
     score_threshold,
@@ -18,6 +17,7 @@ from skoutlier._core.adapters import (
     unwrap,
 )
 from skoutlier._core.calibration import conformal_p_values
+from skoutlier._core.explainer import Explainer
 from skoutlier._core.lookup import RowLookup, fingerprints
 from skoutlier._core.types import Array, Rows, Table
 from skoutlier._meta.features import Features

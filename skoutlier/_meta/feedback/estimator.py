@@ -7,7 +7,8 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skoutlier._core.adapters import Explainer, outlier_scores
+from skoutlier._core.adapters import outlier_scores
+from skoutlier._core.explainer import Explainer
 from skoutlier._core.labels import Labels, read_labels
 from skoutlier._core.lookup import fingerprints, recall_or_score
 from skoutlier._core.types import Array, Rows, Table

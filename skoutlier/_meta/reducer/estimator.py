@@ -10,13 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 
 import skoutlier
 from skoutlier._core.adapters import (
-    Explainer,
     detector_and_rows,
     outlier_scores,
     score_threshold,
     training_scores,
 )
 from skoutlier._core.calibration import automatic_threshold
+from skoutlier._core.explainer import Explainer
 from skoutlier._core.labels import Labels, read_labels
 from skoutlier._core.lookup import RowLookup, fingerprints
 from skoutlier._core.sentences import format_number

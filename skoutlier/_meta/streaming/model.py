@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import clone
 
 from skoutlier._core.adapters import (
-    Explainer,
     outlier_scores,
     score_threshold,
     training_scores,
 )
+from skoutlier._core.explainer import Explainer
 from skoutlier._core.sentences import Finding
 from skoutlier._core.types import Array, Table
 from skoutlier._meta.streaming.trend import Trend, move
