@@ -196,6 +196,42 @@ def test_labels_without_a_pattern_raise_few_alarms():
     assert np.mean(shares) < 0.03
 
 
+@pytest.mark.parametrize("n_verdicts", [1, 2, 3, 5, 10])
+def test_confirming_alarms_adds_no_alarms(orders, n_verdicts):
+    table, y = orders[0], np.full(1500, np.nan)
+    table.iloc[:10, 3] *= np.geomspace(10, 1000, 10)
+    detector = FeedbackDetector(random_state=0)
+    before = detector.fit_predict(table)
+    assert (before[:10] == -1).all()
+    y[:n_verdicts] = -1
+    assert_array_equal(detector.fit_predict(table, y), before)
+
+
+@pytest.mark.parametrize("n_verdicts", [1, 2, 3, 5])
+def test_a_chance_resemblance_is_neither_an_alarm_nor_a_reason(orders, n_verdicts):
+    table, detector = orders[0], FeedbackDetector(random_state=0)
+    before, n_misled = detector.fit_predict(table), 0
+    for seed in range(10):
+        y = np.where(
+            np.random.default_rng(seed).permutation(1500) < n_verdicts, -1, np.nan
+        )
+        added = (detector.fit_predict(table, y) < before) & np.isnan(y)
+        reviewed = table.iloc[[*np.flatnonzero(y == -1), *detector.suggest(3)]]
+        reasons = detector.reasons(reviewed, top=len(reviewed))["reason"]
+        n_misled += added.any() or reasons.str.contains("resembles").any()
+    assert n_misled <= 2  # Each of the two tests errs one time in twenty.
+
+
+def test_an_alarm_that_no_single_value_explains_says_so():
+    rows = np.random.default_rng(0).integers(0, 2, (2000, 12)).astype(float)
+    rows[:40] = rows[0]
+    rows += 0.01 * cloud(12, 2000) * (np.arange(12) == 11)
+    detector = quick().fit(rows, np.where(np.arange(2000) < 5, -1, np.nan))
+    reasons = detector.reasons(rows[5:40])["reason"]
+    assert len(reasons) > 25
+    assert reasons.str.contains("resembles the known outliers, though in no").all()
+
+
 def test_the_trees_follow_their_definition():
     rows = X[:300].copy()
     rows[::7, 0] = np.nan

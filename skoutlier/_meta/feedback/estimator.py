@@ -16,6 +16,7 @@ from skoutlier._core.validation import check_count
 from skoutlier._meta.base import DetectorWrapper, seeded_clone
 from skoutlier._meta.features import Features
 from skoutlier._meta.feedback.baseline import Baseline
+from skoutlier._meta.feedback.evidence import lift_threshold
 from skoutlier._meta.feedback.forest import SimilarityForest
 from skoutlier._meta.feedback.resemblance import Resemblance
 from skoutlier._meta.feedback.suggestions import suggest
@@ -25,8 +26,6 @@ from skoutlier.base import Finding, as_shares
 #: The most that resembling known outliers adds to a score, and that resembling known
 #: normal rows takes off. A unit is a factor of e in the detector's tail probability.
 _BONUS, _DISCOUNT = 40.0, 5.0
-#: Resemblance raises alarms where known outliers are this many times as dense as others.
-_MIN_LIFT = 5.0
 
 
 class FeedbackDetector(DetectorWrapper):
@@ -34,8 +33,9 @@ class FeedbackDetector(DetectorWrapper):
 
     Rows that resemble known outliers move up the detector's ranking, and rows that
     resemble its false alarms move down. Its other alarms stand, so a new kind of outlier
-    is still flagged. Labelled rows keep their labels. Without any, ranking and labels
-    are the detector's. See :doc:`/labels`.
+    is still flagged. Alarms are added only once the known outliers that the detector
+    misses resemble each other beyond chance. Labelled rows keep their labels. Without
+    any, ranking and labels are the detector's. See :doc:`/labels`.
 
     ``fit(X, y)`` takes True for an outlier, False for a normal row and NaN for the rest,
     or any other coding that the scorers read. A refit on the same rows reuses the
@@ -129,8 +129,13 @@ class FeedbackDetector(DetectorWrapper):
         )
         surprisals = self._discounted(baseline.surprisal(baseline.scores), like_normal)
         self._priorities = blended = surprisals + _BONUS * like_outliers
-        threshold = _lift_threshold(blended[outliers], blended[others])
-        self.offset_ = -max(threshold, baseline.threshold)
+        # Only outliers that the detector misses show that alarms are lacking.
+        passed = surprisals <= baseline.threshold
+        threshold = lift_threshold(
+            blended[passed & known.outlier], blended[passed & ~known.outlier]
+        )
+        out_of_reach = baseline.threshold + _BONUS * bool(self._outlier_forest)
+        self.offset_ = -float(np.clip(threshold, baseline.threshold, out_of_reach))
 
         scores = self._combine(surprisals, like_outliers)
         self._calibration_scores = np.sort(scores[others])
@@ -196,8 +201,8 @@ class FeedbackDetector(DetectorWrapper):
         )
         return self._discounted(surprisals, like_normal), like_outliers
 
-    def _learnt_shares(self, X: Table) -> tuple[Array, Array]:
-        """Return the labels' part in each score, and the features' shares in that.
+    def _learnt_shares(self, X: Table) -> tuple[Array, Array, Array]:
+        """Return the labels' part in each score, its features' shares, and the alarms.
 
         An alarm that the detector raises by itself is left to the detector to explain.
         """
@@ -207,13 +212,14 @@ class FeedbackDetector(DetectorWrapper):
         contributions = self._outlier_forest.contributions(rows)
         is_learnt = (surprisals <= self._baseline.threshold) & contributions.any(axis=1)
         bonus = _BONUS * like_outliers * is_learnt
-        return bonus / (bonus + np.maximum(surprisals, 1)), as_shares(contributions)
+        weights = bonus / (bonus + np.maximum(surprisals, 1))
+        return weights, as_shares(contributions), surprisals + bonus > -self.offset_
 
     def _explain_rows(self, X: Table) -> Rows:
         shares = super()._explain_rows(X)
         if self._outlier_forest is None:
             return shares
-        weights, learnt = self._learnt_shares(X)
+        weights, learnt, _ = self._learnt_shares(X)
         sources = self._baseline.features.sources(self._baseline.rows.shape[1])
         columns = sources[self._outlier_forest.columns]
         to_columns = sparse.eye_array(shares.shape[1], format="csr")[columns]
@@ -223,12 +229,15 @@ class FeedbackDetector(DetectorWrapper):
     def _findings(self, X: Table) -> list[Finding]:
         found = super()._findings(X)
         if self._outlier_forest is not None:
-            weights, shares = self._learnt_shares(X)
+            weights, shares, is_alarm = self._learnt_shares(X)
             resemblance = Resemblance(self._baseline, self._known.outlier, X)
             for row in np.flatnonzero(weights > 0.5).tolist():
                 top = np.argsort(-shares[row], kind="stable")[:2]
                 top = top[shares[row, top] >= shares[row].max() / 2]
-                found[row] = resemblance.finding(row, self._outlier_forest.columns[top])
+                features = self._outlier_forest.columns[top]
+                found[row] = (
+                    resemblance.finding(row, features, is_alarm[row]) or found[row]
+                )
         prints = fingerprints(self._baseline.transform(X), self.n_jobs)
         matches = self._baseline.lookup.find(prints)
         for row in np.flatnonzero(
@@ -278,21 +287,3 @@ class FeedbackDetector(DetectorWrapper):
             SimilarityForest(**fields).checked(rows.shape[1]) if fields else None
             for fields in (definition["outlier_forest"], definition["normal_forest"])
         )
-
-
-def _lift_threshold(of_outliers: Array, of_others: Array) -> float:
-    """Return the threshold that best parts the known outliers' scores from the others'.
-
-    It maximises the share of the outliers above it, less ``_MIN_LIFT`` times the share of
-    the others. Labels that follow no pattern gain nothing, and it is then the top score.
-    """
-    if not (len(of_outliers) and len(of_others)):
-        return -np.inf
-    candidates, of_others = np.sort(of_outliers)[::-1], np.sort(of_others)
-    n_below = of_others.searchsorted(candidates)
-    recalls = np.arange(1, len(candidates) + 1) / len(candidates)
-    gains = recalls - _MIN_LIFT * (1 - n_below / len(of_others))
-    best = gains.argmax()
-    if gains[best] <= 0:
-        return float(of_others[-1])
-    return float(candidates[best] + of_others[n_below[best] - 1]) / 2

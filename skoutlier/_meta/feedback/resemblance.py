@@ -8,6 +8,7 @@ from skoutlier._core.sentences import Finding, format_numbers
 from skoutlier._core.types import Array, Table
 from skoutlier._meta.features import dense_columns
 from skoutlier._meta.feedback.baseline import Baseline
+from skoutlier._meta.feedback.evidence import is_beyond_chance
 
 
 class Resemblance:
@@ -22,13 +23,26 @@ class Resemblance:
         self._rows = baseline.transform(X)
         self._sorted: dict[int, tuple[Array, Array]] = {}
 
-    def finding(self, row: int, features: Array) -> Finding:
-        """Describe a row of ``X`` by some features, of which the first is blamed."""
-        first, *rest = (self._compare(row, int(feature)) for feature in features)
-        clauses = "; and ".join(finding.reason for finding in (first, *rest))
-        return first._replace(reason=f"it resembles the known outliers: {clauses}")
+    def finding(self, row: int, features: Array, is_alarm: bool) -> Finding | None:
+        """Describe a row of ``X`` by those features in which the resemblance is evidence.
 
-    def _compare(self, row: int, feature: int) -> Finding:
+        If there are none, only an alarm is described, as the trees vouch for that.
+        """
+        compared = [self._compare(row, int(feature)) for feature in features]
+        if telling := [finding for finding, is_evidence in compared if is_evidence]:
+            clauses = "; and ".join(finding.reason for finding in telling)
+            return telling[0]._replace(
+                reason=f"it resembles the known outliers: {clauses}"
+            )
+        values = " and ".join(finding.reason for finding, _ in compared)
+        reason = (
+            "it resembles the known outliers, though in no single value; what counts "
+            f"most is that {values}"
+        )
+        return compared[0][0]._replace(reason=reason) if is_alarm else None
+
+    def _compare(self, row: int, feature: int) -> tuple[Finding, bool]:
+        """State a value and, if that is evidence, how many known outliers share it."""
         encoder = self._baseline.features.encoder
         value = float(self._rows[row, feature])
         outliers, others = self._values(feature)
@@ -52,13 +66,19 @@ class Resemblance:
                 encoder.cell(self._table, row, feature),
                 about.texts(value, low, high),
             )
-        span = f"have {texts[1]} to {texts[2]}" if low < high else "have the same"
-        share = 100 * _count(others, low, high) / len(others)
-        reason = (
-            f"{name} is {texts[0]}; {_count(outliers, low, high)} of {len(outliers)} known "
-            f"outliers {span}, against {share:.3g}% of the other rows"
+        n_alike, n_others = _count(outliers, low, high), _count(others, low, high)
+        chance = (n_others + 1) / (len(others) + 1)
+        is_evidence = is_beyond_chance(
+            n_alike, len(outliers), chance, self._rows.shape[1]
         )
-        return Finding(column, shown, expected, reason)
+        reason = f"{name} is {texts[0]}"
+        if is_evidence:
+            span = f"{texts[1]} to {texts[2]}" if low < high else "the same"
+            reason += (
+                f"; {n_alike} of {len(outliers)} known outliers have {span}, against "
+                f"{100 * n_others / len(others):.3g}% of the other rows"
+            )
+        return Finding(column, shown, expected, reason), is_evidence
 
     def _values(self, feature: int) -> tuple[Array, Array]:
         """Return a feature's sorted values in the known outliers and in the other rows."""
