@@ -81,6 +81,14 @@ def test_a_group_that_differs_in_one_column(n_rows, n_outliers, n_columns):
     assert reasons.str.match(r"[^;]*0 is 0[;,]").all()
 
 
+def test_columns_of_codes_and_clusters_make_no_groups(rng):
+    X = rng.normal(size=(3000, 12))
+    X[:270, 0] += 30
+    for j in range(1, 8):
+        X[100 * j + 200 : 100 * j + 300, j] += 30
+    assert np.mean(fitted(X).labels_ == -1) <= 0.06
+
+
 def test_rows_that_pile_up_at_a_columns_lowest_value_rank_high(rng):
     X = rng.uniform(0, 100, (2000, 4))
     X[:60, 2] = 0

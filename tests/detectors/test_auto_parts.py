@@ -128,3 +128,11 @@ def test_the_distance_is_damped_and_skips_columns_of_few_values(seed):
     assert_allclose(
         found, np.maximum(sums - median, 0) / max(high - median, 0.55), atol=1e-12
     )
+
+
+def test_a_groups_reason_quotes_the_range_of_the_other_rows():
+    X = np.random.default_rng(0).uniform(40, 60, (1000, 1)).round(1)
+    X[:40] += 200
+    reasons = AutoDetector(random_state=0).fit(X).reasons(X[:40])["reason"]
+    highs = reasons.str.extract(r"to ([\d.]+)$")[0].astype(float)
+    assert len(highs) == 40 and (highs <= 60).all()

@@ -35,6 +35,10 @@ from skoutlier._tables.frames import (
 )
 from skoutlier.base import ThresholdDetector
 
+#: A wrong value is the plainest explanation. So ``group`` or ``conditional`` explains a
+#: row even if its score is this far below the highest.
+_PRECEDENCE = 3.0
+
 
 class AutoDetector(ThresholdDetector):
     """Find outliers of several kinds in a raw table, with nothing to choose.
@@ -234,9 +238,9 @@ class AutoDetector(ThresholdDetector):
 
         Each of those gets the features' contributions to its highest base detector.
         """
-        names, highest = self._combination.names[:-1], self._member_scores(X).argmax(1)
-        is_flagged = self._conditional.predict(EncodedTable(self._encoder, X)) == -1
-        highest[is_flagged & (highest != names.index("group"))] = len(names)
+        names, members = self._combination.names[:-1], self._member_scores(X)
+        members[:, -2:] += _PRECEDENCE
+        highest = members.argmax(axis=1)
         contributions = 1e-12 * np.isfinite(X)  # A missing value is never to blame.
         for position, name in enumerate(names):
             if (own := highest == position).any():

@@ -56,18 +56,26 @@ class Distance:
 
 
 class Gaps:
-    """Whether a wide gap parts a row from nine tenths of the rows.
+    """Whether a wide gap parts a row from most of the rows.
 
     The gap may lie in a single column, or in the ``distance``. The sample is drawn from
     a table of ``n_rows``.
     """
 
     def __init__(self, sample: Array, distance: Distance, n_rows: int) -> None:
-        self._low, self._high = np.outer([-np.inf, np.inf], np.ones(sample.shape[1]))
-        for j in np.flatnonzero(distance.is_measured):
-            values = np.sort(sample[~np.isnan(sample[:, j]), j])
-            self._low[j] = -group_threshold(-values[::-1], _COLUMN_GAP)
-            self._high[j] = group_threshold(values, _COLUMN_GAP)
+        # A column's lower side is the upper side of its negative.
+        sides = np.vstack([-sample.T, sample.T])
+        limits = np.full(len(sides), np.inf)
+        for j in np.flatnonzero(np.tile(distance.is_measured, 2)):
+            values = np.sort(sides[j, ~np.isnan(sides[j])])
+            limits[j] = group_threshold(values, _COLUMN_GAP)
+        # Many rows beyond gaps show codes or clusters, so only the smallest groups count.
+        is_beyond = sides > limits[:, None]
+        order = is_beyond.sum(axis=1).argsort(kind="stable")
+        shares = np.logical_or.accumulate(is_beyond[order]).mean(axis=1)
+        limits[order[shares > np.clip(_REGULAR / 2 / n_rows, 0.06, 0.1)]] = np.inf
+        self._low, self._high = limits.reshape(2, -1) * [[-1], [1]]
+
         gap = group_threshold(distance.ordered)
         is_regular = np.mean(distance.ordered > gap) * n_rows > _REGULAR
         self._farthest = np.inf if is_regular else gap

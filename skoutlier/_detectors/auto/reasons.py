@@ -80,12 +80,9 @@ class Describer:
                 return f"{statement}; none of {len(similar)} similar rows has that"
             return None
 
-        for share in 0.001, 0.005, 0.02, _UNUSUAL, 0.1:
-            n_outer = int(share * len(known))
-            low, high = round_outward(float(known[n_outer]), float(known[-1 - n_outer]))
-            if not low <= value <= high:
-                n_inside = np.count_nonzero((known >= low) & (known <= high))
-                return feature.outside(value, f"{n_inside:,} of {among}", low, high)
+        if span := _span_without(value, known):
+            n_inside = np.count_nonzero((known >= span[0]) & (known <= span[1]))
+            return feature.outside(value, f"{n_inside:,} of {among}", *span)
         low, high = round_outward(float(similar.min()), float(similar.max()))
         if not low <= value <= high:
             return feature.outside(value, f"{len(similar)} similar rows", low, high)
@@ -94,6 +91,24 @@ class Describer:
         if max(int(n_equal), 1) <= _UNUSUAL * np.median(counts.repeat(counts)):
             return rare
         return None
+
+
+def _span_without(value: float, known: Array) -> tuple[float, float] | None:
+    """Return a range of nine tenths or more of sorted values that leaves a value out.
+
+    It is the widest one that the value lies well outside of, or else just the widest.
+    """
+    spans = []
+    for share in 0.001, 0.005, 0.02, 0.05, 0.1:
+        n_near, n_far = int(share * len(known)), int(0.001 * len(known))
+        is_low = value < known[len(known) // 2]
+        first, last = (n_near, n_far) if is_low else (n_far, n_near)
+        low, high = round_outward(float(known[first]), float(known[-1 - last]))
+        if max(low - value, value - high) > (high - low) / 2:
+            return low, high
+        if not low <= value <= high:
+            spans.append((low, high))
+    return spans[0] if spans else None
 
 
 def _known(values: Array) -> Array:

@@ -40,6 +40,8 @@ def state_formula(
         values, parts = table[:, 0], table[:, 1:]
         results = (parts**weights).prod(axis=1) if is_product else parts @ weights
         is_known = np.isfinite(values + results)
+        if not is_known[0]:  # Large powers can overflow, though their logarithms fit.
+            return None
         values, results = values[is_known], results[is_known]
         constant = np.nanmedian(values / results if is_product else values - results)
         constant = float(f"{constant:.4g}")
@@ -52,9 +54,7 @@ def state_formula(
         # The margin that the sentence quotes holds for a little over 95% of the rows.
         tolerance = max(float(f"{1.1 * np.quantile(errors, 0.95):.2g}"), rounding)
     is_rule = bool(tolerance == rounding or (is_whole.all() and len(terms) > 1))
-    if not (
-        is_known[0] and errors[0] > tolerance and (is_rule or len(terms) <= _MOST_TERMS)
-    ):
+    if not (errors[0] > tolerance and (is_rule or len(terms) <= _MOST_TERMS)):
         return None
     text = _write([term.name for term in terms], weights, constant, is_product)
     value, result = feature.texts(values[0], results[0])

@@ -172,6 +172,10 @@ class Reasons:
         feature, values = self._features[j], self._rows[peers, j]
         is_usual = self._is_inlier[peers] & ~is_itself
         usual = np.sort(values[is_usual] if is_usual.any() else values)
+        # Rows that share the value, or lie further out, must not make it look usual.
+        for inner in usual[usual > value], usual[usual < value]:
+            if len(inner) >= 0.75 * len(usual):
+                usual = inner
         # The whole range is plainest, unless strays stretch it towards the value.
         outer = len(usual) // 100
         low, high = float(usual[outer]), float(usual[-1 - outer])

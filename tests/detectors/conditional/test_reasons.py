@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skoutlier._detectors.conditional.equations import state_formula
+from skoutlier._detectors.conditional.formulas import FORMULA
 from skoutlier._detectors.conditional.peers import round_outward
 from tests.detectors.conditional.tables import first, fit, flights, invoices, shops
 
@@ -181,3 +183,18 @@ def test_rounding_outward_keeps_a_range_and_hardly_widens_it(low, width):
     wider = round_outward(low, high)
     assert wider[0] <= low and high <= wider[1]
     assert wider[1] - wider[0] <= 1.03 * (high - low)
+
+
+def test_a_range_leaves_out_the_rows_that_share_the_value():
+    table = pd.DataFrame({"days": np.r_[11, 11, 11, np.tile([19, 20, 21, 22, 23], 6)]})
+    reasons = fit(table, threshold=100).reasons(table[:1], top=1)
+    assert reasons["reason"].item() == "days is 11; 30 of the 33 rows have 19 to 23"
+
+
+def test_a_formula_whose_powers_overflow_is_not_written():
+    formula = np.zeros(1, FORMULA)[0]
+    formula["is_product"], formula["n_terms"] = True, 1
+    formula["terms"][0], formula["weights"][0] = 1, 400
+    table = pd.DataFrame({"a": np.arange(1.5, 9), "year": np.arange(2000.5, 2008)})
+    features = fit(table)._encoder.features
+    assert state_formula(formula, table.values[:1], table.values, features) is None
