@@ -275,3 +275,12 @@ def test_residuals_of_mostly_zeros_raise_few_alarms():
     rng = np.random.default_rng(603)
     rows = rng.normal(50, 10, (600, 3)) * (rng.random((600, 3)) < 0.1)
     assert (ResidualDetector(random_state=0).fit_predict(rows) == -1).mean() <= 0.03
+
+
+@pytest.mark.parametrize("odds", [range(1, 11), [2, 3, 10, 35, 50]], ids=str)
+@pytest.mark.parametrize("n_columns", [3, 6])
+def test_the_rarest_rating_is_no_tail_of_outliers(odds, n_columns):
+    p = np.divide(odds, sum(odds))
+    for seed in range(4):
+        X = np.random.default_rng(seed).choice(len(p), (3000, n_columns), p=p)
+        assert np.mean(TailDetector(random_state=0).fit_predict(X) == -1) <= 0.03

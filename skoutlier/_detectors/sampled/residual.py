@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from skoutlier._core.calibration import automatic_threshold
-from skoutlier._core.types import TIE, Array
-from skoutlier._detectors.sampled.base import SampledDetector
+from skoutlier._core.types import Array
+from skoutlier._detectors.sampled.base import SampledDetector, logarithmic_threshold
 from skoutlier._detectors.sampled.sample import Sample
 from skoutlier._detectors.sampled.scaling import shaped
 from skoutlier._detectors.sampled.whitening import Whitening, beyond_usual, damp
@@ -15,8 +14,6 @@ from skoutlier._numba.compiling import kernel
 from skoutlier._numba.threads import map_rows
 
 _N_NEIGHBORS = 5
-# The score of a residual of about five standard deviations.
-_CLEAR_SCORE = 8.0
 # The share of rows, worst first, that shows where this table's outliers deviate.
 _WORST_SHARE = 0.1
 
@@ -46,11 +43,7 @@ class ResidualDetector(SampledDetector):
     """
 
     def _automatic_threshold(self) -> float:
-        # The scores are logarithms, whose tail is lighter than the rule expects.
-        # Gaps among scores near zero mean nothing, so they do not lift the cap on alarms.
-        scores = self._calibration_scores
-        capped = min(scores[-1 - len(scores) // 40] * (1 + TIE), _CLEAR_SCORE)
-        return max(np.sqrt(automatic_threshold(scores**2)), capped)
+        return logarithmic_threshold(self._calibration_scores)
 
     def _learn(self, sample: Sample) -> tuple[Array, Array]:
         self._index_references(sample.inlier_references() / sample.scaling.span)

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from skoutlier._core.calibration import automatic_threshold
 from skoutlier._core.lookup import MANY_DUPLICATES, count_copies, fingerprints
 from skoutlier._core.types import Array
-from skoutlier._detectors.sampled.base import SampledDetector
+from skoutlier._detectors.sampled.base import SampledDetector, logarithmic_threshold
 from skoutlier._detectors.sampled.sample import Sample
 from skoutlier._detectors.sampled.scaling import SAME, shaped
 from skoutlier._numba.compiling import kernel
@@ -44,8 +43,7 @@ class TailDetector(SampledDetector):
     """
 
     def _automatic_threshold(self) -> float:
-        # The scores are logarithms, whose tail is lighter than the rule expects.
-        return np.sqrt(automatic_threshold(self._calibration_scores**2))
+        return logarithmic_threshold(self._calibration_scores)
 
     def _learn(self, sample: Sample) -> tuple[Array, Array]:
         quantiles = thinned = _outward_quantiles(sample.rows, sample.n_jobs)
