@@ -208,3 +208,11 @@ def test_a_row_that_meets_no_surprise_is_not_spread_over_all_columns():
     shares = IsolationForest(random_state=0).fit(X).explain(X)
     assert_allclose(shares.sum(axis=1), 1)
     assert np.diff(shares.indptr).max() <= 800
+
+
+@pytest.mark.parametrize("n_rows", range(5, 8))
+def test_a_huge_value_is_flagged_in_a_tiny_table(n_rows):
+    for seed in range(5):
+        X = np.random.default_rng(seed).normal(size=(n_rows, 3))
+        X[0, 1] = 1e6
+        assert IsolationForest(random_state=0).fit_predict(X)[0] == -1

@@ -101,7 +101,7 @@ def _limit(values: Array) -> float:
     median, n_nonzero = values[len(values) // 2], 0
     for value in values:
         n_nonzero += differ(value, median)
-    if len(values) < 8 or n_nonzero < min(2 + len(values) // 32, 4):
+    if len(values) < 5 or n_nonzero < min(2 + len(values) // 32, 4):
         return 0.0  # Too few for a tail.
     # Only a tenth of the rows can be outliers: a larger group is a cluster.
     max_outliers = min(len(values) // 10 + 1, n_nonzero // 2)
