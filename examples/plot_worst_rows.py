@@ -19,9 +19,9 @@ X, diagnoses = tumours.data, tumours.target_names[tumours.target]
 
 detector = AutoDetector(random_state=0).fit(X)
 flagged = detector.labels_ == -1
-print(f"{flagged.sum()} of {len(X)} rows are outliers. The worst:")
+print(f"{flagged.sum()} of {len(X)} rows are outliers:")
 
-worst = detector.reasons(X, top=8)
+worst = detector.reasons(X)
 for row, reason in worst["reason"].items():
     print(f"row {row} ({diagnoses[row]}): {reason}")
 
@@ -32,9 +32,10 @@ import matplotlib.pyplot as plt
 
 from skoutlier.plotting import ExplanationDisplay, OutlierScatterDisplay
 
+features = ["worst concavity", "worst compactness"]
 figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.6), layout="constrained")
 OutlierScatterDisplay.from_estimator(
-    detector, X, features=["mean radius", "radius error"], max_circles=40, ax=left
+    detector, X, features=features, max_circles=40, ax=left
 )
 ExplanationDisplay.from_estimator(
     detector, X, row=worst.index[0], max_features=6, ax=right

@@ -60,7 +60,7 @@ import matplotlib.pyplot as plt
 
 figure, ax = plt.subplots(figsize=(7, 2.5), layout="constrained")
 ax.bar_label(ax.barh(list(errors), list(errors.values())), fmt="%.1f", padding=3)
-ax.set(xlabel="Median absolute error of the price, over five folds")
+ax.set(xlabel="Median absolute error of the price, over five folds", xmargin=0.1)
 ax.invert_yaxis()
 plt.show()
 

@@ -109,9 +109,9 @@ plt.show()
 # %%
 # What it shows
 # -------------
-# The five mistakes come first, each with its own column as the reason. The light parcel
-# has no unusual value at all: its ``items`` and ``kg`` do not fit each other. The order
-# numbers and the missing values raise no alarm.
+# The five mistakes come first, and each reason names the columns involved. The light parcel
+# has no unusual value at all: its ``items`` and ``kg`` do not fit each other, and nothing
+# says which of the two is wrong. The order numbers and the missing values raise no alarm.
 #
-# The automatic threshold may also flag a few clean rows that are unusual. They score below
+# The automatic threshold also flags a few clean rows that are unusual. They score below
 # every mistake, so here a higher ``threshold`` would leave only the mistakes.

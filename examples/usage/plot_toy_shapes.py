@@ -1,5 +1,5 @@
 """
-Every detector on five shapes
+Nine detectors on five shapes
 =============================
 
 What does each detector take for normal? Each is fitted with its defaults to 300 rows in
@@ -62,11 +62,13 @@ plt.show()
 # -------------
 # - LOF follows each shape, and draws a tight border around the dense cluster and a wide
 #   one around the sparse. With two columns PINNLOF has nothing to project, and is LOF.
-#   FPReducer withdraws some of LOF's alarms at the edges of the shapes.
+#   FPReducer withdraws LOF's alarms near the shapes, and so draws wider borders.
 # - The kNN distance and CellDBOutlier use one scale for the whole table, so they pass
 #   rows that lie well away from the dense cluster.
-# - ABOD follows the moons and rings. SOD judges a row by some of its columns only, which
-#   in two columns leaves blind stripes: it is made for many more.
+# - ABOD follows the moons and rings, but passes a new row beside any training row, even a
+#   scattered one.
+# - SOD judges a row by some of its columns only, which in two columns leaves blind
+#   stripes: it is made for many more.
 # - The forest fills in hollows, and passes rows beside the slanted line.
 # - AutoDetector flags one row in a hundred at most, unless it is sure of more. Here one
 #   in twenty is scattered, so its border is loose: ``contamination=0.05`` tightens it.
