@@ -205,6 +205,8 @@ def test_confirming_alarms_adds_no_alarms(orders, n_verdicts):
     assert (before[:10] == -1).all()
     y[:n_verdicts] = -1
     assert_array_equal(detector.fit_predict(table, y), before)
+    new = table.assign(weight=table["weight"].to_numpy()[::-1])
+    assert_array_equal(detector.predict(new), detector.estimator_.predict(new))
 
 
 @pytest.mark.parametrize("n_verdicts", [1, 2, 3, 5])

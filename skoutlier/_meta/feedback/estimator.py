@@ -128,14 +128,8 @@ class FeedbackDetector(DetectorWrapper):
             baseline.rows, normal, outliers, unknown, self._seed, self.n_jobs
         )
         surprisals = self._discounted(baseline.surprisal(baseline.scores), like_normal)
-        self._priorities = blended = surprisals + _BONUS * like_outliers
-        # Only outliers that the detector misses show that alarms are lacking.
-        passed = surprisals <= baseline.threshold
-        threshold = lift_threshold(
-            blended[passed & known.outlier], blended[passed & ~known.outlier]
-        )
-        out_of_reach = baseline.threshold + _BONUS * bool(self._outlier_forest)
-        self.offset_ = -float(np.clip(threshold, baseline.threshold, out_of_reach))
+        self._priorities = surprisals + _BONUS * like_outliers
+        self._choose_threshold(passed=surprisals <= baseline.threshold)
 
         scores = self._combine(surprisals, like_outliers)
         self._calibration_scores = np.sort(scores[others])
@@ -147,6 +141,17 @@ class FeedbackDetector(DetectorWrapper):
         highest = baseline.scores.max(where=known.normal, initial=-np.inf)
         self._highest_normal = baseline.surprisal(highest)
         self.estimator_, self._explainer = baseline.estimator, baseline.explainer
+
+    def _choose_threshold(self, passed: Array) -> None:
+        """Only outliers that the detector passes can show that alarms are lacking."""
+        is_outlier, lowest = self._known.outlier, self._baseline.threshold
+        others = self._priorities[passed & ~is_outlier]
+        threshold = lift_threshold(self._priorities[passed & is_outlier], others)
+        self._gap = 0.0
+        if threshold == np.inf:  # Put the alarms beyond the reach of any resemblance.
+            self._gap = _BONUS if self._outlier_forest else 0.0
+            threshold = others.max(initial=lowest) + self._gap
+        self.offset_ = -float(max(threshold, lowest))
 
     def _discounted(self, surprisals: Array, like_normal: Array) -> Array:
         """Lower the rows that resemble known normal rows more than unlabelled ones.
@@ -160,7 +165,8 @@ class FeedbackDetector(DetectorWrapper):
         """Add the bonus, and keep the detector's alarms above the higher threshold."""
         margins = surprisals - self._baseline.threshold
         scores = surprisals + _BONUS * like_outliers
-        return np.where(margins > 0, np.maximum(scores, margins - self.offset_), scores)
+        as_alarms = np.maximum(scores + self._gap, margins - self.offset_)
+        return np.where(margins > 0, as_alarms, scores)
 
     def _with_verdicts(self, scores: Array) -> Array:
         """Give duplicates one score, on the side of the threshold that a label asks for."""
@@ -256,7 +262,8 @@ class FeedbackDetector(DetectorWrapper):
         the training rows as features. ``is_outlier`` and ``is_normal`` mark the labelled
         ones. ``outlier_forest`` and ``normal_forest`` hold the fields of a
         ``SimilarityForest``, or None. ``priorities`` rank the training rows for
-        ``suggest``, and ``seed`` is the seed that was drawn.
+        ``suggest``, ``gap`` is added to the scores of the detector's alarms, and ``seed``
+        is the seed that was drawn.
         """
         return {
             "estimator": self.estimator_,
@@ -270,6 +277,7 @@ class FeedbackDetector(DetectorWrapper):
             "outlier_forest": self._outlier_forest and self._outlier_forest._asdict(),
             "normal_forest": self._normal_forest and self._normal_forest._asdict(),
             "priorities": self._priorities,
+            "gap": self._gap,
             "seed": self._seed,
         }
 
@@ -283,6 +291,7 @@ class FeedbackDetector(DetectorWrapper):
             Baseline(estimator, explainer, features, rows, scores, optimism), known
         )
         self._priorities, self._seed = definition["priorities"], definition["seed"]
+        self._gap = definition["gap"]
         self._outlier_forest, self._normal_forest = (
             SimilarityForest(**fields).checked(rows.shape[1]) if fields else None
             for fields in (definition["outlier_forest"], definition["normal_forest"])
