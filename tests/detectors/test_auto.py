@@ -81,6 +81,25 @@ def test_a_group_that_differs_in_one_column(n_rows, n_outliers, n_columns):
     assert reasons.str.match(r"[^;]*0 is 0[;,]").all()
 
 
+@pytest.mark.parametrize(
+    ("n_rows", "share"), [(1000, 0.05), (3000, 0.02), (30_000, 0.04)]
+)
+def test_a_minority_that_a_label_explains_is_usual(rng, n_rows, share):
+    is_truck = np.arange(n_rows) < share * n_rows
+    kg = np.where(is_truck, 12_000, 1400) * rng.normal(1, 0.1, n_rows)
+    kg[-1] = 12_000
+    table = pd.DataFrame({"kind": np.where(is_truck, "truck", "car"), "kg": kg})
+    labels = fitted(table.assign(age=rng.uniform(0, 20, n_rows))).labels_
+    assert labels[-1] == -1 and np.mean(labels == -1) <= 0.01
+
+
+def test_scattered_rows_off_a_line_rank_first(rng):
+    X = rng.normal(size=(315, 2)) * [2, 0.15]
+    X[:15, 1] = rng.uniform(2.5, 5, 15) * rng.choice([-1, 1], 15)
+    scores = fitted(X @ [[1, 1], [1, -1]]).outlier_scores_
+    assert roc_auc_score(np.arange(315) < 15, scores) > 0.98
+
+
 def test_columns_of_codes_and_clusters_make_no_groups(rng):
     X = rng.normal(size=(3000, 12))
     X[:270, 0] += 30

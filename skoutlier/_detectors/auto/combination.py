@@ -48,8 +48,6 @@ _DAMPED = 3.0
 _LIKELY = 2.7
 #: A bonus is ``SURE`` at the specialist's limit, and rises by this with the logarithm.
 _SLOPE = 11.0
-#: The least limits of ``local``, ``far`` and ``conditional``.
-_LIMITS = 6.0, 5.0, 14.5
 #: What more rows than this share is no error, and raises the limits.
 _N_ERRORS = 250
 
@@ -65,6 +63,7 @@ class Combination(NamedTuple):
     means: Array
     deviations: Array
     weights: Array
+    #: Those of ``local``, ``far`` and ``conditional``.
     limits: Array
 
     @classmethod
@@ -123,16 +122,17 @@ def _limits(scores: Array, n_table_rows: int) -> Array:
     share = np.clip(_N_ERRORS / n_table_rows, MAX_SHARE, 0.1)
     # Plain errors say nothing of how well the other rows can be predicted.
     conditional = np.where((group > 0) | (conditional >= UNREADABLE), 0, conditional)
-    # Where predictions fit, the top scores lie about 3 above the median, which itself
-    # grows with the number of columns.
+    # Where predictions fit, the top scores stay near 9. In a wide table they stay about
+    # 3 above the median, which grows with the number of columns.
     median = _top(conditional, 0.5)
-    misfit = min((_top(conditional, share) - median) / 3.4, 2) ** 2
-    raised = [
-        3.8 * _top(local, 0.75 * MAX_SHARE),
-        1.5 * _top(far, share),
-        max(misfit * _LIMITS[2], 2 * median),
-    ]
-    return np.maximum(_LIMITS, np.array(raised))
+    misfit = np.clip((_top(conditional, share) - max(median, 6)) / 3.3, 1, 2) ** 2
+    return np.array(
+        [
+            max(6, 3.8 * _top(local, 0.75 * MAX_SHARE)),
+            max(5, 1.5 * _top(far, share)),
+            max(14.5 * misfit, 2 * median),
+        ]
+    )
 
 
 def _top(scores: Array, share: float) -> Array:

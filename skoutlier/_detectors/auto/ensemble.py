@@ -8,7 +8,7 @@ import numpy as np
 from skoutlier._core.lookup import RowLookup, fingerprints
 from skoutlier._core.types import Array
 from skoutlier._detectors.auto.coordinates import Coordinates
-from skoutlier._detectors.auto.groups import Distance, Floors, Gaps
+from skoutlier._detectors.auto.groups import Distance, Floors, Gaps, Minorities
 from skoutlier._detectors.auto.imputation import Imputer
 from skoutlier._detectors.auto.marginals import ColumnDensity, LowValues, SharedPattern
 from skoutlier._detectors.knn import KNNDetector
@@ -71,6 +71,8 @@ class SampleEnsemble:
         self._density = ColumnDensity(coordinates)
         self._low = LowValues(coordinates, is_label)
         numbers = np.where(is_label, np.nan, z_scores)
+        self._minorities = Minorities(sample, numbers, is_label)
+        numbers = self._minorities.blank(sample, numbers)
         self._distance = Distance(numbers)
         if not self._novelty:
             scores = detectors["mahalanobis"].outlier_scores_
@@ -97,13 +99,14 @@ class SampleEnsemble:
         scores["local"] = np.maximum(scores["local"], 1)
         scores["density"] = self._density(coordinates, self._in_sample(X)).max(axis=1)
         scores["low"] = np.sqrt(np.einsum("ij->i", self._low(coordinates)))
-        terms = self._distance(z_scores)
+        numbers = self._minorities.blank(X, z_scores)
+        terms = self._distance(numbers)
         scores["far"] = self._distance.standardise(np.einsum("ij->i", terms))
         scores["group"] = np.zeros(len(X))  # Among clean rows, a group is normal.
         if not self._novelty:
             scores["pattern"] = np.einsum("ij->i", self._pattern(coordinates))
-            scores["floor"] = self._floors(z_scores).max(axis=1)
-            scores["group"] = np.einsum("ij->i", self._gaps(z_scores, terms))
+            scores["floor"] = self._floors(numbers).max(axis=1)
+            scores["group"] = np.einsum("ij->i", self._gaps(numbers, terms))
         return np.column_stack([scores[name] for name in names])
 
     def contributions(self, X: Array, name: str) -> Array:
@@ -115,12 +118,13 @@ class SampleEnsemble:
             return self._low(coordinates)
         if name == "pattern":
             return self._pattern(coordinates)
+        numbers = self._minorities.blank(X, z_scores)
         if name == "floor":
-            return self._floors(z_scores)
+            return self._floors(numbers)
         if name == "far":
-            return self._distance(z_scores)
+            return self._distance(numbers)
         if name == "group":
-            return self._gaps(z_scores, self._distance(z_scores))
+            return self._gaps(numbers, self._distance(numbers))
         rows = self._whole_rows(z_scores, coordinates)[name]
         return np.where(np.isnan(z_scores), 0, self.detectors[name].explain(rows))
 

@@ -1,10 +1,11 @@
 """Base detectors for outliers that come in groups, and so make each other look common.
 
-They are given robust z-scores, in a sample with NaN for labels. Each returns a
+They are given robust z-scores, in a sample with NaN for labels. Each detector returns a
 contribution for each value, which is 0 for a label or a missing value.
 """
 
 import numpy as np
+from scipy import sparse
 
 from skoutlier._core.calibration import group_threshold
 from skoutlier._core.types import Array
@@ -15,8 +16,38 @@ _FEWEST_VALUES = 20
 _COLUMN_GAP = 1.5
 #: More rows than this are a regular minority, unless a single column sets them apart.
 _REGULAR = 200
+#: A z-score beyond this is far out.
+_FAR = 3
 #: The unit of distances in two normal columns. A smaller one would magnify chance.
 _LEAST_UNIT = 0.55
+
+
+class Minorities:
+    """The far values that a label explains, such as a truck's weight among cars.
+
+    A label explains a column if over 1% of the rows have it, and nearly all of them lie
+    far out there.
+    """
+
+    def __init__(self, codes: Array, sample: Array, is_label: Array) -> None:
+        #: For a column of labels, the codes that explain something, and which columns.
+        self._explained: dict[int, tuple[Array, Array]] = {}
+        is_far = sparse.csc_array((np.abs(sample) > _FAR).T, dtype=float)
+        for k in np.flatnonzero(is_label).tolist() if is_far.nnz else []:
+            labels, inverse, counts = np.unique(
+                codes[:, k], return_inverse=True, return_counts=True
+            )
+            members = sparse.eye_array(len(labels), format="csr")[inverse]
+            least = np.maximum(0.9 * counts, max(5, len(sample) / 100))
+            explains = (is_far @ members).toarray() >= least
+            if (some := explains.any(axis=0)).any():
+                self._explained[k] = labels[some], explains.T[some]
+
+    def blank(self, codes: Array, rows: Array) -> Array:
+        """Return the z-scores ``rows`` with NaN where their ``codes`` explain them."""
+        for k, (labels, explains) in self._explained.items():
+            rows = np.where((codes[:, [k]] == labels) @ explains, np.nan, rows)
+        return rows
 
 
 class Floors:

@@ -4,13 +4,11 @@ import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._detectors.conditional.model import Model
-from skoutlier._detectors.conditional.predictors import Verdicts
+from skoutlier._detectors.conditional.predictors import KEPT, Verdicts
 from skoutlier._detectors.conditional.tails import GROSS, USUAL
 
 #: This many of a row's most surprising values are suspected.
 _N_SUSPECTS = 6
-#: A row keeps a formula if it deviates by less than this.
-_KEPT = 0.1
 #: A later predictor wins a near tie: its surprise counts this many times.
 _PRECEDENCE = 1.2
 
@@ -31,7 +29,7 @@ def blame(model: Model, X: Array) -> Array:
     expected, results = _expected(model, verdicts), model.predictors.results
     columns = model.predictors.columns[results]
     expected[columns] = verdicts.expected[results]
-    is_kept = verdicts.deviations[results] < _KEPT
+    is_kept = verdicts.deviations[results] < KEPT
     suspicion = _suspicion(model, verdicts, before)
     least, after = np.full(len(X), np.inf), before.copy()
     culprits = before.argmax(axis=0)

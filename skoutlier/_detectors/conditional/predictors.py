@@ -1,6 +1,7 @@
 """The forests, groupings and formulas of all columns, packed for the kernels."""
 
 from collections import Counter
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +43,8 @@ _ROW_BUDGET, _FEWEST_ROWS, _MOST_ROWS = 200_000, 256, 2048
 _THREADED_ROWS = 2000
 #: A formula's errors are measured in its median error plus this, in units of the target.
 _LEAST_ERROR = 0.005
+#: A row keeps a formula if it deviates by less than this.
+KEPT = 0.1
 
 
 class Verdicts(NamedTuple):
@@ -111,7 +114,7 @@ class Predictors:
             errors = np.ma.median(np.ma.masked_invalid(errors), axis=1).filled(1)
             self.formulas["scale"] = _LEAST_ERROR + errors
 
-    @property
+    @cached_property
     def results(self) -> Array:
         """The formulas that are nearly exact, and add or multiply several terms."""
         n_added = (self.formulas["weights"] > 0.1).sum(axis=1)
@@ -144,6 +147,11 @@ class Predictors:
             is_overruled[p] = False
             deviations[np.ix_(is_overruled, rows)] = np.nan
             alone[self.columns[p], rows] = 0
+        # A result that its terms give is not wrong, however odd they make it look.
+        for p in self.results:
+            is_kept = deviations[p] < KEPT
+            own = np.flatnonzero(self.columns[: self.first_formula] == self.columns[p])
+            deviations[np.ix_(own, is_kept)] = np.nan
         return Verdicts(alone, bins, deviations, expected)
 
     def keys_of(self, column: int) -> dict[int, int]:

@@ -272,3 +272,15 @@ def test_an_unseen_label_is_blamed_for_all_that_is_new_in_its_row():
     new = flights(5, seed=1).assign(dest="ACK", distance=197.0, origin="JFK")
     found = fit(flights()).reasons(new)
     assert list(found.column) == ["dest"] * 5 and found.outlier_score.min() > 25
+
+
+def test_a_result_that_its_terms_give_is_not_blamed():
+    rng = np.random.default_rng(0)
+    price = rng.choice([5, 40, 400], 1000) * rng.uniform(0.9, 1.1, 1000)
+    quantity = np.where(price > 300, rng.integers(3, 6, 1000), rng.integers(1, 9, 1000))
+    price[0], quantity[0] = 400, 1
+    table = pd.DataFrame(
+        {"price": price, "quantity": quantity, "total": price * quantity}
+    )
+    shares = fit(table).explain(table[:1]).iloc[0]
+    assert shares["total"] < 0.1
