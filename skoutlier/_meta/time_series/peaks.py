@@ -9,7 +9,14 @@ import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._meta.time_series.seasons import insert_sorted
-from skoutlier._meta.time_series.signals import FLAT, JUMP, N_SIGNALS, SPANS, VALUE
+from skoutlier._meta.time_series.signals import (
+    FLAT,
+    JUMP,
+    N_SIGNALS,
+    SPANS,
+    SPREAD,
+    VALUE,
+)
 from skoutlier._numba.compiling import inlined, kernel
 
 _N_BLOCKS, _FEWEST_BLOCKS, _LARGEST_BLOCK = 64, 8, 128
@@ -89,7 +96,7 @@ def score_signals(
                 ratio = -np.inf
                 for side in range(1 if s == FLAT else 2):
                     excess = signal * (1 - 2 * side) - limits[s, side, _MEDIAN]
-                    least = precision * (s != FLAT)
+                    least = _in_units_of(s, precision)
                     repeat = excess / max(limits[s, side, _REPEAT], least) / caution
                     ratio = max(ratio, min(repeat, _MOST_FOR_REPEAT))
                     if limits[s, side, _RECORD] > least:
@@ -108,13 +115,20 @@ def score_signals(
 
 
 @inlined
+def _in_units_of(s: int, size: float) -> float:
+    """Convert a size in the column's units to those of a signal. A run has none."""
+    return 0.0 if s == FLAT else np.sqrt(size) if s == SPREAD else size
+
+
+@inlined
 def _set_limits(
     limits: Array, ranked: Array, s: int, n: int, resolution: float
 ) -> None:
     """Note the median and upper quartile of a signal's peaks, and what may exceed them."""
     upper = 3 * n // 4
     extent = max(ranked[s, 0, upper] + ranked[s, 1, upper], 0)
-    tie = _LEAST_RUN if s == FLAT else _TIE * min(resolution / SPANS[s], extent)
+    step = _in_units_of(s, resolution) / SPANS[s]
+    tie = _LEAST_RUN if s == FLAT else _TIE * min(step, extent)
     least = max(_LEAST_SPREAD * extent, tie)
     for side in range(2 if n else 0):
         median, quartile = ranked[s, side, (n - 1) // 2], ranked[s, side, upper]
