@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.stats import spearmanr
+from sklearn.utils import get_tags
 
 from tests.common import (
     RANDOMISED,
@@ -415,3 +416,16 @@ def test_the_input_is_neither_written_nor_kept(name):
     rows[:] = 0
     assert_array_equal(detector.outlier_scores_, untouched.outlier_scores_)
     assert_array_equal(detector.score_samples(NEW), untouched.score_samples(NEW))
+
+
+@each_detector()
+def test_a_masked_value_is_a_missing_one(name):
+    masked = np.ma.masked_greater(X, X.max() - 1e-9)
+    filled = masked.filled(np.nan)
+    if not get_tags(make(name)).input_tags.allow_nan:
+        with pytest.raises(ValueError, match="NaN|missing"):
+            make(name).fit(masked)
+        return
+    detector = make(name).fit(masked)
+    assert_array_equal(detector.outlier_scores_, make(name).fit(filled).outlier_scores_)
+    assert_array_equal(detector.score_samples(masked), detector.score_samples(filled))

@@ -67,8 +67,6 @@ def as_floats(X: Table, detector: Any = None) -> Rows:
     if (numbers := plain_numbers(X)) is not None:
         dtype = np.float32 if numbers.dtype.char == "f" else np.float64
         return read_only(np.ascontiguousarray(numbers, dtype))
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(float), np.nan)
     if is_frame(X):
         X = to_pandas(X)
         _refuse_non_numbers(detector, X)

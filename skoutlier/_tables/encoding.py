@@ -238,10 +238,7 @@ def _two_dimensional(X: Table, detector: Any = None, min_rows: int = 0) -> Table
         return X  # check_array would take longer than to score a row.
     if is_frame(X):
         return to_pandas(X)
-    if isinstance(X, np.ma.MaskedArray):
-        cells = X.data if X.dtype.kind in "biuf" else X.data.astype(object)
-        X = np.where(X.mask, np.nan, cells)
-    elif not sparse.issparse(X) and np.asarray(X).dtype.kind in "SU":
+    if not sparse.issparse(X) and np.asarray(X).dtype.kind in "SU":
         X = np.array(X, object)  # Or a list's numbers would turn into text.
     X = check_array(
         X,

@@ -17,10 +17,13 @@ def as_table(X: Any, columns: list[Any] | None = None) -> Table:
     """Return a DataFrame for records or a dict of columns, and other tables unchanged.
 
     A dict of single values is one record. Records may list the expected ``columns`` in
-    any order, and leave out missing values. A lazy table is refused.
+    any order, and leave out missing values. Masked values become NaN. A lazy table is
+    refused.
     """
     if type(X) is np.ndarray or sparse.issparse(X) or _is_pandas(X):
         return X
+    if isinstance(X, np.ma.MaskedArray) and not X.dtype.names:
+        return X.astype(float if X.dtype.kind in "biuf" else object).filled(np.nan)
     if isinstance(X, Mapping) and all(
         np.isscalar(v) or not hasattr(v, "__len__") for v in X.values()
     ):

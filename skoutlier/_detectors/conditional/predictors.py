@@ -33,7 +33,7 @@ from skoutlier._detectors.conditional.learning import (
 from skoutlier._detectors.conditional.margins import Margins, judge_margins
 from skoutlier._detectors.conditional.trees import NODE, Forests, find_leaves, hash_rows
 from skoutlier._numba.compiling import read_only
-from skoutlier._numba.threads import map_threads
+from skoutlier._numba.threads import map_threads, serial_blas
 
 #: Formulas are fitted on this many rows.
 _FORMULA_ROWS = 1000
@@ -87,7 +87,8 @@ class Predictors:
             )
 
         n_jobs = n_jobs if table.values.shape[1] > _THREADED_ROWS else 1
-        fitted = map_threads(fit_column, list(enumerate(dependences)), n_jobs)
+        with serial_blas():  # Its threads only slow products as small as these.
+            fitted = map_threads(fit_column, list(enumerate(dependences)), n_jobs)
         forests, groupings, formulas = (
             [p for found in fitted for p in found[k]] for k in range(3)
         )

@@ -18,8 +18,6 @@ def own_copy(X: Table, labels: list[Any] | None) -> Table:
         return X.copy()
     if sparse.issparse(X):
         return sparse.csr_array(X, copy=True)
-    if isinstance(X, np.ma.MaskedArray):
-        return np.ma.filled(X.astype(float), np.nan)
     rows = np.array(to_pandas(X) if is_frame(X) else X)
     # Beside text, NumPy would turn numbers into text too.
     return np.array(X, object) if rows.dtype.kind in "US" else rows

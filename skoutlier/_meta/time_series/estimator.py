@@ -203,8 +203,6 @@ class TimeSeriesDetector(BaseDetector):
     def _check_rows(self, X: Table, *, reset: bool) -> Observations:
         X = _as_column(X)
         if sparse.issparse(X) or not is_frame(X):
-            if isinstance(X, np.ma.MaskedArray):
-                X = np.ma.filled(X.astype(float), np.nan)
             X = check_array(
                 X,
                 dtype=None,

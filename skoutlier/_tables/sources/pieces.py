@@ -61,8 +61,6 @@ def as_piece(piece: Any) -> Any:
     piece = as_table(piece)
     if is_frame(piece) or _is_arrow(piece):
         return piece
-    if isinstance(piece, np.ma.MaskedArray):
-        piece = np.ma.filled(piece.astype(float), np.nan)
     rows = np.asarray(piece)
     if rows.ndim != (1 if rows.dtype.names else 2):
         raise ValueError(
