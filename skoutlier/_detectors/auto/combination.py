@@ -15,7 +15,7 @@ from skoutlier._detectors.conditional.tails import UNREADABLE
 Weights = dict[str, tuple[float, float]]
 
 #: By ``novelty``, each voter's weight in a narrow table and in a wide one. They are
-#: fitted over many real tables by ``python -m benchmarks.fit_weights``.
+#: fitted over many real tables, and ``benchmarks.fit_weights`` searches for better ones.
 WEIGHTS: dict[bool, Weights] = {
     False: {
         "mahalanobis": (0.4, 0.75),

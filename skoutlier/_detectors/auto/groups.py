@@ -14,8 +14,10 @@ from skoutlier._core.types import Array
 _FEWEST_VALUES = 20
 #: Each column has two sides that may show a gap by chance, so theirs must be wider.
 _COLUMN_GAP = 1.5
-#: More rows than this are a regular minority, unless a single column sets them apart.
+#: More rows than this beyond a gap in the distance are a regular minority.
 _REGULAR = 200
+#: So are more than this share beyond gaps in single columns, if they are this many.
+_REGULAR_SHARE, _FEWEST_REGULAR = 0.06, 100
 #: A z-score beyond this is far out.
 _FAR = 3
 #: The unit of distances in two normal columns. A smaller one would magnify chance.
@@ -104,7 +106,8 @@ class Gaps:
         is_beyond = sides > limits[:, None]
         order = is_beyond.sum(axis=1).argsort(kind="stable")
         shares = np.logical_or.accumulate(is_beyond[order]).mean(axis=1)
-        limits[order[shares > np.clip(_REGULAR / 2 / n_rows, 0.06, 0.1)]] = np.inf
+        most = np.clip(_FEWEST_REGULAR / n_rows, _REGULAR_SHARE, 0.1)
+        limits[order[shares > most]] = np.inf
         self._low, self._high = limits.reshape(2, -1) * [[-1], [1]]
 
         gap = group_threshold(distance.ordered)
