@@ -18,12 +18,12 @@ Weights = dict[str, tuple[float, float]]
 #: fitted over many real tables, and ``benchmarks.fit_weights`` searches for better ones.
 WEIGHTS: dict[bool, Weights] = {
     False: {
-        "mahalanobis": (0.4, 0.75),
-        "density": (0.4, 0.0),
-        "low": (0.3, 0.05),
-        "floor": (0.2, 0.0),
-        "pattern": (0.0, 0.4),
-        "local": (0.12, 0.0),
+        "mahalanobis": (0.75, 0.65),
+        "density": (0.55, 0.0),
+        "low": (0.4, 0.0),
+        "floor": (0.3, 0.15),
+        "pattern": (0.0, 0.6),
+        "local": (0.15, 0.05),
     },
     True: {
         "distance": (0.45, 0.35),
@@ -41,7 +41,7 @@ SURE = 4.0
 MAX_SHARE = 0.01
 
 #: Tables are narrow and wide at these numbers of features, and a blend in between.
-_NARROW, _WIDE = 5.5, 13.5
+_NARROW, _WIDE = 5.5, 13
 #: Standard scores are damped from about here on, so that none outweighs all the others.
 _DAMPED = 3.0
 #: Evidence that a long tail can give by chance counts for at most this.
