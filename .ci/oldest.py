@@ -13,3 +13,5 @@ for requirement in project["dependencies"] + [
 ]:
     name, version = re.sub(r"\[.*\]", "", requirement).split(">=")
     print(f"{name}=={version}")
+# The oldest pandas cannot read the time zones of a much later dateutil.
+print("python-dateutil<3")
