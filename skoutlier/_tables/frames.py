@@ -23,7 +23,9 @@ def as_table(X: Any, columns: list[Any] | None = None) -> Table:
     if type(X) is np.ndarray or sparse.issparse(X) or _is_pandas(X):
         return X
     if isinstance(X, np.ma.MaskedArray) and not X.dtype.names:
-        return X.astype(float if X.dtype.kind in "biuf" else object).filled(np.nan)
+        return np.ma.filled(
+            X.astype(float if X.dtype.kind in "biuf" else object), np.nan
+        )
     if isinstance(X, Mapping) and all(
         np.isscalar(v) or not hasattr(v, "__len__") for v in X.values()
     ):
