@@ -78,9 +78,8 @@ def _count_below_gap(scores: Array, n_allowed: int, width: float = 1.0) -> int:
     # arise by chance, and where most scores tie, any step looks wide.
     is_many = n_above > max(1, n_allowed)
     widths = np.where(is_many, np.clip(60 / n_above, width, 3), width)
-    is_wide = ends - starts > widths * (starts - scores[first // 2]) + TIE * np.abs(
-        ends
-    )
+    needed = widths * (starts - scores[first // 2]) + TIE * np.abs(ends)
+    is_wide = ends - starts > needed
     is_wide &= ~is_many | (starts > _percentile(_without_surplus_ties(scores), 75))
     return first + 1 + int(is_wide.argmax()) if is_wide.any() else n_rows
 

@@ -255,7 +255,7 @@ class AutoDetector(ThresholdDetector):
         has_wrong_value, contributions = self._blame(rows)
         wrong = np.flatnonzero(has_wrong_value)
         findings = dict(zip(wrong.tolist(), self._wrong_values(X, wrong), strict=True))
-        describer = Describer(self._ensemble, features, len(self.outlier_scores_))
+        describer = Describer(self._ensemble, features)
         for i in np.flatnonzero(~has_wrong_value).tolist():
             j, expected, reason = describer.describe(rows[i], contributions[i])
             value, feature = self._encoder.cell(X, i, j), features[j]

@@ -18,13 +18,11 @@ _UNUSUAL = 0.05
 class Describer:
     """Compares a row's values with the sampled training rows."""
 
-    def __init__(
-        self, ensemble: SampleEnsemble, features: list[Feature], n_rows: int
-    ) -> None:
+    def __init__(self, ensemble: SampleEnsemble, features: list[Feature]) -> None:
         self._ensemble, self._features = ensemble, features
         self._sample = ensemble.sample
         self._coordinates = ensemble.coordinates(self._sample)
-        self._rows = "rows" if len(self._sample) == n_rows else "sampled rows"
+        self._rows = "rows" if len(self._sample) == ensemble.n_rows else "sampled rows"
 
     def describe(self, row: Array, contributions: Array) -> tuple[int, float, str]:
         """Return the feature to blame, the value that similar rows have, and a sentence."""
@@ -98,10 +96,10 @@ def _span_without(value: float, known: Array) -> tuple[float, float] | None:
 
     It is the widest one that the value lies well outside of, or else just the widest.
     """
+    is_low, n_far = value < known[len(known) // 2], int(0.001 * len(known))
     spans = []
     for share in 0.001, 0.005, 0.02, 0.05, 0.1:
-        n_near, n_far = int(share * len(known)), int(0.001 * len(known))
-        is_low = value < known[len(known) // 2]
+        n_near = int(share * len(known))
         first, last = (n_near, n_far) if is_low else (n_far, n_near)
         low, high = round_outward(float(known[first]), float(known[-1 - last]))
         if max(low - value, value - high) > (high - low) / 2:
