@@ -24,9 +24,9 @@ _MODULES = {
     "SampledKNNDetector": "_detectors.sampled",
     "StreamingDetector": "_meta.streaming.estimator",
     "TailDetector": "_detectors.sampled",
-    "TimeSeriesDetector": "_meta.time_series.estimator",
-    "load": "_core.model_file",
-    "save": "_core.model_file",
+    "TimeSeriesDetector": "_series.estimator",
+    "load": "_model_file.archive",
+    "save": "_model_file.archive",
 }
 _SUBMODULES = (
     "base",
@@ -41,8 +41,6 @@ _SUBMODULES = (
 __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
-    from skoutlier._core.model_file import load as load
-    from skoutlier._core.model_file import save as save
     from skoutlier._detectors.abod.detector import ABODDetector as ABODDetector
     from skoutlier._detectors.auto.detector import AutoDetector as AutoDetector
     from skoutlier._detectors.cells.detector import CellDBOutlier as CellDBOutlier
@@ -66,7 +64,9 @@ if TYPE_CHECKING:
     from skoutlier._meta.streaming.estimator import (
         StreamingDetector as StreamingDetector,
     )
-    from skoutlier._meta.time_series.estimator import (
+    from skoutlier._model_file.archive import load as load
+    from skoutlier._model_file.archive import save as save
+    from skoutlier._series.estimator import (
         TimeSeriesDetector as TimeSeriesDetector,
     )
 

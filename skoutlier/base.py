@@ -20,26 +20,28 @@ from skoutlier._core.calibration import (
     contamination_threshold,
 )
 from skoutlier._core.confusion import matthews_score
-from skoutlier._core.reasons import InlierSample
-from skoutlier._core.sentences import Finding
-from skoutlier._core.types import Array, Rows, Table
-from skoutlier._core.validation import (
-    check_count,
-    check_n_jobs,
-    check_number,
-    check_rows,
-)
-from skoutlier._tables.frames import (
+from skoutlier._core.frames import (
     as_table,
     column_names,
     like,
     row_index,
     select_rows,
 )
+from skoutlier._core.types import Array, Rows, TableLike
+from skoutlier._core.validation import (
+    check_count,
+    check_n_jobs,
+    check_number,
+    check_rows,
+)
+from skoutlier._findings.finding import Finding
+from skoutlier._findings.inliers import InlierSample
+from skoutlier._findings.sentences import sentence
 
 __all__ = ["BaseDetector", "Finding", "ThresholdDetector"]
 
 _LABELS = np.array([1, -1])
+_REASON_COLUMNS = ["column", "value", "expected", "reason"]
 
 
 class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
@@ -74,7 +76,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
     def _explain_rows(self, X: Rows) -> Rows:
         """Return each column's non-negative contribution to each row's score."""
 
-    def _findings(self, X: Table) -> list[Finding]:
+    def _findings(self, X: TableLike) -> list[Finding]:
         """Say what is wrong with each row of a user's table.
 
         By default the columns that contribute most are compared with a sample of
@@ -85,7 +87,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
         names = self._column_labels or column_names(X)
         return self._inliers.findings(rows, self._explain_rows(rows), names)
 
-    def _findings_at(self, X: Table, positions: Array) -> list[Finding]:
+    def _findings_at(self, X: TableLike, positions: Array) -> list[Finding]:
         """Override this in place of ``_findings`` if rows depend on earlier ones."""
         return self._findings(select_rows(X, positions))
 
@@ -108,10 +110,10 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
     def _check_parameters(self) -> None:
         check_n_jobs(self.n_jobs)
 
-    def _check_rows(self, X: Table, *, reset: bool) -> Rows:
+    def _check_rows(self, X: TableLike, *, reset: bool) -> Rows:
         return check_rows(self, X, reset=reset)
 
-    def fit(self, X: Table, y: Any = None) -> Self:
+    def fit(self, X: TableLike, y: Any = None) -> Self:
         """Score and label the training rows. A fit that fails changes nothing.
 
         Parameters
@@ -134,7 +136,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
             self._inliers = self._sample_inliers(rows)
         return self
 
-    def fit_predict(self, X: Table, y: Any = None) -> Array:
+    def fit_predict(self, X: TableLike, y: Any = None) -> Array:
         """Fit, and return the labels of the training rows.
 
         Parameters
@@ -151,7 +153,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
         """
         return self.fit(X, y).labels_.copy()
 
-    def score_samples(self, X: Table) -> Array:
+    def score_samples(self, X: TableLike) -> Array:
         """Return minus the outlier score of each row: lower is more outlying.
 
         Parameters
@@ -166,7 +168,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
         """
         return -self._outlier_scores(X)
 
-    def decision_function(self, X: Table) -> Array:
+    def decision_function(self, X: TableLike) -> Array:
         """Return ``score_samples(X) - offset_``, which is negative for an outlier.
 
         Parameters
@@ -181,7 +183,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
         """
         return -self._outlier_scores(X) - self.offset_
 
-    def predict(self, X: Table) -> Array:
+    def predict(self, X: TableLike) -> Array:
         """Label each row.
 
         Parameters
@@ -196,7 +198,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
         """
         return self._label(self._outlier_scores(X))
 
-    def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: TableLike, y: Any, sample_weight: Any = None) -> float:
         """Return the Matthews correlation between the predicted labels and ``y``.
 
         Parameters
@@ -219,7 +221,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
             y, self._label(self._outlier_scores(X)) == -1, sample_weight
         )
 
-    def explain(self, X: Table) -> Table:
+    def explain(self, X: TableLike) -> TableLike:
         """Return each column's share of each row's outlyingness.
 
         Parameters
@@ -240,7 +242,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
             return sparse.csr_array(shares)
         return like(X, shares.toarray() if sparse.issparse(shares) else shares)
 
-    def p_values(self, X: Table) -> Array:
+    def p_values(self, X: TableLike) -> Array:
         """Return how likely a normal row is to score as high as each row.
 
         Parameters
@@ -257,7 +259,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
         """
         return self._p_values(self._outlier_scores(X))
 
-    def reasons(self, X: Table, top: int | None = None) -> Any:
+    def reasons(self, X: TableLike, top: int | None = None) -> Any:
         """List the flagged rows, worst first, each with a sentence that says why.
 
         Parameters
@@ -284,7 +286,8 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
         worst = np.argsort(-scores, kind="stable")[:n_listed]
         found = self._findings_at(X, worst) if len(worst) else []
         index = row_index(X)[worst]
-        table = pd.DataFrame(found, index, list(Finding._fields), dtype=object)
+        cells = [(f.column, f.value, f.expected, sentence(f)) for f in found]
+        table = pd.DataFrame(cells, index, _REASON_COLUMNS, dtype=object)
         table.insert(0, "outlier_score", scores[worst])
         table.insert(1, "p_value", self._p_values_at(X, worst, scores[worst]))
         return table.infer_objects()
@@ -317,7 +320,7 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
             self.__dict__ = before
             raise
 
-    def _outlier_scores(self, X: Table) -> Array:
+    def _outlier_scores(self, X: TableLike) -> Array:
         """Validate and score ``X``. Unlike ``score_samples``, LOF always has it."""
         if not hasattr(self, "offset_"):  # The check takes as long as a forest's walk.
             check_is_fitted(self)
@@ -328,7 +331,9 @@ class BaseDetector(OutlierMixin, BaseEstimator, metaclass=ABCMeta):
     def _p_values(self, outlier_scores: Array) -> Array:
         return conformal_p_values(self._calibration_scores, outlier_scores)
 
-    def _p_values_at(self, X: Table, positions: Array, outlier_scores: Array) -> Array:
+    def _p_values_at(
+        self, X: TableLike, positions: Array, outlier_scores: Array
+    ) -> Array:
         """Override this if p-values do not follow from the outlier scores alone."""
         return self._p_values(outlier_scores)
 

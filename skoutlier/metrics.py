@@ -14,7 +14,7 @@ from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 from skoutlier._core.adapters import flagged_rows, outlier_scores
 from skoutlier._core.confusion import has_both_kinds, labelled, matthews_score
 from skoutlier._core.labels import read_labels, read_scores
-from skoutlier._core.types import Array, Table
+from skoutlier._core.types import Array, TableLike
 from skoutlier._core.validation import check_count, check_number
 
 __all__ = [
@@ -28,7 +28,7 @@ __all__ = [
 ]
 
 
-def roc_auc_scorer(estimator: Any, X: Table, y: Any) -> float:
+def roc_auc_scorer(estimator: Any, X: TableLike, y: Any) -> float:
     """Return the area under the ROC curve of a detector's scores, for ``scoring=``.
 
     It judges the ranking, so it cannot choose a ``threshold`` or a ``contamination``.
@@ -68,7 +68,7 @@ def roc_auc_scorer(estimator: Any, X: Table, y: Any) -> float:
     return float(roc_auc_score(truth, scores)) if has_both_kinds(truth) else 0.5
 
 
-def average_precision_scorer(estimator: Any, X: Table, y: Any) -> float:
+def average_precision_scorer(estimator: Any, X: TableLike, y: Any) -> float:
     """Return the average precision of a detector's scores, for ``scoring=``.
 
     It judges the ranking, and its top most of all.
@@ -94,7 +94,7 @@ def average_precision_scorer(estimator: Any, X: Table, y: Any) -> float:
     return float(average_precision_score(truth, scores))
 
 
-def f1_scorer(estimator: Any, X: Table, y: Any) -> float:
+def f1_scorer(estimator: Any, X: TableLike, y: Any) -> float:
     """Return the F1 score of a detector's alarms, for ``scoring=``.
 
     Parameters
@@ -116,7 +116,9 @@ def f1_scorer(estimator: Any, X: Table, y: Any) -> float:
     return float(f1_score(truth, flagged)) if has_both_kinds(truth) else 0.0
 
 
-def mcc_scorer(estimator: Any, X: Table, y: Any, sample_weight: Any = None) -> float:
+def mcc_scorer(
+    estimator: Any, X: TableLike, y: Any, sample_weight: Any = None
+) -> float:
     """Return the Matthews correlation of a detector's labels, for ``scoring=``.
 
     This is what ``score`` returns for the detectors of this package.
@@ -298,6 +300,6 @@ def outlier_report(y_true: Any, y_pred: Any) -> OutlierReport:
     )
 
 
-def _finite_scores(estimator: Any, X: Table) -> Array:
+def _finite_scores(estimator: Any, X: TableLike) -> Array:
     """Clip scores so that neither they nor their differences are infinite."""
     return outlier_scores(estimator, X).astype(float).clip(-8e307, 8e307)

@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from skoutlier._core.types import Array, Table
+from skoutlier._core.frames import as_table
+from skoutlier._core.types import Array, TableLike
 from skoutlier._detectors.neighbor_base import NeighborDetector
-from skoutlier._tables.frames import as_table
 
 __all__ = ["neighbor_sweep"]
 
 
-def neighbor_sweep(estimator: Any, X: Table, n_neighbors: Iterable[Any]) -> Array:
+def neighbor_sweep(estimator: Any, X: TableLike, n_neighbors: Iterable[Any]) -> Array:
     """Return the training scores for many numbers of neighbours, from one search.
 
     Each row of the result equals the ``outlier_scores_`` of a fit with that number.

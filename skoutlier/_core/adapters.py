@@ -14,11 +14,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from skoutlier._core.types import Array, Table
-from skoutlier._tables.frames import (
+from skoutlier._core.frames import (
     count_rows,
     select_rows,
 )
+from skoutlier._core.types import Array, TableLike
 
 
 def check_detector(estimator: Any) -> None:
@@ -46,7 +46,7 @@ def unwrap(estimator: Any) -> tuple[list[Any], Any]:
     return [s for s in steps if s not in (None, "passthrough")] + inner_steps, detector
 
 
-def detector_and_rows(estimator: Any, X: Table) -> tuple[Any, Table]:
+def detector_and_rows(estimator: Any, X: TableLike) -> tuple[Any, TableLike]:
     """Return the detector at the end of ``estimator``, and ``X`` as that sees it."""
     transformers, detector = unwrap(estimator)
     for transformer in transformers:
@@ -68,7 +68,7 @@ def transformed_names(estimator: Any, names: list[Any], n_out: int) -> list[Any]
     return names if len(names) == n_out else list(range(n_out))
 
 
-def outlier_scores(estimator: Any, X: Table) -> Array:
+def outlier_scores(estimator: Any, X: TableLike) -> Array:
     """Score rows, whatever ``novelty`` is. Higher is more outlying."""
     detector, rows = detector_and_rows(estimator, X)
     if _is_sklearn_lof_on_its_training_rows(detector, rows):
@@ -80,7 +80,7 @@ def outlier_scores(estimator: Any, X: Table) -> Array:
     return -np.asarray(detector.decision_function(rows), dtype=float)
 
 
-def flagged_rows(estimator: Any, X: Table) -> Array:
+def flagged_rows(estimator: Any, X: TableLike) -> Array:
     """Return a mask of the rows that are outliers, whatever ``novelty`` is."""
     detector, rows = detector_and_rows(estimator, X)
     if _is_sklearn_lof_on_its_training_rows(detector, rows):
@@ -103,7 +103,7 @@ def score_threshold(estimator: Any) -> float:
     return 0.0  # Its scores come from decision_function.
 
 
-def training_scores(estimator: Any, X: Table) -> Array:
+def training_scores(estimator: Any, X: TableLike) -> Array:
     """Score ``X``, the training rows, without counting each as its own neighbour."""
     _, detector = unwrap(estimator)
     if not _is_frozen(estimator):  # A frozen one was fitted to other rows.
@@ -127,7 +127,7 @@ def _with_scoring_methods(detector: Any) -> Any:
     return copy.copy(detector).set_params(novelty=True)
 
 
-def _is_sklearn_lof_on_its_training_rows(detector: Any, rows: Table) -> bool:
+def _is_sklearn_lof_on_its_training_rows(detector: Any, rows: TableLike) -> bool:
     """Tell by a sample whether scikit-learn's LOF is asked about the rows it has seen.
 
     Scored as new rows, each would be its own neighbour.

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 #: Whatever a user passes as ``X``: a list, an array, a DataFrame, a sparse matrix.
-Table: TypeAlias = Any
+TableLike: TypeAlias = Any
 #: Validated rows: a C-ordered array or a CSR array, of float32 or float64.
 Rows: TypeAlias = Any
 

@@ -10,10 +10,7 @@ from scipy import sparse
 from sklearn.utils import check_array, check_scalar, get_tags
 from sklearn.utils.validation import validate_data
 
-from skoutlier._core.magnitude import largest_size
-from skoutlier._core.types import Array, Rows, Table
-from skoutlier._numba.compiling import read_only
-from skoutlier._tables.frames import (
+from skoutlier._core.frames import (
     column_labels,
     is_frame,
     name_columns,
@@ -21,6 +18,9 @@ from skoutlier._tables.frames import (
     select_rows,
     to_pandas,
 )
+from skoutlier._core.magnitude import largest_size
+from skoutlier._core.types import Array, Rows, TableLike
+from skoutlier._numba.compiling import read_only
 
 
 def check_count(value: Any, name: str, minimum: int = 1) -> None:
@@ -47,7 +47,7 @@ def check_n_jobs(n_jobs: Any) -> None:
         raise ValueError("n_jobs must be None, positive or negative, not 0.")
 
 
-def check_rows(detector: Any, X: Table, *, reset: bool) -> Rows:
+def check_rows(detector: Any, X: TableLike, *, reset: bool) -> Rows:
     """Return ``as_floats(X)``, once its columns and values suit the detector.
 
     The detector's tags say whether sparse input and NaN are accepted.
@@ -59,7 +59,7 @@ def check_rows(detector: Any, X: Table, *, reset: bool) -> Rows:
     return rows
 
 
-def as_floats(X: Table, detector: Any = None) -> Rows:
+def as_floats(X: TableLike, detector: Any = None) -> Rows:
     """Return ``X`` as read-only C-ordered floats, or as a canonical CSR array.
 
     The result may share memory with ``X``: a caller copies what it keeps.
@@ -87,7 +87,7 @@ def as_floats(X: Table, detector: Any = None) -> Rows:
     return rows
 
 
-def check_columns(detector: Any, X: Table, *, reset: bool) -> None:
+def check_columns(detector: Any, X: TableLike, *, reset: bool) -> None:
     """Note the training columns, or require them. ``X`` must have two axes."""
     if reset or not (
         X.shape[1] == detector.n_features_in_
@@ -99,7 +99,7 @@ def check_columns(detector: Any, X: Table, *, reset: bool) -> None:
         validate_data(detector, X, reset=reset, skip_check_array=True)
 
 
-def check_column_order(detector: Any, X: Table, *, reset: bool) -> None:
+def check_column_order(detector: Any, X: TableLike, *, reset: bool) -> None:
     """Refuse a DataFrame with the training columns in another order.
 
     scikit-learn does not say which columns moved, and checks only text labels.
@@ -122,7 +122,7 @@ def check_column_order(detector: Any, X: Table, *, reset: bool) -> None:
         )
 
 
-def _refuse_non_numbers(detector: Any, frame: Table) -> None:
+def _refuse_non_numbers(detector: Any, frame: TableLike) -> None:
     unusable = [
         frame.columns[position]
         for position, dtype in enumerate(frame.dtypes)
@@ -147,7 +147,7 @@ def _holds_numbers(column: Any) -> bool:
     return values.dtype.kind not in "mM"
 
 
-def _refuse_non_finite(detector: Any, X: Table, rows: Rows) -> None:
+def _refuse_non_finite(detector: Any, X: TableLike, rows: Rows) -> None:
     values = rows.data if sparse.issparse(rows) else rows
 
     def columns_with(bad: Array) -> str:

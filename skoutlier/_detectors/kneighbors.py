@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from skoutlier._core.types import Array, Table
+from skoutlier._core.types import Array, TableLike
 from skoutlier._core.validation import check_choice, check_count
 from skoutlier._detectors.neighbor_base import MetricDetector
 from skoutlier._neighbors import Neighbors
@@ -16,7 +16,7 @@ class KNeighborsDetector(MetricDetector):
 
     def kneighbors(
         self,
-        X: Table = None,
+        X: TableLike = None,
         n_neighbors: int | None = None,
         return_distance: bool = True,
     ) -> tuple[Array, Array] | Array:
@@ -66,7 +66,7 @@ class KNeighborsDetector(MetricDetector):
 
     def kneighbors_graph(
         self,
-        X: Table = None,
+        X: TableLike = None,
         n_neighbors: int | None = None,
         mode: str = "connectivity",
     ) -> sparse.csr_matrix:

@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import skoutlier
 from skoutlier._core.adapters import check_detector
-from skoutlier._core.explainer import Explainer
-from skoutlier._core.types import Rows, Table
+from skoutlier._core.frames import as_table, column_names, is_frame, like
+from skoutlier._core.types import Rows, TableLike
 from skoutlier._core.validation import check_column_order, check_columns
-from skoutlier._tables.frames import as_table, column_names, is_frame, like
+from skoutlier._findings.explainer import Explainer
 from skoutlier.base import BaseDetector, Finding, as_shares
 
 
@@ -28,7 +28,7 @@ class DetectorWrapper(BaseDetector):
     estimator_: Any
     _explainer: Explainer
 
-    def explain(self, X: Table) -> Table:
+    def explain(self, X: TableLike) -> TableLike:
         """Return each column's share of each row's outlyingness.
 
         Parameters
@@ -64,7 +64,7 @@ class DetectorWrapper(BaseDetector):
         super()._check_parameters()
         check_detector(self._given_estimator())
 
-    def _check_rows(self, X: Table, *, reset: bool) -> Table:
+    def _check_rows(self, X: TableLike, *, reset: bool) -> TableLike:
         """Check the columns only. The detector refuses what it cannot read."""
         if not (is_frame(X) or sparse.issparse(X) or isinstance(X, list)):
             X = np.asanyarray(X)
@@ -75,13 +75,13 @@ class DetectorWrapper(BaseDetector):
             validate_data(self, X, reset=reset, skip_check_array=True)
         return X
 
-    def _explain_rows(self, X: Table) -> Rows:
+    def _explain_rows(self, X: TableLike) -> Rows:
         return self._explainer.contributions(X)
 
-    def _findings(self, X: Table) -> list[Finding]:
+    def _findings(self, X: TableLike) -> list[Finding]:
         return self._explainer.findings(X)
 
-    def _sample_inliers(self, X: Table) -> None:
+    def _sample_inliers(self, X: TableLike) -> None:
         return None
 
 

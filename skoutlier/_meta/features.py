@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import get_tags
 
-from skoutlier._core.types import Array, Rows, Table
+from skoutlier._core.types import Array, Rows, TableLike
 from skoutlier._core.validation import as_floats
 from skoutlier._tables.encoding import TableEncoder
 
@@ -20,7 +20,7 @@ class Features(NamedTuple):
     encoder: TableEncoder | None
 
     @classmethod
-    def fit_transform(cls, detector: Any, X: Table) -> tuple[Self, Rows]:
+    def fit_transform(cls, detector: Any, X: TableLike) -> tuple[Self, Rows]:
         """Return the reader for what ``detector`` was given, and a copy of the rows."""
         if get_tags(detector).input_tags.string:
             column_kinds = getattr(detector, "column_kinds", None)
@@ -28,7 +28,7 @@ class Features(NamedTuple):
             return cls(encoder), rows.copy()
         return cls(None), as_floats(X).copy()
 
-    def transform(self, X: Table) -> Rows:
+    def transform(self, X: TableLike) -> Rows:
         return as_floats(X) if self.encoder is None else self.encoder.transform(X)
 
     def sources(self, n_features: int) -> Array:

@@ -11,10 +11,10 @@ from sklearn.utils.validation import validate_data
 
 import skoutlier
 from skoutlier._core.adapters import check_detector, score_threshold, training_scores
-from skoutlier._core.types import Table
+from skoutlier._core.frames import as_table, is_frame, select_rows, to_pandas
+from skoutlier._core.types import TableLike
 from skoutlier._core.validation import check_choice
 from skoutlier._meta.base import inherit_input_tags, seeded_clone
-from skoutlier._tables.frames import as_table, is_frame, select_rows, to_pandas
 
 
 class OutlierRemover(BaseEstimator):
@@ -69,7 +69,7 @@ class OutlierRemover(BaseEstimator):
         self.use_target = use_target
         self.random_state = random_state
 
-    def fit(self, X: Table, y: Any = None) -> Self:
+    def fit(self, X: TableLike, y: Any = None) -> Self:
         """Find the rows to keep.
 
         Parameters
@@ -100,7 +100,7 @@ class OutlierRemover(BaseEstimator):
         self._fitted_params = SimpleNamespace(**self.get_params(deep=False))
         return self
 
-    def fit_resample(self, X: Table, y: Any = None) -> tuple[Table, Any]:
+    def fit_resample(self, X: TableLike, y: Any = None) -> tuple[TableLike, Any]:
         """Return the training rows and their targets, without the outliers.
 
         Parameters
@@ -137,7 +137,7 @@ class OutlierRemover(BaseEstimator):
         )
 
 
-def _with_target(X: Table, y: Any) -> Table:
+def _with_target(X: TableLike, y: Any) -> TableLike:
     """Append the targets as columns, row by row whatever their index."""
     import pandas as pd
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from skoutlier._core.types import Array
+from skoutlier._findings.finding import Style
 from skoutlier._tables.date_formats import ISO, LAST_YEAR, read_dates
 from skoutlier._tables.parsing import read_duration, read_number
 from skoutlier._tables.values import Values
@@ -27,6 +28,8 @@ class Column:
     """How to read a column. The fields and their defaults are part of the model file."""
 
     kind: str = "number"
+    #: "key", "time" or "series" if the user says that it names, orders or groups rows.
+    role: str = ""
     #: For a number, "", "flag", "duration" or "clock". For a date, its format.
     form: str = ""
     decimal: str = "."
@@ -61,6 +64,16 @@ class Column:
     def is_plain(self) -> bool:
         """Whether it holds numbers that are judged just as they are."""
         return replace(self, is_code=False) == Column()
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether its values are numbers, or dates, which count as seconds."""
+        return self.kind in ("number", "counter", "date")
+
+    @property
+    def style(self) -> Style:
+        """How its numbers are written."""
+        return Style(self.unit, self.is_code)
 
     def read(self, values: Values) -> Array:
         """Return a float for each row: a number, seconds, or a label's code."""

@@ -9,13 +9,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from skoutlier._core.sentences import Finding, quote
-from skoutlier._core.types import Array, Table
-from skoutlier._core.validation import check_columns
-from skoutlier._numba.compiling import read_only
-from skoutlier._tables.columns import UNREADABLE, UNSEEN, Column
-from skoutlier._tables.features import Feature, features_of
-from skoutlier._tables.frames import (
+from skoutlier._core.frames import (
     as_table,
     column_labels,
     column_names,
@@ -25,6 +19,13 @@ from skoutlier._tables.frames import (
     select_rows,
     to_pandas,
 )
+from skoutlier._core.types import Array, TableLike
+from skoutlier._core.validation import check_columns
+from skoutlier._findings.finding import Finding, worded
+from skoutlier._findings.words import quote
+from skoutlier._numba.compiling import read_only
+from skoutlier._tables.columns import UNREADABLE, UNSEEN, Column
+from skoutlier._tables.features import Feature, features_of
 from skoutlier._tables.inference import warn
 from skoutlier._tables.learning import PLAIN, chosen_kinds, learn_columns
 from skoutlier._tables.matrix import encode_frame
@@ -65,12 +66,14 @@ class TableEncoder:
         self._ranges = np.full((2, len(self.features)), np.nan)
 
     @classmethod
-    def fit(cls, X: Table, column_kinds: Any = None) -> Self:
+    def fit(cls, X: TableLike, column_kinds: Any = None) -> Self:
         """Learn each column's kind. ``column_kinds`` maps columns to kinds, to overrule."""
         return cls.fit_transform(X, column_kinds)[0]
 
     @classmethod
-    def fit_transform(cls, X: Table, column_kinds: Any = None) -> tuple[Self, Array]:
+    def fit_transform(
+        cls, X: TableLike, column_kinds: Any = None
+    ) -> tuple[Self, Array]:
         """Return an encoder and the encoded table, which is parsed only once."""
         X = _two_dimensional(as_table(X))
         if 0 in X.shape:
@@ -91,7 +94,7 @@ class TableEncoder:
             encoder._ranges[1] = rows.max(initial=-np.inf, **known)
         return encoder, rows
 
-    def transform(self, X: Table) -> Array:
+    def transform(self, X: TableLike) -> Array:
         """Return a table with the training columns as read-only, C-ordered floats."""
         if isinstance(X, EncodedTable):
             return X.rows
@@ -106,13 +109,13 @@ class TableEncoder:
         sums[:, used] = np.add.reduceat(contributions, starts, axis=1)
         return sums
 
-    def cell(self, X: Table, row: int, feature: int) -> Any:
+    def cell(self, X: TableLike, row: int, feature: int) -> Any:
         """Return what the user's table holds where a feature of a row comes from."""
         one = to_pandas(select_rows(as_table(X, self._labels), np.array([row])))
         value = one.iloc[0, self.features[feature].column]
         return value.item() if isinstance(value, np.number | np.bool_) else value
 
-    def unreadable(self, X: Table, row: int, feature: int) -> Finding:
+    def unreadable(self, X: TableLike, row: int, feature: int) -> Finding:
         """Say why a value is encoded as infinite. The expected value is left as None."""
         value, about = self.cell(X, row, feature), self.features[feature]
         what = "a date" if about.kind == "date" else "a number"
@@ -126,7 +129,7 @@ class TableEncoder:
         reason = f"{about.column_label} is {shown}, which cannot be read as {what}"
         if isinstance(value, float) and np.isinf(value):
             reason = f"{about.column_label} is infinite"
-        return Finding(about.column_label, value, None, reason)
+        return worded(about.column_label, value, None, reason)
 
     def definition(self) -> dict[str, Any]:
         """Return the encoder as plain values, for a model file.
@@ -150,14 +153,14 @@ class TableEncoder:
         encoder._ranges = np.asarray(definition["ranges"])
         return encoder
 
-    def _encode(self, X: Table, read: dict[int, Array]) -> Array:
+    def _encode(self, X: TableLike, read: dict[int, Array]) -> Array:
         """Lay out the features. ``read`` has the floats of the columns already parsed."""
         if self._all_plain and (numbers := plain_numbers(X)) is not None:
             dtype = np.float32 if numbers.dtype.char == "f" else np.float64
             return read_only(np.ascontiguousarray(numbers, dtype))
         return read_only(encode_frame(to_pandas(X), self._columns, self._sources, read))
 
-    def warn_of_changes(self, frame: Table, rows: Array) -> None:
+    def warn_of_changes(self, frame: TableLike, rows: Array) -> None:
         """Name the columns that differ from training in ways that no row's score shows."""
         for j, column in enumerate([] if self._all_plain else self._columns):
             if column.kind == "empty" or column.zone not in (None, "UTC"):
@@ -189,7 +192,7 @@ class EncodedTable:
         return len(self.rows), len(self.encoder.kinds)
 
 
-def encode_rows(detector: Any, X: Table, *, reset: bool) -> Array:
+def encode_rows(detector: Any, X: TableLike, *, reset: bool) -> Array:
     """Validate and encode a table, for a detector's ``_check_rows``.
 
     With ``reset`` it sets the detector's ``_encoder`` and ``column_kinds_``, following
@@ -232,7 +235,9 @@ def _warn_of_change(values: Values, column: Column) -> None:
         )
 
 
-def _two_dimensional(X: Table, detector: Any = None, min_rows: int = 0) -> Table:
+def _two_dimensional(
+    X: TableLike, detector: Any = None, min_rows: int = 0
+) -> TableLike:
     """Return a pandas DataFrame, or a dense array with two axes."""
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS:
         return X  # check_array would take longer than to score a row.

@@ -9,7 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skoutlier._core.sentences import format_number, format_numbers, out_of_range
+from skoutlier._findings.words import (
+    _write_duration,
+    format_number,
+    format_numbers,
+    out_of_range,
+)
 from skoutlier._tables.columns import Column
 from skoutlier._tables.dates import CYCLES, DAY
 from skoutlier._tables.parsing import CURRENCY
@@ -127,15 +132,3 @@ def features_of(columns: list[Column], names: list[Any]) -> list[Feature]:
 def cycle_order(counts: list[int]) -> list[int]:
     """Return the hours or weekdays that training saw, commonest first."""
     return sorted((i for i, n in enumerate(counts) if n), key=lambda i: -counts[i])
-
-
-def _write_duration(seconds: float) -> str:
-    minutes, rest = divmod(round(abs(seconds), 0 if abs(seconds) >= 600 else 6), 60)
-    hours, minutes = divmod(minutes, 60)
-    days, hours = divmod(hours, 24)
-    sign = "-" * (seconds < 0)
-    if days and not (hours or minutes or rest):
-        return f"{sign}{days:,.0f} day{'s' * (days > 1)}"
-    amounts = zip((days, hours, minutes, rest), "dhms", strict=True)
-    text = " ".join(f"{amount:g}{unit}" for amount, unit in amounts if amount)
-    return sign + text if text else "0"

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from skoutlier._core.sentences import are_codes
-from skoutlier._core.types import Array, Table
+from skoutlier._core.frames import is_frame, name_columns, to_pandas
+from skoutlier._core.types import Array, TableLike
+from skoutlier._findings.words import are_codes
 from skoutlier._tables import dates
 from skoutlier._tables.codes import infer_code, may_be_coded
 from skoutlier._tables.columns import KINDS, Column
-from skoutlier._tables.frames import is_frame, name_columns, to_pandas
 from skoutlier._tables.inference import infer_column, warn
 from skoutlier._tables.parsing import decimal_mark
 from skoutlier._tables.values import Values
@@ -54,7 +54,7 @@ def some_rows(n_rows: int, size: int = 500) -> Array:
 
 
 def learn_columns(
-    X: Table, chosen: dict[int, str]
+    X: TableLike, chosen: dict[int, str]
 ) -> tuple[list[Column], dict[int, Array]]:
     """Return each column's reading, and the floats of those that are not plain numbers."""
     rows = some_rows(len(X))

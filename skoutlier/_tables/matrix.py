@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skoutlier._core.types import Array, Table
+from skoutlier._core.types import Array, TableLike
 from skoutlier._tables import dates
 from skoutlier._tables.columns import UNSEEN, Column
 from skoutlier._tables.features import cycle_order
@@ -10,7 +10,7 @@ from skoutlier._tables.values import Values
 
 
 def encode_frame(
-    frame: Table, columns: list[Column], sources: Array, read: dict[int, Array]
+    frame: TableLike, columns: list[Column], sources: Array, read: dict[int, Array]
 ) -> Array:
     """Return the features, in the order of ``features_of``.
 

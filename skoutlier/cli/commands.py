@@ -9,7 +9,7 @@ import pandas as pd
 
 import skoutlier
 from skoutlier._core.files import atomic_path
-from skoutlier._tables.frames import name_columns
+from skoutlier._core.frames import name_columns
 from skoutlier._tables.sources import Source, open_source, sample_rows
 from skoutlier.cli import output
 from skoutlier.cli.checks import check_flags, check_targets

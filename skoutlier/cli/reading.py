@@ -21,7 +21,7 @@ from typing import IO, Any
 
 import pandas as pd
 
-from skoutlier._tables.frames import name_columns
+from skoutlier._core.frames import name_columns
 from skoutlier._tables.sources import Source, open_source
 from skoutlier.cli import sheets
 from skoutlier.cli.messages import warn

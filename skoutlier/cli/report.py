@@ -7,7 +7,7 @@ import jinja2
 import pandas as pd
 
 import skoutlier
-from skoutlier._core.sentences import format_number
+from skoutlier._findings.words import format_number
 from skoutlier._tables.values import Values
 from skoutlier.cli.charts import Charts, series_chart
 from skoutlier.cli.messages import printable

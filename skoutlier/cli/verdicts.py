@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from skoutlier._tables.frames import name_columns
+from skoutlier._core.frames import name_columns
 from skoutlier._tables.parsing import plain_value
 from skoutlier._tables.sources import Source, sample_rows
 from skoutlier.cli.messages import warn

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 import skoutlier
-from skoutlier._core.types import Table
+from skoutlier._core.types import TableLike
 from skoutlier._core.validation import check_count, check_number
 from skoutlier._tables.sources import Source, open_source, sample_rows
 from skoutlier._tables.sources.sampling import LowestRows, row_names
@@ -224,7 +224,7 @@ class _Scorer:
         self._p_counts = self._p_counts.add(p_counts.sort_index(), fill_value=0)
 
 
-def _features(rows: pd.DataFrame, columns: list[Hashable]) -> Table:
+def _features(rows: pd.DataFrame, columns: list[Hashable]) -> TableLike:
     """Return what the detector reads. The rows of an array become an array again."""
     features = rows.loc[:, columns]
     if columns == list(range(len(columns))) and features.dtypes.nunique() == 1:

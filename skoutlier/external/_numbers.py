@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from skoutlier._core.chunks import Accumulator, Result
+from skoutlier._core.frames import name_columns
 from skoutlier._core.lookup import fingerprints
 from skoutlier._core.types import Array
 from skoutlier._detectors.cells.source import Chunk
-from skoutlier._tables.frames import name_columns
 from skoutlier._tables.sources.base import PARTITION_STRIDE, Source, changed
 from skoutlier._tables.sources.layout import Layout
 

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import clone
 
 from skoutlier._core.adapters import score_threshold, training_scores, unwrap
+from skoutlier._core.frames import as_table
 from skoutlier._core.labels import read_labels
-from skoutlier._core.types import Array, Table
-from skoutlier._tables.frames import as_table
+from skoutlier._core.types import Array, TableLike
 from skoutlier.metrics import outlier_report
 from skoutlier.plotting._style import (
     BLUE,
@@ -97,7 +97,7 @@ class AlarmRatesDisplay(Display):
     def from_estimator(
         cls,
         estimator: Any,
-        X: Table,
+        X: TableLike,
         y: Any,
         *,
         param_name: str,
@@ -256,7 +256,7 @@ def _check_truth(y: Any, n_rows: int) -> None:
 
 
 def _flagged_by_value(
-    estimator: Any, X: Table, param_name: str, values: list[Any]
+    estimator: Any, X: TableLike, param_name: str, values: list[Any]
 ) -> list[Array]:
     _, detector = unwrap(estimator)
     *steps, parameter = param_name.split("__")

@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from skoutlier._core.adapters import detector_and_rows, transformed_names
-from skoutlier._core.types import Array, Table
-from skoutlier._tables.frames import as_table, column_names
+from skoutlier._core.frames import as_table, column_names
+from skoutlier._core.types import Array, TableLike
 from skoutlier.plotting._plane import two_columns
 from skoutlier.plotting._style import (
     GREY,
@@ -85,7 +85,7 @@ class CellGridDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Table, *, features: Any = (0, 1), ax: Any = None
+        cls, estimator: Any, X: TableLike, *, features: Any = (0, 1), ax: Any = None
     ) -> Self:
         """Draw the training rows' cells, and mark the outliers among ``X``.
 

@@ -13,16 +13,16 @@ from skoutlier._core.adapters import (
     score_threshold,
     transformed_names,
 )
-from skoutlier._core.sentences import format_number
-from skoutlier._core.types import Array, Table
-from skoutlier._core.validation import check_count, check_number
-from skoutlier._tables.frames import (
+from skoutlier._core.frames import (
     as_table,
     column_names,
     row_index,
     select_rows,
     to_pandas,
 )
+from skoutlier._core.types import Array, TableLike
+from skoutlier._core.validation import check_count, check_number
+from skoutlier._findings.words import format_number
 from skoutlier.plotting._plane import numeric_columns
 from skoutlier.plotting._style import LITERAL, VERMILION, Display, as_label
 
@@ -87,7 +87,7 @@ class ExplanationDisplay(Display):
     def from_estimator(
         cls,
         estimator: Any,
-        X: Table,
+        X: TableLike,
         *,
         row: int | None = None,
         max_features: int = 10,
@@ -199,14 +199,14 @@ class ExplanationDisplay(Display):
         return f"{note} (median {_as_text(self.medians[column])})"
 
 
-def _row(table: Table, position: int) -> Array:
+def _row(table: TableLike, position: int) -> Array:
     table = select_rows(table, np.array([position]))
     if sparse.issparse(table):
         return table.toarray()[0]
     return to_pandas(table).astype(object).to_numpy()[0]
 
 
-def _medians(X: Table) -> list[float | None]:
+def _medians(X: TableLike) -> list[float | None]:
     """Return the median of each numeric column, over evenly spaced rows."""
     import pandas as pd
 

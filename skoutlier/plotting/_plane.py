@@ -6,15 +6,15 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
 
-from skoutlier._core.magnitude import largest_size
-from skoutlier._core.types import Array, Rows, Table
-from skoutlier._tables.frames import (
+from skoutlier._core.frames import (
     column_names,
     is_frame,
     name_columns,
     plain_numbers,
     to_pandas,
 )
+from skoutlier._core.magnitude import largest_size
+from skoutlier._core.types import Array, Rows, TableLike
 
 # The principal components are those of a sample with about this many values.
 _SAMPLE_VALUES = 4_000_000
@@ -22,7 +22,7 @@ _SAMPLE_VALUES = 4_000_000
 _LARGEST = 1e300
 
 
-def plane(X: Table, features: Any, highlights: Array) -> tuple[Array, list[Any]]:
+def plane(X: TableLike, features: Any, highlights: Array) -> tuple[Array, list[Any]]:
     """Return two coordinates for each row, and their names.
 
     A projection is fitted to a sample that includes the rows in ``highlights``.
@@ -59,7 +59,7 @@ def two_columns(features: Any, names: list[Any]) -> list[int]:
     return [names.index(f) if f in names else int(f) % len(names) for f in features]
 
 
-def numeric_columns(X: Table) -> tuple[Rows, list[int]]:
+def numeric_columns(X: TableLike) -> tuple[Rows, list[int]]:
     """Return the columns of ``X`` that hold numbers, also as text, and their places."""
     if sparse.issparse(X):
         return sparse.csr_array(X, dtype=float), list(range(X.shape[1]))

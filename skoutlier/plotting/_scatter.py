@@ -5,10 +5,10 @@ from typing import Any, Self
 import numpy as np
 
 from skoutlier._core.adapters import detector_and_rows, outlier_scores, score_threshold
+from skoutlier._core.frames import as_table, is_frame, to_pandas
 from skoutlier._core.labels import read_scores
-from skoutlier._core.types import Array, Table
+from skoutlier._core.types import Array, TableLike
 from skoutlier._core.validation import check_count, check_number
-from skoutlier._tables.frames import as_table, is_frame, to_pandas
 from skoutlier.plotting._plane import plane
 from skoutlier.plotting._style import (
     BLUE,
@@ -88,7 +88,7 @@ class OutlierScatterDisplay(Display):
     def from_estimator(
         cls,
         estimator: Any,
-        X: Table,
+        X: TableLike,
         *,
         features: Any = None,
         max_circles: int = 300,
@@ -134,7 +134,7 @@ class OutlierScatterDisplay(Display):
     @classmethod
     def from_scores(
         cls,
-        X: Table,
+        X: TableLike,
         scores: Any,
         *,
         cut: float,
@@ -256,7 +256,7 @@ def _draw_rows(ax: Any, points: Array) -> Any:
     )
 
 
-def _without_ids(rows: Table, detector: Any) -> Table:
+def _without_ids(rows: TableLike, detector: Any) -> TableLike:
     """Leave out the columns that AutoDetector ignores as ids."""
     kinds = getattr(detector, "column_kinds_", [])
     if "id" not in kinds or not is_frame(rows):

@@ -6,7 +6,7 @@ import numpy as np
 
 from skoutlier._core.adapters import outlier_scores, score_threshold, unwrap
 from skoutlier._core.labels import read_labels, read_scores
-from skoutlier._core.types import Array, Table
+from skoutlier._core.types import Array, TableLike
 from skoutlier._core.validation import check_count, check_number
 from skoutlier.plotting._style import BLUE, INK, VERMILION, Display, legend_below
 
@@ -58,7 +58,7 @@ class ScoreDistributionDisplay(Display):
     def from_estimator(
         cls,
         estimator: Any,
-        X: Table = None,
+        X: TableLike = None,
         y: Any = None,
         *,
         bins: int = 60,

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skoutlier._core.types import Array, Table
+from skoutlier._core.types import Array, TableLike
 from skoutlier.plotting._style import (
     INK,
     LITERAL,
@@ -62,7 +62,7 @@ class TimeSeriesDisplay(Display):
     def from_estimator(
         cls,
         estimator: Any,
-        X: Table,
+        X: TableLike,
         *,
         column: Any = None,
         series: Any = None,

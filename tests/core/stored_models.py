@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import skoutlier
-from skoutlier._core.model_file import FORMAT_VERSION
+from skoutlier._model_file.archive import FORMAT_VERSION
 from tests.common import DETECTORS, accepts, for_new_rows, takes
 
 FOLDER = Path(__file__).parent / "models"

@@ -11,7 +11,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from skoutlier import KNNDetector, LocalOutlierFactor
 from skoutlier._core import adapters
-from skoutlier._core.explainer import Explainer
+from skoutlier._findings.explainer import Explainer
 from tests.common import cloud
 
 FRAME = pd.DataFrame(100 + cloud(3, 200), columns=list("abc"), index=[7] * 200)

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skoutlier import IsolationForest, load, save
-from skoutlier._core.model_file import FORMAT_VERSION
+from skoutlier._model_file.archive import FORMAT_VERSION
 from tests.common import (
     DETECTORS,
     accepts,

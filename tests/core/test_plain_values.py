@@ -9,7 +9,7 @@ import pytest
 from dateutil import tz
 from pandas.testing import assert_frame_equal
 
-from skoutlier._core.plain_values import decode, encode
+from skoutlier._model_file.plain_values import decode, encode
 
 
 def round_trip(value):

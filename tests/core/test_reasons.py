@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from skoutlier import IsolationForest, KNNDetector, MahalanobisDetector
-from skoutlier._core.sentences import format_number, format_numbers
+from skoutlier._findings.words import format_number, format_numbers
 from tests.common import cloud, each_detector, make
 
 COLUMNS = ["outlier_score", "p_value", "column", "value", "expected", "reason"]

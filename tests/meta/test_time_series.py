@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks.time_series import nab_points
 from skoutlier import TimeSeriesDetector, load, save
-from skoutlier._meta.time_series import peaks, signals
+from skoutlier._series import peaks, signals
 
 N = 1500
 HOURS = np.arange(N)

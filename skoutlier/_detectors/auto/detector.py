@@ -9,9 +9,15 @@ from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from skoutlier._core.calibration import automatic_threshold, contamination_threshold
+from skoutlier._core.frames import (
+    as_table,
+    is_frame,
+    row_index,
+    select_rows,
+    to_pandas,
+)
 from skoutlier._core.lookup import without_surplus_duplicates
-from skoutlier._core.sentences import Finding
-from skoutlier._core.types import Array, Table
+from skoutlier._core.types import Array, TableLike
 from skoutlier._core.validation import check_count
 from skoutlier._detectors.auto.combination import (
     MAX_SHARE,
@@ -23,16 +29,10 @@ from skoutlier._detectors.auto.combination import (
 from skoutlier._detectors.auto.ensemble import SampleEnsemble, row_detectors
 from skoutlier._detectors.auto.reasons import Describer
 from skoutlier._detectors.conditional.detector import ConditionalDetector
+from skoutlier._findings.finding import Finding, worded
 from skoutlier._numba.compiling import read_only
 from skoutlier._numba.threads import map_rows
 from skoutlier._tables.encoding import EncodedTable, TableEncoder, encode_rows
-from skoutlier._tables.frames import (
-    as_table,
-    is_frame,
-    row_index,
-    select_rows,
-    to_pandas,
-)
 from skoutlier.base import ThresholdDetector
 
 #: A wrong value is the plainest explanation. So ``group`` or ``conditional`` explains a
@@ -135,7 +135,7 @@ class AutoDetector(ThresholdDetector):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def member_scores(self, X: Table) -> Table:
+    def member_scores(self, X: TableLike) -> TableLike:
         """Return what each base detector says of each row. The highest is its score.
 
         Parameters
@@ -169,7 +169,7 @@ class AutoDetector(ThresholdDetector):
         check_scalar(self.novelty, "novelty", (bool, np.bool_))
         check_count(self.max_samples, "max_samples", minimum=2)
 
-    def _check_rows(self, X: Table, *, reset: bool) -> Array:
+    def _check_rows(self, X: TableLike, *, reset: bool) -> Array:
         return encode_rows(self, X, reset=reset)
 
     def _fit_scores(self, X: Array) -> Array:
@@ -250,7 +250,7 @@ class AutoDetector(ThresholdDetector):
     def _sample_inliers(self, X: Array) -> None:
         return None
 
-    def _findings(self, X: Table) -> list[Finding]:
+    def _findings(self, X: TableLike) -> list[Finding]:
         rows, features = self._encoder.transform(X), self._encoder.features
         has_wrong_value, contributions = self._blame(rows)
         wrong = np.flatnonzero(has_wrong_value)
@@ -259,12 +259,12 @@ class AutoDetector(ThresholdDetector):
         for i in np.flatnonzero(~has_wrong_value).tolist():
             j, expected, reason = describer.describe(rows[i], contributions[i])
             value, feature = self._encoder.cell(X, i, j), features[j]
-            findings[i] = Finding(
+            findings[i] = worded(
                 feature.column_label, value, feature.decode(expected), reason
             )
         return [findings[i] for i in range(len(rows))]
 
-    def _wrong_values(self, X: Table, positions: Array) -> list[Finding]:
+    def _wrong_values(self, X: TableLike, positions: Array) -> list[Finding]:
         """Return the conditional detector's findings for some rows, in their order."""
         if not len(positions):
             return []
@@ -274,8 +274,8 @@ class AutoDetector(ThresholdDetector):
         # The batch has been checked, and its worst rows are bound to look changed.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             reasons = self._conditional.reasons(table, top=len(positions)).sort_index()
-        fields = reasons[list(Finding._fields)]
-        return [Finding(*row) for row in fields.itertuples(index=False)]
+        fields = reasons[["column", "value", "expected", "reason"]]
+        return [worded(*row) for row in fields.itertuples(index=False)]
 
     def _definition(self) -> dict[str, Any]:
         """Return the model.

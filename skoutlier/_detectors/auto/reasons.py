@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from skoutlier._core.sentences import quote
 from skoutlier._core.types import Array
 from skoutlier._detectors.auto.ensemble import SampleEnsemble
 from skoutlier._detectors.conditional.peers import round_outward
+from skoutlier._findings.words import quote
 from skoutlier._tables.encoding import Feature
 
 #: So many of a row's highest contributions are described.

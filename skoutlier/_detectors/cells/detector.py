@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from skoutlier._core.types import Array, Rows, Table
+from skoutlier._core.frames import as_table
+from skoutlier._core.types import Array, Rows, TableLike
 from skoutlier._detectors.cells.grid import CellGrid, count_cells
 from skoutlier._detectors.cells.passes import Passes
 from skoutlier._detectors.cells.probabilistic import RedShares
@@ -14,7 +15,6 @@ from skoutlier._detectors.cells.rule import Rule, Settings
 from skoutlier._detectors.cells.sampling import AUTO_SAMPLE, HashSampler
 from skoutlier._detectors.cells.scorer import Scorer
 from skoutlier._detectors.cells.source import ArraySource
-from skoutlier._tables.frames import as_table
 from skoutlier.base import BaseDetector, Finding
 
 
@@ -124,7 +124,7 @@ class CellDBOutlier(BaseDetector):
         lazy = {"outlier_scores_", "_calibration_scores", "cells_"}
         return sorted(set(object.__dir__(self)) - lazy)
 
-    def predict(self, X: Table) -> Array:
+    def predict(self, X: TableLike) -> Array:
         """Label each row, mostly by counting alone.
 
         Parameters
@@ -205,7 +205,7 @@ class CellDBOutlier(BaseDetector):
     def _sample_inliers(self, X: Rows) -> None:
         """Do nothing: ``_findings`` samples on first use, which keeps ``fit`` quick."""
 
-    def _findings(self, X: Table) -> list[Finding]:
+    def _findings(self, X: TableLike) -> list[Finding]:
         self._inliers = self._inliers or super()._sample_inliers(self._scorer.X)
         return super()._findings(X)
 

@@ -6,14 +6,14 @@ import numpy as np
 from sklearn.utils import Tags, check_random_state
 
 from skoutlier._core.calibration import automatic_threshold
-from skoutlier._core.sentences import Finding
-from skoutlier._core.types import Array, Rows, Table
+from skoutlier._core.types import Array, Rows, TableLike
 from skoutlier._core.validation import check_count
 from skoutlier._detectors.conditional.blame import blame
 from skoutlier._detectors.conditional.model import Model
 from skoutlier._detectors.conditional.reasons import Reasons
 from skoutlier._detectors.conditional.sampling import count_labels, draw, without_copies
 from skoutlier._detectors.conditional.tails import UNREADABLE
+from skoutlier._findings.finding import Finding
 from skoutlier._numba.threads import map_chunks
 from skoutlier._tables.encoding import TableEncoder, encode_rows
 from skoutlier.base import ThresholdDetector
@@ -103,7 +103,7 @@ class ConditionalDetector(ThresholdDetector):
         super()._check_parameters()
         check_count(self.max_samples, "max_samples", minimum=2)
 
-    def _check_rows(self, X: Table, *, reset: bool) -> Rows:
+    def _check_rows(self, X: TableLike, *, reset: bool) -> Rows:
         return encode_rows(self, X, reset=reset)
 
     def _fit_scores(self, X: Rows) -> Array:
@@ -138,7 +138,7 @@ class ConditionalDetector(ThresholdDetector):
     def _sample_inliers(self, X: Rows) -> None:
         return None
 
-    def _findings(self, X: Table) -> list[Finding]:
+    def _findings(self, X: TableLike) -> list[Finding]:
         rows = self._encoder.transform(X)
         is_inlier = self._label(self._model.scores) == 1
         reasons = Reasons(

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skoutlier._core.sentences import format_number
 from skoutlier._core.types import Array
+from skoutlier._findings.words import format_number
 from skoutlier._tables.encoding import Feature
 
 #: A longer formula convinces nobody.

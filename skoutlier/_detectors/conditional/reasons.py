@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from skoutlier._core.sentences import Finding, quote
-from skoutlier._core.types import Array, Table
+from skoutlier._core.types import Array, TableLike
 from skoutlier._detectors.conditional.equations import state_formula
 from skoutlier._detectors.conditional.model import Model
 from skoutlier._detectors.conditional.peers import Condition, Peers, round_outward
 from skoutlier._detectors.conditional.spelling import Speller
 from skoutlier._detectors.conditional.tails import USUAL
+from skoutlier._findings.finding import Finding, worded
+from skoutlier._findings.words import quote
 from skoutlier._numba.compiling import read_only
 from skoutlier._tables.encoding import TableEncoder
 from skoutlier._tables.features import ALL_DIGITS
@@ -33,7 +34,7 @@ class Reasons:
         n_kept = len(model.rows)
         self._note = f" (in a sample of {n_kept:,} training rows)" * (n_kept < n_rows)
 
-    def finding(self, X: Table, rows: Array, i: int, j: int) -> Finding:
+    def finding(self, X: TableLike, rows: Array, i: int, j: int) -> Finding:
         """Explain feature ``j`` of row ``i``. ``rows`` is the table ``X``, encoded."""
         if np.isinf(rows[i, j]):
             return self._encoder.unreadable(X, i, j)
@@ -50,7 +51,7 @@ class Reasons:
             expected, reason = self._of_value(
                 read_only(rows[[i]].astype(float)), j, cell
             )
-        return Finding(feature.column_label, cell, feature.decode(expected), reason)
+        return worded(feature.column_label, cell, feature.decode(expected), reason)
 
     def _of_value(self, row: Array, j: int, cell: Any) -> Reason:
         """Choose the most convincing account: rarity, a rule, peers, or a prediction."""

@@ -8,7 +8,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skoutlier._core.calibration import automatic_threshold
-from skoutlier._core.types import TIE, Array, Rows, Table
+from skoutlier._core.types import TIE, Array, Rows, TableLike
 from skoutlier._core.validation import check_choice
 from skoutlier._detectors.k_distances import BLATANT, guarded_k
 from skoutlier._detectors.kneighbors import KNeighborsDetector
@@ -146,7 +146,7 @@ class LocalOutlierFactor(KNeighborsDetector):
     )
 
     @_only_if("predict", novelty=True)
-    def predict(self, X: Table = None) -> Array:
+    def predict(self, X: TableLike = None) -> Array:
         """Label new rows. Only with ``novelty=True``.
 
         Parameters

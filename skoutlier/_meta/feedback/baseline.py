@@ -17,11 +17,11 @@ from skoutlier._core.adapters import (
     unwrap,
 )
 from skoutlier._core.calibration import conformal_p_values
-from skoutlier._core.explainer import Explainer
+from skoutlier._core.frames import select_rows
 from skoutlier._core.lookup import RowLookup, fingerprints
-from skoutlier._core.types import Array, Rows, Table
+from skoutlier._core.types import Array, Rows, TableLike
+from skoutlier._findings.explainer import Explainer
 from skoutlier._meta.features import Features
-from skoutlier._tables.frames import select_rows
 
 #: Baselines by the digest of their inputs. An entry lives as long as a model uses it.
 _IN_USE: WeakValueDictionary[bytes, "Baseline"] = WeakValueDictionary()
@@ -52,7 +52,7 @@ class Baseline:
         self.threshold = float(self.surprisal(np.array(threshold)))
 
     @classmethod
-    def of(cls, estimator: Any, X: Table) -> "Baseline":
+    def of(cls, estimator: Any, X: TableLike) -> "Baseline":
         """Fit a seeded estimator, unless a model already holds that very fit."""
         key = _digest(estimator, X)
         baseline = _IN_USE.get(key) if key else None
@@ -63,7 +63,7 @@ class Baseline:
         return baseline
 
     @classmethod
-    def _fit(cls, estimator: Any, X: Table) -> Self:
+    def _fit(cls, estimator: Any, X: TableLike) -> Self:
         scores = training_scores(estimator.fit(X), X).copy()
         explainer = Explainer(estimator, X, scores <= score_threshold(estimator))
         features, rows = Features.fit_transform(
@@ -78,7 +78,7 @@ class Baseline:
             _optimism(estimator, X, scores),
         )
 
-    def transform(self, X: Table) -> Rows:
+    def transform(self, X: TableLike) -> Rows:
         """Return a user's table as features."""
         return self.features.transform(self.explainer.table(X))
 
@@ -94,7 +94,7 @@ class Baseline:
         return np.interp(scores, self._knots, self._log_tails) + np.arcsinh(distances)
 
 
-def _optimism(estimator: Any, X: Table, scores: Array) -> Array:
+def _optimism(estimator: Any, X: TableLike, scores: Array) -> Array:
     """Return some tail shares of the training scores, and how much too small each is.
 
     A detector may score its own training rows lower than new ones. Its p-values, which
@@ -117,7 +117,7 @@ class _ByIdentity(pickle.Pickler):
         return id(value) if isinstance(value, FunctionType | type) else None
 
 
-def _digest(estimator: Any, X: Table) -> bytes | None:
+def _digest(estimator: Any, X: TableLike) -> bytes | None:
     """Hash an estimator and a table; None if they cannot be pickled."""
     pickled = io.BytesIO()
     try:

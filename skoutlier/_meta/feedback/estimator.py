@@ -8,11 +8,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from skoutlier._core.adapters import outlier_scores
-from skoutlier._core.explainer import Explainer
+from skoutlier._core.frames import select_rows
 from skoutlier._core.labels import Labels, read_labels
 from skoutlier._core.lookup import fingerprints, recall_or_score
-from skoutlier._core.types import Array, Rows, Table
+from skoutlier._core.types import Array, Rows, TableLike
 from skoutlier._core.validation import check_count
+from skoutlier._findings.explainer import Explainer
 from skoutlier._meta.base import DetectorWrapper, seeded_clone
 from skoutlier._meta.features import Features
 from skoutlier._meta.feedback.baseline import Baseline
@@ -20,7 +21,6 @@ from skoutlier._meta.feedback.evidence import lift_threshold
 from skoutlier._meta.feedback.forest import SimilarityForest
 from skoutlier._meta.feedback.resemblance import Resemblance
 from skoutlier._meta.feedback.suggestions import suggest
-from skoutlier._tables.frames import select_rows
 from skoutlier.base import Finding, as_shares
 
 #: The most that resembling known outliers adds to a score, and that resembling known
@@ -111,7 +111,7 @@ class FeedbackDetector(DetectorWrapper):
         check_count(n, "n", minimum=0)
         return suggest(self._baseline, self._priorities, self._known, int(n))
 
-    def _fit(self, X: Table, y: Any) -> None:
+    def _fit(self, X: TableLike, y: Any) -> None:
         if self.random_state is not None or not hasattr(self, "_seed"):
             self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         baseline = Baseline.of(seeded_clone(self._given_estimator(), self._seed), X)
@@ -179,7 +179,7 @@ class FeedbackDetector(DetectorWrapper):
         as_normal = np.minimum(scores, threshold - 1)
         return np.select([is_outlier, is_normal], [as_outlier, as_normal], scores)
 
-    def _score_rows(self, X: Table) -> Array:
+    def _score_rows(self, X: TableLike) -> Array:
         rows = self._baseline.transform(X)
 
         def score_new(new: Array) -> Array:
@@ -196,7 +196,7 @@ class FeedbackDetector(DetectorWrapper):
         p_values = super()._p_values(outlier_scores)
         return np.minimum(p_values + np.interp(p_values, *self._baseline.optimism), 1)
 
-    def _evidence(self, X: Table, rows: Rows) -> tuple[Array, Array]:
+    def _evidence(self, X: TableLike, rows: Rows) -> tuple[Array, Array]:
         """Return the discounted surprisals, and the similarities to known outliers."""
         surprisals = self._baseline.surprisal(outlier_scores(self.estimator_, X))
         like_outliers, like_normal = (
@@ -207,7 +207,7 @@ class FeedbackDetector(DetectorWrapper):
         )
         return self._discounted(surprisals, like_normal), like_outliers
 
-    def _learnt_shares(self, X: Table) -> tuple[Array, Array, Array]:
+    def _learnt_shares(self, X: TableLike) -> tuple[Array, Array, Array]:
         """Return the labels' part in each score, its features' shares, and the alarms.
 
         An alarm that the detector raises by itself is left to the detector to explain.
@@ -221,7 +221,7 @@ class FeedbackDetector(DetectorWrapper):
         weights = bonus / (bonus + np.maximum(surprisals, 1))
         return weights, as_shares(contributions), surprisals + bonus > -self.offset_
 
-    def _explain_rows(self, X: Table) -> Rows:
+    def _explain_rows(self, X: TableLike) -> Rows:
         shares = super()._explain_rows(X)
         if self._outlier_forest is None:
             return shares
@@ -232,7 +232,7 @@ class FeedbackDetector(DetectorWrapper):
         learnt = sparse.csr_array(learnt * weights[:, None]) @ to_columns
         return as_shares(shares) * (1 - weights[:, None]) + learnt
 
-    def _findings(self, X: Table) -> list[Finding]:
+    def _findings(self, X: TableLike) -> list[Finding]:
         found = super()._findings(X)
         if self._outlier_forest is not None:
             weights, shares, is_alarm = self._learnt_shares(X)
@@ -249,8 +249,7 @@ class FeedbackDetector(DetectorWrapper):
         for row in np.flatnonzero(
             (matches >= 0) & self._known.outlier[matches]
         ).tolist():
-            reason = f"labelled as an outlier; {found[row].reason}"
-            found[row] = found[row]._replace(reason=reason)
+            found[row] = found[row]._replace(remarks=("labelled",))
         return found
 
     def _definition(self) -> dict[str, Any]:

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from skoutlier._core.sentences import Finding, format_numbers
-from skoutlier._core.types import Array, Table
+from skoutlier._core.types import Array, TableLike
+from skoutlier._findings.finding import Finding, worded
+from skoutlier._findings.words import format_numbers
 from skoutlier._meta.features import dense_columns
 from skoutlier._meta.feedback.baseline import Baseline
 from skoutlier._meta.feedback.evidence import is_beyond_chance
@@ -14,7 +15,7 @@ from skoutlier._meta.feedback.evidence import is_beyond_chance
 class Resemblance:
     """Compares single features of rows with those of the known outliers."""
 
-    def __init__(self, baseline: Baseline, is_outlier: Array, X: Table) -> None:
+    def __init__(self, baseline: Baseline, is_outlier: Array, X: TableLike) -> None:
         self._baseline, self._is_outlier = baseline, is_outlier
         self._table, self._names = (
             baseline.explainer.table(X),
@@ -78,7 +79,7 @@ class Resemblance:
                 f"; {n_alike} of {len(outliers)} known outliers have {span}, against "
                 f"{100 * n_others / len(others):.3g}% of the other rows"
             )
-        return Finding(column, shown, expected, reason), is_evidence
+        return worded(column, shown, expected, reason), is_evidence
 
     def _values(self, feature: int) -> tuple[Array, Array]:
         """Return a feature's sorted values in the known outliers and in the other rows."""

@@ -16,17 +16,18 @@ from skoutlier._core.adapters import (
     training_scores,
 )
 from skoutlier._core.calibration import automatic_threshold
-from skoutlier._core.explainer import Explainer
+from skoutlier._core.frames import as_table, count_rows, row_index, select_rows
 from skoutlier._core.labels import Labels, read_labels
 from skoutlier._core.lookup import RowLookup, fingerprints
-from skoutlier._core.sentences import format_number
-from skoutlier._core.types import Array, Rows, Table
+from skoutlier._core.types import Array, Rows, TableLike
 from skoutlier._core.validation import check_choice, check_count, check_number
+from skoutlier._findings.explainer import Explainer
+from skoutlier._findings.sentences import sentence
+from skoutlier._findings.words import format_number
 from skoutlier._meta.base import DetectorWrapper
 from skoutlier._meta.features import Features
 from skoutlier._meta.reducer.evidence import Cases, ConformalScorer, thinned
 from skoutlier._meta.reducer.local_statistics import NormalNeighbors
-from skoutlier._tables.frames import as_table, count_rows, row_index, select_rows
 
 #: With fewer normal rows, one that is left out may not have two neighbours.
 _MIN_NORMAL_ROWS = 4
@@ -123,7 +124,7 @@ class FPReducer(DetectorWrapper):
         self.ratio = ratio
         self.n_jobs = n_jobs
 
-    def p_values(self, X: Table) -> Array:
+    def p_values(self, X: TableLike) -> Array:
         """Return how likely a normal row is to stand out as much as each row.
 
         Parameters
@@ -144,7 +145,7 @@ class FPReducer(DetectorWrapper):
             return np.ones(len(scores))
         return self._scorer.p_values(self._cases(X, rows, scores), self.n_jobs)
 
-    def review(self, X: Table) -> Any:
+    def review(self, X: TableLike) -> Any:
         """List the detector's alarms in ``X``, and why each is kept or withdrawn.
 
         Parameters
@@ -184,7 +185,7 @@ class FPReducer(DetectorWrapper):
             features = self._features.sources(rows.shape[1]).searchsorted(blamed)
             z = self._scorer.neighbors.z_scores(rows, features, self.n_jobs)
         whys = map(self._verdict, kept, is_known, scores, p_values, beyond)
-        reasons = [f"{why} ({f.reason})" for why, f in zip(whys, found, strict=True)]
+        reasons = [f"{why} ({sentence(f)})" for why, f in zip(whys, found, strict=True)]
         columns = {
             "detector_score": scores,
             "kept": kept,
@@ -211,7 +212,7 @@ class FPReducer(DetectorWrapper):
         )
         check_number(self.ratio, "ratio", min_val=0, include_boundaries="neither")
 
-    def _fit(self, X: Table, y: Any) -> None:
+    def _fit(self, X: TableLike, y: Any) -> None:
         self._known = None if y is None else read_labels(y, count_rows(X))
         self.estimator_ = clone(self._given_estimator()).fit(X, y)
         scores = training_scores(self.estimator_, X)
@@ -286,7 +287,7 @@ class FPReducer(DetectorWrapper):
         self._has_too_few = params.rule == "calibrated" and least_p_value > params.alpha
         return training
 
-    def _detect(self, X: Table) -> tuple[Rows, Array, Array]:
+    def _detect(self, X: TableLike) -> tuple[Rows, Array, Array]:
         """Return the features, the detector's scores, and a mask of the known outliers."""
         detector, seen = detector_and_rows(self.estimator_, X)
         rows = self._features.transform(seen)
@@ -298,7 +299,7 @@ class FPReducer(DetectorWrapper):
             )
         return rows, scores, (found >= 0) & self._is_outlier[found]
 
-    def _cases(self, X: Table, rows: Rows, scores: Array) -> Cases:
+    def _cases(self, X: TableLike, rows: Rows, scores: Array) -> Cases:
         """In a raw table, only the features that the detector finds remarkable count."""
         if self._features.encoder is None:
             return Cases(rows, scores, None)
@@ -339,14 +340,16 @@ class FPReducer(DetectorWrapper):
         share = format_number(100 * p_value, digits=2)
         return f"{verdict} {share}% of normal rows stand out as much"
 
-    def _score_rows(self, X: Table) -> Array:
+    def _score_rows(self, X: TableLike) -> Array:
         rows, scores, is_known = self._detect(X)
         if len(at := np.flatnonzero((scores > -self.offset_) & ~is_known)):
             kept = self._keeps(self._cases(select_rows(X, at), rows[at], scores[at]))
             scores[at[~kept]] = -self.offset_
         return scores
 
-    def _p_values_at(self, X: Table, positions: Array, outlier_scores: Array) -> Array:
+    def _p_values_at(
+        self, X: TableLike, positions: Array, outlier_scores: Array
+    ) -> Array:
         if not len(positions):
             return np.ones(0)
         return self.p_values(select_rows(X, positions))

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skoutlier._core.types import Table
-from skoutlier._tables.frames import is_frame, to_pandas
+from skoutlier._core.frames import is_frame, to_pandas
+from skoutlier._core.types import TableLike
 
 
-def own_copy(X: Table, labels: list[Any] | None) -> Table:
+def own_copy(X: TableLike, labels: list[Any] | None) -> TableLike:
     """Copy a batch: as a pandas DataFrame if the stream's columns have labels."""
     if labels is not None:
         return to_pandas(X).set_axis(labels, axis=1).reset_index(drop=True).copy()
@@ -23,12 +23,12 @@ def own_copy(X: Table, labels: list[Any] | None) -> Table:
     return np.array(X, object) if rows.dtype.kind in "US" else rows
 
 
-def cut(X: Table, start: int, stop: int | None) -> Table:
+def cut(X: TableLike, start: int, stop: int | None) -> TableLike:
     """Return consecutive rows of a copied batch."""
     return X.iloc[start:stop] if is_frame(X) else X[start:stop]
 
 
-def join(batches: Sequence[Table]) -> Table:
+def join(batches: Sequence[TableLike]) -> TableLike:
     """Return the rows of copied batches as one new table."""
     first = batches[0]
     if any(map(sparse.issparse, batches)):
@@ -43,7 +43,7 @@ def join(batches: Sequence[Table]) -> Table:
     return joined.astype(dict.fromkeys(categorical, "category"))
 
 
-def are_equal(X: Table, other: Table) -> bool:
+def are_equal(X: TableLike, other: TableLike) -> bool:
     """Whether two copied batches hold the same rows."""
     if X is other:
         return True

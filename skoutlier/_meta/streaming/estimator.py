@@ -7,15 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from skoutlier._core.sentences import Finding
-from skoutlier._core.types import Array, Rows, Table
+from skoutlier._core.frames import as_table, select_rows
+from skoutlier._core.types import Array, Rows, TableLike
 from skoutlier._core.validation import check_count
+from skoutlier._findings.finding import Finding
 from skoutlier._meta.base import DetectorWrapper, seeded_clone
 from skoutlier._meta.streaming.batches import are_equal, cut, join, own_copy
 from skoutlier._meta.streaming.memory import FEWEST_ROWS, Block, Memory, Usual
 from skoutlier._meta.streaming.model import WindowModel
 from skoutlier._meta.streaming.trend import Trend, carry_forward
-from skoutlier._tables.frames import as_table, select_rows
 
 #: So many of the fits that a batch replaces are kept, to give its rows' reasons.
 _MOST_REPLACED = 8
@@ -75,9 +75,9 @@ class StreamingDetector(DetectorWrapper):
     _usual: Usual
     _memory: Memory
     #: The rows since the last complete block, and their scores, in parts as they came.
-    _waiting: tuple[tuple[Table, Array], ...]
+    _waiting: tuple[tuple[TableLike, Array], ...]
     _n_missing: int = 0
-    _latest_batch: Table
+    _latest_batch: TableLike
     #: The fits that it replaced, each with the row up to which it scored that batch.
     _replaced: tuple[tuple[int, WindowModel], ...]
 
@@ -88,7 +88,7 @@ class StreamingDetector(DetectorWrapper):
         self.window = window
         self.n_jobs = n_jobs
 
-    def partial_fit(self, X: Table, y: Any = None) -> Self:
+    def partial_fit(self, X: TableLike, y: Any = None) -> Self:
         """Score a batch against the rows before it, and then learn it.
 
         Scores do not depend on how the stream is cut into batches. A call that fails
@@ -124,7 +124,7 @@ class StreamingDetector(DetectorWrapper):
             self._report(self._stream(self._latest_batch))
         return self
 
-    def _is_few_plain_rows(self, X: Table) -> bool:
+    def _is_few_plain_rows(self, X: TableLike) -> bool:
         """Whether ``X`` is an array that needs no checks here, and completes no block."""
         return (
             type(X) is np.ndarray
@@ -148,7 +148,7 @@ class StreamingDetector(DetectorWrapper):
         self._memory = Memory(self.window)
         self._waiting, self._n_missing = (), self._memory.block_size
 
-    def _fit(self, X: Table, y: Any) -> None:
+    def _fit(self, X: TableLike, y: Any) -> None:
         self._start()
         X = own_copy(X, self._column_labels)
         n_older = max(0, X.shape[0] - self.window)
@@ -158,7 +158,7 @@ class StreamingDetector(DetectorWrapper):
         older = [self._model.score(cut(X, 0, n_older))] if n_older else []
         self._report(np.concatenate([*older, self._model.training_scores]))
 
-    def _fit_model(self, rows: Table, trend: Trend | None = None) -> None:
+    def _fit_model(self, rows: TableLike, trend: Trend | None = None) -> None:
         estimator = seeded_clone(self._template, 0).fit(rows)
         self._use_model(WindowModel.of(estimator, rows, trend))
 
@@ -168,7 +168,7 @@ class StreamingDetector(DetectorWrapper):
         self._usual = Usual.of(model.training_scores, model.trend is not None)
         self._calibration_scores = np.sort(model.training_scores)
 
-    def _stream(self, rows: Table) -> Array:
+    def _stream(self, rows: TableLike) -> Array:
         n_rows, start = rows.shape[0], 0
         parts, ahead = [np.empty(0)], np.empty(0)
         while start < n_rows:
@@ -211,7 +211,7 @@ class StreamingDetector(DetectorWrapper):
             return False
         return True
 
-    def _wait(self, rows: Table, scores: Array) -> Array:
+    def _wait(self, rows: TableLike, scores: Array) -> Array:
         """Add rows to the open block, and return their scores corrected for drift."""
         self._waiting += ((rows, scores.copy()),)
         self._n_missing -= len(scores)
@@ -227,7 +227,7 @@ class StreamingDetector(DetectorWrapper):
             self._memory = self._memory.starting_with(rows)
         self._waiting, self._n_missing = (), self._memory.block_size
 
-    def _check_early(self, batch: Table) -> None:
+    def _check_early(self, batch: TableLike) -> None:
         """Let a stand-in fit refuse bad rows now, before they spoil the first fit."""
         with warnings.catch_warnings(action="ignore"):
             if hasattr(self, "_model"):
@@ -240,18 +240,18 @@ class StreamingDetector(DetectorWrapper):
             repeated = np.resize(np.arange(n_rows), FEWEST_ROWS if n_rows else 0)
             self._fit_model(select_rows(rows, repeated))
 
-    def _score_rows(self, X: Table) -> Array:
+    def _score_rows(self, X: TableLike) -> Array:
         X = own_copy(X, self._column_labels)
         if are_equal(X, self._latest_batch):
             return self.outlier_scores_.copy()  # The model may have moved on since.
         scores = self._model.score(X) - self._memory.drift
         return scores if self._memory.n_rows else np.zeros(len(scores))
 
-    def _explain_rows(self, X: Table) -> Rows:
+    def _explain_rows(self, X: TableLike) -> Rows:
         X = self._model.without_drift(own_copy(X, self._column_labels))
         return super()._explain_rows(X)
 
-    def _findings_at(self, X: Table, positions: Array) -> list[Finding]:
+    def _findings_at(self, X: TableLike, positions: Array) -> list[Finding]:
         """Ask the fit that scored each row: a later one may have learnt that row."""
         X = own_copy(self._check_rows(X, reset=False), self._column_labels)
         replaced = self._replaced if are_equal(X, self._latest_batch) else ()

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skoutlier._core.types import Array, Table
+from skoutlier._core.frames import select_rows
+from skoutlier._core.types import Array, TableLike
 from skoutlier._meta.streaming.batches import cut, join
-from skoutlier._tables.frames import select_rows
 
 #: The first fit needs this many rows, and no block is smaller.
 FEWEST_ROWS = 50
@@ -28,7 +28,7 @@ _CHANCE = 4.0
 class Block(NamedTuple):
     """Consecutive rows, and a mask of those in a burst, which are not learnt."""
 
-    rows: Table
+    rows: TableLike
     held_back: Array
 
 
@@ -76,17 +76,17 @@ class Memory(NamedTuple):
         """Whether the last block completed a stride."""
         return not self.n_blocks % _BLOCKS_PER_STRIDE
 
-    def starting_with(self, rows: Table) -> "Memory":
+    def starting_with(self, rows: TableLike) -> "Memory":
         """Return the memory of nothing but these rows."""
         n_rows = rows.shape[0]
         block = Block(rows, np.zeros(n_rows, bool))
         return Memory(self.window, (block,), n_rows)
 
-    def training_rows(self) -> Table:
+    def training_rows(self) -> TableLike:
         """Return the rows of the window that are to be learnt."""
         return self.latest_rows(min(self.n_rows + self.n_bridging, self.window))
 
-    def latest_rows(self, n_rows: int) -> Table:
+    def latest_rows(self, n_rows: int) -> TableLike:
         """Return those of the latest rows that are not held back."""
         blocks = _covering(self.blocks, n_rows)
         rows = cut(join([block.rows for block in blocks]), -n_rows, None)
@@ -104,7 +104,7 @@ class Memory(NamedTuple):
             n_bridging=0,
         )
 
-    def after_block(self, rows: Table, scores: Array, usual: "Usual") -> "Memory":
+    def after_block(self, rows: TableLike, scores: Array, usual: "Usual") -> "Memory":
         """Take in a block, given its scores before any correction for drift."""
         n_rows, flagged = len(scores), scores - self.drift > 1
         n_flagged, n_expected = np.count_nonzero(flagged), n_rows * usual.alarm_rate

@@ -11,13 +11,11 @@ from skoutlier._core.adapters import (
     score_threshold,
     training_scores,
 )
-from skoutlier._core.explainer import Explainer
-from skoutlier._core.sentences import Finding
-from skoutlier._core.types import Array, Table
+from skoutlier._core.types import Array, TableLike
+from skoutlier._findings.explainer import Explainer
+from skoutlier._findings.finding import Finding
 from skoutlier._meta.streaming.trend import Trend, move
 from skoutlier._numba.compiling import kernel
-
-_PROJECTED = " (figures for other rows are expectations, from the recent trend)"
 
 
 class WindowModel(NamedTuple):
@@ -27,7 +25,7 @@ class WindowModel(NamedTuple):
     """
 
     estimator: Any
-    rows: Table
+    rows: TableLike
     #: If there is one, these rows were moved along it, and so were never seen.
     trend: Trend | None
     explainer: Explainer
@@ -38,7 +36,7 @@ class WindowModel(NamedTuple):
     training_scores: Array
 
     @classmethod
-    def of(cls, estimator: Any, rows: Table, trend: Trend | None) -> "WindowModel":
+    def of(cls, estimator: Any, rows: TableLike, trend: Trend | None) -> "WindowModel":
         """Wrap a detector that has been fitted to ``rows``."""
         scores, threshold = training_scores(estimator, rows), score_threshold(estimator)
         scale = threshold - float(np.median(scores))
@@ -58,13 +56,13 @@ class WindowModel(NamedTuple):
             scaled,
         )
 
-    def without_drift(self, X: Table) -> Table:
+    def without_drift(self, X: TableLike) -> TableLike:
         """Return rows as they would have been at the time of the fit."""
         if not self.trend or X.ndim != 2:  # The detector refuses other shapes.
             return X
         return move(X, self.trend.columns, -self.trend.shifts)
 
-    def score(self, X: Table) -> Array:
+    def score(self, X: TableLike) -> Array:
         """Score rows."""
         X = self.without_drift(X)
         if type(X) is np.ndarray and self.is_direct:
@@ -75,14 +73,14 @@ class WindowModel(NamedTuple):
                 inverted = -outlier_scores(self.estimator, X)
         return _rescale(inverted, self.threshold, self.scale)
 
-    def findings(self, X: Table) -> list[Finding]:
+    def findings(self, X: TableLike) -> list[Finding]:
         """Say what is wrong with each row."""
         if not self.trend:
             return self.explainer.findings(X)
         # Reasons must quote the rows as they are, so here the training rows are moved.
         rows = move(self.rows, self.trend.columns, self.trend.shifts)
         found = WindowModel.of(clone(self.estimator).fit(rows), rows, None).findings(X)
-        return [f._replace(reason=f.reason + _PROJECTED) for f in found]
+        return [f._replace(remarks=(*f.remarks, "projected")) for f in found]
 
     def definition(self) -> dict[str, Any]:
         """Return the estimator, its rows and their trend, as plain values."""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skoutlier._core.types import Array, Table
-from skoutlier._tables.frames import is_frame
+from skoutlier._core.frames import is_frame
+from skoutlier._core.types import Array, TableLike
 
 #: A trend counts from this many standard errors.
 _SIGNIFICANT = 4.0
@@ -28,7 +28,7 @@ class Trend(NamedTuple):
     shifts: Array
     slopes: Array
 
-    def after(self, rows: Table, n_rows: int) -> "Trend":
+    def after(self, rows: TableLike, n_rows: int) -> "Trend":
         """Return the trend for the next ``n_rows``, given the inliers among the last."""
         values = (_floats(rows, self.columns) - self.shifts).clip(*self.bounds)
         errors = np.nansum(values - self.means, axis=0) / n_rows
@@ -37,7 +37,7 @@ class Trend(NamedTuple):
         return self._replace(shifts=shifts, slopes=slopes)
 
 
-def carry_forward(X: Table, stride: int) -> tuple[Table, Trend | None]:
+def carry_forward(X: TableLike, stride: int) -> tuple[TableLike, Trend | None]:
     """Move each measurement along its column's linear trend, into the next ``stride`` rows.
 
     Counts, labels and dates stay as they are, and so does a table with no trend.
@@ -68,7 +68,7 @@ def carry_forward(X: Table, stride: int) -> tuple[Table, Trend | None]:
     return X, Trend(columns, bounds, means, np.zeros(len(columns)), slopes)
 
 
-def move(X: Table, columns: Array, steps: Array) -> Table:
+def move(X: TableLike, columns: Array, steps: Array) -> TableLike:
     """Return a copy of a table with steps added to the numbers in some columns."""
     X = X.toarray() if sparse.issparse(X) else X
     values = _floats(X, columns) + steps
@@ -84,12 +84,12 @@ def move(X: Table, columns: Array, steps: Array) -> Table:
     return moved
 
 
-def _cells(X: Table, columns: Array) -> Array:
+def _cells(X: TableLike, columns: Array) -> Array:
     cells = X.iloc[:, columns] if is_frame(X) else X[:, columns]
     return cells.toarray() if sparse.issparse(cells) else np.asarray(cells)
 
 
-def _floats(X: Table, columns: Array) -> Array:
+def _floats(X: TableLike, columns: Array) -> Array:
     cells = _cells(X, columns)
     if cells.dtype == object:
         import pandas as pd

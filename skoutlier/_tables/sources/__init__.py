@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from skoutlier._tables.frames import as_table
+from skoutlier._core.frames import as_table
 from skoutlier._tables.sources.base import Source
 from skoutlier._tables.sources.layout import Request
 from skoutlier._tables.sources.pieces import as_piece, is_piece, pieces_source

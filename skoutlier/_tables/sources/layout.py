@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from skoutlier._tables.frames import name_columns
+from skoutlier._core.frames import name_columns
 
 
 class Layout(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from skoutlier._core.chunks import chunk_length
-from skoutlier._tables.frames import as_table, column_labels, is_frame, to_pandas
+from skoutlier._core.frames import as_table, column_labels, is_frame, to_pandas
 from skoutlier._tables.sources.base import StreamSource
 from skoutlier._tables.sources.layout import Layout, Request, require
 

@@ -6,17 +6,18 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._meta.time_series.agreement import fit_regressions, predict_column
-from skoutlier._meta.time_series.calendar_columns import N_MEANINGS, match_calendar
-from skoutlier._meta.time_series.incidents import INCIDENT, report_once
-from skoutlier._meta.time_series.peaks import MEMORY, PEAKS, resolution, score_signals
-from skoutlier._meta.time_series.seasons import (
+from skoutlier._numba.compiling import kernel
+from skoutlier._series.agreement import fit_regressions, predict_column
+from skoutlier._series.calendar_columns import N_MEANINGS, match_calendar
+from skoutlier._series.incidents import INCIDENT, report_once
+from skoutlier._series.peaks import MEMORY, PEAKS, resolution, score_signals
+from skoutlier._series.seasons import (
     N_CYCLES,
     Clock,
     choose_period,
     usual_step,
 )
-from skoutlier._meta.time_series.signals import (
+from skoutlier._series.signals import (
     DISAGREEMENT,
     JUMP,
     LEVEL,
@@ -25,7 +26,6 @@ from skoutlier._meta.time_series.signals import (
     VALUE,
     compute_signals,
 )
-from skoutlier._numba.compiling import kernel
 
 #: Seasons and regressions are chosen again whenever a series has grown by a third, but
 #: at least this often and first after this many rows.

@@ -10,15 +10,16 @@ from scipy import sparse
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skoutlier._core.types import Array, Table
+from skoutlier._core.frames import as_table, is_frame, to_pandas
+from skoutlier._core.types import Array, TableLike
 from skoutlier._core.validation import check_columns, check_number
-from skoutlier._meta.time_series import state
-from skoutlier._meta.time_series.layout import Layout, Observations, column_at
-from skoutlier._meta.time_series.sentences import describe
-from skoutlier._meta.time_series.series import Series
-from skoutlier._meta.time_series.state import State
-from skoutlier._tables.frames import as_table, is_frame, to_pandas
-from skoutlier.base import BaseDetector, Finding
+from skoutlier._findings.finding import Finding, worded
+from skoutlier._series import state
+from skoutlier._series.layout import Layout, Observations, column_at
+from skoutlier._series.sentences import describe
+from skoutlier._series.series import Series
+from skoutlier._series.state import State
+from skoutlier.base import BaseDetector
 
 _N_CALIBRATION_SCORES = 10_000
 #: The score, in thresholds, of a row with a value or a time that cannot be read.
@@ -106,7 +107,7 @@ class TimeSeriesDetector(BaseDetector):
         self.by = by
         self.threshold = threshold
 
-    def partial_fit(self, X: Table, y: Any = None) -> Self:
+    def partial_fit(self, X: TableLike, y: Any = None) -> Self:
         """Score more rows against those before them, and learn them.
 
         Scores do not depend on how rows in order of time are cut into batches. A row
@@ -131,7 +132,7 @@ class TimeSeriesDetector(BaseDetector):
             self._learn(self._observe(X))
         return self
 
-    def expected(self, X: Table) -> Any:
+    def expected(self, X: TableLike) -> Any:
         """Return each value beside its forecast and its usual range.
 
         Parameters
@@ -169,10 +170,10 @@ class TimeSeriesDetector(BaseDetector):
         ]
         return pd.concat([pd.DataFrame(part, X.frame.index) for part in parts])
 
-    def explain(self, X: Table) -> Table:
+    def explain(self, X: TableLike) -> TableLike:
         return super().explain(_as_column(X))
 
-    def reasons(self, X: Table, top: int | None = None) -> Any:
+    def reasons(self, X: TableLike, top: int | None = None) -> Any:
         return super().reasons(_as_column(X), top)
 
     explain.__doc__, reasons.__doc__ = (
@@ -200,7 +201,7 @@ class TimeSeriesDetector(BaseDetector):
             self.threshold, "threshold", min_val=0.5, include_boundaries="neither"
         )
 
-    def _check_rows(self, X: Table, *, reset: bool) -> Observations:
+    def _check_rows(self, X: TableLike, *, reset: bool) -> Observations:
         X = _as_column(X)
         if sparse.issparse(X) or not is_frame(X):
             X = check_array(
@@ -218,7 +219,7 @@ class TimeSeriesDetector(BaseDetector):
             self._layout = Layout.of(frame, self.time, self.by)
         return self._layout.read(frame)
 
-    def _observe(self, X: Table) -> Observations:
+    def _observe(self, X: TableLike) -> Observations:
         check_is_fitted(self)
         return self._check_rows(as_table(X, self._column_labels), reset=False)
 
@@ -284,7 +285,7 @@ class TimeSeriesDetector(BaseDetector):
         contributions[:, layout.value_positions] = parts.T
         return contributions
 
-    def _findings_at(self, X: Table, positions: Array) -> list[Finding]:
+    def _findings_at(self, X: TableLike, positions: Array) -> list[Finding]:
         X, layout = self._observe(X), self._layout
         found: dict[int, Finding] = {}
         is_wanted = np.isin(np.arange(len(X.frame)), positions)
@@ -295,7 +296,7 @@ class TimeSeriesDetector(BaseDetector):
                 name = X.frame.columns[layout.value_positions[j]]
                 expected, reason = describe(name, one.series, one.details[:, j], j, at)
                 value = one.series.batch.values[j, at]
-                found[one.rows[i]] = Finding(name, value, expected, whose + reason)
+                found[one.rows[i]] = worded(name, value, expected, whose + reason)
         return [self._unreadable(X, row) or found[row] for row in positions]
 
     def _unreadable(self, X: Observations, row: int) -> Finding | None:
@@ -310,7 +311,7 @@ class TimeSeriesDetector(BaseDetector):
         cells = column_at(X.frame, position)
         value = cells.series.iloc[row]
         reason = f"{cells.name} is {value}, which is no {what}"
-        return Finding(cells.name, value, np.nan, reason)
+        return worded(cells.name, value, np.nan, reason)
 
     def _sample_inliers(self, X: Observations) -> None:
         return None
@@ -344,7 +345,7 @@ class TimeSeriesDetector(BaseDetector):
         }
 
 
-def _as_column(X: Table) -> Table:
+def _as_column(X: TableLike) -> TableLike:
     """Return a pandas or polars Series as a table of one column, and a table as it is."""
     if is_frame(X) or not hasattr(X, "to_frame"):
         return X

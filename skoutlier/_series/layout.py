@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from skoutlier._core.frames import name_columns
 from skoutlier._core.types import Array
-from skoutlier._meta.time_series.state import Readings
+from skoutlier._series.state import Readings
 from skoutlier._tables.columns import EPOCHS, Column
 from skoutlier._tables.dates import local_seconds
-from skoutlier._tables.frames import name_columns
 from skoutlier._tables.inference import infer_column
 from skoutlier._tables.values import Values
 

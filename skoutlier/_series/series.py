@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._meta.time_series.state import Readings, State
+from skoutlier._series.state import Readings, State
 
 
 class Series(NamedTuple):

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from skoutlier._core.lookup import fingerprints
-from skoutlier._core.sentences import Finding, are_codes, format_numbers, out_of_range
 from skoutlier._core.types import Array, Rows
+from skoutlier._findings.finding import Finding, worded
+from skoutlier._findings.words import are_codes, format_numbers, out_of_range
 from skoutlier._numba.compiling import kernel
 
 _N_SIMILAR = 20
@@ -83,12 +84,12 @@ class InlierSample(NamedTuple):
                 if not low <= value <= high:
                     written, *span = self._write(column, name, value, low, high)
                     reason = out_of_range(name, written, rows, *span)
-                    return Finding(name, value, medians[-1], reason)
+                    return worded(name, value, medians[-1], reason)
         listed = " and ".join(
             f"{names[j]} is {self._write(j, names[j], row[j])[0]}" for j in suspects
         )
         reason = f"no single value is unusual; what counts most is that {listed}"
-        return Finding(names[suspects[0]], float(row[suspects[0]]), medians[0], reason)
+        return worded(names[suspects[0]], float(row[suspects[0]]), medians[0], reason)
 
     def _write(self, column: int, name: Any, *values: float) -> list[str]:
         is_code = are_codes([name], _dense(self.rows[:, [column]]))[0]

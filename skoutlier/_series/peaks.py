@@ -8,8 +8,9 @@ is kept. Such block maxima do not care that neighbouring rows are alike. When th
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._meta.time_series.seasons import insert_sorted
-from skoutlier._meta.time_series.signals import (
+from skoutlier._numba.compiling import inlined, kernel
+from skoutlier._series.seasons import insert_sorted
+from skoutlier._series.signals import (
     FLAT,
     JUMP,
     N_SIGNALS,
@@ -17,7 +18,6 @@ from skoutlier._meta.time_series.signals import (
     SPREAD,
     VALUE,
 )
-from skoutlier._numba.compiling import inlined, kernel
 
 _N_BLOCKS, _FEWEST_BLOCKS, _LARGEST_BLOCK = 64, 8, 128
 #: How many rows a series remembers.

@@ -3,8 +3,8 @@
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._meta.time_series.seasons import N_CYCLES, Clock, earlier_cycles, median
 from skoutlier._numba.compiling import inlined, kernel
+from skoutlier._series.seasons import N_CYCLES, Clock, earlier_cycles, median
 
 # Where several signals raise an alarm, the first in this order gives the reason.
 FLAT = 0  # How many rows have had the same value.

@@ -15,8 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 
 import skoutlier
 from skoutlier._core.files import atomic_path
-from skoutlier._core.plain_values import decode, encode
-from skoutlier._core.reasons import InlierSample
+from skoutlier._findings.inliers import InlierSample
+from skoutlier._model_file.plain_values import decode, encode
 
 FORMAT_VERSION = 1
 _FORMAT, _MANIFEST = "skoutlier model", "model.json"

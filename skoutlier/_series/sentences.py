@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skoutlier._core.sentences import format_number
 from skoutlier._core.types import Array
-from skoutlier._meta.time_series import signals, state
-from skoutlier._meta.time_series.series import Series
-from skoutlier._meta.time_series.state import Readings
+from skoutlier._findings.words import format_number
+from skoutlier._series import signals, state
+from skoutlier._series.series import Series
+from skoutlier._series.state import Readings
 from skoutlier._tables.dates import DAY
 
 #: So many later rows tell a spike from a new level or from new unrest.

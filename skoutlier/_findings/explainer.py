@@ -1,23 +1,22 @@
 """Contributions and reasons from any detector, in the names of the user's columns."""
 
-import re
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from skoutlier._core.adapters import detector_and_rows, transformed_names, unwrap
-from skoutlier._core.reasons import InlierSample
-from skoutlier._core.sentences import Finding
-from skoutlier._core.types import Rows, Table
-from skoutlier._core.validation import as_floats
-from skoutlier._tables.frames import (
+from skoutlier._core.frames import (
+    as_table,
     column_names,
     count_rows,
     is_frame,
     plain_numbers,
-    to_pandas,
 )
+from skoutlier._core.types import Rows, TableLike
+from skoutlier._core.validation import as_floats
+from skoutlier._findings.finding import Finding
+from skoutlier._findings.inliers import InlierSample
 
 
 class Explainer:
@@ -34,7 +33,9 @@ class Explainer:
         Not needed for one of our detectors on its own.
     """
 
-    def __init__(self, estimator: Any, X: Table = None, is_inlier: Any = None) -> None:
+    def __init__(
+        self, estimator: Any, X: TableLike = None, is_inlier: Any = None
+    ) -> None:
         self._estimator = estimator
         self._inliers: InlierSample | None = None
         transformers, detector = unwrap(estimator)
@@ -64,17 +65,17 @@ class Explainer:
         self._inliers = definition["inliers"] and InlierSample(**definition["inliers"])
         return self
 
-    def table(self, X: Table) -> Table:
+    def table(self, X: TableLike) -> TableLike:
         """Return the table that reasons describe: ``X``, or what a Pipeline makes of it."""
         return X if self._quotes_input else detector_and_rows(self._estimator, X)[1]
 
-    def names(self, X: Table) -> list[Any]:
+    def names(self, X: TableLike) -> list[Any]:
         """Return the names of the columns explained: a Pipeline may make new ones."""
         names = column_names(X)
         n_out = getattr(unwrap(self._estimator)[1], "n_features_in_", len(names))
         return transformed_names(self._estimator, names, n_out)
 
-    def contributions(self, X: Table) -> Rows:
+    def contributions(self, X: TableLike) -> Rows:
         """Return a new array of each explained column's part in each row's score."""
         detector, rows = detector_and_rows(self._estimator, X)
         if hasattr(detector, "explain"):
@@ -83,32 +84,20 @@ class Explainer:
         assert self._inliers is not None
         return _offsets_from_nearest(as_floats(self.table(X)), self._inliers)
 
-    def findings(self, X: Table) -> list[Finding]:
+    def findings(self, X: TableLike) -> list[Finding]:
         """Say what is wrong with each row, in the order of the rows."""
         names = self.names(X)
         if self._inliers is not None:
             shares = self.contributions(X)
             return self._inliers.findings(as_floats(self.table(X)), shares, names)
         detector, rows = detector_and_rows(self._estimator, X)
+        rows = as_table(rows, detector._column_labels)
+        found = detector._findings_at(rows, np.arange(count_rows(rows)))
         if is_frame(rows):
-            rows = to_pandas(rows).reset_index(drop=True)
-        table = detector.reasons(rows, top=count_rows(rows)).sort_index()
-        found = map(Finding._make, table[list(Finding._fields)].astype(object).values)
-        if is_frame(rows):
-            return list(found)
+            return found
         # The detector saw an array, and calls its columns x0, x1 and so on.
         name_of = dict(zip(column_names(rows), names, strict=True))
-
-        def rename(match: re.Match[str]) -> str:
-            return str(name_of.get(match[0], match[0]))
-
-        return [
-            finding._replace(
-                column=name_of.get(finding.column, finding.column),
-                reason=re.sub(r"\bx\d+\b", rename, finding.reason),
-            )
-            for finding in found
-        ]
+        return [finding.renamed(name_of) for finding in found]
 
 
 def _offsets_from_nearest(rows: Rows, inliers: InlierSample) -> Rows:

@@ -10,10 +10,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from skoutlier._core.types import Array, Table
+from skoutlier._core.types import Array, TableLike
 
 
-def as_table(X: Any, columns: list[Any] | None = None) -> Table:
+def as_table(X: Any, columns: list[Any] | None = None) -> TableLike:
     """Return a DataFrame for records or a dict of columns, and other tables unchanged.
 
     A dict of single values is one record. Records may list the expected ``columns`` in
@@ -44,19 +44,19 @@ def as_table(X: Any, columns: list[Any] | None = None) -> Table:
     return X
 
 
-def is_frame(X: Table) -> bool:
+def is_frame(X: TableLike) -> bool:
     """Whether ``X`` has named columns, as a pandas, polars or Arrow table does."""
     return type(X) is not np.ndarray and nw.dependencies.is_into_dataframe(X)
 
 
-def column_labels(X: Table) -> list[Any] | None:
+def column_labels(X: TableLike) -> list[Any] | None:
     """Return a frame's column labels, or None for a table that has none."""
     if _is_pandas(X):  # narwhals refuses labels that repeat.
         return X.columns.tolist()
     return nw.from_native(X).columns if is_frame(X) else None
 
 
-def column_names(X: Table) -> list[Any]:
+def column_names(X: TableLike) -> list[Any]:
     """Return a frame's column labels, or else ``x0``, ``x1`` and so on."""
     if (labels := column_labels(X)) is not None:
         return labels
@@ -71,17 +71,17 @@ def name_columns(columns: Iterable[Any]) -> str:
     return f"column{'s' * (len(names) > 1)} {', '.join(names[:8])}{more}"
 
 
-def count_rows(X: Table) -> int:
+def count_rows(X: TableLike) -> int:
     """Return the number of rows."""
     return int(X.shape[0]) if hasattr(X, "shape") else len(np.asarray(X, object))
 
 
-def row_index(X: Table) -> Any:
+def row_index(X: TableLike) -> Any:
     """Return a pandas DataFrame's index, or else the rows' positions as an index."""
     return X.index if _is_pandas(X) else _pandas().RangeIndex(count_rows(X))
 
 
-def select_rows(X: Table, positions: Array) -> Table:
+def select_rows(X: TableLike, positions: Array) -> TableLike:
     """Return some rows of a table or of one column, as the same kind of thing."""
     if sparse.issparse(X):
         return X.tocsr()[positions]
@@ -95,7 +95,7 @@ def select_rows(X: Table, positions: Array) -> Table:
     return np.asanyarray(X).take(positions, axis=0)
 
 
-def to_pandas(X: Table) -> Any:
+def to_pandas(X: TableLike) -> Any:
     """Return any dense table as a pandas DataFrame. It may share memory with ``X``."""
     pd = _pandas()
     if _is_pandas(X):
@@ -107,7 +107,7 @@ def to_pandas(X: Table) -> Any:
     return pd.DataFrame({column.name: _to_series(column) for column in columns})
 
 
-def like(X: Table, values: Array, columns: list[Any] | None = None) -> Table:
+def like(X: TableLike, values: Array, columns: list[Any] | None = None) -> TableLike:
     """Wrap a result with a row for each of ``X``'s as the same kind of table."""
     if _is_pandas(X):
         labels = X.columns if columns is None else columns
@@ -119,7 +119,7 @@ def like(X: Table, values: Array, columns: list[Any] | None = None) -> Table:
     return nw.from_numpy(values, names, backend=frame.implementation).to_native()
 
 
-def plain_numbers(X: Table) -> Array | None:
+def plain_numbers(X: TableLike) -> Array | None:
     """Return a table whose dtypes are all numbers as an array; else None.
 
     ``check_array`` takes longer over such a table than it takes to score a row.
@@ -141,7 +141,7 @@ def plain_numbers(X: Table) -> Array | None:
     return X if is_plain and X.size else None
 
 
-def _is_pandas(X: Table) -> bool:
+def _is_pandas(X: TableLike) -> bool:
     return type(X) is not np.ndarray and nw.dependencies.is_pandas_dataframe(X)
 
 

@@ -1,0 +1,1 @@
+"""The model file. :doc:`/saving` gives its format."""
