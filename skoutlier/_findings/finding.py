@@ -1,7 +1,7 @@
 """A finding is data. ``sentences`` writes it out, and nothing reads that back."""
 
 from collections.abc import Callable, Mapping
-from types import Callable, MappingProxyType
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 #: The levels. A value is wrong if the data shows a rule and the value breaks it, and
