@@ -56,6 +56,7 @@ class TableEncoder:
     def __init__(self, columns: list[Column], labels: list[Any] | None) -> None:
         self._columns, self._labels = columns, labels
         self._names = labels or [f"x{j}" for j in range(len(columns))]
+        self.columns, self.labels, self.names = columns, labels, self._names
         #: The kind of each column of the table.
         self.kinds = [column.kind for column in columns]
         #: What each column of the encoded matrix holds.
@@ -82,11 +83,6 @@ class TableEncoder:
         chosen = chosen_kinds(column_kinds, names, by_label=is_frame(X))
         columns, read = learn_columns(X, chosen)
         encoder = cls(columns, column_labels(X))
-        if not encoder.features:
-            raise ValueError(
-                "X has nothing to judge rows by: each column is empty, or holds ids "
-                "(values that hardly repeat). column_kinds can overrule that."
-            )
         rows = encoder._encode(X, read)
         if is_frame(X):
             known: Any = {"axis": 0, "where": np.isfinite(rows)}

@@ -9,14 +9,12 @@ import pandas as pd
 
 from skoutlier._core.frames import as_table, column_names, to_pandas
 from skoutlier._core.types import Array, TableLike
+from skoutlier._core.validation import check_columns
 from skoutlier._tables.columns import Column
-from skoutlier._tables.encoding import TableEncoder
+from skoutlier._tables.encoding import _two_dimensional
 from skoutlier._tables.features import Feature
+from skoutlier._tables.schema import Schema
 from skoutlier._tables.values import Values
-
-#: What was learnt about a table's columns: ``names``, ``columns``, ``features``,
-#: ``definition()`` and ``from_definition``.
-Schema = TableEncoder
 
 
 class Labels(NamedTuple):
@@ -67,6 +65,12 @@ class Table:
                 schema._columns[j] = replace(schema._columns[j], role=roles[name])
         return cls(X, schema)
 
+    @classmethod
+    def matching(cls, X: TableLike, schema: Schema) -> Self:
+        """Read the schema's columns by name. One that ``X`` lacks is all missing."""
+        frame = to_pandas(as_table(X))
+        return cls(frame.reindex(columns=schema.names), schema)
+
     def __len__(self) -> int:
         return len(self.frame)
 
@@ -103,6 +107,14 @@ class Table:
     def cells(self, rows: Array, j: int) -> list[Any]:
         """Return what the user's table holds in some rows of a column."""
         return self.frame.iloc[:, j].take(rows).tolist()
+
+    def values(self, rows: Array, j: int) -> list[Any]:
+        """Return some cells as their column's type, if they can be read as such."""
+        cells = self.cells(rows, j)
+        if not self.columns[j].is_numeric:
+            return cells
+        pairs = zip(self.numbers(j)[rows].tolist(), cells, strict=True)
+        return [self.decode(j, x) if np.isfinite(x) else cell for x, cell in pairs]
 
     def decode(self, j: int, value: Any) -> Any:
         """Return a float as its column's type, such as a Timestamp. A label stays."""
@@ -143,4 +155,33 @@ class Table:
 
     def features(self) -> Array:
         """Return the floats that detectors of whole rows judge: ``schema.features``."""
-        return self.schema.transform(self.frame)
+        read = dict(self._numbers)
+        for j, (codes, distinct) in self._labels.items():
+            if self.columns[j].kind == "category":
+                read[j] = np.append(self.columns[j]._codes(distinct), np.nan)[codes]
+        return self.schema._encode(self.frame, read)
+
+
+def read_table(detector: Any, X: TableLike, *, reset: bool) -> Table:
+    """Validate and read a table, for a detector's ``_check_rows``.
+
+    With ``reset`` it sets the detector's ``_schema`` and ``column_kinds_``, following
+    its parameter ``column_kinds``, if it has one. A Table is not parsed again.
+    """
+    table = X if isinstance(X, Table) else None
+    if table is not None and not reset and table.schema is detector._schema:
+        return table
+    if table is not None:
+        X = table.frame if table.schema.labels else table.frame.to_numpy()
+    is_blank = X == [] if isinstance(X, list) else getattr(X, "shape", 0) == (0, 0)
+    if is_blank and not reset:
+        return Table.matching(pd.DataFrame(), detector._schema)
+    X = as_table(X, None if reset else detector._schema.labels)
+    X = _two_dimensional(X, detector, min_rows=int(reset))
+    check_columns(detector, X, reset=reset)
+    if not reset:
+        return Table(X, detector._schema)
+    if table is None:
+        table = Table.learn(X, getattr(detector, "column_kinds", None))
+    detector._schema, detector.column_kinds_ = table.schema, list(table.schema.kinds)
+    return table

@@ -1,0 +1,5 @@
+"""What was learnt about a table's columns."""
+
+from skoutlier._tables.encoding import TableEncoder
+
+Schema = TableEncoder
