@@ -170,6 +170,36 @@ class TimeSeriesDetector(BaseDetector):
         ]
         return pd.concat([pd.DataFrame(part, X.frame.index) for part in parts])
 
+    def incidents(self, X: TableLike) -> Any:
+        """List the incidents, worst first.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Learnt rows or new ones.
+
+        Returns
+        -------
+        incidents : pandas.DataFrame
+            The ``by`` columns, ``start``, ``end``, ``is_open``, ``columns``, ``kind``,
+            ``outlier_score`` and ``reason``, indexed by the row that raised the alarm.
+        """
+        X = _as_column(X)
+        found, observed = self.reasons(X), self._observe(X)
+        rows = np.argsort(-self._outlier_scores(X), kind="stable")[: len(found)]
+        times = self.expected(X)["time"].array[rows]
+        keys = (column_at(observed.frame, j) for j in self._layout.key_positions)
+        table = {key.name: key.series.array[rows] for key in keys}
+        table |= {"start": times, "end": times, "is_open": False}
+        table |= {"columns": [(name,) for name in found["column"]], "kind": "spike"}
+        table |= {name: found[name].array for name in ("outlier_score", "reason")}
+        return pd.DataFrame(table, found.index)
+
+    def _is_judged(self, X: TableLike) -> Array:
+        """Mark the rows in which some value was compared with earlier ones."""
+        is_known = self.expected(X)["low"].notna().to_numpy()
+        return is_known.reshape(len(self._layout.value_positions), -1).any(axis=0)
+
     def explain(self, X: TableLike) -> TableLike:
         return super().explain(_as_column(X))
 
