@@ -10,7 +10,7 @@ _MODULES = {
     "ABODDetector": "_detectors.abod.detector",
     "AutoDetector": "_detectors.auto.detector",
     "CellDBOutlier": "_detectors.cells.detector",
-    "ConditionalDetector": "_detectors.conditional.detector",
+    "ConditionalDetector": "_detectors.conditional",
     "FPReducer": "_meta.reducer.estimator",
     "FeedbackDetector": "_meta.feedback.estimator",
     "IsolationForest": "_detectors.iforest.detector",
@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from skoutlier._detectors.abod.detector import ABODDetector as ABODDetector
     from skoutlier._detectors.auto.detector import AutoDetector as AutoDetector
     from skoutlier._detectors.cells.detector import CellDBOutlier as CellDBOutlier
-    from skoutlier._detectors.conditional.detector import (
+    from skoutlier._detectors.conditional import (
         ConditionalDetector as ConditionalDetector,
     )
     from skoutlier._detectors.iforest.detector import IsolationForest as IsolationForest

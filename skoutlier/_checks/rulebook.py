@@ -16,7 +16,8 @@ from skoutlier._tables.table import Table
 class Judgement:
     """The evidence against each value of a table, which grows rule by rule."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, n_sampled: int = 0) -> None:
+        self.table, self._n_sampled = table, n_sampled
         #: The table without its suspect values.
         self.cleaned = table
         #: The highest evidence against each value, of shape (n_rows, n_columns).
@@ -38,6 +39,14 @@ class Judgement:
             rows, j = np.flatnonzero(is_found[:, place]), columns[place]
             self.cleaned = self.cleaned.corrected(rows, j, rule.repairs(table, rows, j))
 
+    def highest(self) -> Array:
+        """Return the evidence against each row's most suspect value."""
+        return self.evidence.max(axis=1, initial=0)
+
+    def shares(self) -> Array:
+        """Return each value's part in its row's score. Weak evidence gets very little."""
+        return self.evidence**4
+
     def suspects(self) -> tuple[Array, Array]:
         """Return the rows and the columns of all suspect values."""
         rows, columns = np.nonzero(self.evidence >= SUSPECT)
@@ -54,6 +63,8 @@ class Judgement:
             else:
                 rule, table = self._steps[step]
                 some = rule.findings(table, rows[places], j)
+                if self._n_sampled:
+                    some = [f._replace(n_sampled=self._n_sampled) for f in some]
             found.update(zip(places.tolist(), some, strict=True))
         return [found[place] for place in range(len(rows))]
 
@@ -62,20 +73,22 @@ class Rulebook(NamedTuple):
     """The rules of one table, in the order in which they are applied."""
 
     rules: list[Rule]
+    #: The size of the sample that they were learnt from, or 0 if that was all rows.
+    n_sampled: int = 0
 
     @classmethod
     def learn(cls, table: Table) -> tuple[Self, Judgement]:
         """Return the rules, and what they say of the table itself."""
         rules, judgement = [], Judgement(table)
         for check in CHECKS:
-            for rule in check.learn(judgement.cleaned):
+            for rule in list(check.learn(judgement.cleaned)):
                 rules.append(rule)
                 judgement.apply(rule)
         return cls(rules), judgement
 
     def judge(self, table: Table) -> Judgement:
         """Apply every rule to training rows or new ones."""
-        judgement = Judgement(table)
+        judgement = Judgement(table, self.n_sampled)
         for rule in self.rules:
             judgement.apply(rule)
         return judgement
@@ -89,12 +102,11 @@ class Rulebook(NamedTuple):
         ]
 
     @classmethod
-    def from_definition(cls, definition: list[dict[str, Any]]) -> Self:
+    def from_definition(cls, definition: list[dict[str, Any]], n_sampled: int) -> Self:
         """Undo :meth:`definition`."""
         named: dict[str, Any] = {check.check: check for check in CHECKS}
-        return cls(
-            [named[state.pop("check")](**state) for state in map(dict, definition)]
-        )
+        states = map(dict, definition)
+        return cls([named[state.pop("check")](**state) for state in states], n_sampled)
 
 
 def _groups(steps: Array, columns: Array) -> Iterator[tuple[list[int], Array]]:

@@ -25,6 +25,8 @@ class Condition(NamedTuple):
     low: Any
     high: Any
     style: Style = Style()
+    #: Further labels that meet the condition. None stands for a missing value.
+    more: tuple[Any, ...] = ()
 
 
 class Finding(NamedTuple):

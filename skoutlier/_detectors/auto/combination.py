@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.conditional.tails import UNREADABLE
+from skoutlier._detectors.old_conditional.tails import UNREADABLE
 
 Weights = dict[str, tuple[float, float]]
 

@@ -28,7 +28,7 @@ from skoutlier._detectors.auto.combination import (
 )
 from skoutlier._detectors.auto.ensemble import SampleEnsemble, row_detectors
 from skoutlier._detectors.auto.reasons import Describer
-from skoutlier._detectors.conditional.detector import ConditionalDetector
+from skoutlier._detectors.old_conditional.detector import ConditionalDetector
 from skoutlier._findings.finding import Finding, worded
 from skoutlier._numba.compiling import read_only
 from skoutlier._numba.threads import map_rows

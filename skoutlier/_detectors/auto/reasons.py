@@ -4,7 +4,7 @@ import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._detectors.auto.ensemble import SampleEnsemble
-from skoutlier._detectors.conditional.peers import round_outward
+from skoutlier._detectors.old_conditional.peers import round_outward
 from skoutlier._findings.words import quote
 from skoutlier._tables.encoding import Feature
 

@@ -29,6 +29,10 @@ def with_conditions(conditions: tuple[Condition, ...]) -> str:
 
 
 def _condition(condition: Condition) -> str:
-    column, *bounds, style = condition
+    column, *bounds, style, more = condition
     low, high = (write(bound, style, ALL_DIGITS) for bound in bounds)
-    return f"{column} = {low}" if low == high else f"{column} from {low} to {high}"
+    if len(more) > 2:
+        return f"{column} = {low} or one of {len(more):,} others"
+    if low != high:
+        return f"{column} from {low} to {high}"
+    return f"{column} = " + " or ".join([low, *(write(v, style) for v in more)])

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.conditional.margins import judge_margins
-from skoutlier._detectors.conditional.model import Model
+from skoutlier._detectors.old_conditional.margins import judge_margins
+from skoutlier._detectors.old_conditional.model import Model
 
 _MOST_CONDITIONS = 3
 #: A contrast needs this many peers, and is measured on at most about that many.

@@ -8,11 +8,15 @@ from sklearn.utils import Tags, check_random_state
 from skoutlier._core.calibration import automatic_threshold
 from skoutlier._core.types import Array, Rows, TableLike
 from skoutlier._core.validation import check_count
-from skoutlier._detectors.conditional.blame import blame
-from skoutlier._detectors.conditional.model import Model
-from skoutlier._detectors.conditional.reasons import Reasons
-from skoutlier._detectors.conditional.sampling import count_labels, draw, without_copies
-from skoutlier._detectors.conditional.tails import UNREADABLE
+from skoutlier._detectors.old_conditional.blame import blame
+from skoutlier._detectors.old_conditional.model import Model
+from skoutlier._detectors.old_conditional.reasons import Reasons
+from skoutlier._detectors.old_conditional.sampling import (
+    count_labels,
+    draw,
+    without_copies,
+)
+from skoutlier._detectors.old_conditional.tails import UNREADABLE
 from skoutlier._findings.finding import Finding
 from skoutlier._numba.threads import map_chunks
 from skoutlier._tables.encoding import TableEncoder, encode_rows

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.conditional.spelling import find_misspelt
-from skoutlier._detectors.conditional.tails import UNREADABLE, USUAL, fit_tail
+from skoutlier._detectors.old_conditional.spelling import find_misspelt
+from skoutlier._detectors.old_conditional.tails import UNREADABLE, USUAL, fit_tail
 from skoutlier._numba.compiling import inlined, kernel
 from skoutlier._tables.encoding import Feature
 

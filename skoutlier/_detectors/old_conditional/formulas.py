@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.conditional.margins import Margins, locate
+from skoutlier._detectors.old_conditional.margins import Margins, locate
 from skoutlier._numba.compiling import kernel
 
 _MOST_TERMS = 16

@@ -3,9 +3,9 @@
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.conditional.model import Model
-from skoutlier._detectors.conditional.predictors import KEPT, Verdicts
-from skoutlier._detectors.conditional.tails import GROSS, USUAL
+from skoutlier._detectors.old_conditional.model import Model
+from skoutlier._detectors.old_conditional.predictors import KEPT, Verdicts
+from skoutlier._detectors.old_conditional.tails import GROSS, USUAL
 
 #: This many of a row's most surprising values are suspected.
 _N_SUSPECTS = 6

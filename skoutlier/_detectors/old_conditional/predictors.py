@@ -8,21 +8,21 @@ import numpy as np
 
 from skoutlier._core.lookup import RowLookup, fingerprints
 from skoutlier._core.types import Array
-from skoutlier._detectors.conditional.dependence import screen
-from skoutlier._detectors.conditional.formulas import (
+from skoutlier._detectors.old_conditional.dependence import screen
+from skoutlier._detectors.old_conditional.formulas import (
     FORMULA,
     find_formulas,
     judge_formulas,
     standardise,
 )
-from skoutlier._detectors.conditional.groups import (
+from skoutlier._detectors.old_conditional.groups import (
     Comparison,
     Keys,
     find_groups,
     join_groups,
     judge_groups,
 )
-from skoutlier._detectors.conditional.learning import (
+from skoutlier._detectors.old_conditional.learning import (
     N_PAIRS,
     Forest,
     Grouping,
@@ -30,8 +30,13 @@ from skoutlier._detectors.conditional.learning import (
     group_by_keys,
     grow_forest,
 )
-from skoutlier._detectors.conditional.margins import Margins, judge_margins
-from skoutlier._detectors.conditional.trees import NODE, Forests, find_leaves, hash_rows
+from skoutlier._detectors.old_conditional.margins import Margins, judge_margins
+from skoutlier._detectors.old_conditional.trees import (
+    NODE,
+    Forests,
+    find_leaves,
+    hash_rows,
+)
 from skoutlier._numba.compiling import read_only
 from skoutlier._numba.threads import map_threads, serial_blas
 

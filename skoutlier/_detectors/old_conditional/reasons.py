@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from skoutlier._core.types import Array, TableLike
-from skoutlier._detectors.conditional.equations import state_formula
-from skoutlier._detectors.conditional.model import Model
-from skoutlier._detectors.conditional.peers import Condition, Peers, round_outward
-from skoutlier._detectors.conditional.spelling import Speller
-from skoutlier._detectors.conditional.tails import USUAL
+from skoutlier._detectors.old_conditional.equations import state_formula
+from skoutlier._detectors.old_conditional.model import Model
+from skoutlier._detectors.old_conditional.peers import Condition, Peers, round_outward
+from skoutlier._detectors.old_conditional.spelling import Speller
+from skoutlier._detectors.old_conditional.tails import USUAL
 from skoutlier._findings.finding import Finding, worded
 from skoutlier._findings.words import quote
 from skoutlier._numba.compiling import read_only

@@ -4,10 +4,14 @@ import numpy as np
 
 from skoutlier._core.lookup import RowLookup, count_copies, fingerprints
 from skoutlier._core.types import Array
-from skoutlier._detectors.conditional.learning import Training
-from skoutlier._detectors.conditional.margins import N_BINS, fit_margins, judge_margins
-from skoutlier._detectors.conditional.predictors import Predictors, Verdicts
-from skoutlier._detectors.conditional.tails import (
+from skoutlier._detectors.old_conditional.learning import Training
+from skoutlier._detectors.old_conditional.margins import (
+    N_BINS,
+    fit_margins,
+    judge_margins,
+)
+from skoutlier._detectors.old_conditional.predictors import Predictors, Verdicts
+from skoutlier._detectors.old_conditional.tails import (
     GROSS,
     UNREADABLE,
     USUAL,
@@ -15,7 +19,7 @@ from skoutlier._detectors.conditional.tails import (
     fit_tail,
     temper,
 )
-from skoutlier._detectors.conditional.trees import hash_rows
+from skoutlier._detectors.old_conditional.trees import hash_rows
 from skoutlier._numba.compiling import kernel, read_only
 from skoutlier._numba.threads import map_chunks
 from skoutlier._tables.encoding import Feature

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.conditional.margins import MISSING, N_BINS
+from skoutlier._detectors.old_conditional.margins import MISSING, N_BINS
 from skoutlier._numba.compiling import inlined, kernel
 from skoutlier._numba.simd import lowest_bit
 from skoutlier._numba.splitmix import mix

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.conditional.dependence import Dependence
-from skoutlier._detectors.conditional.groups import Groups, join_groups, summarise
-from skoutlier._detectors.conditional.margins import MISSING, N_BINS
-from skoutlier._detectors.conditional.trees import grow_tree
+from skoutlier._detectors.old_conditional.dependence import Dependence
+from skoutlier._detectors.old_conditional.groups import Groups, join_groups, summarise
+from skoutlier._detectors.old_conditional.margins import MISSING, N_BINS
+from skoutlier._detectors.old_conditional.trees import grow_tree
 
 #: A row is judged by this many trees, one of each pair.
 N_PAIRS = 4

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.conditional.margins import Margins
-from skoutlier._detectors.conditional.tails import last_up_to
+from skoutlier._detectors.old_conditional.margins import Margins
+from skoutlier._detectors.old_conditional.tails import last_up_to
 from skoutlier._numba.compiling import inlined, kernel
 
 #: A group's spread is at least this share of its column's.

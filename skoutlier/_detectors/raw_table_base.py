@@ -1,0 +1,81 @@
+"""What the detectors of raw tables share: a schema, a sample, and the rules it shows."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags, check_random_state
+
+from skoutlier._checks.rulebook import Judgement, Rulebook
+from skoutlier._core.types import TableLike
+from skoutlier._core.validation import check_count
+from skoutlier._tables.table import Schema, Table, read_table
+from skoutlier.base import ThresholdDetector
+
+#: The sample has at most this many rows. Of a wide table it has this many values, but
+#: at least this many rows.
+MOST_ROWS, _MOST_VALUES, _FEWEST_ROWS = 100_000, 2_000_000, 2000
+
+
+class RawTableDetector(ThresholdDetector):
+    """Reads its rows as a Table. A subclass calls ``_learn_rules`` when it is fitted."""
+
+    max_samples: int
+    random_state: Any
+    _schema: Schema
+    #: A uniform sample of the training rows, as the user gave them and in their order.
+    _sample: Table
+    _rulebook: Rulebook
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    @property
+    def _n_training_rows(self) -> int:
+        return len(self.outlier_scores_)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_count(self.max_samples, "max_samples", minimum=2)
+
+    def _check_rows(self, X: TableLike, *, reset: bool) -> Table:
+        return read_table(self, X, reset=reset)
+
+    def _sample_inliers(self, X: Table) -> None:
+        return None
+
+    def _learn_rules(self, table: Table, most_rows: int = MOST_ROWS) -> Judgement:
+        """Learn the rules from a sample, and return what they say of all training rows."""
+        size = min(most_rows, max(_FEWEST_ROWS, _MOST_VALUES // len(table.columns)))
+        rows = np.arange(len(table))
+        if size < len(table):
+            rng = np.random.default_rng(
+                check_random_state(self.random_state).randint(2**31)
+            )
+            rows = np.sort(rng.choice(len(table), size, replace=False))
+        self._sample = table.take(rows)
+        self._rulebook, judgement = Rulebook.learn(self._sample)
+        if size >= len(table):
+            return judgement
+        self._rulebook = self._rulebook._replace(n_sampled=size)
+        return self._rulebook.judge(table)
+
+    def _definition(self) -> dict[str, Any]:
+        """Return the model.
+
+        ``schema`` says how columns are read, ``sample`` is a DataFrame of training rows,
+        and ``rules`` has the name of each rule's ``check`` and its fitted state.
+        """
+        return {
+            "schema": self._schema.definition(),
+            "sample": self._sample.frame,
+            "rules": self._rulebook.definition(),
+        }
+
+    def _restore(self, definition: dict[str, Any]) -> None:
+        self._schema = Schema.from_definition(definition["schema"])
+        self._sample = Table(definition["sample"], self._schema)
+        self.column_kinds_ = [column.kind for column in self._sample.columns]
+        n_sampled = len(self._sample) * (len(self._sample) < self._n_training_rows)
+        self._rulebook = Rulebook.from_definition(definition["rules"], n_sampled)
