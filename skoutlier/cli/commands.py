@@ -14,7 +14,6 @@ from skoutlier._tables.sources import Source, open_source, sample_rows
 from skoutlier.cli import output
 from skoutlier.cli.checks import check_flags, check_targets
 from skoutlier.cli.messages import Notes
-from skoutlier.cli.reading import open_rows
 from skoutlier.cli.verdicts import labelled_rows
 from skoutlier.external._any import Judged, judge
 
@@ -65,6 +64,11 @@ def _find(args: Namespace, notes: Notes) -> output.Result:
         raise ValueError("--fdr cannot be combined with a time series.")
     with ExitStack() as stack:
         rows = stack.enter_context(open_rows(args.source, args))
+        if unknown := set(args.ignore) - set(rows.layout.ignored):
+            raise ValueError(
+                f"--ignore names {name_columns(sorted(unknown))}, but the table has "
+                f"{name_columns(rows.layout.columns)}."
+            )
         sample, columns, training = _sample(rows, is_series), rows.layout.columns, None
         if len(sample) == rows.n_rows:  # A small file is parsed only once.
             rows = stack.enter_context(
@@ -113,6 +117,22 @@ def _find(args: Namespace, notes: Notes) -> output.Result:
         sample=sample[columns],
         reference=training if args.reference else None,
         **found._asdict(),
+    )
+
+
+def open_rows(location: str, args: Namespace) -> Any:
+    """Open a source as the flags say."""
+    is_database = args.table and "://" in location
+    schema, _, table = args.table.rpartition(".") if is_database else ("", "", "")
+    return open_source(
+        location,
+        table=table or None,
+        schema=schema or None,
+        sheet=args.sheet,
+        encoding=args.encoding,
+        ignore=args.ignore,
+        key=args.key,
+        keep=[name for name in (args.time, args.by) if name],
     )
 
 

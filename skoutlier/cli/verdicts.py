@@ -8,10 +8,9 @@ import pandas as pd
 
 from skoutlier._core.frames import name_columns
 from skoutlier._tables.parsing import plain_value
-from skoutlier._tables.sources import Source, sample_rows
+from skoutlier._tables.sources import Source, open_source, sample_rows
 from skoutlier.cli.messages import warn
 from skoutlier.cli.output import REASON_COLUMNS, key_heading
-from skoutlier.cli.reading import open_rows
 
 _HEADINGS = ("label", "verdict", "outlier", "is_outlier")
 _WORDS = dict.fromkeys(["outlier", "wrong", "error", "bad", "yes", "y", "true"], 1.0)
@@ -22,8 +21,7 @@ _WORDS |= dict.fromkeys(
 
 def labelled_rows(rows: Source, args: Namespace) -> tuple[pd.DataFrame, list[bool]]:
     """Return the rows that have a verdict, and whether each is an outlier."""
-    options = Namespace(**vars(args) | {"key": None, "ignore": [], "sheet": None})
-    with open_rows(args.labels, options) as file:
+    with open_source(args.labels, encoding=args.encoding) as file:
         table = sample_rows(file, 10**9)
     key = key_heading(args.key) if key_heading(args.key) in table else None
     if key is None and "row" not in table:

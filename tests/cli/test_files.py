@@ -8,7 +8,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from skoutlier.cli import commands, reading
+from skoutlier._tables.sources import files as reading
+from skoutlier.cli import commands
 from tests.cli.conftest import make_sales
 
 

@@ -11,6 +11,7 @@ from tqdm import tqdm
 from skoutlier._core.chunks import Accumulator, Result
 from skoutlier._core.types import Array
 from skoutlier._tables.sources.layout import Layout
+from skoutlier._tables.sources.lines import BrokenLine, PassedOver
 
 #: A row's id is its position in its partition, plus this for each partition before.
 #: So a partition can name its rows without knowing how long the others are.
@@ -28,6 +29,13 @@ class Source(ABC):
         #: None until a pass has counted the rows, unless the source knows.
         self.n_rows = n_rows
         self.n_passes = 0
+        #: What to call it: a file's name, a database's table, or "standard input".
+        self.name = "the table"
+        #: These three are whole after the first pass. ``notes`` are sentences for the
+        #: user on how the source was read, and on what was passed over.
+        self.broken_lines: list[BrokenLine] = []
+        self.passed_over: list[PassedOver] = []
+        self.notes: list[str] = []
 
     def scan(self, start: Callable[[], Accumulator[Result]], purpose: str) -> Result:
         """Run one pass, with accumulators that ``start`` makes."""

@@ -14,6 +14,8 @@ class Layout(NamedTuple):
     key: Hashable | None
     #: The user chose no columns, and the source cannot tell which are ids: a view.
     may_hold_ids: bool = False
+    #: The columns that the source has, of those that the user leaves out.
+    ignored: Sequence[Hashable] = ()
 
     @property
     def needed(self) -> list[Hashable]:
@@ -24,24 +26,34 @@ class Layout(NamedTuple):
 
 
 class Request(NamedTuple):
-    """The user's ``columns`` and ``key``."""
+    """The columns that the user names: see ``open_source``."""
 
     columns: Sequence[Hashable] | None
     key: Hashable | None
+    ignore: Sequence[Hashable] = ()
+    keep: Sequence[Hashable] = ()
 
     def resolve(
         self, names: Iterable[Hashable], ids: Iterable[Hashable] = ()
     ) -> Layout:
         """Match a source's columns. Its ``ids`` are read only on request."""
         ids = list(ids)
-        names = [name for name in names if name not in ids]
-        if self.columns is None:
-            layout = Layout([name for name in names if name != self.key], self.key)
-        else:
-            layout = Layout(list(self.columns), self.key)
-        require(layout.needed, names + ids)
+        names = [name for name in names if name not in ids] + ids
+        unasked = {*ids, self.key} - {*self.keep}
+        chosen = self.columns
+        if chosen is None:
+            chosen = [name for name in names if name not in unasked]
+        ignored = [name for name in self.ignore if name in names]
+        layout = Layout(
+            [name for name in chosen if name not in ignored], self.key, ignored=ignored
+        )
+        require(layout.needed, names)
         if not layout.columns:
-            raise ValueError("There is no column to measure.")
+            raise ValueError(
+                "--ignore leaves no column to judge."
+                if ignored
+                else "There is no column to measure."
+            )
         if len(set(layout.columns)) < len(layout.columns):
             raise ValueError(f"A column is named twice in {layout.columns}.")
         return layout

@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from typing import Any
+from warnings import warn
 
 import numpy as np
 import pandas as pd
 
 from skoutlier._core.types import Array
-from skoutlier.cli.messages import warn
 
 _NUMBER = re.compile(r"\W?[\d.,]*\d\W?")
 _FRACTION = re.compile(r"-?\d*[.,]\d+")

@@ -7,85 +7,36 @@ import gzip
 import io
 import json
 import lzma
-import shutil
-import sys
-import tempfile
 import zipfile
-from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
+from warnings import warn
 
 import pandas as pd
 
 from skoutlier._core.frames import name_columns
-from skoutlier._tables.sources import Source, open_source
-from skoutlier.cli import sheets
-from skoutlier.cli.messages import warn
+from skoutlier._tables.sources import header as sheets
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 #: A text file is read this many cells at a time.
 _CHUNK_CELLS = 2_000_000
 
 
-@contextmanager
-def open_rows(location: str, args: Namespace) -> Iterator[Source]:
-    """Open a file, a database or standard input, with the key and without --ignore."""
-    with ExitStack() as stack:
-        options: dict[str, Any] = {"key": args.key}
-        source: Any = location
-        if "://" in location:
-            if args.table is None:
-                raise ValueError(
-                    "A database needs --table, the name of the table to read."
-                )
-            schema, _, options["table"] = args.table.rpartition(".")
-            options["schema"] = schema or None
-        else:
-            path = Path(location).expanduser()
-            if location == "-" or path.is_fifo():  # A pipe can be read only once.
-                pipe = (
-                    sys.stdin.buffer
-                    if location == "-"
-                    else stack.enter_context(path.open("rb"))
-                )
-                path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "input")
-                with path.open("wb") as copy:
-                    shutil.copyfileobj(pipe, copy)
-            is_parquet = path.is_dir() or path.suffix.lower() in (".parquet", ".pq")
-            name = "standard input" if location == "-" else location
-            source = path if is_parquet else partial(read_chunks, path, name, args)
-        rows = stack.enter_context(open_source(source, **options))
-        if ignored := set(args.ignore) & set(rows.layout.columns):
-            columns = [name for name in rows.layout.columns if name not in ignored]
-            if not columns:
-                raise ValueError("--ignore leaves no column to judge.")
-            rows = stack.enter_context(open_source(source, columns=columns, **options))
-        if location == args.source and (
-            unknown := set(args.ignore) - ignored - {args.key}
-        ):
-            raise ValueError(
-                f"--ignore names {name_columns(sorted(unknown))}, but the table has "
-                f"{name_columns(rows.layout.columns)}."
-            )
-        if args.key is not None and args.key in (args.time, args.by):
-            rows.layout = rows.layout._replace(columns=rows.layout.needed)
-        yield rows
-
-
-def read_chunks(path: Path, name: str, args: Namespace) -> Iterator[pd.DataFrame]:
+def read_chunks(
+    path: Path, name: str, sheet: str | None, encoding: str | None, key: Any
+) -> Iterator[pd.DataFrame]:
     """Yield the rows of a workbook or a text file. Errors name the file."""
     try:
         if path.suffix.lower() in _WORKBOOKS:
-            chunks = _read_sheet(path, args.sheet)
+            chunks = _read_sheet(path, sheet)
         else:
-            chunks = _read_text(path, args.encoding)
+            chunks = _read_text(path, encoding)
         chunk = None
         for chunk in filter(len, chunks):
-            yield sheets.with_numbers(chunk, args.key)
+            yield sheets.with_numbers(chunk, key)
         if chunk is None:
             raise ValueError("It has no rows of data.")
     except UnicodeError as error:
