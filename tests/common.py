@@ -8,7 +8,7 @@ from sklearn.utils import get_tags
 
 import skoutlier
 
-NOT_DETECTORS = "OutlierRemover", "load", "save"
+NOT_DETECTORS = "Audit", "OutlierRemover", "audit", "load", "save"
 DETECTORS = [name for name in skoutlier.__all__ if name not in NOT_DETECTORS]
 #: Their scores depend on which rows a seed happens to draw.
 RANDOMISED = {

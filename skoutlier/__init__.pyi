@@ -1,0 +1,29 @@
+from . import base as base
+from . import datasets as datasets
+from . import export as export
+from . import external as external
+from . import metrics as metrics
+from . import model_selection as model_selection
+from . import plotting as plotting
+from ._detectors.abod.detector import ABODDetector as ABODDetector
+from ._detectors.auto.detector import AutoDetector as AutoDetector
+from ._detectors.cells.detector import CellDBOutlier as CellDBOutlier
+from ._detectors.conditional import ConditionalDetector as ConditionalDetector
+from ._detectors.iforest.detector import IsolationForest as IsolationForest
+from ._detectors.knn import KNNDetector as KNNDetector
+from ._detectors.lof.detector import LocalOutlierFactor as LocalOutlierFactor
+from ._detectors.pinn import PINNLOF as PINNLOF
+from ._detectors.sampled import MahalanobisDetector as MahalanobisDetector
+from ._detectors.sampled import ResidualDetector as ResidualDetector
+from ._detectors.sampled import SampledKNNDetector as SampledKNNDetector
+from ._detectors.sampled import TailDetector as TailDetector
+from ._detectors.sod.detector import SODDetector as SODDetector
+from ._meta.feedback.estimator import FeedbackDetector as FeedbackDetector
+from ._meta.reducer.estimator import FPReducer as FPReducer
+from ._meta.remover import OutlierRemover as OutlierRemover
+from ._meta.streaming.estimator import StreamingDetector as StreamingDetector
+from ._model_file.archive import load as load
+from ._model_file.archive import save as save
+from ._series.estimator import TimeSeriesDetector as TimeSeriesDetector
+
+__version__: str
