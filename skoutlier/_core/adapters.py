@@ -43,7 +43,8 @@ def unwrap(estimator: Any) -> tuple[list[Any], Any]:
         return [], estimator
     *steps, last = (step for _, step in estimator.steps)
     inner_steps, detector = unwrap(last)
-    return [s for s in steps if s not in (None, "passthrough")] + inner_steps, detector
+    active = [s for s in steps if s not in (None, "passthrough") and not _is_sampler(s)]
+    return active + inner_steps, detector
 
 
 def detector_and_rows(estimator: Any, X: TableLike) -> tuple[Any, TableLike]:
@@ -106,7 +107,7 @@ def score_threshold(estimator: Any) -> float:
 def training_scores(estimator: Any, X: TableLike) -> Array:
     """Score ``X``, the training rows, without counting each as its own neighbour."""
     _, detector = unwrap(estimator)
-    if not _is_frozen(estimator):  # A frozen one was fitted to other rows.
+    if not _saw_other_rows(estimator):
         if hasattr(detector, "outlier_scores_"):
             return np.asarray(detector.outlier_scores_, dtype=float)
         if hasattr(detector, "negative_outlier_factor_"):
@@ -114,9 +115,16 @@ def training_scores(estimator: Any, X: TableLike) -> Array:
     return outlier_scores(estimator, X)
 
 
-def _is_frozen(estimator: Any) -> bool:
+def _is_sampler(step: Any) -> bool:
+    """imbalanced-learn's Pipeline lets such a step add or drop rows, only in ``fit``."""
+    return hasattr(step, "fit_resample")
+
+
+def _saw_other_rows(estimator: Any) -> bool:
+    """Whether the detector was fitted to other rows than ``estimator`` was given."""
     if isinstance(estimator, Pipeline):
-        return _is_frozen(estimator[-1])
+        *steps, last = (step for _, step in estimator.steps)
+        return any(map(_is_sampler, steps)) or _saw_other_rows(last)
     return isinstance(estimator, FrozenEstimator)
 
 

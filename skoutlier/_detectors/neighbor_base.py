@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_random_state
 
 from skoutlier._core.lookup import RowLookup, fingerprints, recall_or_score
 from skoutlier._core.types import Array, Rows
@@ -115,15 +115,20 @@ class NeighborDetector(ThresholdDetector):
         return {"rows": index.rows, "inverse": index.inverse, "seed": self._seed}
 
     def _restore(self, definition: dict[str, Any]) -> None:
-        X = check_array(
-            definition["rows"][definition["inverse"]],
-            accept_sparse="csr",
-            dtype=[np.float64, np.float32],
-            order="C",
-            ensure_all_finite=not self.__sklearn_tags__().input_tags.allow_nan,
-        )
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            self._sweep(X, [self.n_neighbors], definition["seed"])
+        X = self._training_rows(definition)
+        scores = self._sweep(X, [self.n_neighbors], definition["seed"])[0]
+        # An approximate search may find other neighbours than it did.
+        if not np.allclose(scores, self.outlier_scores_, rtol=1e-6):
+            raise ValueError("The training rows do not get their saved scores.")
+
+    def _learn_again(self, definition: dict[str, Any]) -> None:
+        self._fit(X := self._training_rows(definition), None)
+        self._inliers = self._sample_inliers(X)
+
+    def _training_rows(self, definition: dict[str, Any]) -> Rows:
+        X = definition["rows"][definition["inverse"]]
+        with warnings.catch_warnings(action="ignore"):  # That columns lack their names.
+            return self._check_rows(X, reset=False)
 
     def _score_rows(self, X: Rows) -> Array:
         def score_new(new: Array) -> Array:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import skoutlier
 from skoutlier._core.adapters import check_detector
-from skoutlier._core.frames import as_table, column_names, is_frame, like
+from skoutlier._core.frames import as_table, column_names, is_frame, like, to_pandas
 from skoutlier._core.types import Rows, TableLike
 from skoutlier._core.validation import check_column_order, check_columns
 from skoutlier._findings.explainer import Explainer
@@ -83,6 +83,13 @@ class DetectorWrapper(BaseDetector):
 
     def _sample_inliers(self, X: TableLike) -> None:
         return None
+
+
+def own_table(X: TableLike) -> TableLike:
+    """Copy a raw table to keep, as a pandas DataFrame or an array."""
+    if is_frame(X):
+        return to_pandas(X).copy()
+    return np.array(X, None if isinstance(X, np.ndarray) else object)
 
 
 def inherit_input_tags(tags: Tags, estimator: Any) -> Tags:

@@ -84,9 +84,8 @@ class OutlierRemover(BaseEstimator):
         self : object
             The fitted remover.
         """
-        check_choice(self.use_target, "use_target", (False, True))
-        check_detector(detector := self._given_estimator())
-        detector = seeded_clone(detector, self.random_state)
+        self._check_parameters()
+        detector = seeded_clone(self._given_estimator(), self.random_state)
         seen = X = as_table(X)
         if y is not None:
             check_consistent_length(X, y)
@@ -125,6 +124,10 @@ class OutlierRemover(BaseEstimator):
 
     def _given_estimator(self) -> Any:
         return skoutlier.AutoDetector() if self.estimator is None else self.estimator
+
+    def _check_parameters(self) -> None:
+        check_choice(self.use_target, "use_target", (False, True))
+        check_detector(self._given_estimator())
 
     def _definition(self) -> dict[str, Any]:
         """``estimator`` is the fitted detector, and ``kept`` is ``sample_indices_``."""

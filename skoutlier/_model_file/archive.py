@@ -2,47 +2,25 @@
 
 import json
 import os
+import warnings
 import zipfile
-from types import SimpleNamespace
+from functools import cache
 from typing import Any
 
 import numpy as np
-from sklearn import preprocessing
-from sklearn.base import BaseEstimator, clone
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 import skoutlier
 from skoutlier._core.files import atomic_path
-from skoutlier._findings.inliers import InlierSample
+from skoutlier._model_file import version_1
+from skoutlier._model_file.estimators import Builder, SavedEstimator, describe
 from skoutlier._model_file.plain_values import decode, encode
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FORMAT, _MANIFEST = "skoutlier model", "model.json"
-
-#: What all detectors learn: the key in the file, and the attribute.
-_COMMON = {
-    "n_features": "n_features_in_",
-    "feature_names": "feature_names_in_",
-    "column_labels": "_column_labels",
-    "offset": "offset_",
-    "labels": "labels_",
-    "outlier_scores": "outlier_scores_",
-    "calibration_scores": "_calibration_scores",
-}
-#: The classes of scikit-learn that parameters and public attributes define in full.
-_FOREIGN = {
-    kind.__name__: kind
-    for kind in (
-        FrozenEstimator,
-        Pipeline,
-        preprocessing.MaxAbsScaler,
-        preprocessing.MinMaxScaler,
-        preprocessing.RobustScaler,
-        preprocessing.StandardScaler,
-    )
-}
+#: ``save`` compresses nothing. A file that was packed anew may unpack to so many times
+#: its size.
+_MOST_UNPACKING = 100
 
 
 def save(detector: Any, path: str | os.PathLike[str]) -> None:
@@ -68,7 +46,7 @@ def save(detector: Any, path: str | os.PathLike[str]) -> None:
     array([-7.])
     """
     check_is_fitted(detector)
-    model, arrays = encode(detector, _describe)
+    model, arrays = encode(detector, describe)
     manifest = {
         "format": _FORMAT,
         "format_version": FORMAT_VERSION,
@@ -99,79 +77,72 @@ def load(path: str | os.PathLike[str]) -> Any:
     ------
     ValueError
         If the file is damaged, is no model file, or comes from a newer release.
+
+    Warns
+    -----
+    UserWarning
+        If this release cannot give the saved scores. The model is then learnt again
+        from the rows in the file, and so is its threshold.
     """
     with open(path, "rb") as file:
         try:
             archive = zipfile.ZipFile(file)
+            _check_members(archive, os.fstat(file.fileno()).st_size)
             manifest = json.loads(archive.read(_MANIFEST))
-            is_newer = manifest["format_version"] > FORMAT_VERSION
-            if manifest["format"] != _FORMAT:
+            version, release = manifest["format_version"], manifest["written_by"]
+            if manifest["format"] != _FORMAT or version < 1:
                 raise ValueError(manifest["format"])
         except Exception as error:
             raise ValueError(
                 f"{path} is not a skoutlier model file, or is damaged."
             ) from error
-        if is_newer:
+        if version > FORMAT_VERSION:
             raise ValueError(
-                f"{path} has format version {manifest['format_version']}, which is newer "
-                f"than this release can read ({FORMAT_VERSION}). Upgrade skoutlier."
+                f"{path} has format version {version}, which is newer than this release "
+                f"can read ({FORMAT_VERSION}). Upgrade skoutlier."
             )
-
-        def read_array(number: int) -> Any:
-            with archive.open(f"{number}.npy") as member:
-                return np.lib.format.read_array(member, allow_pickle=False)
-
+        builder = Builder()
         try:
-            return decode(manifest["model"], read_array, _rebuild)
-        except Exception as error:  # Whatever a part lacks, the cause is the file.
-            raise ValueError(f"The model file {path} is damaged: {error}") from error
-
-
-def _class_named(name: str) -> Any:
-    kind = getattr(skoutlier, name) if name in skoutlier.__all__ else _FOREIGN.get(name)
-    return kind if isinstance(kind, type) else None
-
-
-def _describe(estimator: BaseEstimator) -> dict[str, Any]:
-    name, state = type(estimator).__name__, vars(estimator)
-    if _class_named(name) is not type(estimator):
-        raise TypeError(
-            f"{name} cannot be saved: a model file holds skoutlier's estimators, and "
-            f"scikit-learn's {', '.join(_FOREIGN)}."
+            # What a fit warns of was said when the model was first fitted.
+            with warnings.catch_warnings(action="ignore"):
+                model = builder.build(_read_model(archive, manifest["model"], version))
+        except Exception as error:
+            raise ValueError(
+                f"The model file {path} is damaged, or needs a package or a release "
+                f"that is not installed: {error}"
+            ) from error
+    if builder.learnt_again:
+        warnings.warn(
+            f"This installation cannot give the scores that skoutlier {release} saved in "
+            f"{path}, so its {builder.learnt_again[-1]} was learnt again from the stored "
+            "rows, threshold included. Its alarms may differ. Save it again, or fit it "
+            "to your full table.",
+            stacklevel=2,
         )
-    params = estimator.get_params(deep=False)
-    if name in _FOREIGN:
-        learnt = {k: v for k, v in state.items() if k[-1] == "_" and k[0] != "_"}
-        # What set_output chose decides whether the next step sees column names.
-        output = state.get("_sklearn_output_config", {}).get("transform")
-        return {"class": name, "params": params, "attributes": learnt, "output": output}
-    if "_fitted_params" not in state:
-        return {"class": name, "params": params}
-    params = {
-        key: clone(value) if isinstance(value, BaseEstimator) else value
-        for key, value in vars(state["_fitted_params"]).items()
-    }
-    common = {key: state[name] for key, name in _COMMON.items() if name in state}
-    if (inliers := state.get("_inliers")) is not None:
-        common["inliers"] = inliers._asdict()
-    definition = estimator._definition()
-    return {"class": name, "params": params, "common": common, "definition": definition}
+    return model
 
 
-def _rebuild(description: dict[str, Any]) -> BaseEstimator:
-    if (kind := _class_named(description["class"])) is None:
-        raise ValueError(
-            f"{description['class']!r} is no estimator that can be loaded."
-        )
-    estimator = kind(**description["params"])
-    vars(estimator).update(description.get("attributes", {}))
-    if output := description.get("output"):
-        estimator.set_output(transform=output)
-    if "definition" in description:
-        common = description["common"]
-        estimator._fitted_params = SimpleNamespace(**estimator.get_params(deep=False))
-        vars(estimator).update({_COMMON[k]: common[k] for k in _COMMON if k in common})
-        if "inliers" in common:
-            estimator._inliers = InlierSample(**common["inliers"])
-        estimator._restore(description["definition"])
-    return estimator
+def _check_members(archive: zipfile.ZipFile, file_size: int) -> None:
+    size = sum(member.file_size for member in archive.infolist())
+    if size > _MOST_UNPACKING * file_size:
+        raise ValueError(f"It would unpack to {size:,} bytes.")
+    # A checksum is compared only at a member's end, which a damaged array never reaches.
+    if name := archive.testzip():
+        raise ValueError(f"{name} has the wrong checksum.")
+
+
+def _read_model(archive: zipfile.ZipFile, model: Any, version: int) -> SavedEstimator:
+    @cache
+    def read_array(number: int) -> Any:
+        with archive.open(f"{number}.npy") as member:
+            return np.lib.format.read_array(member, allow_pickle=False)
+
+    def read_estimator(description: dict[str, Any]) -> SavedEstimator:
+        saved = SavedEstimator(description.pop("class"), **description)
+        return version_1.migrated(saved) if version == 1 else saved
+
+    if not isinstance(
+        saved := decode(model, read_array, read_estimator), SavedEstimator
+    ):
+        raise ValueError("It holds no estimator.")
+    return saved

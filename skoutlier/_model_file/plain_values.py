@@ -23,9 +23,64 @@ def _column(values: Any) -> Any:
     return values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
 
 
-def _frame(values: list[Any], columns: Any, index: Any) -> Any:
+def _columns(frame: pd.DataFrame) -> Any:
+    """Return a list of the columns, or one array of them if all are numbers of a type."""
+    dtype, *others = set(frame.dtypes) or [None]
+    if not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        return frame.to_numpy().T
+    return [_column(column) for _, column in frame.items()]
+
+
+def _frame(values: Any, columns: Any, index: Any) -> Any:
+    if isinstance(values, np.ndarray):
+        return pd.DataFrame(values.T, index, columns)
     series = {j: pd.Series(v, index, v.dtype) for j, v in enumerate(values)}
     return pd.DataFrame(series, index).set_axis(columns, axis=1)
+
+
+def _cells(objects: Any) -> list[Any]:
+    """Any object in a table, such as a path, is read as its text. So that is enough."""
+    plain = (str, int, type(None), np.generic, list, *(t[0] for t in _TYPES.values()))
+    return [cell if isinstance(cell, plain) else str(cell) for cell in objects]
+
+
+def _extension_array(items: list[Any], dtype: str) -> Any:
+    if dtype == "str":  # pandas 3's text. Before it, objects stood for that.
+        return pd.Series(items, dtype=object).infer_objects().array
+    try:
+        return pd.array(items, dtype=dtype)
+    except (
+        TypeError,
+        ValueError,
+        NotImplementedError,
+    ):  # A name that pandas only writes.
+        return pd.array(items, dtype=object)
+
+
+def _text(distinct: list[str], dtype: str, codes: Array) -> Any:
+    return _extension_array(distinct, dtype).take(codes, allow_fill=True)
+
+
+def _text_parts(text: Any) -> list[Any]:
+    codes, distinct = text.factorize()
+    return [list(distinct), str(text.dtype), codes.astype(np.int32)]
+
+
+def _arrow_bytes(array: Any) -> list[Array]:
+    import pyarrow as pa
+
+    table, sink = pa.table([array.__arrow_array__()], [""]), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as stream:
+        stream.write_table(table)
+    return [np.frombuffer(sink.getvalue(), np.uint8)]
+
+
+def _arrow_array(stream: Array) -> Any:
+    import pyarrow as pa
+
+    column = pa.ipc.open_stream(stream.tobytes()).read_all().column(0)
+    column.validate(full=True)
+    return pd.arrays.ArrowExtensionArray(column)
 
 
 def _csr(data: Array, indices: Array, indptr: Array, shape: tuple[int, int]) -> Any:
@@ -96,7 +151,7 @@ _TYPES: dict[str, tuple[Any, Callable[..., Any], Callable[..., Any]]] = {
     ),
     "frame": (
         pd.DataFrame,
-        lambda x: [[_column(c) for _, c in x.items()], x.columns, x.index],
+        lambda x: [_columns(x), x.columns, x.index],
         _frame,
     ),
     "zoned_moments": (
@@ -104,14 +159,16 @@ _TYPES: dict[str, tuple[Any, Callable[..., Any], Callable[..., Any]]] = {
         lambda x: [np.asarray(x.tz_convert(None)), _zone_name(x.tz)],
         lambda utc, zone: pd.array(utc).tz_localize("UTC").tz_convert(zone),
     ),
+    "text": (pd.arrays.StringArray | pd.arrays.ArrowStringArray, _text_parts, _text),
+    "arrow": (pd.arrays.ArrowExtensionArray, _arrow_bytes, _arrow_array),
     "extension_array": (
         pd.api.extensions.ExtensionArray,
-        lambda x: [list(x), str(x.dtype)],
-        lambda items, dtype: pd.array(items, dtype=dtype),
+        lambda x: [_cells(x), str(x.dtype)],
+        _extension_array,
     ),
     "objects": (
         np.ndarray,
-        lambda x: [x.ravel().tolist(), x.shape],
+        lambda x: [_cells(x.ravel()), x.shape],
         lambda items, shape: np.fromiter(items, object, len(items)).reshape(shape),
     ),
 }
@@ -148,7 +205,7 @@ def encode(
 def decode(
     value: Any,
     read_array: Callable[[int], Array],
-    rebuild: Callable[[dict[str, Any]], BaseEstimator],
+    rebuild: Callable[[dict[str, Any]], Any],
 ) -> Any:
     """Undo :func:`encode`."""
     if isinstance(value, list):

@@ -1,4 +1,3 @@
-import gc
 import re
 
 import numpy as np
@@ -27,7 +26,6 @@ from skoutlier import (
     save,
 )
 from skoutlier._core.adapters import flagged_rows, outlier_scores
-from skoutlier._meta.feedback import baseline
 from skoutlier._meta.feedback.forest import SimilarityForest
 from skoutlier.metrics import average_precision_scorer
 from tests.common import cloud
@@ -263,13 +261,6 @@ def test_a_refit_reuses_the_detector_only_if_nothing_changed():
         detector.set_params(estimator__n_estimators=7).fit(rows).estimator_.n_estimators
         == 7
     )
-    seeded = quick().fit(rows)
-    assert quick().fit(rows).estimator_ is seeded.estimator_
-
-    gc.collect()
-    n_held = len(baseline._IN_USE)
-    del detector, seeded
-    assert len(baseline._IN_USE) == n_held - 2
 
 
 def test_a_function_is_not_mistaken_for_another_of_its_name():

@@ -5,7 +5,6 @@ import io
 import pickle
 from types import FunctionType
 from typing import Any, Self
-from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -21,26 +20,32 @@ from skoutlier._core.frames import select_rows
 from skoutlier._core.lookup import RowLookup, fingerprints
 from skoutlier._core.types import Array, Rows, TableLike
 from skoutlier._findings.explainer import Explainer
+from skoutlier._meta.base import own_table
 from skoutlier._meta.features import Features
-
-#: Baselines by the digest of their inputs. An entry lives as long as a model uses it.
-_IN_USE: WeakValueDictionary[bytes, "Baseline"] = WeakValueDictionary()
 
 
 class Baseline:
-    """A fitted detector, with its training rows as features and their scores."""
+    """A fitted detector, with its training rows as features and their scores.
+
+    ``table`` is what the features were read from: for a detector of numbers, ``rows``.
+    """
+
+    #: Identifies the unfitted detector and the user's table, if they can be pickled.
+    _digest: bytes | None = None
 
     def __init__(
         self,
         estimator: Any,
         explainer: Explainer,
         features: Features,
+        table: TableLike,
         rows: Rows,
         scores: Array,
         optimism: Array,
     ) -> None:
         self.estimator, self.explainer, self.features = estimator, explainer, features
-        self.rows, self.scores, self.optimism = rows, scores, optimism
+        self.table, self.rows = table, rows
+        self.scores, self.optimism = scores, optimism
         self.lookup, self.duplicate_groups = RowLookup.of(fingerprints(rows, 1))
 
         self._knots, counts = np.unique(scores, return_counts=True)
@@ -52,31 +57,40 @@ class Baseline:
         self.threshold = float(self.surprisal(np.array(threshold)))
 
     @classmethod
-    def of(cls, estimator: Any, X: TableLike) -> "Baseline":
-        """Fit a seeded estimator, unless a model already holds that very fit."""
-        key = _digest(estimator, X)
-        baseline = _IN_USE.get(key) if key else None
-        if baseline is None:
-            baseline = cls._fit(estimator, X)
-            if key:
-                _IN_USE[key] = baseline
+    def fit(cls, estimator: Any, X: TableLike, previous: Self | None) -> Self:
+        """Fit a seeded estimator, unless the previous round holds that very fit."""
+        digest = _digest(estimator, X)
+        if previous and digest and digest == previous._digest:
+            return previous
+        scores = training_scores(estimator.fit(X, None), X).copy()
+        explainer = Explainer(estimator, X, scores <= score_threshold(estimator))
+        optimism = _optimism(estimator, X, scores)
+        baseline = cls._of(estimator, explainer, explainer.table(X), scores, optimism)
+        baseline._digest = digest
         return baseline
 
     @classmethod
-    def _fit(cls, estimator: Any, X: TableLike) -> Self:
-        scores = training_scores(estimator.fit(X), X).copy()
-        explainer = Explainer(estimator, X, scores <= score_threshold(estimator))
-        features, rows = Features.fit_transform(
-            unwrap(estimator)[1], explainer.table(X)
-        )
-        return cls(
-            estimator,
-            explainer,
-            features,
-            rows,
-            scores,
-            _optimism(estimator, X, scores),
-        )
+    def learn_again(cls, estimator: Any, definition: dict[str, Any]) -> Self:
+        """Score a saved table anew, by a detector that is already fitted."""
+        table, explaining = definition["sample"], definition["explainer"]
+        scorer = estimator if explaining["quotes_input"] else unwrap(estimator)[1]
+        scores = outlier_scores(scorer, table)
+        explainer = Explainer.from_definition(estimator, explaining)
+        optimism = _optimism(scorer, table, scores)
+        return cls._of(estimator, explainer, table, scores, optimism)
+
+    @classmethod
+    def _of(
+        cls,
+        estimator: Any,
+        explainer: Explainer,
+        table: TableLike,
+        scores: Array,
+        optimism: Array,
+    ) -> Self:
+        features, rows = Features.fit_transform(unwrap(estimator)[1], table)
+        table = rows if features.encoder is None else own_table(table)
+        return cls(estimator, explainer, features, table, rows, scores, optimism)
 
     def transform(self, X: TableLike) -> Rows:
         """Return a user's table as features."""

@@ -56,8 +56,7 @@ class FeedbackDetector(DetectorWrapper):
     Attributes
     ----------
     estimator_ : outlier detector or Pipeline
-        The fitted clone of ``estimator``. Models with the same rows, parameters and seed
-        share it, so do not refit it.
+        The fitted clone of ``estimator``. The next round may reuse it, so do not refit it.
     outlier_scores_ : ndarray of shape (n_samples,)
         The training rows' scores. Higher is more outlying.
     labels_ : ndarray of shape (n_samples,)
@@ -114,9 +113,13 @@ class FeedbackDetector(DetectorWrapper):
     def _fit(self, X: TableLike, y: Any) -> None:
         if self.random_state is not None or not hasattr(self, "_seed"):
             self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        baseline = Baseline.of(seeded_clone(self._given_estimator(), self._seed), X)
+        estimator = seeded_clone(self._given_estimator(), self._seed)
+        baseline = Baseline.fit(estimator, X, getattr(self, "_baseline", None))
         n_rows = len(baseline.scores)
-        known = read_labels(np.full(n_rows, np.nan) if y is None else y, n_rows)
+        y = np.full(n_rows, np.nan) if y is None else y
+        self._learn(baseline, read_labels(y, n_rows))
+
+    def _learn(self, baseline: Baseline, known: Labels) -> None:
         self._adopt(baseline, known)
 
         outliers, normal = np.flatnonzero(known.outlier), np.flatnonzero(known.normal)
@@ -257,8 +260,8 @@ class FeedbackDetector(DetectorWrapper):
 
         ``estimator`` is the fitted detector, and ``detector_scores`` its training scores.
         ``optimism`` holds some p-values, and below them what is added to each.
-        ``explainer`` and ``features`` are the definitions of those objects, and ``rows``
-        the training rows as features. ``is_outlier`` and ``is_normal`` mark the labelled
+        ``explainer`` and ``features`` are the definitions of those objects. ``sample``
+        has all training rows, and ``is_outlier`` and ``is_normal`` mark the labelled
         ones. ``outlier_forest`` and ``normal_forest`` hold the fields of a
         ``SimilarityForest``, or None. ``priorities`` rank the training rows for
         ``suggest``, ``gap`` is added to the scores of the detector's alarms, and ``seed``
@@ -270,7 +273,7 @@ class FeedbackDetector(DetectorWrapper):
             "optimism": self._baseline.optimism,
             "explainer": self._explainer.definition(),
             "features": self._baseline.features.definition(),
-            "rows": self._baseline.rows,
+            "sample": self._baseline.table,
             "is_outlier": self._known.outlier,
             "is_normal": self._known.normal,
             "outlier_forest": self._outlier_forest and self._outlier_forest._asdict(),
@@ -281,17 +284,25 @@ class FeedbackDetector(DetectorWrapper):
         }
 
     def _restore(self, definition: dict[str, Any]) -> None:
-        estimator, rows = definition["estimator"], definition["rows"]
+        estimator, table = definition["estimator"], definition["sample"]
         explainer = Explainer.from_definition(estimator, definition["explainer"])
         features = Features.from_definition(definition["features"])
+        rows = features.transform(table)
         scores, optimism = definition["detector_scores"], definition["optimism"]
-        known = Labels(definition["is_outlier"], definition["is_normal"])
         self._adopt(
-            Baseline(estimator, explainer, features, rows, scores, optimism), known
+            Baseline(estimator, explainer, features, table, rows, scores, optimism),
+            Labels(definition["is_outlier"], definition["is_normal"]),
         )
         self._priorities, self._seed = definition["priorities"], definition["seed"]
         self._gap = definition["gap"]
         self._outlier_forest, self._normal_forest = (
             SimilarityForest(**fields).checked(rows.shape[1]) if fields else None
             for fields in (definition["outlier_forest"], definition["normal_forest"])
+        )
+
+    def _learn_again(self, definition: dict[str, Any]) -> None:
+        self._seed = definition["seed"]
+        self._learn(
+            Baseline.learn_again(definition["estimator"], definition),
+            Labels(definition["is_outlier"], definition["is_normal"]),
         )

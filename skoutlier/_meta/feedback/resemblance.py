@@ -1,15 +1,15 @@
-"""Saying in words how a row resembles the known outliers."""
+"""Finding the values in which a row resembles the known outliers."""
 
 from typing import Any
 
 import numpy as np
 
 from skoutlier._core.types import Array, TableLike
-from skoutlier._findings.finding import Finding, worded
-from skoutlier._findings.words import format_numbers
+from skoutlier._findings.finding import Finding
 from skoutlier._meta.features import dense_columns
 from skoutlier._meta.feedback.baseline import Baseline
 from skoutlier._meta.feedback.evidence import is_beyond_chance
+from skoutlier._tables.table import Table
 
 
 class Resemblance:
@@ -17,9 +17,9 @@ class Resemblance:
 
     def __init__(self, baseline: Baseline, is_outlier: Array, X: TableLike) -> None:
         self._baseline, self._is_outlier = baseline, is_outlier
-        self._table, self._names = (
-            baseline.explainer.table(X),
-            baseline.explainer.names(X),
+        self._names, schema = baseline.explainer.names(X), baseline.features.encoder
+        self._table = (
+            None if schema is None else Table(baseline.explainer.table(X), schema)
         )
         self._rows = baseline.transform(X)
         self._sorted: dict[int, tuple[Array, Array]] = {}
@@ -30,21 +30,14 @@ class Resemblance:
         If there are none, only an alarm is described, as the trees vouch for that.
         """
         compared = [self._compare(row, int(feature)) for feature in features]
-        if telling := [finding for finding, is_evidence in compared if is_evidence]:
-            clauses = "; and ".join(finding.reason for finding in telling)
-            return telling[0]._replace(
-                reason=f"it resembles the known outliers: {clauses}"
-            )
-        values = " and ".join(finding.reason for finding, _ in compared)
-        reason = (
-            "it resembles the known outliers, though in no single value; what counts "
-            f"most is that {values}"
-        )
-        return compared[0][0]._replace(reason=reason) if is_alarm else None
+        telling = [finding for finding in compared if finding.n_usual]
+        if not (telling or is_alarm):
+            return None
+        first, *further = telling or compared
+        return first._replace(details={**first.details, "further": tuple(further)})
 
-    def _compare(self, row: int, feature: int) -> tuple[Finding, bool]:
+    def _compare(self, row: int, feature: int) -> Finding:
         """State a value and, if that is evidence, how many known outliers share it."""
-        encoder = self._baseline.features.encoder
         value = float(self._rows[row, feature])
         outliers, others = self._values(feature)
         low = high = value
@@ -52,34 +45,43 @@ class Resemblance:
         if np.isfinite(value) and not is_label:
             low, high = _telling_range(value, outliers, others)
 
-        expected: Any = 0 if is_label else _median(others)  # Code 0 is the commonest.
-        if encoder is None:
-            column = name = self._names[feature]
-            shown, texts = value, format_numbers(value, low, high)
-        else:
-            about = encoder.features[feature]
-            column, name, expected = (
-                self._names[about.column],
-                about.name,
-                about.decode(expected),
-            )
-            shown, texts = (
-                encoder.cell(self._table, row, feature),
-                about.texts(value, low, high),
-            )
         n_alike, n_others = _count(outliers, low, high), _count(others, low, high)
         chance = (n_others + 1) / (len(others) + 1)
         is_evidence = is_beyond_chance(
             n_alike, len(outliers), chance, self._rows.shape[1]
         )
-        reason = f"{name} is {texts[0]}"
-        if is_evidence:
-            span = f"{texts[1]} to {texts[2]}" if low < high else "the same"
-            reason += (
-                f"; {n_alike} of {len(outliers)} known outliers have {span}, against "
-                f"{100 * n_others / len(others):.3g}% of the other rows"
+        expected = 0 if is_label else _median(others)  # Code 0 is the commonest.
+        finding = self._in_users_terms(row, feature, expected, (low, high))
+        return finding._replace(
+            n_compared=len(outliers),
+            n_usual=n_alike if is_evidence else 0,
+            details={**finding.details, "share_of_others": n_others / len(others)},
+        )
+
+    def _in_users_terms(
+        self, row: int, feature: int, expected: float, span: tuple[float, float]
+    ) -> Finding:
+        value = float(self._rows[row, feature])
+        if (table := self._table) is None:
+            name = self._names[feature]
+            details = {"name": name, "value": value}
+            return Finding(
+                "resemblance", name, value, expected, usual=span, details=details
             )
-        return worded(column, shown, expected, reason), is_evidence
+        about = table.schema.features[feature]
+        cell = table.cells(np.array([row]), about.column)[0]
+        # What is derived from a date, such as its weekday, is said in place of the cell.
+        read = about.decode(value) if np.isfinite(value) else None
+        is_unread = read is None and about.part == "value" and not np.isnan(value)
+        return Finding(
+            "resemblance",
+            self._names[about.column],
+            cell,
+            about.decode(expected),
+            usual=tuple(map(about.decode, span)),
+            style=table.columns[about.column].style,
+            details={"name": about.name, "value": cell if is_unread else read},
+        )
 
     def _values(self, feature: int) -> tuple[Array, Array]:
         """Return a feature's sorted values in the known outliers and in the other rows."""

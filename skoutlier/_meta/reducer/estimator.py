@@ -14,6 +14,7 @@ from skoutlier._core.adapters import (
     outlier_scores,
     score_threshold,
     training_scores,
+    unwrap,
 )
 from skoutlier._core.calibration import automatic_threshold
 from skoutlier._core.frames import as_table, count_rows, row_index, select_rows
@@ -24,7 +25,7 @@ from skoutlier._core.validation import check_choice, check_count, check_number
 from skoutlier._findings.explainer import Explainer
 from skoutlier._findings.sentences import sentence
 from skoutlier._findings.words import format_number
-from skoutlier._meta.base import DetectorWrapper
+from skoutlier._meta.base import DetectorWrapper, own_table
 from skoutlier._meta.features import Features
 from skoutlier._meta.reducer.evidence import Cases, ConformalScorer, thinned
 from skoutlier._meta.reducer.local_statistics import NormalNeighbors
@@ -140,10 +141,10 @@ class FPReducer(DetectorWrapper):
         """
         check_is_fitted(self)
         X = self._check_rows(as_table(X, self._column_labels), reset=False)
-        rows, scores, _ = self._detect(X)
+        seen, rows, scores, _ = self._detect(X)
         if self._scorer is None or not len(scores):
             return np.ones(len(scores))
-        return self._scorer.p_values(self._cases(X, rows, scores), self.n_jobs)
+        return self._scorer.p_values(self._cases(seen, rows, scores), self.n_jobs)
 
     def review(self, X: TableLike) -> Any:
         """List the detector's alarms in ``X``, and why each is kept or withdrawn.
@@ -166,7 +167,7 @@ class FPReducer(DetectorWrapper):
 
         check_is_fitted(self)
         X = self._check_rows(as_table(X, self._column_labels), reset=False)
-        rows, scores, is_known = self._detect(X)
+        seen, rows, scores, is_known = self._detect(X)
         at = np.flatnonzero(scores > -self.offset_)
         index, X = row_index(X)[at], select_rows(X, at)
         rows, scores, is_known = rows[at], scores[at], is_known[at]
@@ -174,7 +175,7 @@ class FPReducer(DetectorWrapper):
         beyond = np.full((len(at), 2), np.nan)
         kept, found = np.ones(len(at), bool), self._findings(X) if len(at) else []
         if found and self._scorer is not None:
-            cases = self._cases(X, rows, scores)
+            cases = self._cases(select_rows(seen, at), rows, scores)
             kept = self._keeps(cases) | is_known
             p_values = self._scorer.p_values(cases, self.n_jobs)
             beyond = (
@@ -221,21 +222,26 @@ class FPReducer(DetectorWrapper):
             threshold = automatic_threshold(np.sort(scores))
             if threshold > score_threshold(self.estimator_):
                 self.estimator_.set_params(threshold=threshold).fit(X)
+        is_inlier = scores <= score_threshold(self.estimator_)
+        self._explainer = Explainer(self.estimator_, X, is_inlier)
+        self._review_training_rows(detector_and_rows(self.estimator_, X)[1], scores)
+
+    def _review_training_rows(self, seen: TableLike, scores: Array) -> None:
+        """Learn from the training rows as the fitted detector sees them."""
         self.offset_ = -score_threshold(self.estimator_)
-        self._explainer = Explainer(self.estimator_, X, scores <= -self.offset_)
-        detector, seen = detector_and_rows(self.estimator_, X)
-        self._features, rows = Features.fit_transform(detector, seen)
-        training = self._learn(self._cases(X, rows, scores))
+        self._features, rows = Features.fit_transform(unwrap(self.estimator_)[1], seen)
+        self._raw_table = None if self._features.encoder is None else own_table(seen)
+        training = self._learn(self._cases(seen, rows, scores))
         if self._scorer and (k := self._scorer.neighbors.k) < self.n_neighbors:
             message = (
                 f"n_neighbors ({self.n_neighbors}) is too many, and is set to {k}."
             )
-            warnings.warn(message, stacklevel=3)
+            warnings.warn(message, stacklevel=4)
         if self._has_too_few:
             warnings.warn(
                 f"Too few rows are known to be normal: a review needs {_MIN_NORMAL_ROWS}, "
                 "and the calibrated rule about 1 / alpha. Every alarm is kept.",
-                stacklevel=3,
+                stacklevel=4,
             )
         scores = training.scores
         alarms = np.flatnonzero((scores > -self.offset_) & ~self._is_outlier)
@@ -287,8 +293,8 @@ class FPReducer(DetectorWrapper):
         self._has_too_few = params.rule == "calibrated" and least_p_value > params.alpha
         return training
 
-    def _detect(self, X: TableLike) -> tuple[Rows, Array, Array]:
-        """Return the features, the detector's scores, and a mask of the known outliers."""
+    def _detect(self, X: TableLike) -> tuple[TableLike, Rows, Array, Array]:
+        """Return the detector's input, its features and scores, and the known outliers."""
         detector, seen = detector_and_rows(self.estimator_, X)
         rows = self._features.transform(seen)
         found = self._lookup.find(fingerprints(rows, self.n_jobs))
@@ -297,13 +303,14 @@ class FPReducer(DetectorWrapper):
             scores[new] = outlier_scores(
                 detector, seen if len(new) == len(found) else select_rows(seen, new)
             )
-        return rows, scores, (found >= 0) & self._is_outlier[found]
+        return seen, rows, scores, (found >= 0) & self._is_outlier[found]
 
-    def _cases(self, X: TableLike, rows: Rows, scores: Array) -> Cases:
+    def _cases(self, seen: TableLike, rows: Rows, scores: Array) -> Cases:
         """In a raw table, only the features that the detector finds remarkable count."""
-        if self._features.encoder is None:
+        detector = unwrap(self.estimator_)[1]
+        if self._features.encoder is None or not hasattr(detector, "explain"):
             return Cases(rows, scores, None)
-        shares = self._explainer.contributions(X)
+        shares = np.asarray(detector.explain(seen), float)
         is_remarkable = shares >= _REMARKABLE * shares.max(axis=1, keepdims=True)
         relevant = is_remarkable[:, self._features.sources(rows.shape[1])]
         open_ended = self._features.open_ended()
@@ -341,9 +348,9 @@ class FPReducer(DetectorWrapper):
         return f"{verdict} {share}% of normal rows stand out as much"
 
     def _score_rows(self, X: TableLike) -> Array:
-        rows, scores, is_known = self._detect(X)
+        seen, rows, scores, is_known = self._detect(X)
         if len(at := np.flatnonzero((scores > -self.offset_) & ~is_known)):
-            kept = self._keeps(self._cases(select_rows(X, at), rows[at], scores[at]))
+            kept = self._keeps(self._cases(select_rows(seen, at), rows[at], scores[at]))
             scores[at[~kept]] = -self.offset_
         return scores
 
@@ -358,17 +365,21 @@ class FPReducer(DetectorWrapper):
         """Return what defines the model.
 
         ``estimator`` is the fitted detector, and ``explainer`` and ``features`` are the
-        definitions of those objects. Of the training rows, ``rows`` holds the features,
-        ``scores`` the detector's scores, ``relevant`` the features that count (or None),
+        definitions of those objects. ``sample`` has all training rows as the detector
+        saw them, ``scores`` its scores, ``relevant`` the features that count (or None),
         ``known`` the masks ``outlier`` and ``normal`` (or None), and ``withdrawn`` the
         verdicts.
         """
         rows = self._training.rows
-        if self._scorer is not None:
+        if self._raw_table is not None:
+            rows = self._raw_table
+        elif self._scorer is not None:
             stack = sparse.vstack if sparse.issparse(rows) else np.vstack
             rows = stack([rows, self._scorer.neighbors.rows])[self._places]
-        return self._training._asdict() | {
-            "rows": rows,
+        return {
+            "sample": rows,
+            "scores": self._training.scores,
+            "relevant": self._training.relevant,
             "estimator": self.estimator_,
             "explainer": self._explainer.definition(),
             "features": self._features.definition(),
@@ -377,9 +388,19 @@ class FPReducer(DetectorWrapper):
         }
 
     def _restore(self, definition: dict[str, Any]) -> None:
-        self.estimator_ = estimator = definition["estimator"]
-        self.withdrawn_ = definition["withdrawn"]
-        self._explainer = Explainer.from_definition(estimator, definition["explainer"])
+        self._restore_detector_and_labels(definition)
+        table, self.withdrawn_ = definition["sample"], definition["withdrawn"]
         self._features = Features.from_definition(definition["features"])
+        self._raw_table = None if self._features.encoder is None else table
+        rows = self._features.transform(table)
+        self._learn(Cases(rows, definition["scores"], definition["relevant"]))
+
+    def _learn_again(self, definition: dict[str, Any]) -> None:
+        self._restore_detector_and_labels(definition)
+        seen, detector = definition["sample"], unwrap(self.estimator_)[1]
+        self._review_training_rows(seen, outlier_scores(detector, seen))
+
+    def _restore_detector_and_labels(self, definition: dict[str, Any]) -> None:
+        self.estimator_ = estimator = definition["estimator"]
+        self._explainer = Explainer.from_definition(estimator, definition["explainer"])
         self._known = definition["known"] and Labels(**definition["known"])
-        self._learn(Cases(*(definition[field] for field in Cases._fields)))
