@@ -40,12 +40,13 @@ class Rule(ABC):
 
         Evidence is minus the logarithm of the chance that a *correct* value would look
         like this. It is 0 for a missing value. One error gets ``SUSPECT`` or more in one
-        column only: the one to blame.
+        column only: the one to blame. Negative evidence vouches for a value, such as a
+        total that its formula gives, so that no other rule holds anything against it.
         """
 
     @abstractmethod
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
-        """Say what is wrong with some rows' values in column ``j``."""
+        """Say what is wrong with some values of column ``j``, all as one kind."""
 
     def repairs(self, table: Table, rows: Array, j: int) -> Array | None:
         """Return the values that later checks see in place of suspect ones, or None."""

@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from skoutlier._checks import CHECKS
 from skoutlier._checks.rule import SUSPECT, Rule
@@ -24,17 +25,25 @@ class Judgement:
         self.evidence = np.zeros((len(table), len(table.columns)), order="F")
         self._steps: list[tuple[Rule, Table]] = []
         self._step_of = np.full(self.evidence.shape, -1, np.int16, order="F")
+        #: Marks the values that no rule has found, or vouched for.
+        self._is_open = np.ones(self.evidence.shape, bool, order="F")
 
     def apply(self, rule: Rule) -> None:
-        """Judge the values that no earlier rule has found."""
+        """Judge the values that earlier rules have left open."""
         table, columns = self.cleaned, rule.columns
-        evidence, before = rule.judge(table), self.evidence[:, columns]
-        is_higher = (evidence > before) & (before < SUSPECT)
-        self.evidence[:, columns] = np.where(is_higher, evidence, before)
-        steps = self._step_of[:, columns]
-        self._step_of[:, columns] = np.where(is_higher, len(self._steps), steps)
+        evidence = rule.judge(table)
         self._steps.append((rule, table))
-        is_found = is_higher & (evidence >= SUSPECT)
+        if not evidence.any():
+            return
+        before, is_open = self.evidence[:, columns], self._is_open[:, columns]
+        is_changed = is_open & ((evidence > before) | (evidence < 0))
+        is_found = is_changed & (evidence >= SUSPECT)
+        self._is_open[:, columns] = is_open & ~is_found & (evidence >= 0)
+        np.copyto(before, np.maximum(evidence, 0), where=is_changed)
+        self.evidence[:, columns] = before
+        steps = self._step_of[:, columns]
+        np.copyto(steps, len(self._steps) - 1, where=is_changed & (evidence > 0))
+        self._step_of[:, columns] = steps
         for place in np.flatnonzero(is_found.any(axis=0)).tolist():
             rows, j = np.flatnonzero(is_found[:, place]), columns[place]
             self.cleaned = self.cleaned.corrected(rows, j, rule.repairs(table, rows, j))
@@ -52,10 +61,17 @@ class Judgement:
         rows, columns = np.nonzero(self.evidence >= SUSPECT)
         return rows, columns
 
+    def groups(self) -> Iterator[tuple[str, str, int, Array]]:
+        """Yield the suspect values as their kind, level, column and rows."""
+        rows, columns = self.suspects()
+        for _, j, places in self._by_rule(rows, columns):
+            [first] = self.findings(rows[places[:1]], columns[places[:1]])
+            yield first.kind, first.level, j, rows[places]
+
     def findings(self, rows: Array, columns: Array) -> list[Finding]:
         """Say what the rule with the highest evidence holds against each of some values."""
         found: dict[int, Finding] = {}
-        for (step, j), places in _groups(self._step_of[rows, columns], columns):
+        for step, j, places in self._by_rule(rows, columns):
             if step < 0:
                 table = self.cleaned
                 cells = table.cells(rows[places], j)
@@ -67,6 +83,12 @@ class Judgement:
                     some = [f._replace(n_sampled=self._n_sampled) for f in some]
             found.update(zip(places.tolist(), some, strict=True))
         return [found[place] for place in range(len(rows))]
+
+    def _by_rule(self, rows: Array, columns: Array) -> Iterator[tuple[int, int, Array]]:
+        """Yield each step and column, with the places of its values among these."""
+        cells = pd.DataFrame({"step": self._step_of[rows, columns], "j": columns})
+        for (step, j), places in sorted(cells.groupby(["step", "j"]).indices.items()):
+            yield int(step), int(j), places
 
 
 class Rulebook(NamedTuple):
@@ -102,14 +124,8 @@ class Rulebook(NamedTuple):
         ]
 
     @classmethod
-    def from_definition(cls, definition: list[dict[str, Any]], n_sampled: int) -> Self:
+    def from_definition(cls, definition: list[dict[str, Any]]) -> Self:
         """Undo :meth:`definition`."""
         named: dict[str, Any] = {check.check: check for check in CHECKS}
         states = map(dict, definition)
-        return cls([named[state.pop("check")](**state) for state in states], n_sampled)
-
-
-def _groups(steps: Array, columns: Array) -> Iterator[tuple[list[int], Array]]:
-    pairs, group = np.unique([steps, columns], axis=1, return_inverse=True)
-    for number, pair in enumerate(pairs.T.tolist()):
-        yield pair, np.flatnonzero(group.ravel() == number)
+        return cls([named[state.pop("check")](**state) for state in states])

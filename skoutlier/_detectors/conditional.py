@@ -91,9 +91,6 @@ class ConditionalDetector(RawTableDetector):
         others = scores[: max(scores.searchsorted(SUSPECT), 1)]
         return min(automatic_threshold(others), float(np.nextafter(SUSPECT, 0)))
 
-    def _score_rows(self, X: Table) -> Array:
-        return self._rulebook.judge(X).highest()
-
     def _explain_rows(self, X: Table) -> Array:
         return self._rulebook.judge(X).shares()
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils import Tags, check_random_state
 
 from skoutlier._checks.rulebook import Judgement, Rulebook
-from skoutlier._core.types import TableLike
+from skoutlier._core.types import Array, TableLike
 from skoutlier._core.validation import check_count
 from skoutlier._tables.table import Schema, Table, read_table
 from skoutlier.base import ThresholdDetector
@@ -14,6 +14,11 @@ from skoutlier.base import ThresholdDetector
 #: The sample has at most this many rows. Of a wide table it has this many values, but
 #: at least this many rows.
 MOST_ROWS, _MOST_VALUES, _FEWEST_ROWS = 100_000, 2_000_000, 2000
+
+
+def sample_size(n_columns: int, most_rows: int = MOST_ROWS) -> int:
+    """Return the number of rows that rules are learnt from, if a table has as many."""
+    return min(most_rows, max(_FEWEST_ROWS, _MOST_VALUES // n_columns))
 
 
 class RawTableDetector(ThresholdDetector):
@@ -25,15 +30,15 @@ class RawTableDetector(ThresholdDetector):
     #: A uniform sample of the training rows, as the user gave them and in their order.
     _sample: Table
     _rulebook: Rulebook
+    #: The number of rows that the sample stands for.
+    _n_training_rows: int
+    #: Whether batches can be compared with the sample. That of an old file is not uniform.
+    _keeps_reference: bool
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
-
-    @property
-    def _n_training_rows(self) -> int:
-        return len(self.outlier_scores_)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -47,7 +52,7 @@ class RawTableDetector(ThresholdDetector):
 
     def _learn_rules(self, table: Table, most_rows: int = MOST_ROWS) -> Judgement:
         """Learn the rules from a sample, and return what they say of all training rows."""
-        size = min(most_rows, max(_FEWEST_ROWS, _MOST_VALUES // len(table.columns)))
+        size = sample_size(len(table.columns), most_rows)
         rows = np.arange(len(table))
         if size < len(table):
             rng = np.random.default_rng(
@@ -56,20 +61,35 @@ class RawTableDetector(ThresholdDetector):
             rows = np.sort(rng.choice(len(table), size, replace=False))
         self._sample = table.take(rows)
         self._rulebook, judgement = Rulebook.learn(self._sample)
-        if size >= len(table):
-            return judgement
-        self._rulebook = self._rulebook._replace(n_sampled=size)
-        return self._rulebook.judge(table)
+        self._keeps_reference = True
+        self._stands_for(len(table))
+        return self._rulebook.judge(table) if size < len(table) else judgement
+
+    def _stands_for(self, n_rows: int) -> None:
+        """Note how many rows the sample was drawn from, for reasons and batch checks."""
+        self._n_training_rows, size = n_rows, len(self._sample)
+        self._rulebook = self._rulebook._replace(n_sampled=size * (size < n_rows))
+
+    def _judge(self, table: Table) -> tuple[Judgement, Array]:
+        """Return what the rules say of each value, and the rows' outlier scores."""
+        judgement = self._rulebook.judge(table)
+        return judgement, judgement.highest()
+
+    def _score_rows(self, X: Table) -> Array:
+        return self._judge(X)[1]
 
     def _definition(self) -> dict[str, Any]:
         """Return the model.
 
-        ``schema`` says how columns are read, ``sample`` is a DataFrame of training rows,
-        and ``rules`` has the name of each rule's ``check`` and its fitted state.
+        ``schema`` says how columns are read. ``sample`` is a DataFrame of training rows,
+        which stand for ``n_rows`` and, if ``is_reference``, were drawn uniformly.
+        ``rules`` has the name of each rule's ``check`` and its fitted state.
         """
         return {
             "schema": self._schema.definition(),
             "sample": self._sample.frame,
+            "n_rows": self._n_training_rows,
+            "is_reference": self._keeps_reference,
             "rules": self._rulebook.definition(),
         }
 
@@ -77,5 +97,6 @@ class RawTableDetector(ThresholdDetector):
         self._schema = Schema.from_definition(definition["schema"])
         self._sample = Table(definition["sample"], self._schema)
         self.column_kinds_ = [column.kind for column in self._sample.columns]
-        n_sampled = len(self._sample) * (len(self._sample) < self._n_training_rows)
-        self._rulebook = Rulebook.from_definition(definition["rules"], n_sampled)
+        self._rulebook = Rulebook.from_definition(definition["rules"])
+        self._keeps_reference = definition["is_reference"]
+        self._stands_for(definition["n_rows"])
