@@ -1,0 +1,27 @@
+"""A column that has gone wholly or partly blank."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from skoutlier._checks.batch.cause import Cause
+from skoutlier._checks.batch.comparison import Comparison, is_blank
+from skoutlier._checks.batch.usual import could_be_high
+
+
+def blanks(pair: Comparison) -> Iterator[Cause]:
+    """Compare each column's share of blanks, which is counted in all rows."""
+    for j in pair.columns():
+        share = 1 - pair.n_known(j) / pair.n_rows
+        if not could_be_high(share, pair.n_rows):
+            continue
+        usual = pair.usual(is_blank(pair.reference, j))
+        # However much the share varies, every part of the reference has some values.
+        is_gone = share == 1 and np.median(usual.parts) < 1 - 20 / pair.n_rows
+        if usual.is_passed_by(share, pair.n_rows) or (
+            is_gone and usual.parts.max() < 1
+        ):
+            cause = pair.share_cause(
+                "blank", j, share, usual, measure="share of blanks", sample=0
+            )
+            yield cause._replace(marks=is_blank)

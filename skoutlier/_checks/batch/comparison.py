@@ -1,0 +1,107 @@
+"""A batch beside its reference: what every check of a batch is given."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from skoutlier._checks.batch.bins import Bins
+from skoutlier._checks.batch.cause import Cause
+from skoutlier._checks.batch.periods import cut_by_time, find_timeline
+from skoutlier._checks.batch.summary import Summary, hash_rows
+from skoutlier._checks.batch.usual import Usual
+from skoutlier._checks.rulebook import Rulebook
+from skoutlier._core.types import Array
+from skoutlier._findings.finding import WRONG, Finding
+from skoutlier._tables.table import Table
+
+
+@dataclass
+class Comparison:
+    """What the checks of a batch work on. Both tables are uniform samples."""
+
+    reference: Table
+    n_reference_rows: int
+    #: The positions of the columns that identify a row.
+    keys: list[int]
+    rulebook: Rulebook
+    batch: Table
+    summary: Summary
+    #: What has been found so far.
+    causes: list[Cause] = field(default_factory=list)
+    row_causes: list[Cause] = field(default_factory=list)
+    _settled: set[Any] = field(default_factory=set)
+    _bins: dict[int, Bins] = field(default_factory=dict)
+
+    @cached_property
+    def n_rows(self) -> int:
+        """The batch's rows, without empty ones."""
+        return int(np.count_nonzero(self.summary.hashes.any(axis=0)))
+
+    @cached_property
+    def timeline(self) -> int | None:
+        """The position of the date column by which the batch is a period, or None."""
+        return find_timeline(self.reference, self.batch)
+
+    @cached_property
+    def parts(self) -> Array:
+        """The number of the part of the reference that each of its rows is in."""
+        return cut_by_time(self.reference, self.batch, self.timeline)
+
+    @cached_property
+    def reference_hashes(self) -> Array:
+        """The hash of each row of the reference, without its keys."""
+        return hash_rows(self.reference, self.keys)[0][0]
+
+    def bins(self, j: int) -> Bins:
+        """Return the distribution of a column in each part of the reference."""
+        if j not in self._bins:
+            self._bins[j] = Bins.learn(self.reference, j, self.parts)
+        return self._bins[j]
+
+    def add(self, cause: Cause) -> None:
+        """Note a cause, so that later checks pass over its columns."""
+        self.causes.append(cause)
+        if cause.finding.kind != "renamed_column":
+            self._settled |= {cause.finding.column, *cause.finding.others}
+
+    def columns(self, *kinds: str) -> Iterator[int]:
+        """Yield the columns of some kinds, or of any, that have no cause yet."""
+        for j, column in enumerate(self.reference.columns):
+            is_settled = self.reference.names[j] in self._settled
+            if not is_settled and (not kinds or column.kind in kinds):
+                yield j
+
+    def usual(self, values: Array, where: Array | None = None) -> Usual:
+        """Average a value of the reference's rows, or of some, in each part."""
+        parts = self.parts if where is None else self.parts[where]
+        sizes = np.bincount(parts)
+        sums = np.bincount(parts, values if where is None else values[where])
+        return Usual(sums[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0])
+
+    def n_known(self, j: int) -> int:
+        """Return the number of the batch's values in a column that are not blank."""
+        return self.summary.hashes.shape[1] - int(self.summary.n_blank[j])
+
+    def share_cause(
+        self, kind: str, j: int | None, share: float, usual: Usual, **details: Any
+    ) -> Cause:
+        """Return a wrong cause about a share of the rows of the batch's sample."""
+        if len(self.batch) < self.n_rows:
+            details.setdefault("sample", len(self.batch))
+        name = None if j is None else self.reference.names[j]
+        bounds = float(usual.parts.min()), float(usual.parts.max())
+        details["parts"] = usual.parts.tolist()
+        finding = Finding(
+            kind, name, float(share), level=WRONG, usual=bounds, details=details
+        )
+        return Cause(finding, round(share * self.n_rows), () if j is None else (j,))
+
+
+def is_blank(table: Table, j: int) -> Array:
+    """Mark a column's missing values. Those that cannot be read are not missing."""
+    if table.columns[j].is_numeric:
+        return np.isnan(table.numbers(j))
+    return table.labels(j).codes < 0

@@ -1,0 +1,128 @@
+"""Rows that are empty or repeat another, and keys that repeat."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import pdtrc
+
+from skoutlier._checks.batch.cause import Cause
+from skoutlier._checks.batch.summary import Summary, hash_column
+from skoutlier._core.types import Array
+from skoutlier._findings.finding import UNUSUAL, WRONG, Finding
+from skoutlier._tables.table import Table
+
+#: Rows must be empty or repeat this many times as often as chance is estimated to give.
+_BEYOND_CHANCE = 5
+#: Chance is estimated from so many rows, and so many of their most varied columns.
+_ROWS, _COLUMNS = 2000, 30
+
+
+def empty_rows(summary: Summary) -> Iterator[Cause]:
+    """Find rows without any value, unless blanks that fall at random give as many."""
+    rows = np.flatnonzero(~summary.hashes.any(axis=0))
+    n_rows = summary.hashes.shape[1]
+    if len(rows) and len(summary.n_blank) > 1:
+        others = (summary.n_blank - len(rows)) / max(1, n_rows - len(rows))
+        if _is_beyond_chance(len(rows), n_rows * others.prod()):
+            yield _cause("empty_row", WRONG, None, rows, None)
+
+
+def repeated_rows(summary: Summary, sample: Table, keys: list[int]) -> Iterator[Cause]:
+    """Find the rows that repeat an earlier one.
+
+    That is wrong if the key repeats too, or if every row does. Otherwise it may be
+    a second payment of the same amount, which is only unusual.
+    """
+    contents, has_key = summary.hashes[0], summary.hashes[1:].any(axis=0)
+    rows, firsts = find_repeats(summary.hashes.sum(axis=0))
+    n_rows = np.count_nonzero(contents | has_key)
+    copies = np.unique(firsts, return_counts=True)[1] + 1
+    is_copied = (
+        copies.sum() == n_rows and len(copies) >= 10 and np.gcd.reduce(copies) > 1
+    )
+    is_wrong = has_key[rows] | is_copied
+    if is_wrong.any():
+        yield _cause("repeated_row", WRONG, None, rows[is_wrong], firsts[is_wrong])
+    if has_key.any() or is_copied:
+        contents = contents.copy()
+        contents[rows[is_wrong]] = 0
+        rows, firsts = find_repeats(contents)
+    if len(rows):
+        expected = _repeats_by_chance(sample, keys, n_rows, n_rows - len(rows))
+        if _is_beyond_chance(len(np.unique(firsts)), expected):
+            yield _cause("possible_repeat", UNUSUAL, None, rows, firsts)
+
+
+def repeated_keys(summary: Summary, names: list[Any]) -> Iterator[Cause]:
+    """Find the different rows that share a key. Any of them may be the wrong one."""
+    for name, hashes in zip(names, summary.hashes[1:], strict=True):
+        rows, firsts = find_repeats(hashes)
+        if len(rows):
+            is_copy = pd.Index(summary.hashes.sum(axis=0)).duplicated()[rows]
+            rows, firsts = rows[~is_copy], firsts[~is_copy]
+        if len(rows):
+            earliest, seconds = np.unique(firsts, return_index=True)
+            rows, firsts = np.append(rows, earliest), np.append(firsts, rows[seconds])
+            order = rows.argsort()
+            yield _cause("repeated_key", WRONG, name, rows[order], firsts[order])
+
+
+def find_repeats(hashes: Array) -> tuple[Array, Array]:
+    """Return the positions of the repeats of hashes other than 0, and of their firsts."""
+    ordered = np.sort(hashes)
+    repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+    repeated = repeated[repeated != 0]
+    if not len(repeated):
+        return np.zeros(0, int), np.zeros(0, int)
+    groups = pd.Index(repeated).get_indexer(hashes)
+    rows = np.flatnonzero(groups >= 0)
+    first_of = np.full(len(repeated), len(hashes))
+    np.minimum.at(first_of, groups[rows], rows)
+    firsts = first_of[groups[rows]]
+    return rows[rows != firsts], firsts[rows != firsts]
+
+
+def _cause(
+    kind: str, level: str, column: Any, rows: Array, firsts: Array | None
+) -> Cause:
+    finding = Finding(kind, column, level=level, details={"n_rows": len(rows)})
+    return Cause(finding, len(rows), rows=rows, firsts=firsts)
+
+
+def _is_beyond_chance(count: int, expected: float) -> bool:
+    return bool(pdtrc(count - 1, _BEYOND_CHANCE * expected) < 0.05)
+
+
+def _repeats_by_chance(
+    sample: Table, keys: list[int], n_rows: int, n_distinct: int
+) -> float:
+    """Estimate how many distinct rows would repeat if all were drawn independently.
+
+    A row's chance is a product over its values. Columns depend on each other, so each
+    value counts with its highest chance beside any one value of an earlier column.
+    """
+    some = sample.take(np.arange(min(len(sample), _ROWS)))
+    values = np.array(
+        [hash_column(some, j) for j in range(len(some.columns)) if j not in keys]
+    )
+    values = values[:, ~pd.DataFrame(values.T).duplicated().to_numpy()]
+    columns = sorted(
+        (pd.factorize(v)[0] for v in values), key=lambda codes: -codes.max()
+    )
+    size = values.shape[1]
+    chance, givens = np.ones(size), [np.zeros(size, int)]
+    for codes in columns[:_COLUMNS]:
+        best = np.full(size, 1 / size**2)
+        for given in givens:
+            both = pd.factorize(given * size + codes)[0]
+            best = np.fmax(best, _n_others(both) / np.fmax(_n_others(given), 1))
+        chance *= best
+        givens.append(codes)
+    return float(n_distinct * np.fmin(n_rows * chance / 2, 1).mean())
+
+
+def _n_others(codes: Array) -> Array:
+    """Return the number of other rows with each row's code."""
+    return np.bincount(codes)[codes] - 1

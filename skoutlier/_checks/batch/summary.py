@@ -1,0 +1,125 @@
+"""One pass over a batch: a hash of every row, the blanks of every column, and a sample.
+
+The hashes take 8 bytes a row, and 8 more for each key. All else is bounded.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from skoutlier._core.types import Array
+from skoutlier._tables.table import Table
+
+#: The rows of the sample, and the values of that of a wide table.
+SAMPLE_ROWS, _SAMPLE_VALUES = 20_000, 1_000_000
+
+
+class Summary(NamedTuple):
+    """What is known of some consecutive rows."""
+
+    #: Of shape (1 + n_keys, n_rows): the hash of each row without its keys, and then
+    #: that of each key. Blanks hash to 0, and a whole row's hash is the sum.
+    hashes: Array
+    #: The number of blank values in each column.
+    n_blank: Array
+    #: The distinct rows that may be in the sample, indexed by their hashes.
+    candidates: pd.DataFrame
+
+    def sample(self) -> pd.DataFrame:
+        """Return a uniform sample of the rows that are not empty, or all of a few."""
+        hashes = self.candidates.index.to_numpy()
+        copies = _copies(hashes, self.hashes.sum(axis=0), len(self.n_blank))
+        order = hashes.argsort()
+        return self.candidates.take(order.repeat(copies[order])).reset_index(drop=True)
+
+
+class Summariser:
+    """An accumulator, whose result does not depend on how the rows are cut."""
+
+    def __init__(self, keys: Sequence[int], nothing: Summary) -> None:
+        self._keys, self._nothing = keys, nothing
+        self._parts: list[Summary] = []
+
+    def add(self, chunk: Table, keys: pd.Series | None = None) -> None:
+        """Take in a chunk, and its values of a key that is no column of the Table."""
+        hashes, n_blank = hash_rows(chunk, self._keys)
+        if keys is not None:
+            hashes = np.vstack([hashes, _hash_texts(keys)])
+        rows = chunk.frame.set_axis(hashes.sum(axis=0))
+        self.merge(_pruned(Summary(hashes, n_blank, rows)))
+
+    def merge(self, result: Summary) -> None:
+        if result.hashes.size:
+            self._parts.append(result)
+        n_held = sum(len(part.candidates) for part in self._parts)
+        if n_held > 20 * _sample_size(len(result.n_blank)):
+            self._parts = [self.finish()]
+
+    def finish(self) -> Summary:
+        if len(self._parts) < 2:
+            return self._parts[0] if self._parts else self._nothing
+        hashes, n_blank, candidates = zip(*self._parts, strict=True)
+        return _pruned(Summary(np.hstack(hashes), sum(n_blank), pd.concat(candidates)))
+
+
+def hash_rows(table: Table, keys: Sequence[int] = ()) -> tuple[Array, Array]:
+    """Return ``hashes`` and ``n_blank`` of a Summary."""
+    hashes = np.zeros((1 + len(keys), len(table)), np.uint64)
+    n_blank = np.zeros(len(table.columns), int)
+    # Odd factors, so that the same value in another column gives another hash.
+    factors = pd.util.hash_array(np.arange(len(table.columns))) | np.uint64(1)
+    for j, factor in enumerate(factors):
+        column = hash_column(table, j)
+        n_blank[j] = len(column) - np.count_nonzero(column)
+        hashes[keys.index(j) + 1 if j in keys else 0] += column * factor
+    return hashes, n_blank
+
+
+def hash_column(table: Table, j: int) -> Array:
+    """Return a hash of each value, or 0 for a blank."""
+    if not table.columns[j].is_numeric:
+        labels = table.labels(j)
+        return labels.spread(pd.util.hash_array(labels.distinct, categorize=False))
+    numbers = table.numbers(j)
+    hashes = pd.util.hash_array((numbers + 0.0).view(np.uint64) + np.uint64(1))
+    hashes[np.isnan(numbers)] = 0
+    if len(rows := np.flatnonzero(abs(numbers) >= 2**53)):
+        hashes[rows] = _hash_texts(table.frame.iloc[rows, j])
+    return hashes
+
+
+def _hash_texts(cells: pd.Series) -> Array:
+    codes, distinct = pd.factorize(cells)
+    texts = np.array([str(v).strip().removesuffix(".0") for v in distinct], object)
+    hashes = pd.util.hash_array(texts, categorize=False) * (texts != "")
+    return np.append(hashes, np.uint64(0))[codes]
+
+
+def _sample_size(n_columns: int) -> int:
+    return min(SAMPLE_ROWS, max(1000, _SAMPLE_VALUES // n_columns))
+
+
+def _copies(some: Array, hashes: Array, n_columns: int) -> Array:
+    """Return how often each of some distinct rows is in the sample of all rows.
+
+    That is its share of the sample's size, which its hash rounds up or down at random.
+    A row's share of a whole is at most its share of some part, so a row that is in the
+    sample of the whole is in that of some part.
+    """
+    distinct, counts = np.unique(hashes[hashes != 0], return_counts=True)
+    size = _sample_size(n_columns)
+    due = counts * (size / max(size, counts.sum()))
+    copies = np.ceil(due - (distinct >> np.uint64(40)) / 2**24).astype(int)
+    drawn = np.flatnonzero(copies)
+    return np.append(copies[drawn], 0)[pd.Index(distinct[drawn]).get_indexer(some)]
+
+
+def _pruned(summary: Summary) -> Summary:
+    """Keep only the candidates that are in the sample of these rows."""
+    hashes, n_blank, rows = summary
+    drawn = np.flatnonzero(
+        _copies(rows.index.to_numpy(), hashes.sum(axis=0), len(n_blank))
+    )
+    return Summary(hashes, n_blank, rows.take(drawn[~rows.index[drawn].duplicated()]))
