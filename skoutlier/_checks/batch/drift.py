@@ -46,7 +46,7 @@ def _describe(pair: Comparison, j: int, distance: float) -> Cause:
     cause = pair.share_cause("drift", j, share, usual, label=label, measure=measure)
     finding = cause.finding._replace(level=UNUSUAL, style=column.style)
     # A label that is common now is not listed row by row.
-    is_risen = share > usual.mean() and label is not None
+    is_risen = label is not None and bool(share > usual.mean())
     return cause._replace(finding=finding, explains=(j,) * is_risen, marks=marks)
 
 
