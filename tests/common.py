@@ -78,6 +78,13 @@ def cloud_and_planted(n_columns=3, n_rows=1000):
     return np.vstack([planted(n_columns), cloud(n_columns, n_rows)])
 
 
+def price_list(n_rows, seed=0):
+    """Rows that recur, with decimals that float32 cannot hold."""
+    rng = np.random.default_rng(seed)
+    levels = [4.99, 9.99, 14.99, 19.99, 49.9], [0.05, 0.1, 0.15], [2019, 2020, 2021]
+    return np.column_stack([rng.choice(values, n_rows) for values in levels])
+
+
 @st.composite
 def small_integers(draw, min_distinct=1):
     """Tables full of ties and copies, in units that make the ties inexact."""

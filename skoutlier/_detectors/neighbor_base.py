@@ -103,6 +103,7 @@ class NeighborDetector(ThresholdDetector):
             )
         rising = sorted(set(ks))
         scores = dict(zip(rising, self._score_unique_rows(lists, rising), strict=True))
+        self._radii = self._index.radii_of_copies(self.n_neighbors_)
         return [np.minimum(scores[k], _HIGHEST_SCORE)[self._index.inverse] for k in ks]
 
     def _definition(self) -> dict[str, Any]:
@@ -149,6 +150,8 @@ class NeighborDetector(ThresholdDetector):
                 X, inverse = take_rows(X, lookup.rows, self.n_jobs), groups
         points = self._index.transform(X, self.n_jobs)
         lists = self._query(points)
+        if self._radii is not None:
+            lists.distances[lists.distances <= self._radii[lists.ids]] = 0
         scores = np.minimum(self._score_points(points, lists), _HIGHEST_SCORE)
         if match:
             found = self._match(points, lists)

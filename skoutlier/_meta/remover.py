@@ -91,7 +91,7 @@ class OutlierRemover(BaseEstimator):
             check_consistent_length(X, y)
         if self.use_target:
             seen = _with_target(X, y)
-        is_flagged = training_scores(detector.fit(seen), seen) > score_threshold(
+        is_flagged = training_scores(detector.fit(seen, None), seen) > score_threshold(
             detector
         )
         validate_data(self, X, skip_check_array=True)

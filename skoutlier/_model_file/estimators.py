@@ -149,7 +149,8 @@ def _learn_again(estimator: Any, definition: dict[str, Any]) -> None:
         estimator.column_kinds = (chosen or {}) | dict.fromkeys(unstored, "id")
     estimator.fit(sample if estimator._column_labels else sample.to_numpy())
     estimator.column_kinds = estimator._fitted_params.column_kinds = chosen
-    estimator._keeps_reference = False  # A sample does not show the size of a batch.
+    estimator._keeps_reference = definition["is_reference"]
+    estimator._stands_for(definition["n_rows"])
 
 
 def _is_learnt(attribute: str) -> bool:

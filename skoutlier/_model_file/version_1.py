@@ -30,6 +30,8 @@ def migrated(saved: SavedEstimator) -> SavedEstimator:
             pairs = zip(names, encoder["columns"], strict=True)
             definition = {
                 "sample": _table(encoder, old["rows"]),
+                "n_rows": len(saved.common["outlier_scores"]),
+                "is_reference": False,  # It has no ids, and repeated rows only once.
                 "unstored_ids": [name for name, c in pairs if c.get("kind") == "id"],
             }
         case "AutoDetector":  # Its own sample was smaller than that of this part.

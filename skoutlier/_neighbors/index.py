@@ -185,6 +185,15 @@ class NeighborIndex:
             matches[doubtful[~tolerance.allows(*pairs, n_jobs)]] = -1
         return matches
 
+    def radii_of_copies(self, k: int) -> Array | None:
+        """Return for each unique row the distance within which a point is a copy of it.
+
+        Beside k copies or more, distances are measured against zero, so that even
+        float32's rounding would make an outlier. Without such rows it returns None.
+        """
+        is_repeated = self.counts >= max(k, 2)
+        return is_repeated * self._tolerance.distance if is_repeated.any() else None
+
     def _build(self, X: Rows, positions: Array, inverse: Array) -> None:
         self._rows = None
         if self.metric.name == "precomputed":

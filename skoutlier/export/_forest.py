@@ -24,7 +24,7 @@ def forest_scores(g: Graph, X: str, forest: Any) -> str:
         values = g.GatherElements(X, g.Gather(column, nodes), axis=1)
         goes_right = g.Or(
             g.Greater(values, g.Gather(split, nodes)),
-            g.And(_is_nan(g, values), g.Gather(missing_right, nodes)),
+            g.And(g.is_nan(values), g.Gather(missing_right, nodes)),
         )
         nodes = g.Add(g.Gather(left, nodes), g.Cast(goes_right, to=TensorProto.INT64))
     usual = len(trees["roots"]) * mean_path_lengths(trees["sample_size"])[-1]
@@ -33,11 +33,6 @@ def forest_scores(g: Graph, X: str, forest: Any) -> str:
 
     # The guard for far values, as in ColumnLimits.raise_scores.
     ratios = g.Div(g.Abs(g.Sub(X, trees["median"])), trees["limit"])
-    ratio = g.Min(g.greatest(g.Where(_is_nan(g, ratios), 0.0, ratios)), MOST_RATIO)
+    ratio = g.Min(g.greatest(g.Where(g.is_nan(ratios), 0.0, ratios)), MOST_RATIO)
     raised = g.Sub(1.0, g.Div(g.Sub(1.0, scores), g.Mul(ratio, ratio)))
     return g.Where(g.Greater(ratio, 1.0), raised, scores)
-
-
-def _is_nan(graph: Graph, x: str) -> str:
-    """Older runtimes have IsNaN for float32 only."""
-    return graph.IsNaN(graph.Cast(x, to=TensorProto.FLOAT))

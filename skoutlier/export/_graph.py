@@ -41,16 +41,28 @@ class Graph:
         """Take the maximum over the last axis, which stays with a length of 1."""
         return self.TopK(x, [1], n_outputs=2)[0]
 
+    def is_nan(self, x: str) -> str:
+        """Older runtimes have IsNaN for float32 only."""
+        return self.IsNaN(self.Cast(x, to=TensorProto.FLOAT))
+
     def map_rows(self, X: str, score: Callable[["Graph", str], str]) -> str:
         """Score one row at a time, so that memory does not grow with the batch."""
+        # Scan needs a row, so an empty batch gets one whose score is dropped.
+        shape = self.Shape(X)
+        n_rows = self.Gather(shape, [0])
+        is_empty = self.Max(self.Sub([1], n_rows), [0])
+        filler_shape = self.Concat(is_empty, self.Gather(shape, [1]), axis=0)
+        X = self.Concat(X, self.Expand(0.0, filler_shape), axis=0)
+
         body, row = Graph(self._new_name), self._new_name("row")
         output = score(body, row)
         inputs, outputs = (
             [helper.make_tensor_value_info(name, TensorProto.DOUBLE, [None])]
             for name in (row, output)
         )
-        return self.Scan(
+        scores = self.Scan(
             X,
             body=helper.make_graph(body.nodes, row, inputs, outputs),
             num_scan_inputs=1,
         )
+        return self.Slice(scores, [0], n_rows, [0])

@@ -12,6 +12,7 @@ from skl2onnx.common.data_types import (
     guess_proto_type,
     guess_tensor_type,
 )
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from skoutlier import IsolationForest, KNNDetector, LocalOutlierFactor
@@ -34,7 +35,8 @@ def to_onnx(detector: Any, *, dtype: Any = np.float32, target_opset: int = 17) -
 
     The model's input is ``X``. As with scikit-learn's detectors under skl2onnx, its
     outputs are ``label`` (``predict``) and ``scores`` (``decision_function``), each
-    with one column.
+    with one column. A row that the detector would refuse, for an infinite or missing
+    value, is an outlier with the score minus infinity.
 
     Parameters
     ----------
@@ -53,13 +55,16 @@ def to_onnx(detector: Any, *, dtype: Any = np.float32, target_opset: int = 17) -
         ``onnx.save`` writes it to a file. A model of neighbours holds the training rows.
     """
     check_is_fitted(detector)
-    if (kind := type(unwrap(detector)[1])) not in _FORMULAS:
+    transformers, last = unwrap(detector)
+    if (kind := type(last)) not in _FORMULAS:
         names = ", ".join(known.__name__ for known in _FORMULAS)
         raise TypeError(
             f"{kind.__name__} cannot be exported to ONNX; only {names} can."
         )
     if np.dtype(dtype).name not in _INPUT_TYPES:
         raise ValueError(f"dtype must be float32 or float64, got {dtype!r}.")
+    if not transformers:  # Such as a FrozenEstimator, which skl2onnx does not know.
+        detector = last
     rows = _INPUT_TYPES[np.dtype(dtype).name]([None, detector.n_features_in_])
     return skl2onnx.convert_sklearn(
         detector, initial_types=[("X", rows)], target_opset=target_opset
@@ -90,8 +95,13 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     detector, g = operator.raw_operator, Graph(scope.get_unique_variable_name)
     X = g.double(operator.inputs[0].full_name)
     scores = g.Neg(_FORMULAS[type(detector)](g, X, detector))
+    # A graph cannot refuse a row as the library does, so it gives the worst score.
+    is_refused = g.IsInf(X)
+    if not get_tags(detector).input_tags.allow_nan:
+        is_refused = g.Or(is_refused, g.is_nan(X))
+    scores = g.Where(g.Greater(g.total(g.double(is_refused)), 0.0), -np.inf, scores)
     margins = g.Sub(scores, float(detector.offset_))
-    results = g.Where(g.Less(margins, 0.0), -1, 1), margins, scores
+    results = g.Where(g.GreaterOrEqual(margins, 0.0), 1, -1), margins, scores
     for result, output in zip(results, operator.outputs, strict=False):
         kind = guess_proto_type(output.type)
         g.nodes.append(helper.make_node("Cast", [result], [output.full_name], to=kind))

@@ -1,6 +1,7 @@
 """Model files that earlier releases wrote, and the rows that they are asked to score.
 
 Run this module to add a file for each estimator that has none in the current format.
+Files of a released format are never written again.
 """
 
 import json

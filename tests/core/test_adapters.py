@@ -9,9 +9,17 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from skoutlier import KNNDetector, LocalOutlierFactor
+from skoutlier import (
+    FeedbackDetector,
+    FPReducer,
+    KNNDetector,
+    LocalOutlierFactor,
+    OutlierRemover,
+    StreamingDetector,
+)
 from skoutlier._core import adapters
 from skoutlier._findings.explainer import Explainer
+from skoutlier._findings.sentences import sentence
 from tests.common import cloud
 
 FRAME = pd.DataFrame(100 + cloud(3, 200), columns=list("abc"), index=[7] * 200)
@@ -41,8 +49,8 @@ def test_findings_keep_the_rows_order_and_the_users_units(detector, scaled):
     model = make_pipeline(StandardScaler(), detector()) if scaled else detector()
     explainer = Explainer(model.fit(FRAME), FRAME, np.arange(200) > 2)
     first, second = explainer.findings(FRAME[1:3])
-    assert (first[:2], second[:2]) == (("b", 120), ("c", 150))
-    assert first.reason.startswith("b is 120; normal rows have 9")
+    assert (first[1:3], second[1:3]) == (("b", 120), ("c", 150))
+    assert sentence(first).startswith("b is 120; normal rows have 9")
     assert_array_equal(explainer.contributions(FRAME[1:3]).argmax(axis=1), [1, 2])
 
 
@@ -55,7 +63,7 @@ def test_a_pipelines_new_columns_are_named(detector):
     model = make_pipeline(encoder, detector()).fit(frame)
     (found,) = Explainer(model, frame, np.arange(200) > 2).findings(frame[1:2])
     assert found.column == "remainder__b"
-    assert found.reason.startswith("remainder__b is 120")
+    assert sentence(found).startswith("remainder__b is 120")
 
 
 @pytest.mark.parametrize("floor", [-0.5, 1], ids=["few zeros", "mostly zeros"])
@@ -67,3 +75,20 @@ def test_sparse_rows_are_explained_like_dense_ones(floor):
         for X in (sparse.csr_array(rows), rows)
     )
     assert_allclose(thin.toarray(), full)
+
+
+@pytest.mark.parametrize("wrapper", [FeedbackDetector, FPReducer, StreamingDetector])
+def test_a_pipeline_that_drops_rows_while_fitting_can_be_wrapped(wrapper):
+    imblearn = pytest.importorskip("imblearn.pipeline")
+    remover = OutlierRemover(KNNDetector())
+    model = imblearn.make_pipeline(StandardScaler(), remover, KNNDetector())
+    detector = wrapper(model).fit(FRAME)
+    assert len(detector.labels_) == len(FRAME) and (detector.labels_[1:3] == -1).all()
+    assert_array_equal(detector.predict(FRAME[:50]), detector.labels_[:50])
+    assert detector.reasons(FRAME[:50], top=2)["column"].tolist() == ["c", "b"]
+
+
+@pytest.mark.parametrize("wrapper", [FeedbackDetector, FPReducer, OutlierRemover])
+def test_a_frozen_detector_can_be_wrapped(wrapper):
+    frozen = FrozenEstimator(KNNDetector().fit(FRAME[100:]))
+    assert wrapper(frozen).fit(FRAME).estimator_.n_samples_fit_ == 100

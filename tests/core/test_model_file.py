@@ -1,10 +1,13 @@
 import io
 import json
 import pickle
+import re
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
@@ -14,7 +17,18 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skoutlier import IsolationForest, load, save
+from skoutlier import (
+    AutoDetector,
+    ConditionalDetector,
+    FeedbackDetector,
+    FPReducer,
+    IsolationForest,
+    KNNDetector,
+    OutlierRemover,
+    StreamingDetector,
+    load,
+    save,
+)
 from skoutlier._model_file.archive import FORMAT_VERSION
 from tests.common import (
     DETECTORS,
@@ -27,6 +41,16 @@ from tests.common import (
 )
 from tests.core.stored_models import FOLDER, results
 
+pytestmark = pytest.mark.filterwarnings("error:This installation cannot")
+
+#: Version 1 holds these as scored by methods that are gone.
+LEARNT_AGAIN = {
+    "AutoDetector",
+    "ConditionalDetector",
+    "FeedbackDetector",
+    "StreamingDetector",
+    "TimeSeriesDetector",
+}
 X, NEW = cloud_and_planted(n_rows=300), 2 * cloud(n_rows=40, seed=1)
 
 
@@ -45,6 +69,13 @@ def assert_survives(detector, new, path):
     assert_array_equal(loaded.labels_, detector.labels_)
     public = [name for name in vars(detector) if not name.startswith("_")]
     assert [name for name in public if not hasattr(loaded, name)] == []
+
+
+def load_with_one_warning(path):
+    with pytest.warns(UserWarning, match="learnt again") as caught:
+        loaded = load(path)
+    assert len(caught) == 1
+    return loaded
 
 
 def test_a_scaler_still_passes_on_the_column_names(path):
@@ -89,14 +120,18 @@ def test_a_model_of_a_raw_table(name, path):
     assert_survives(for_new_rows(name).fit(table[:250]), table[240:], path)
 
 
-@pytest.mark.parametrize(
-    "stored", sorted(FOLDER.glob("*/*.sko")), ids=lambda p: f"{p.parent.name}-{p.stem}"
-)
+STORED = sorted(FOLDER.glob("*/*.sko"))
+
+
+@pytest.mark.parametrize("stored", STORED, ids=lambda p: f"{p.parent.name}-{p.stem}")
 def test_the_files_of_every_format_version_still_load(stored):
-    found, expected = (
-        results(load(stored)),
-        json.loads(stored.with_suffix(".json").read_text()),
-    )
+    expected = json.loads(stored.with_suffix(".json").read_text())
+    if stored.parent.name == "v1" and stored.stem in LEARNT_AGAIN:
+        found = results(load_with_one_warning(stored))
+        assert np.argmin(found["scores"]) == 7  # Its b is 300 too high.
+        assert found["labels"][7] == -1 and found["labels"].count(-1) <= 2
+        return
+    found = results(load(stored))
     assert_allclose(found["scores"], expected["scores"], rtol=1e-6, atol=1e-9)
     assert found["labels"] == expected["labels"]
 
@@ -150,6 +185,131 @@ def test_a_damaged_file(path, where):
         path.write_bytes(content)
         with pytest.raises(ValueError, match="damaged"):
             load(path)
+
+
+def test_no_flipped_bit_in_an_arrays_header_goes_unnoticed(path):
+    save(IsolationForest(random_state=0).fit(X), path)
+    whole = path.read_bytes()
+    places = [match.end() for match in re.finditer(rb"'shape': \(", whole)]
+    assert len(places) > 10
+    for at in places:
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        with pytest.raises(ValueError, match="damaged"):
+            load(path)
+
+
+def test_a_file_that_unpacks_to_far_more_than_its_size_is_refused(path):
+    save(IsolationForest(n_estimators=1).fit(X[:9]), path)
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("zeros", bytes(10**7))
+    with pytest.raises(ValueError, match="damaged"):
+        load(path)
+
+
+@each_detector()
+def test_a_loaded_model_needs_no_random_stream(name, path, monkeypatch):
+    detector = for_new_rows(name).fit(cloud_and_planted(3, 6000))
+    expected = detector.score_samples(NEW)
+    save(detector, path)
+
+    def another_stream(seed=None):
+        return np.random.Generator(np.random.PCG64DXSM(seed))
+
+    monkeypatch.setattr(np.random, "default_rng", another_stream)
+    assert_array_equal(load(path).score_samples(NEW), expected)
+
+
+def orders(n_rows=400):
+    table = pd.DataFrame({"shop": np.resize(["north", "south", "east"], n_rows)})
+    table["price"] = [f"${price:.2f}" for price in 40 + 5 * cloud(1, n_rows)[:, 0]]
+    table["weight"] = cloud(1, n_rows, seed=1)[:, 0].round(2)
+    table.loc[7, "price"] = "$900.00"
+    return table
+
+
+def in_every_estimator(manifest, change):
+    if isinstance(manifest, dict) and "class" in manifest:
+        change(manifest)
+    if isinstance(manifest, dict | list):
+        for part in manifest.values() if isinstance(manifest, dict) else manifest:
+            in_every_estimator(part, change)
+
+
+@pytest.mark.parametrize("kind", [AutoDetector, ConditionalDetector])
+def test_other_scores_mean_learning_again_threshold_included(kind, path, monkeypatch):
+    save(kind(contamination=0.02, random_state=0).fit(orders()), path)
+    judge = kind._judge
+
+    def higher(*args):
+        judgement, scores = judge(*args)
+        return judgement, scores + 5
+
+    fit_scores = kind._fit_scores
+    monkeypatch.setattr(kind, "_judge", higher)
+    monkeypatch.setattr(kind, "_fit_scores", lambda *args: fit_scores(*args) + 5)
+    loaded = load_with_one_warning(path)
+    fresh = kind(contamination=0.02, random_state=0).fit(orders())
+    assert loaded.offset_ == fresh.offset_ and loaded._keeps_reference
+    assert_array_equal(loaded.predict(orders()), fresh.predict(orders()))
+    save(loaded, path)
+    assert load(path).offset_ == fresh.offset_
+
+
+@pytest.mark.parametrize("wrapper", [FeedbackDetector, FPReducer, StreamingDetector])
+def test_a_wrapper_follows_a_detector_whose_state_is_unknown(wrapper, path):
+    def rename_the_rules(estimator):
+        for item in estimator.get("definition", {"dict": []})["dict"]:
+            item[0] = "older rules" if item[0] == "rules" else item[0]
+
+    y = np.r_[np.full(7, np.nan), 1, np.zeros(100), np.full(292, np.nan)]
+    detector = wrapper(AutoDetector(random_state=0)).fit(orders(), y)
+    save(detector, path)
+    rewrite(path, lambda manifest, _: in_every_estimator(manifest, rename_the_rules))
+    loaded = load_with_one_warning(path)
+    assert repr(loaded) == repr(detector)
+    assert_array_equal(loaded.predict(orders()), detector.predict(orders()))
+    assert loaded.reasons(orders()).loc[7, "column"] == "price"
+
+
+def test_a_search_that_finds_other_neighbours_learns_again(path):
+    detector = KNNDetector().fit(X)
+    offset, detector.offset_ = detector.offset_, -99.0
+    detector.outlier_scores_[5] *= 2
+    save(detector, path)
+    assert load_with_one_warning(path).offset_ == offset
+
+
+def test_a_scaler_with_an_option_of_another_scikit_learn(path):
+    def add_option(value):
+        def change(estimator):
+            if estimator["class"] == "StandardScaler":
+                estimator["params"]["dict"].append(["shiny", value])
+
+        rewrite(path, lambda manifest, _: in_every_estimator(manifest, change))
+
+    pipeline = make_pipeline(StandardScaler(), KNNDetector()).fit(X)
+    save(pipeline, path)
+    add_option(False)
+    assert_array_equal(load(path).score_samples(NEW), pipeline.score_samples(NEW))
+    add_option(True)
+    with pytest.raises(ValueError, match="shiny"):
+        load(path)
+
+
+def test_imbalanced_learns_pipeline(path):
+    imblearn = pytest.importorskip("imblearn.pipeline")
+    steps = OutlierRemover(KNNDetector()), StandardScaler(), KNNDetector()
+    assert_survives(FPReducer(imblearn.make_pipeline(*steps)).fit(X), NEW, path)
+
+
+@each_detector(lambda name: accepts(name).string and name != "TimeSeriesDetector")
+def test_a_table_of_arrow_columns_and_odd_objects(name, path):
+    table = orders().assign(file=[Path(f"{i % 4}.txt") for i in range(400)])
+    dictionary = pd.ArrowDtype(pa.dictionary(pa.int32(), pa.string()))
+    amounts = pa.array(table["weight"]).cast(pa.decimal128(10, 2), safe=False)
+    table["shop"] = table["shop"].astype(dictionary)
+    table["weight"] = pd.arrays.ArrowExtensionArray(amounts)
+    assert_survives(for_new_rows(name).fit(table[:350]), table[340:], path)
 
 
 def test_a_newer_file(path):

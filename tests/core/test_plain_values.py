@@ -5,6 +5,7 @@ import uuid
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from dateutil import tz
 from pandas.testing import assert_frame_equal
@@ -49,6 +50,9 @@ def test_a_frame_comes_back_with_its_dtypes(index):
         "zoned": days.tz_localize("Europe/Berlin"),
         "month": days.to_period("M"),
         7: days - days[0],
+        "string": pd.array(["a", None, "a"], "string"),
+        "decimal": pd.array([1, None, 3], pd.ArrowDtype(pa.decimal128(10, 2))),
+        "lists": pd.array([[1], None, []], pd.ArrowDtype(pa.list_(pa.int8()))),
     }
     frame = pd.DataFrame(columns).set_axis(index)
     assert_frame_equal(round_trip(frame), frame)
@@ -74,6 +78,17 @@ def test_any_librarys_time_zone_keeps_its_local_times(zone):
 def test_a_time_zone_without_a_name_is_refused_when_saving():
     with pytest.raises(TypeError, match="time zone"):
         round_trip(dt.datetime(2024, 1, 1, tzinfo=tz.tzstr("AAA3BBB")))
+
+
+def test_a_wide_frame_of_numbers_is_one_array():
+    frame = pd.DataFrame(np.arange(600.0).reshape(2, 300)).add_prefix("x")
+    assert len(encode(frame, describe=None)[1]) < 5
+    assert_frame_equal(round_trip(frame), frame)
+
+
+def test_a_dtype_that_pandas_cannot_find_by_name_gives_objects():
+    saved = {"extension_array": [[{"decimal": ["1.10"]}], "decimal128(9, 2)[pyarrow]"]}
+    assert list(decode(saved, None, None)) == [decimal.Decimal("1.10")]
 
 
 def test_code_is_refused():

@@ -8,8 +8,11 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import ensemble
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from skoutlier import IsolationForest
+from tests.common import price_list
 
 
 @pytest.fixture
@@ -138,6 +141,17 @@ def test_a_copy_that_differs_by_rounding_is_still_a_copy():
     X = np.full((1000, 2), 0.3)
     X[0, 0], X[1, 1] = 0.1 + 0.2, np.nextafter(0.3, 0)
     assert_allclose(scores(X), 0.5)
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+@pytest.mark.parametrize("dtypes", [("f8", "f4"), ("f4", "f8")], ids=str)
+def test_another_precision_keeps_the_scores_of_a_price_list(dtypes, scaled):
+    steps = [StandardScaler()] * scaled + [IsolationForest(random_state=0)]
+    model = make_pipeline(*steps).fit(price_list(2000).astype(dtypes[0]))
+    same, other = (price_list(300, seed=1).astype(dtype) for dtype in dtypes)
+    assert_allclose(model.score_samples(other), model.score_samples(same), atol=1e-3)
+    usual, odd = model.score_samples([[9.99, 0.1, 2020], [9.49, 0.1, 2020]])
+    assert odd < usual - 0.02
 
 
 @pytest.mark.parametrize("n_planted_columns", [1, 2, 3])

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skoutlier import IsolationForest, KNNDetector, LocalOutlierFactor, SODDetector
 from skoutlier.export import to_onnx
-from tests.common import cloud, cloud_and_planted, for_new_rows
+from tests.common import cloud, cloud_and_planted, for_new_rows, price_list
 
 onnxruntime = pytest.importorskip("onnxruntime")
 
@@ -76,6 +77,39 @@ def test_a_pipeline_under_skl2onnx(name):
     assert_allclose(scores, pipeline.score_samples(new), rtol=1e-4)
     assert_array_equal(labels, pipeline.predict(new))
     assert_agrees(pipeline, new)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_row_that_the_library_refuses_is_never_normal(name):
+    rows = np.zeros((4, 4), np.float32)
+    rows[:3, 1] = np.inf, -np.inf, np.nan
+    labels, scores = run(to_onnx(for_new_rows(name).fit(X)), rows)
+    n_refused = 2 if name == "IsolationForest" else 3
+    assert labels.tolist() == [-1] * n_refused + [1] * (4 - n_refused)
+    assert (scores[:n_refused] == -np.inf).all() and (scores[n_refused:] > 0).all()
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("n_rows", [0, 1, 2])
+def test_each_row_has_one_result(name, n_rows):
+    model = to_onnx(for_new_rows(name).fit(X), dtype=np.float64)
+    assert [len(output) for output in run(model, X[:n_rows])] == [n_rows] * 2
+
+
+@pytest.mark.filterwarnings("ignore:Every row has")
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("scaled", [False, True])
+def test_float32_keeps_the_verdicts_on_a_price_list(name, scaled):
+    model = for_new_rows(name)
+    model = make_pipeline(StandardScaler(), model) if scaled else model
+    new = price_list(500, seed=1)
+    expected = model.fit(price_list(2000)).predict(new)
+    assert_array_equal(model.predict(rounded := new.astype(np.float32)), expected)
+    assert_array_equal(run(to_onnx(model), rounded)[0], expected)
+
+
+def test_a_frozen_detector():
+    assert_agrees(FrozenEstimator(KNNDetector().fit(X)), X[:20] + 1)
 
 
 def test_what_cannot_be_exported_is_named():

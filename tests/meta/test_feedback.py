@@ -304,7 +304,7 @@ def test_a_raw_table_gets_reasons_whose_figures_are_true(orders):
     reason = reasons[table.index[detector.suggest(1)[0]]]
     east = (table["shop"] == "east")[np.isnan(y)].mean()
     assert (
-        f"east; 10 of 10 known outliers have the same, against {100 * east:.3g}%"
+        f"'east'; 10 of 10 known outliers have the same, against {100 * east:.3g}%"
         in reason
     )
     pattern = (

@@ -33,6 +33,9 @@ from skoutlier.base import ThresholdDetector
 _SAMPLED_ROWS_PER_CHUNK = 13_000
 _STEPS_PER_CHUNK = 2_000_000
 _VALUES_PER_CHUNK = 1_000_000
+#: Values this close, as a share of their column's limit, are the same to a leaf of
+#: duplicates. A scaler that computes in float32 moves them by less.
+_CLOSENESS = 1e-4
 
 
 class IsolationForest(ThresholdDetector):
@@ -141,8 +144,10 @@ class IsolationForest(ThresholdDetector):
         if _is_mostly_one_row(X):
             rows = X[without_surplus_duplicates(X, self.n_jobs)]
         self._set_sample_size(min(self._sample_size(X.shape[0]), rows.shape[0]))
-        self._nodes, self._roots = self._grow(rows)
-        self._limits = ColumnLimits.of(rows)
+        limits = ColumnLimits.of(rows)
+        margins = _CLOSENESS * np.nan_to_num(limits.limit, posinf=0)
+        self._nodes, self._roots = self._grow(rows, margins)
+        self._limits = limits.for_all_columns()
         return self._score_rows(X)
 
     def _automatic_threshold(self) -> float:
@@ -159,6 +164,8 @@ class IsolationForest(ThresholdDetector):
         return trees | self._nodes._asdict() | self._limits._asdict()
 
     def _restore(self, definition: dict[str, Any]) -> None:
+        if not 0 < definition["sample_size"] <= len(self.outlier_scores_):
+            raise ValueError("The trees' sample does not match the training rows.")
         self._set_sample_size(definition["sample_size"])
         self._nodes = Nodes(*(definition[name] for name in Nodes._fields))
         self._limits = ColumnLimits(definition["median"], definition["limit"])
@@ -179,7 +186,7 @@ class IsolationForest(ThresholdDetector):
             )
         return min(size, n_rows)
 
-    def _grow(self, X: Rows) -> tuple[Nodes, Array]:
+    def _grow(self, X: Rows, margins: Array) -> tuple[Nodes, Array]:
         """Return the nodes of all the trees, and each tree's root."""
         n_rows, n_columns = X.shape
         if self.max_features > n_columns:
@@ -204,6 +211,7 @@ class IsolationForest(ThresholdDetector):
                 columns,
                 n_tree_columns,
                 bool(self.bootstrap),
+                margins,
                 lengths,
                 self._depth,
                 seeds[start:stop],

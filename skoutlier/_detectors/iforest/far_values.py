@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from skoutlier._core.magnitude import differ
+from skoutlier._core.robust import sorted_columns
 from skoutlier._core.types import Array, Rows
 from skoutlier._numba.compiling import inlined, kernel, read_only
 from skoutlier._numba.threads import map_rows
@@ -30,7 +31,7 @@ class ColumnLimits(NamedTuple):
 
     @classmethod
     def of(cls, X: Rows) -> "ColumnLimits":
-        """Measure the columns on evenly spread rows."""
+        """Measure evenly spread rows. A nearly constant column gets the limit 0."""
         sample = X[:: -(-X.shape[0] // _SAMPLE_SIZE)]
         median, limit = np.zeros((2, X.shape[1]))
         used: Array | slice = slice(None)
@@ -40,8 +41,12 @@ class ColumnLimits(NamedTuple):
             used = np.flatnonzero(n_stored >= min(sample.shape[0] / 64, 4))
             sample = sample[:, used].toarray()
         median[used], limit[used] = map_rows(_measure_columns, sample.T, 1).T
-        # A column that is all but constant borrows the widest limit of the others.
-        return cls(median, np.where(limit > 0, limit, limit.max() or np.inf))
+        return cls(median, limit)
+
+    def for_all_columns(self) -> "ColumnLimits":
+        """Lend the widest limit to the columns that have none."""
+        widest = self.limit.max() or np.inf
+        return self._replace(limit=np.where(self.limit > 0, self.limit, widest))
 
     def raise_scores(self, X: Rows, scores: Array) -> None:
         """Move the scores of rows with a far value towards 1, in place."""
@@ -73,15 +78,13 @@ class ColumnLimits(NamedTuple):
 
 
 def _measure_columns(columns: Array) -> Array:
-    ordered = np.array(columns, np.float64, order="C")
-    ordered.sort()
-    return _medians_and_limits(ordered)
+    return _medians_and_limits(sorted_columns(columns.T))
 
 
 @kernel
-def _medians_and_limits(sorted_columns: Array) -> Array:
-    found = np.zeros((len(sorted_columns), 2))
-    for column, values in enumerate(sorted_columns):
+def _medians_and_limits(ordered: Array) -> Array:
+    found = np.zeros((len(ordered), 2))
+    for column, values in enumerate(ordered):
         n_known = len(values)
         while n_known and np.isnan(values[n_known - 1]):  # NaN sorts last.
             n_known -= 1

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skoutlier._core.magnitude import ROUNDING, differ
+from skoutlier._core.magnitude import differ
 from skoutlier._core.types import Array
 from skoutlier._numba.compiling import inlined, kernel
 from skoutlier._numba.splitmix import STEP, mix
@@ -15,6 +15,7 @@ _BLOCK_BYTES = 24_000
 _EVEN_SPLIT = 2 * np.log(2)
 # After this many random columns were constant in a node, the others are searched.
 _MOST_DRAWS = 64
+_FLOAT32_ROUNDING = 2.0**-23
 
 
 class Nodes(NamedTuple):
@@ -198,13 +199,19 @@ def _set_split(
 
 @inlined
 def _enclose_duplicates(
-    nodes: Nodes, node: int, free: int, column: int, value: float, above: bool
+    nodes: Nodes,
+    node: int,
+    free: int,
+    column: int,
+    value: float,
+    margin: float,
+    above: bool,
 ) -> tuple[int, int]:
-    """Split a leaf of equal rows just above or below them.
+    """Split a leaf of equal rows just above or below them, with room for float32's copies.
 
     Return the new leaf that holds them, and the one for all other rows.
     """
-    margin = ROUNDING * abs(value)
+    margin += _FLOAT32_ROUNDING * abs(value)
     split = value + margin if above else np.nextafter(value - margin, -np.inf)
     _set_split(nodes, node, column, split, free, not above)
     for leaf in range(free, free + 2):
@@ -217,6 +224,7 @@ def _grow_tree(
     table: Any,
     sample: Array,
     columns: Array,
+    margins: Array,
     lengths: Array,
     max_depth: int,
     state: Array,
@@ -264,7 +272,7 @@ def _grow_tree(
             value, _ = _read_column(table[0], table[1], table[2], rows, column, values)
             if np.isfinite(value):
                 inside, outside = _enclose_duplicates(
-                    nodes, node, free, column, value, level % 2 == 0
+                    nodes, node, free, column, value, margins[column], level % 2 == 0
                 )
                 nodes.length[inside] = nodes.length[node]
                 nodes.length[outside] = depth + 1
@@ -281,6 +289,7 @@ def grow_trees(
     columns: Array,
     n_tree_columns: int,
     bootstrap: bool,
+    margins: Array,
     lengths: Array,
     max_depth: int,
     seeds: Array,
@@ -288,7 +297,8 @@ def grow_trees(
 ) -> Array:
     """Grow a tree for each seed; return where each starts in ``nodes``, and the end.
 
-    A tree samples ``len(lengths) - 1`` rows, and needs room for twice as many nodes.
+    A tree samples ``len(lengths) - 1`` rows, and needs room for twice as many nodes. A
+    new row within each column's margin of some duplicates counts as one of them.
     """
     starts = np.zeros(len(seeds) + 1, np.intp)
     sample, row_taken = np.empty(len(lengths) - 1, np.intp), np.zeros(n_rows, np.bool_)
@@ -302,7 +312,15 @@ def grow_trees(
             _draw(some_columns, column_taken, np.bool_(False), state)
             allowed = columns[some_columns]
         starts[tree + 1] = _grow_tree(
-            table, sample, allowed, lengths, max_depth, state, nodes, starts[tree]
+            table,
+            sample,
+            allowed,
+            margins,
+            lengths,
+            max_depth,
+            state,
+            nodes,
+            starts[tree],
         )
     return starts
 
