@@ -150,7 +150,7 @@ class NeighborDetector(ThresholdDetector):
                 X, inverse = take_rows(X, lookup.rows, self.n_jobs), groups
         points = self._index.transform(X, self.n_jobs)
         lists = self._query(points)
-        if self._radii is not None:
+        if self._radii is not None and X.dtype == np.float32:
             lists.distances[lists.distances <= self._radii[lists.ids]] = 0
         scores = np.minimum(self._score_points(points, lists), _HIGHEST_SCORE)
         if match:

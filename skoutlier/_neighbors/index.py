@@ -186,10 +186,10 @@ class NeighborIndex:
         return matches
 
     def radii_of_copies(self, k: int) -> Array | None:
-        """Return for each unique row the distance within which a point is a copy of it.
+        """Return how near to each unique row a float32 point counts as a copy of it.
 
-        Beside k copies or more, distances are measured against zero, so that even
-        float32's rounding would make an outlier. Without such rows it returns None.
+        Beside k copies or more, distances are measured against zero, so that rounding
+        would make an outlier. If no row has so many, there are no radii.
         """
         is_repeated = self.counts >= max(k, 2)
         return is_repeated * self._tolerance.distance if is_repeated.any() else None

@@ -13,7 +13,8 @@ class Graph:
     An input that is not a name becomes a constant.
     """
 
-    def __init__(self, new_name: Callable[[str], str]) -> None:
+    def __init__(self, new_name: Callable[[str], str], has_float32_input: bool) -> None:
+        self.has_float32_input = has_float32_input
         self.nodes: list[Any] = []
         self._new_name = new_name
 
@@ -54,7 +55,7 @@ class Graph:
         filler_shape = self.Concat(is_empty, self.Gather(shape, [1]), axis=0)
         X = self.Concat(X, self.Expand(0.0, filler_shape), axis=0)
 
-        body, row = Graph(self._new_name), self._new_name("row")
+        body, row = Graph(self._new_name, self.has_float32_input), self._new_name("row")
         output = score(body, row)
         inputs, outputs = (
             [helper.make_tensor_value_info(name, TensorProto.DOUBLE, [None])]

@@ -87,7 +87,7 @@ def _nearest(g: Graph, row: str, detector: Any, count: int) -> list[str]:
     rows = (rows.toarray() if sparse.issparse(rows) else rows).astype(np.float64)
     metric, params = detector.effective_metric_, detector.effective_metric_params_
     distances = g.Reshape(_distances(g, row, rows, metric, params), [-1])
-    if detector._radii is not None:
+    if detector._radii is not None and g.has_float32_input:
         distances = g.Where(g.Greater(distances, detector._radii), distances, 0.0)
     return g.TopK(distances, [min(count, len(rows))], largest=0, n_outputs=2)
 

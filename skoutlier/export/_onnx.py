@@ -92,8 +92,9 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         raise ValueError(
             f"skoutlier's detectors need ONNX opset {_LOWEST_OPSET} or later."
         )
-    detector, g = operator.raw_operator, Graph(scope.get_unique_variable_name)
-    X = g.double(operator.inputs[0].full_name)
+    detector, rows = operator.raw_operator, operator.inputs[0]
+    g = Graph(scope.get_unique_variable_name, isinstance(rows.type, FloatTensorType))
+    X = g.double(rows.full_name)
     scores = g.Neg(_FORMULAS[type(detector)](g, X, detector))
     # A graph cannot refuse a row as the library does, so it gives the worst score.
     is_refused = g.IsInf(X)

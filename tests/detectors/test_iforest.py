@@ -150,8 +150,11 @@ def test_another_precision_keeps_the_scores_of_a_price_list(dtypes, scaled):
     model = make_pipeline(*steps).fit(price_list(2000).astype(dtypes[0]))
     same, other = (price_list(300, seed=1).astype(dtype) for dtype in dtypes)
     assert_allclose(model.score_samples(other), model.score_samples(same), atol=1e-3)
-    usual, odd = model.score_samples([[9.99, 0.1, 2020], [9.49, 0.1, 2020]])
-    assert odd < usual - 0.02
+
+
+def test_a_cent_is_more_than_rounding():
+    forest = IsolationForest(random_state=0).fit(np.tile([[4.99], [9.99]], (500, 1)))
+    assert_array_equal(forest.predict(np.float32([[9.99], [9.98]])), [1, -1])
 
 
 @pytest.mark.parametrize("n_planted_columns", [1, 2, 3])
