@@ -16,11 +16,7 @@ def blanks(pair: Comparison) -> Iterator[Cause]:
         if not could_be_high(share, pair.n_rows):
             continue
         usual = pair.usual(is_blank(pair.reference, j))
-        # However much the share varies, every part of the reference has some values.
-        is_gone = share == 1 and np.median(usual.parts) < 1 - 20 / pair.n_rows
-        if usual.is_passed_by(share, pair.n_rows) or (
-            is_gone and usual.parts.max() < 1
-        ):
+        if usual.is_passed_by(share, pair.n_rows):
             cause = pair.share_cause(
                 "blank", j, share, usual, measure="share of blanks", sample=0
             )

@@ -9,7 +9,7 @@ import numpy as np
 
 from skoutlier._checks.batch.bins import Bins
 from skoutlier._checks.batch.cause import Cause
-from skoutlier._checks.batch.periods import cut_by_time, find_timeline
+from skoutlier._checks.batch.periods import cut_by_time, find_timeline, tells_the_time
 from skoutlier._checks.batch.summary import Summary, hash_rows
 from skoutlier._checks.batch.usual import Usual
 from skoutlier._checks.rulebook import Rulebook
@@ -55,6 +55,11 @@ class Comparison:
         """The hash of each row of the reference, without its keys."""
         return hash_rows(self.reference, self.keys)[0][0]
 
+    @cached_property
+    def _clocks(self) -> set[int]:
+        columns = range(len(self.reference.columns))
+        return {j for j in columns if tells_the_time(self.reference, self.batch, j)}
+
     def bins(self, j: int) -> Bins:
         """Return the distribution of a column in each part of the reference."""
         if j not in self._bins:
@@ -68,10 +73,14 @@ class Comparison:
             self._settled |= {cause.finding.column, *cause.finding.others}
 
     def columns(self, *kinds: str) -> Iterator[int]:
-        """Yield the columns of some kinds, or of any, that have no cause yet."""
+        """Yield the columns of some kinds, or of any, that are still to be checked."""
         for j, column in enumerate(self.reference.columns):
             is_settled = self.reference.names[j] in self._settled
-            if not is_settled and (not kinds or column.kind in kinds):
+            if (
+                not is_settled
+                and j not in self._clocks
+                and (not kinds or column.kind in kinds)
+            ):
                 yield j
 
     def usual(self, values: Array, where: Array | None = None) -> Usual:

@@ -8,51 +8,47 @@ import pandas as pd
 
 from skoutlier._checks.batch.cause import Cause
 from skoutlier._checks.batch.comparison import Comparison, is_blank
-from skoutlier._checks.batch.filled import holds
+from skoutlier._checks.batch.filled import commonest, holds, label_cause
+from skoutlier._checks.batch.unit import find_scaling
 from skoutlier._findings.finding import UNUSUAL, Finding
 
-#: A change that moves less than this share of the rows is not worth a word.
-_LEAST_DISTANCE = 0.15
+#: A change is worth a word if it moves this share of the rows, or multiplies numbers
+#: by this factor.
+_LEAST_DISTANCE, _LEAST_FACTOR = 0.15, 1.5
 
 
 def drift(pair: Comparison) -> Iterator[Cause]:
     """Compare distributions, and describe a change by the figure that shows it best."""
     for j in pair.columns("number", "category", "empty"):
-        if pair.reference.columns[j].calendar_parts:
-            continue
-        bins = pair.bins(j)
+        bins, is_numeric = pair.bins(j), pair.reference.columns[j].is_numeric
         distance = bins.distance(pair.batch)
         least = max(_LEAST_DISTANCE, bins.noise(len(pair.batch)))
-        if distance > least and distance > bins.usual().bounds(1)[1] + least / 2:
-            yield _describe(pair, j, distance)
+        if distance > least and distance > bins.usual().bounds(1)[1] + least:
+            if cause := _describe_share(pair, j, distance / 2):
+                yield cause._replace(finding=cause.finding._replace(level=UNUSUAL))
+            elif is_numeric:
+                yield _describe_numbers(pair, j)
+        elif is_numeric and find_scaling(pair, j, _LEAST_FACTOR):
+            yield _describe_numbers(pair, j)
 
 
-def _describe(pair: Comparison, j: int, distance: float) -> Cause:
-    old, new, column = pair.reference, pair.batch, pair.reference.columns[j]
-    label, marks, measure = None, is_blank, "share of blanks"
-    change = abs(is_blank(new, j).mean() - is_blank(old, j).mean())
-    for value in (
-        {*_commonest(old, j), *_commonest(new, j)} if change < distance / 2 else ()
-    ):
-        rise = holds(value, new, j).mean() - holds(value, old, j).mean()
-        # Of two labels that trade rows, the one that has risen says more.
-        if max(rise, -rise / 2) > change:
-            label, change = value, max(rise, -rise / 2)
-            marks, measure = partial(holds, value), f"share of {new.decode(j, value)}"
-    if column.is_numeric and change < distance / 2:
-        return _describe_numbers(pair, j)
-    share, usual = marks(new, j).mean(), pair.usual(marks(old, j))
-    label = None if label is None else new.decode(j, label)
-    cause = pair.share_cause("drift", j, share, usual, label=label, measure=measure)
-    finding = cause.finding._replace(level=UNUSUAL, style=column.style)
-    # A label that is common now is not listed row by row.
-    is_risen = label is not None and bool(share > usual.mean())
-    return cause._replace(finding=finding, explains=(j,) * is_risen, marks=marks)
-
-
-def _commonest(table, j):
-    labels = table.labels(j)
-    return labels.distinct[np.argsort(-labels.counts(), kind="stable")[:12]].tolist()
+def _describe_share(pair: Comparison, j: int, least: float) -> Cause | None:
+    """Name a value whose share has risen or fallen by so much, or else the blanks."""
+    old, new = pair.reference, pair.batch
+    values = [value for table in (new, old) for value, _ in commonest(table, j, 12)]
+    rises = [holds(v, new, j).mean() - holds(v, old, j).mean() for v in values]
+    share = is_blank(new, j).mean()
+    if abs(share - is_blank(old, j).mean()) > least:
+        usual = pair.usual(is_blank(old, j))
+        cause = pair.share_cause("drift", j, share, usual, measure="share of blanks")
+        return cause._replace(explains=())
+    if max(map(abs, rises), default=0) <= least:
+        return None
+    has_risen = max(rises) > least
+    value = values[np.argmax(rises) if has_risen else np.argmin(rises)]
+    share, usual = holds(value, new, j).mean(), pair.usual(holds(value, old, j))
+    cause = label_cause(pair, "drift", j, value, share, usual)
+    return cause if has_risen else cause._replace(explains=())
 
 
 def _describe_numbers(pair: Comparison, j: int) -> Cause:

@@ -21,7 +21,8 @@ def more_errors(pair: Comparison) -> Iterator[Cause]:
     for cause in pair.causes:
         for j, rows in cause.explained(pair.batch):
             batch = batch.corrected(rows, j)
-    columns = list(pair.columns())
+    # A constant that has changed, such as the day of loading, is left to drift.
+    columns = [j for j in pair.columns() if not _is_constant(pair, j)]
     new = _is_wrong(pair.rulebook.judge(batch))[:, columns]
     if not could_be_high(new.any(axis=1).mean(), n_rows):
         return
@@ -45,6 +46,14 @@ def more_errors(pair: Comparison) -> Iterator[Cause]:
                 label = batch.cells(np.flatnonzero(is_wrong)[:1], j)[0]
                 cause.finding.details["label"] = label
             yield cause if share > 0.5 else cause._replace(explains=())
+
+
+def _is_constant(pair: Comparison, j: int) -> bool:
+    tables = pair.batch, pair.reference
+    return all(
+        (t.labels(j).codes == t.labels(j).codes[0]).all() and t.labels(j).codes[0] >= 0
+        for t in tables
+    )
 
 
 def _is_wrong(judgement: Judgement) -> Array:

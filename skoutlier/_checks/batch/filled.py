@@ -22,32 +22,40 @@ _DEFAULT = re.compile(
 
 
 def filled(pair: Comparison) -> Iterator[Cause]:
-    """Look at the value whose share has risen most in each column."""
+    """Look at the commonest values of each column."""
+    n_rows = len(pair.batch)
     for j in pair.columns("number", "counter", "date", "category", "id"):
-        column, labels = pair.reference.columns[j], pair.batch.labels(j)
-        shares = labels.counts() / len(pair.batch)
-        common = [
-            labels.distinct[code]
-            for code in np.argsort(-shares, kind="stable")[:3]
-            if could_be_high(shares[code], len(pair.batch))
-        ]
-        for value, share in zip(common, np.sort(shares)[::-1], strict=False):
+        for value, share in commonest(pair.batch, j, 3):
+            if not could_be_high(share, n_rows):
+                break
             had_it = holds(value, pair.reference, j)
-            if column.calendar_parts or not could_be_high(
-                share, len(pair.batch), had_it.mean()
-            ):
+            if not could_be_high(share, n_rows, had_it.mean()):
                 continue
             usual = pair.usual(had_it)
-            if usual.is_passed_by(share, len(pair.batch)) and _is_no_drift(
-                pair, j, value, share, usual
-            ):
-                label = pair.batch.decode(j, value)
-                cause = pair.share_cause(
-                    "filled", j, share, usual, label=label, measure=f"share of {label}"
-                )
-                finding = cause.finding._replace(style=column.style)
-                yield cause._replace(finding=finding, marks=partial(holds, value))
+            if usual.is_passed_by(share, n_rows) and _is_default(pair, j, value, share):
+                yield label_cause(pair, "filled", j, value, share, usual)
                 break
+
+
+def label_cause(
+    pair: Comparison, kind: str, j: int, value: Any, share: float, usual: Usual
+) -> Cause:
+    """Return a cause about the share of one value, which explains the rows with it."""
+    label = pair.batch.decode(j, value)
+    cause = pair.share_cause(
+        kind, j, share, usual, label=label, measure=f"share of {label}"
+    )
+    finding = cause.finding._replace(style=pair.batch.columns[j].style)
+    return cause._replace(finding=finding, marks=partial(holds, value))
+
+
+def commonest(table: Table, j: int, n_values: int) -> list[tuple[Any, float]]:
+    """Return a column's commonest values, each with its share of the rows."""
+    labels = table.labels(j)
+    shares = labels.counts() / len(table)
+    common = np.flatnonzero(shares >= 0.01)
+    codes = common[np.argsort(-shares[common], kind="stable")[:n_values]]
+    return list(zip(labels.distinct[codes].tolist(), shares[codes], strict=True))
 
 
 def holds(value: Any, table: Table, j: int) -> Array:
@@ -58,24 +66,24 @@ def holds(value: Any, table: Table, j: int) -> Array:
     return labels.spread(labels.distinct == value, False)
 
 
-def _is_no_drift(
-    pair: Comparison, j: int, value: Any, share: float, usual: Usual
-) -> bool:
+def _is_default(pair: Comparison, j: int, value: Any, share: float) -> bool:
     """Whether a value that has become common is a default, and not a busy shop, say.
 
     It is if it looks like one, or if no value at all was ever that common in a part.
     """
-    column = pair.reference.columns[j]
+    kind = pair.reference.columns[j].kind
     if _DEFAULT.fullmatch(str(value)):
         return True
-    if column.kind == "date":
+    is_known = holds(value, pair.reference, j).any()
+    if kind == "date" or (kind == "category" and share < (0.99 if is_known else 0.5)):
         return False
-    if column.kind == "category" and share < (0.99 if usual.mean() else 0.5):
-        return False
-    return _commonest(pair, j).is_passed_by(share, len(pair.batch))
+    usual = _favourites(pair, j)
+    # Where each part has a favourite of its own, such as a session, so has the batch.
+    overall = pair.reference.labels(j).counts().max(initial=0) / len(pair.reference)
+    return usual.mean() < overall + 0.2 and usual.is_passed_by(share, len(pair.batch))
 
 
-def _commonest(pair: Comparison, j: int) -> Usual:
+def _favourites(pair: Comparison, j: int) -> Usual:
     """Return the share of each part's own commonest value."""
     codes, distinct = pair.reference.labels(j)
     size = max(1, len(distinct))

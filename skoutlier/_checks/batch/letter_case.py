@@ -12,44 +12,44 @@ from skoutlier._core.types import Array
 from skoutlier._tables.table import Labels
 
 _CASES = {"capitals": str.isupper, "lower case": str.islower, "title case": str.istitle}
+_MANY_LABELS = 8
 
 
 def letter_case(pair: Comparison) -> Iterator[Cause]:
-    """Find the case that new values have, and the reference's hardly do.
+    """Find the case that many new values have, and the reference's do not.
 
-    A new label may be spelt in any way, so among labels only those count that the
-    reference has in another case.
+    A few new labels may be spelt in any way, unless the reference has them in another.
     """
     for j in pair.columns("category", "id"):
         old, new = pair.reference.labels(j), pair.batch.labels(j)
-        is_new = np.ones(len(new.distinct), bool)
-        if is_label := pair.reference.columns[j].kind == "category":
-            is_new = _is_respelt(new.distinct, old.distinct)
-        n_rows = len(pair.batch)
-        if not could_be_high(new.spread(is_new, False).mean(), n_rows):
+        is_new = ~pd.Index(new.distinct, object).isin(old.distinct)
+        if not could_be_high(new.spread(is_new, False).mean(), len(pair.batch)):
             continue
-        shares = {name: _has_case(name, new, is_new).mean() for name in _CASES}
-        for name in sorted(shares, key=lambda name: -shares[name]):
-            if not could_be_high(shares[name], n_rows):
-                break
-            was_new = np.full(len(old.distinct), not is_label)
-            usual = pair.usual(_has_case(name, old, was_new))
-            if usual.is_passed_by(shares[name], n_rows):
-                example = new.distinct[new.codes[_has_case(name, new, is_new).argmax()]]
-                measure = f"share of new values in {name}"
-                yield pair.share_cause(
-                    "letter_case", j, shares[name], usual, case=name, label=example,
-                    measure=measure,
-                )  # fmt: skip
-                break
+        cause = None
+        if pair.reference.columns[j].kind == "category":
+            folded = set(map(str.casefold, old.distinct))
+            is_known = np.array([label.casefold() in folded for label in new.distinct])
+            cause = _find_case(pair, j, is_new & is_known, False)
+        if not cause and is_new.sum() >= _MANY_LABELS:
+            cause = _find_case(pair, j, is_new, True)
+        if cause:
+            yield cause
 
 
-def _is_respelt(labels: Array, known: Array) -> Array:
-    is_new = ~pd.Index(labels).isin(known)
-    if is_new.any():
-        folded = set(map(str.casefold, known))
-        is_new[is_new] = [label.casefold() in folded for label in labels[is_new]]
-    return is_new
+def _find_case(pair: Comparison, j: int, where: Array, with_old: bool) -> Cause | None:
+    """Compare the commonest case of some labels with the reference's, or with none."""
+    old, new = pair.reference.labels(j), pair.batch.labels(j)
+    marks = {name: _has_case(name, new, where) for name in _CASES}
+    case = max(marks, key=lambda name: marks[name].sum())
+    share = marks[case].mean()
+    if not could_be_high(share, len(pair.batch)):
+        return None
+    usual = pair.usual(_has_case(case, old, np.full(len(old.distinct), with_old)))
+    if not usual.is_passed_by(share, len(pair.batch)):
+        return None
+    label = new.distinct[new.codes[marks[case].argmax()]]
+    details = {"case": case, "label": label, "measure": f"share in {case}"}
+    return pair.share_cause("letter_case", j, share, usual, **details)
 
 
 def _has_case(name: str, labels: Labels, where: Array) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._tables.dates import DAY
+from skoutlier._tables.dates import DAY, calendar_numbers, calendar_parts
 from skoutlier._tables.table import Table
 
 #: The reference is cut into this many parts, or more, for a short batch, up to this many.
@@ -41,6 +41,34 @@ def find_timeline(reference: Table, batch: Table) -> int | None:
     dated = [j for j, column in enumerate(reference.columns) if column.kind == "date"]
     moving = [j for j in dated if moves_on(reference, batch, j)]
     return min(moving, key=lambda j: _length(known_dates(batch, j)), default=None)
+
+
+def tells_the_time(reference: Table, batch: Table, j: int) -> bool:
+    """Whether a column is one such as the month, or the year, which is bound to change.
+
+    It repeats part of a date, or it rises through the reference and goes on in the batch.
+    """
+    column = reference.columns[j]
+    if column.calendar_parts and column.follows is not None:
+        labels = batch.labels(j)
+        distinct = labels.distinct
+        meanings = (
+            distinct if column.is_numeric else calendar_numbers(distinct.tolist())
+        )
+        values = labels.spread(np.array(meanings, float), np.nan)
+        dates = batch.numbers(column.follows)
+        is_dated = np.isfinite(dates)
+        parts = calendar_parts(dates[is_dated])
+        return any(
+            (parts[part] == values[is_dated]).any(axis=0).sum() >= 0.9 * is_dated.sum()
+            for part in column.calendar_parts
+        )
+    if column.kind != "number":
+        return False
+    old, new = reference.numbers(j), batch.numbers(j)
+    if not old[-1] <= new.min() or not (old[1:] >= old[:-1]).all():
+        return False
+    return bool(new.max() - old[-1] <= max(old[-1] - old[0], 1))
 
 
 def cut_by_time(reference: Table, batch: Table, timeline: int | None) -> Array:

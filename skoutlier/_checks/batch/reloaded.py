@@ -24,9 +24,10 @@ def old_rows(pair: Comparison) -> Iterator[Cause]:
     # Where rows have few possible values, any part shares some with the others.
     in_parts = pd.Series(pair.parts).groupby(old).transform("nunique").to_numpy()
     usual, share = pair.usual(in_parts > 1), n_found / pair.n_rows
-    if usual.is_passed_by(min(1, share / coverage), pair.n_rows * coverage) and (
-        share > 2 * usual.mean()
-    ):
+    in_all = usual.mean() + (share - usual.mean()) / (
+        coverage if share > 2 * usual.mean() else 1
+    )
+    if usual.is_passed_by(in_all, pair.n_rows * coverage):
         cause = pair.share_cause(
             "old_rows",
             None,

@@ -6,7 +6,7 @@ import numpy as np
 
 from skoutlier._checks.batch.cause import Cause
 from skoutlier._checks.batch.comparison import Comparison
-from skoutlier._checks.batch.usual import SURE
+from skoutlier._checks.batch.usual import SURE, Usual
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import WRONG, Finding
 
@@ -16,35 +16,36 @@ _LEAST_FACTOR = 6
 
 def other_unit(pair: Comparison) -> Iterator[Cause]:
     """Compare the geometric means of the sizes of numbers, which a unit multiplies."""
-    for j in pair.columns("number"):
-        old, new = (
-            _log_sizes(pair.reference.numbers(j)),
-            _log_sizes(pair.batch.numbers(j)),
-        )
-        is_known, new = np.isfinite(old), new[np.isfinite(new)]
-        if (
-            pair.reference.columns[j].calendar_parts
-            or min(is_known.sum(), len(new)) < 2
-        ):
-            continue
-        shift = new.mean() - old[is_known].mean()
-        if abs(shift) < np.log(_LEAST_FACTOR):
-            continue
-        usual, deviation = pair.usual(old, is_known), old[is_known].std()
-        low, high = usual.bounds(deviation)
-        noise = SURE * deviation * np.sqrt(1 / len(new) + 1 / is_known.sum())
-        if max(new.mean() - high, low - new.mean()) > max(noise, (high - low) / 2):
+    for j in pair.columns("number", "counter"):
+        if scaling := find_scaling(pair, j, _LEAST_FACTOR):
+            size, usual = scaling
             parts = np.exp(usual.parts)
             finding = Finding(
                 "other_unit",
                 pair.reference.names[j],
-                float(np.exp(new.mean())),
+                float(np.exp(size)),
                 float(np.exp(usual.mean())),
                 WRONG,
                 usual=(float(parts.min()), float(parts.max())),
                 details={"parts": parts.tolist(), "measure": "geometric mean"},
             )
             yield Cause(finding, pair.n_known(j), (j,))
+
+
+def find_scaling(pair: Comparison, j: int, factor: float) -> tuple[float, Usual] | None:
+    """Return the mean logarithms of the sizes, if they differ surely, and by a factor."""
+    old, new = (_log_sizes(table.numbers(j)) for table in (pair.reference, pair.batch))
+    is_known, new = np.isfinite(old), new[np.isfinite(new)]
+    if min(is_known.sum(), len(new)) < 2:
+        return None
+    size = new.mean()
+    if abs(size - old[is_known].mean()) < np.log(factor):
+        return None
+    usual, deviation = pair.usual(old, is_known), old[is_known].std()
+    low, high = usual.bounds(deviation)
+    noise = SURE * deviation * np.sqrt(1 / len(new) + 1 / is_known.sum())
+    margin = max(noise - min(high - usual.mean(), usual.mean() - low), (high - low) / 2)
+    return (size, usual) if max(size - high, low - size) > margin else None
 
 
 def _log_sizes(numbers: Array) -> Array:

@@ -11,6 +11,8 @@ SURE = 4.0
 #: A share must also pass it by this angle: from 0 to 4%, or from 30 to 50%. Both were
 #: chosen on the tuning tables of benchmarks/batches.py.
 _LEAST_ANGLE = 0.2
+#: And by this many times the distance from the reference's mean to its highest parts.
+_SWINGS = 1.5
 
 
 class Usual(NamedTuple):
@@ -41,7 +43,7 @@ class Usual(NamedTuple):
         angles = Usual(_angle(self.parts), self.sizes)
         high = angles.bounds(0.5)[1]
         noise = SURE * 0.5 * np.sqrt(1 / n_values + 1 / self.sizes.sum())
-        swing = (high - angles.mean()) / 2
+        swing = min(_SWINGS * (high - angles.mean()), (np.pi / 2 - high) / 2)
         return bool(_angle(share) - high > max(noise, _LEAST_ANGLE, swing))
 
 
