@@ -31,10 +31,11 @@ class Source(ABC):
         self.n_passes = 0
         #: What to call it: a file's name, a database's table, or "standard input".
         self.name = "the table"
-        #: These three are whole after the first pass. ``notes`` are sentences for the
-        #: user on how the source was read, and on what was passed over.
+        #: In the order of the rows. During a pass, those up to the current chunk's end.
         self.broken_lines: list[BrokenLine] = []
+        #: Whole after the first pass, as are the notes.
         self.passed_over: list[PassedOver] = []
+        #: Sentences on how the source was read, and on what was passed over.
         self.notes: list[str] = []
 
     def scan(self, start: Callable[[], Accumulator[Result]], purpose: str) -> Result:

@@ -1,5 +1,6 @@
 """Connecting to a database so that nothing is created, written or disclosed."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -27,10 +28,14 @@ def snapshot(database: Any) -> Iterator[sa.Connection]:
         if isinstance(database, sa.Engine):
             engine = database
         else:
-            url = _parse(database)
-            engine = sa.create_engine(url)
+            engine = sa.create_engine(_parse(database))
             stack.callback(engine.dispose)
-        _require_file(engine.url)
+        if (
+            _require_file(engine.url)
+            and engine.name == "duckdb"
+            and engine is not database
+        ):
+            sa.event.listen(engine, "do_connect", _connect_read_only)
         connection = stack.enter_context(engine.connect())
         # Setting an isolation level also lifts autocommit, until the connection closes.
         if engine.name == "postgresql":
@@ -42,7 +47,34 @@ def snapshot(database: Any) -> Iterator[sa.Connection]:
             connection.exec_driver_sql("START TRANSACTION READ ONLY")
         elif engine.name == "sqlite":  # Its driver begins no transaction for a SELECT.
             stack.enter_context(connection.begin_nested())
+            driver: Any = connection.connection.driver_connection
+            stack.callback(setattr, driver, "text_factory", driver.text_factory)
+            driver.text_factory = _decode
         yield connection
+
+
+class Undecoded(str):
+    """A cell that is not UTF-8, with a replacement character for each wrong byte."""
+
+
+def _decode(cell: bytes) -> str:
+    """SQLite stores any bytes as text, and its driver would fail on the first."""
+    try:
+        return cell.decode()
+    except UnicodeDecodeError:
+        return Undecoded(cell.decode(errors="replace"))
+
+
+def _connect_read_only(dialect: Any, _: Any, args: Any, options: Any) -> Any:
+    """Open a DuckDB file so that it does not change, and other readers do not block us."""
+    import duckdb
+
+    try:
+        return dialect.connect(*args, **copy.deepcopy(options) | {"read_only": True})
+    except (
+        duckdb.ConnectionException
+    ):  # This process has it open for writing: share that.
+        return None
 
 
 def _parse(text: str | sa.URL) -> sa.URL:
@@ -61,13 +93,15 @@ def _parse(text: str | sa.URL) -> sa.URL:
     )
 
 
-def _require_file(url: sa.URL) -> None:
-    """Refuse a missing SQLite or DuckDB file, which connecting would create."""
+def _require_file(url: sa.URL) -> bool:
+    """Whether this is a SQLite or DuckDB file. Connecting would create a missing one."""
     path = url.database or ":memory:"
     if "uri" in url.query and path.startswith("file:"):
         path = url2pathname(urlsplit(path).path)
     is_file = url.query.get("mode") != "memory" and not path.startswith(
         (":memory:", "md:", "motherduck:")
     )
-    if is_file and url.get_backend_name() in ("sqlite", "duckdb"):
+    is_file &= url.get_backend_name() in ("sqlite", "duckdb")
+    if is_file:
         Path(path).expanduser().resolve(strict=True)
+    return is_file

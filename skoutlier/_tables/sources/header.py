@@ -1,150 +1,140 @@
-"""Finding the table in a grid of cells, as people lay it out in a CSV file or a sheet."""
+"""Finding the header among a file's first rows, below titles and above units."""
 
 import re
 from collections import Counter
-from typing import Any
-from warnings import warn
+from collections.abc import Collection, Hashable, Sequence
+from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from skoutlier._core.types import Array
+from skoutlier._tables.parsing import plain_value
 
-_NUMBER = re.compile(r"\W?[\d.,]*\d\W?")
+#: The header is looked for in this many rows, or in fewer if they have many cells.
+HEAD_ROWS, HEAD_CELLS = 400, 50_000
+#: A shape is usual in a column if this many cells have it. Two header rows may agree.
+_USUAL_COUNT = 3
+_NUMBER = re.compile(r"[^\w(\[]?\d+([.,]\d+)*\W?")
 _FRACTION = re.compile(r"-?\d*[.,]\d+")
-_TOTAL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt):?\s*", re.I)
-_NO_NUMBER = ["NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "?", "-"]
+_TIME_WORD = re.compile("date|time|day|week|month|year|period", re.I)
+_DIGITS_AS_NINES = str.maketrans("012345678", "9" * 9)
 
 
-def find_header(rows: list[list[Any]]) -> tuple[dict[int, str], int]:
-    """Return the columns' names by position, and the number of rows above the data.
+class Header(NamedTuple):
+    """Where the names are and where the data starts, as positions among the rows."""
 
-    ``rows`` are the first of the grid. A title, a row of group names and a row
-    of units are passed over.
+    #: None if the data has no names above it.
+    row: int | None
+    start: int
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Collection[Hashable]) -> Header:
+    """Find the first row that looks like those below it, and the best names above that.
+
+    ``wanted`` are the names that the user gave for columns.
     """
-    cells = [[str(cell).strip() for cell in row] for row in rows]
-    grid = pd.DataFrame(cells, dtype=object).to_numpy(na_value="")
-    is_used, n_cells = (grid != "").any(axis=0), (grid != "").sum(axis=1)
-    if not is_used.any():
+    cells = np.full((len(rows), max(map(len, rows), default=0)), "", object)
+    for i, row in enumerate(rows):
+        cells[i, : len(row)] = [cell.strip() for cell in row]
+    cells = cells[:, (cells != "").any(axis=0)]
+    if not cells.size:
         raise ValueError("It is empty.")
-    filled = np.flatnonzero(2 * n_cells > np.median(n_cells[n_cells > 0])).tolist()
-
-    def n_names(i: int) -> int:  # The first column is often an index, with no name.
-        return len(set(grid[i, is_used.argmax() + 1 :]) - {""})
-
-    def has_number(i: int) -> bool:
-        return any(map(_NUMBER.fullmatch, grid[i]))
-
-    while (
-        filled[1:]
-        and n_names(filled[1]) > n_names(filled[0])
-        and not has_number(filled[1])
-    ):
-        filled.pop(0)
-    header = filled[0]
-    body = [i for i in range(header + 1, len(rows)) if n_cells[i]]
-    if n_above := np.count_nonzero(n_cells[:header]):
-        warn(f"Passed over {n_above} row(s) above the header.")
-    names, start = grid[header], header + 1
-    if body and _is_data(names, grid[body]):
-        warn("The table has no header: columns are numbered.")
-        names, start = np.full(len(names), ""), header
-    elif len(body) > 5 and _holds_units(grid[body[0]], grid[body[1:]]):
-        warn("Passed over a row of units below the header.")
-        start = body[0] + 1
-    columns, seen = {}, Counter[str]()
-    for j in np.flatnonzero(is_used).tolist():
-        name = " ".join(names[j].split()) or f"column {j + 1}"
-        seen[name] += 1
-        columns[j] = name if seen[name] == 1 else f"{name} ({seen[name]})"
-    return columns, start
-
-
-def _is_data(row: Any, below: Any) -> bool:
-    """Whether a first row holds values like those below it, and so no names."""
-    is_number = np.array([bool(_NUMBER.fullmatch(cell)) for cell in row])
-    steps = np.diff(pd.to_numeric(row[is_number], errors="coerce"))
-    # Columns may be named by their positions, by years, or by many wavelengths.
-    if len(steps) and ((steps == 1).all() or (len(steps) > 8 and (steps > 0).all())):
-        return False
-    is_usual = is_number.any() and (is_number | (below == row).any(axis=0)).all()
-    return bool(is_usual) or any(map(_FRACTION.fullmatch, row))
-
-
-def _holds_units(row: Any, below: Any) -> bool:
-    """Whether a row has only words that never recur, some of them above numbers."""
-    is_word = row != ""
-    if (
-        any(re.match(r"\W?\d", cell) for cell in row)
-        or (below == row)[:, is_word].any()
-    ):
-        return False
-    return any(
-        all(map(_NUMBER.fullmatch, filter(None, cells))) for cells in below.T[is_word]
+    is_filled = cells != ""
+    n_filled = is_filled.sum(axis=1)
+    # The first column is often an index, with no name.
+    is_full = 2 * n_filled > np.median(n_filled[n_filled > 0])
+    is_full |= is_filled[:, 1:].all(axis=1) & (n_filled > 0)
+    is_usual, is_telling = _usual_cells(cells)
+    is_data = 2 * is_usual[:, is_telling].sum(axis=1) > is_filled[:, is_telling].sum(
+        axis=1
     )
 
+    full = np.flatnonzero(is_full).tolist()
+    for i, below in zip(full[:10], full[1:], strict=False):
+        are_numbered = _is_numbering(cells[i]) and not _is_numbering(cells[below])
+        if are_numbered or (wanted and set(wanted) <= set(cells[i])):
+            is_data[i] = is_usual[i] = False
+            break
+        if is_data[i] and is_data[below]:
+            break
+    if not is_data[full].any():  # A tiny table, or one of free text.
+        is_telling[:] = False
+        is_data[full[0] + 1 :] = True
+        is_data[full[0]] = any(map(_FRACTION.fullmatch, cells[full[0]]))
+    above = list(takewhile(lambda i: not is_data[i], full))
+    if not above:
+        return Header(None, int(is_data.argmax()))
 
-def named(grid: pd.DataFrame, names: dict[int, str]) -> pd.DataFrame:
-    """Return a grid's named columns. Rows with no cell filled are not counted as rows."""
-    table = grid[list(names)].set_axis(list(names.values()), axis=1)
-    return table.dropna(how="all") if table.iloc[:, 0].hasnans else table
+    lowest = cells[full[-1]]
+    is_date = np.array([bool(re.match(r"\d+[-/]\w+[-/]\d", cell)) for cell in lowest])
 
-
-def without_footer(table: pd.DataFrame) -> pd.DataFrame:
-    """Cut a table off where totals or remarks begin, among its last few rows."""
-    if table.shape[1] == 1:
-        return table
-    numbers = with_numbers(table.infer_objects(), None).select_dtypes("number")
-    for end in range(max(2, len(table) - 5), len(table)):
-        if _begins_footer(table, end) or _holds_sums(numbers.to_numpy(float), end):
-            start = str(table.iloc[end].dropna().iloc[0])[:30]
-            warn(f"Passed over totals or remarks at the end, from {start!r} on.")
-            return table.iloc[:end]
-    return table
-
-
-def _begins_footer(table: pd.DataFrame, i: int) -> bool:
-    """Whether a row says "Total", or only the first of many columns goes on from it."""
-    are_remarks = table.shape[1] > 2 and table.iloc[i:, 1:].isna().all(axis=None)
-    return any(
-        (_TOTAL.fullmatch(cell) or (are_remarks and not cell[-1].isdigit()))
-        and not table[name].iloc[:i].eq(cell).any()
-        for name, cell in table.iloc[i].items()
-        if isinstance(cell, str)
-    )
-
-
-def _holds_sums(numbers: Array, i: int) -> bool:
-    """Whether half of a row's numbers are the sums of the columns above them."""
-    row, above = numbers[i], np.nan_to_num(numbers[:i])
-    is_sum = np.isclose(above.sum(axis=0), row, rtol=1e-9, atol=0) & (row != 0)
-    is_sum &= np.count_nonzero(above, axis=0) >= 10  # A few add up by chance.
-    return bool(is_sum.any() and 2 * is_sum.sum() >= np.isfinite(row).sum())
-
-
-def with_numbers(table: pd.DataFrame, key: str | None) -> pd.DataFrame:
-    """Convert the text columns that plainly hold numbers, which is quick.
-
-    Other spellings, leading zeros and the two readings of 1.132 are left to the
-    detector, which sees a whole column.
-    """
-    columns = {}
-    for name, column in table.items():
-        columns[name] = column
-        if name == key or pd.api.types.infer_dtype(column) != "string":
-            continue
-        texts = column.mask(column.isin(_NO_NUMBER))
-        try:
-            texts.iloc[:50].astype(float)  # Text fails here at once.
-            numbers = texts.astype(float)
-        except ValueError:
-            continue
-        if (numbers.abs() >= 2**53).any() or texts.str.match(r"0\d|\+\d{9}").any():
-            continue
-        is_whole = (numbers.dropna() % 1 == 0).all()
-        if texts.str.fullmatch(r"-?\d{1,3}(\.\d{3})?", na=True).all() and not is_whole:
-            continue
-        columns[name] = (
-            numbers.astype(int) if is_whole and not numbers.hasnans else numbers
+    def merit(i: int) -> tuple[int, ...]:
+        names = {cell for cell in cells[i, 1:][~is_usual[i, 1:]] if _is_name(cell)}
+        return (
+            len(set(wanted) & set(cells[i])),
+            len(names),
+            any(map(_TIME_WORD.search, cells[i, is_date])),
+            bool(n_filled[i : above[-1]].all()),  # No blank row sets it off as a title.
         )
-    return pd.DataFrame(columns, copy=False)
+
+    row = max(above, key=merit)
+    holds_numbers = is_telling & [bool(re.match(r"\W?\d", cell)) for cell in lowest]
+    start = row + 1
+    for i in range(start, len(cells)):
+        if n_filled[i]:
+            if is_usual[i].any() or not _are_words(cells[i, holds_numbers]):
+                break
+            start = i + 1
+    return Header(row, start)
+
+
+def _usual_cells(cells: Array) -> tuple[Array, Array]:
+    """Return which cells have a shape that recurs in their column, and in which columns
+    most cells do. The shape of "Room 12" is "Room 99", and that of -1.25 is "9.9".
+    """
+    is_usual = np.zeros(cells.shape, bool)
+    for j, column in enumerate(cells.T.tolist()):
+        shapes = [
+            "9.9" if _FRACTION.fullmatch(cell) else cell.translate(_DIGITS_AS_NINES)
+            for cell in column
+        ]
+        counts = Counter(filter(None, shapes))
+        is_usual[:, j] = [counts[shape] >= _USUAL_COUNT for shape in shapes]
+    return is_usual, 2 * is_usual.sum(axis=0) > (cells != "").sum(axis=0)
+
+
+def _is_numbering(row: Array) -> bool:
+    """Whether a row names columns by their positions, by years or by many wavelengths."""
+    numbers = [float(cell) for cell in row if re.fullmatch(r"\d{1,9}(\.\d+)?", cell)]
+    steps = np.diff(numbers)
+    if not len(steps) or 2 * len(numbers) < len(row):
+        return False
+    are_even = (steps == steps[0]).all() and (abs(steps[0]) == 1 or len(steps) > 1)
+    return bool((are_even and steps[0]) or (len(steps) > 8 and (steps > 0).all()))
+
+
+def _is_name(cell: str) -> bool:
+    """Whether a cell could name a column, unlike "Exported:", "(kg)" and "{...}"."""
+    return bool(cell) and cell[0] not in "([{" and cell[-1] != ":"
+
+
+def _are_words(cells: Array) -> bool:
+    """Whether cells above numbers hold words, as units do, and not only blanks or "NA"."""
+    known = [cell for cell in cells if cell and plain_value(cell) is not None]
+    return bool(known) and not any(map(_NUMBER.fullmatch, known))
+
+
+def column_names(names: Sequence[str], used: Collection[int]) -> dict[int, str]:
+    """Return a distinct name for each position that has a name, or is ``used`` by cells."""
+    columns: dict[str, int] = {}
+    counts = Counter[str]()
+    for j, name in enumerate(names):
+        if not name.strip() and j not in used:
+            continue
+        name = base = " ".join(name.split()) or f"column {j + 1}"
+        while name in columns:
+            counts[base] += 1
+            name = f"{base} ({counts[base] + 1})"
+        columns[name] = j
+    return {j: name for name, j in columns.items()}

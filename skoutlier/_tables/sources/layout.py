@@ -16,6 +16,8 @@ class Layout(NamedTuple):
     may_hold_ids: bool = False
     #: The columns that the source has, of those that the user leaves out.
     ignored: Sequence[Hashable] = ()
+    #: All the columns that the source has, in its order.
+    names: Sequence[Hashable] = ()
 
     @property
     def needed(self) -> list[Hashable]:
@@ -33,24 +35,29 @@ class Request(NamedTuple):
     ignore: Sequence[Hashable] = ()
     keep: Sequence[Hashable] = ()
 
+    @property
+    def names(self) -> set[Hashable]:
+        """Every column that the user names."""
+        named = () if self.columns is None else self.columns
+        return {*named, self.key, *self.ignore, *self.keep} - {None}
+
     def resolve(
         self, names: Iterable[Hashable], ids: Iterable[Hashable] = ()
     ) -> Layout:
         """Match a source's columns. Its ``ids`` are read only on request."""
-        ids = list(ids)
-        names = [name for name in names if name not in ids] + ids
+        names, ids = list(names), list(ids)
+        names += [name for name in ids if name not in names]
         unasked = {*ids, self.key} - {*self.keep}
         chosen = self.columns
         if chosen is None:
             chosen = [name for name in names if name not in unasked]
         ignored = [name for name in self.ignore if name in names]
-        layout = Layout(
-            [name for name in chosen if name not in ignored], self.key, ignored=ignored
-        )
+        chosen = [name for name in chosen if name not in ignored]
+        layout = Layout(chosen, self.key, ignored=ignored, names=names)
         require(layout.needed, names)
         if not layout.columns:
             raise ValueError(
-                "--ignore leaves no column to judge."
+                "ignore= leaves no column to judge."
                 if ignored
                 else "There is no column to measure."
             )

@@ -3,13 +3,18 @@
 from typing import Literal, NamedTuple
 
 Problem = Literal[
-    "too many cells", "too few cells", "open quote", "encoding", "no object"
+    "too many cells",
+    "too few cells",
+    "open quote",
+    "encoding",
+    "cell encoding",
+    "no object",
 ]
 Why = Literal["title", "units", "totals", "blank"]
 
 
 class BrokenLine(NamedTuple):
-    """A line that does not fit its table. It is still a row, so later rows keep their place.
+    """A line that does not fit its table. It is still a row, so others keep their place.
 
     Cells whose column is in doubt are missing in that row.
     """
@@ -29,10 +34,12 @@ class BrokenLine(NamedTuple):
         )
         what = {
             "open quote": "opens a quote that it does not close",
-            "encoding": "holds bytes that are not UTF-8 (--encoding names another code)",
+            "encoding": "holds bytes that are not UTF-8 (encoding= names another encoding)",
             "no object": "is not one JSON object",
         }.get(self.problem, counts)
         shown = self.text if len(self.text) <= 80 else self.text[:77] + "..."
+        if self.problem == "cell encoding":  # Of a database, which has no lines.
+            return f"{shown!r} holds bytes that are not UTF-8"
         return f"line {self.line:,} {what}: {shown!r}"
 
 
@@ -53,4 +60,5 @@ class PassedOver(NamedTuple):
             "blank": "blank line(s)",
         }[self.why]
         start = f" ({self.text[:30]!r})" if self.text else ""
-        return f"Passed over {len(self.lines):,} {what}, from line {self.lines[0]:,}{start}."
+        n_lines, first = len(self.lines), self.lines[0]
+        return f"Passed over {n_lines:,} {what}, from line {first:,}{start}."

@@ -8,12 +8,11 @@ from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from skoutlier._core.chunks import chunk_length
 from skoutlier._tables.sources.base import StreamSource
-from skoutlier._tables.sources.layout import Layout, Request, require
+from skoutlier._tables.sources.layout import Request, require
 from skoutlier._tables.sources.pieces import from_arrow, stored_index
 
 
@@ -27,29 +26,37 @@ class _File(NamedTuple):
     implied: dict[str, Any]
 
 
-def parquet_source(path: str, request: Request) -> StreamSource:
-    """Read the files in the order of their paths. Each must have every needed column."""
-    root = Path(path).expanduser().resolve()
-    paths = ds.dataset(root, pa.schema([]), "parquet").files
-    if not paths:
-        raise FileNotFoundError(f"The folder {path!r} holds no Parquet file.")
-    files = [
-        file for file in map(_describe, paths, _partitions(root, paths)) if file.n_rows
-    ]
-    if not files:
-        raise ValueError("The source has no rows.")
-    layout = request.resolve(
-        dict.fromkeys(name for file in files for name in (*file.names, *file.implied)),
-        dict.fromkeys(name for file in files for name in file.ids),
-    )
-    for file in files:
-        require(layout.needed, [*file.names, *file.implied], f"The file {file.path!r}")
+class ParquetSource(StreamSource):
+    """Reads the files in the order of their paths. Each must have every needed column."""
 
-    def read() -> Generator[Any, None, None]:
+    def __init__(self, path: Path, name: str, request: Request) -> None:
+        root = path.resolve(strict=True)
+        paths = [str(root)]
+        if root.is_dir():
+            import pyarrow.dataset
+
+            paths = pyarrow.dataset.dataset(root, pa.schema([]), "parquet").files
+        if not paths:
+            raise FileNotFoundError(f"The folder {str(path)!r} holds no Parquet file.")
+        files = [f for f in map(_describe, paths, _partitions(root, paths)) if f.n_rows]
+        if not files:
+            raise ValueError("The source has no rows.")
+        layout = request.resolve(
+            dict.fromkeys(
+                name for file in files for name in (*file.names, *file.implied)
+            ),
+            dict.fromkeys(name for file in files for name in file.ids),
+        )
         for file in files:
-            yield from _chunks(file, layout)
+            owner = f"The file {file.path!r}"
+            require(layout.needed, [*file.names, *file.implied], owner)
+        super().__init__(self._chunks, layout, sum(file.n_rows for file in files))
+        self.name, self._files = name, files
 
-    return StreamSource(read, layout, sum(file.n_rows for file in files))
+    def _chunks(self) -> Generator[Any, None, None]:
+        for file in self._files:
+            for batch in _batches(file, self.layout.needed):
+                yield from_arrow(batch, self.layout)
 
 
 def _partitions(root: Path, paths: list[str]) -> list[dict[str, Any]]:
@@ -81,13 +88,10 @@ def _typed(texts: list[str]) -> Any:
 
 def _describe(path: str, partition: dict[str, Any]) -> _File:
     try:
-        with pq.ParquetFile(path) as parquet:
+        with _open(path) as parquet:
             schema, n_rows = parquet.schema_arrow, parquet.metadata.num_rows
     except pa.ArrowInvalid as error:
-        raise ValueError(
-            f"Cannot read {path!r} as Parquet: {error} For another format, pass a "
-            "function such as lambda: pandas.read_csv(path, chunksize=100_000)."
-        ) from error
+        raise ValueError(f"Cannot read {path!r} as Parquet: {error}") from error
     ids, implied = stored_index(schema), dict(partition)
     for index in (schema.pandas_metadata or {}).get("index_columns", []):
         if isinstance(index, dict) and index["name"] not in (None, *schema.names):
@@ -99,23 +103,28 @@ def _describe(path: str, partition: dict[str, Any]) -> _File:
     return _File(path, n_rows, schema.names, ids, implied)
 
 
-def _chunks(file: _File, layout: Layout) -> Iterator[Any]:
+def _open(path: str) -> pq.ParquetFile:
     """Read through a buffer, which bounds the memory however large a row group is.
 
     The dataset's own scanner reads ahead of a slow consumer, by hundreds of megabytes.
     """
-    stored = [name for name in layout.needed if name not in file.implied]
+    # In nanoseconds, Spark's 9999-12-31 would wrap round to 1816.
+    return pq.ParquetFile(
+        path, buffer_size=2**20, pre_buffer=False, coerce_int96_timestamp_unit="us"
+    )
+
+
+def _batches(file: _File, names: list[Any]) -> Iterator[pa.RecordBatch]:
+    stored = [name for name in names if name not in file.implied]
     start = 0
-    with pq.ParquetFile(file.path, buffer_size=2**20, pre_buffer=False) as parquet:
-        for batch in parquet.iter_batches(
-            chunk_length(len(layout.columns)), columns=stored
-        ):
-            for name in file.implied.keys() & layout.needed:
+    with _open(file.path) as parquet:
+        for batch in parquet.iter_batches(chunk_length(len(names)), columns=stored):
+            for name in file.implied.keys() & names:
                 batch = batch.append_column(
                     name, _implied_column(file.implied[name], start, len(batch))
                 )
             start += len(batch)
-            yield from_arrow(batch, layout)
+            yield batch
 
 
 def _implied_column(implied: Any, start: int, length: int) -> Any:

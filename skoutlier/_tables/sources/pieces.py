@@ -114,12 +114,18 @@ def from_arrow(piece: Any, layout: Layout) -> pd.DataFrame:
     import pyarrow as pa
 
     piece = piece.select(layout.needed)
+    plain_types = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
     for position, field in enumerate(piece.schema):
         if pa.types.is_decimal(field.type) and field.name in layout.columns:
             # A direct cast misses the nearest float.
             floats = piece[position].cast(pa.string()).cast(pa.float64())
             piece = piece.set_column(position, field.name, floats)
-    frame = piece.to_pandas(ignore_metadata=True, use_threads=False)
+        elif field.type in plain_types:  # Arrow cannot take rows of its views.
+            plain = piece[position].cast(plain_types[field.type])
+            piece = piece.set_column(position, field.name, plain)
+    frame = piece.to_pandas(
+        ignore_metadata=True, use_threads=False, date_as_object=False
+    )
     if layout.key is not None and piece[layout.key].null_count:
         frame[layout.key] = piece[layout.key].to_pandas(integer_object_nulls=True)
     return frame

@@ -35,7 +35,7 @@ class LowestRows:
         frames, parts = zip(*self._parts, strict=True)
         priorities = np.concatenate(parts)
         kept = np.sort(priorities.argsort(kind="stable")[: self._size])
-        return _join(frames).take(kept), priorities[kept]
+        return join_rows(frames).take(kept), priorities[kept]
 
 
 class _RandomSampler(LowestRows):
@@ -61,7 +61,7 @@ def sample_rows(source: Source, size: int, seed: int = 0) -> pd.DataFrame:
     return rows.set_axis(source.positions(rows.index.to_numpy()))
 
 
-def _join(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+def join_rows(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Stack rows of several chunks. A categorical column stays one, whatever each held."""
     rows = pd.concat(frames)
     for name in frames[0].select_dtypes("category"):

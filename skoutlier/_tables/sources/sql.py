@@ -12,12 +12,13 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import mysql, postgresql
 
 from skoutlier._tables.sources.base import StreamSource
-from skoutlier._tables.sources.connection import MYSQL, snapshot
-from skoutlier._tables.sources.layout import Layout, Request
+from skoutlier._tables.sources.connection import MYSQL, Undecoded, snapshot
+from skoutlier._tables.sources.layout import Request
+from skoutlier._tables.sources.lines import BrokenLine
+from skoutlier._tables.sources.objects import typed
 
 #: The number of values fetched at a time. Each is a Python object for a while.
 _FETCH = 2**17
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 @contextmanager
@@ -26,15 +27,59 @@ def sql_source(
 ) -> Iterator[StreamSource]:
     """Read a table or view through a SQLAlchemy URL or engine."""
     with snapshot(database) as connection:
+        yield _SqlSource(connection, name, schema, request)
+
+
+class _SqlSource(StreamSource):
+    def __init__(
+        self, connection: sa.Connection, name: str, schema: str | None, request: Request
+    ) -> None:
         table, is_view = _describe(connection, name, schema)
         columns: dict[Any, Any] = {str(c.name): c for c in table.columns}
         layout = request.resolve(columns, _ids(table))
         if is_view and request.columns is None and request.key is None:
             layout = layout._replace(may_hold_ids=True)
-        query = sa.select(*(_stored_value(columns[name]) for name in layout.needed))
-        if not is_view:
-            query = _in_fixed_order(connection, table, query)
-        yield StreamSource(lambda: _chunks(connection, query, layout), layout)
+        super().__init__(self._chunks, layout)
+        self.name, self._connection = name, connection
+        values = [_stored_value(columns[name]) for name in layout.needed]
+        # A driver fails on a date that Python has no object for, so that comes as text.
+        self._dates = [
+            j
+            for j, name in enumerate(layout.needed)
+            if connection.dialect.name == "postgresql"
+            and isinstance(columns[name].type, sa.Date | sa.DateTime)
+        ]
+        for j in self._dates:
+            first, after = map(sa.literal_column, ["'0001-01-01'", "'10000-01-01'"])
+            is_usual = (values[j] >= first) & (values[j] < after)
+            values.append(sa.case((~is_usual, sa.cast(values[j], sa.Text))))
+            values[j] = sa.case((is_usual, values[j]))
+        query = sa.select(*values)
+        self._query = query if is_view else _in_fixed_order(connection, table, query)
+
+    def _chunks(self) -> Generator[pd.DataFrame, None, None]:
+        names = self.layout.needed
+        width = len(names) + len(self._dates)
+        n_rows, first_row = max(1, _FETCH // width), 0
+        self.broken_lines.clear()
+        query = self._query.execution_options(yield_per=n_rows)
+        with self._connection.execute(query) as result:
+            values = chain.from_iterable(result)
+            while len(flat := np.fromiter(islice(values, n_rows * width), object)):
+                cells = flat.reshape(-1, width).T
+                for j, texts in zip(self._dates, cells[len(names) :], strict=True):
+                    cells[j] = np.where(pd.isna(texts), cells[j], texts)
+                self.broken_lines += [
+                    BrokenLine(first_row + i + 1, first_row + i, text, "cell encoding")
+                    for i, text in _undecoded(flat, width).items()
+                ]
+                yield pd.DataFrame(
+                    {
+                        name: typed(column, name == self.layout.key)
+                        for name, column in zip(names, cells, strict=False)
+                    }
+                )
+                first_row += cells.shape[1]
 
 
 def _describe(
@@ -42,6 +87,8 @@ def _describe(
 ) -> tuple[sa.Table, bool]:
     """Return a table with its columns, key and indexes, and whether it is a view."""
     inspector = sa.inspect(connection)
+    if schema is None and "." in name and not inspector.has_table(name):
+        schema, _, name = name.rpartition(".")
     views = inspector.get_view_names(schema)
     if not inspector.has_table(name, schema):
         raise ValueError(
@@ -135,28 +182,8 @@ def _in_fixed_order(connection: sa.Connection, table: sa.Table, query: Any) -> A
     return query
 
 
-def _chunks(
-    connection: sa.Connection, query: Any, layout: Layout
-) -> Generator[pd.DataFrame, None, None]:
-    n_columns = len(layout.needed)
-    n_rows = max(1, _FETCH // n_columns)
-    with connection.execute(query.execution_options(yield_per=n_rows)) as result:
-        values = chain.from_iterable(result)
-        while len(flat := np.fromiter(islice(values, n_rows * n_columns), object)):
-            columns = zip(layout.needed, flat.reshape(-1, n_columns).T, strict=True)
-            yield pd.DataFrame(
-                {name: _typed(column, name == layout.key) for name, column in columns}
-            )
-
-
-def _typed(values: Any, is_key: bool) -> pd.Series:
-    """Give a driver's objects a dtype. Only a key's numbers never become floats."""
-    column = pd.Series(values, dtype=object)
-    if is_key and column.hasnans:
-        return column
-    column = column.infer_objects()
-    if is_key or column.dtype != object:
-        return column
-    return (
-        column.astype(float) if pd.api.types.infer_dtype(column) in _NUMBERS else column
-    )
+def _undecoded(values: Any, width: int) -> dict[int, str]:
+    """Return a cell that is not UTF-8 for each row that has one."""
+    if Undecoded not in map(type, values):
+        return {}
+    return {i // width: str(v) for i, v in enumerate(values) if type(v) is Undecoded}
