@@ -28,7 +28,8 @@ def snapshot(database: Any) -> Iterator[sa.Connection]:
         if isinstance(database, sa.Engine):
             engine = database
         else:
-            engine = sa.create_engine(_parse(database))
+            url = _parse(database)
+            engine = sa.create_engine(url)
             stack.callback(engine.dispose)
         if (
             _require_file(engine.url)
