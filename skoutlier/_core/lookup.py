@@ -30,6 +30,14 @@ def fingerprints(X: Rows, n_jobs: int | None) -> Array:
     return out
 
 
+def uncompiled_fingerprints(X: Array) -> Array:
+    """Return another uint64 for each dense row. Raw tables must not wait for a compiler."""
+    values = np.fmin(X, np.inf, dtype=np.float64, order="C")  # NaN has many spellings.
+    values += 0.0  # So has zero.
+    factors = np.full(2 * X.shape[1], STEP).cumprod()
+    return np.einsum("ij,j->i", values.view(np.uint32), factors)
+
+
 def count_copies(hashes: Array) -> tuple[Array, Array]:
     """Count for each row the equal ones before it, and all equal ones, itself included."""
     order = hashes.argsort(kind="stable")
@@ -41,13 +49,13 @@ def count_copies(hashes: Array) -> tuple[Array, Array]:
     return earlier, total
 
 
-def without_surplus_duplicates(X: Rows, n_jobs: int | None) -> Array:
+def without_surplus_duplicates(hashes: Array) -> Array:
     """Return the positions of the rows to learn from, with much repeated ones thinned.
 
     Otherwise one value, such as a machine's idle reading, could fill a whole sample. But
     if the other rows are few, they are the outliers, and all rows stay.
     """
-    earlier, total = count_copies(fingerprints(X, n_jobs))
+    earlier, total = count_copies(hashes)
     n_others = np.count_nonzero(total <= MANY_DUPLICATES)
     if n_others < max(100, len(total) / 20):
         return np.arange(len(total))

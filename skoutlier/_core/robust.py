@@ -59,13 +59,13 @@ class Scale(NamedTuple):
     @classmethod
     def of_sorted(cls, columns: Array) -> Self:
         """Measure :func:`sorted_columns`."""
-        center = quantiles(columns, 0.5)[0]
+        lower, upper = _middle_values(columns)
+        center = np.where(abs(lower) < abs(upper), lower, upper)  # Alike for -X.
         deviations = _distances(columns, center[:, None])
         deviations[deviations <= ROUNDING * abs(center[:, None])] = np.nan
         deviations.sort()
         # Of two deviations the smaller counts, as the other may be a wild one.
-        middle = (np.count_nonzero(deviations == deviations, axis=1) - 1) // 2
-        typical = np.nan_to_num(deviations[np.arange(len(center)), middle])
+        typical = np.nan_to_num(_middle_values(deviations)[0])
         return cls(center, typical / _MEDIAN_DEVIATION)
 
     def z_scores(self, X: Array) -> Array:
@@ -143,6 +143,11 @@ class ParetoTail(NamedTuple):
         """Return the value that has a surprise of ``TAIL_START`` or more."""
         growth = np.expm1(self.shape * (surprise - TAIL_START)) / self.shape
         return self.start + self.scale * growth
+
+
+def _middle_values(columns: Array) -> Array:
+    counts = np.count_nonzero(columns == columns, axis=1)
+    return columns[np.arange(len(columns)), [(counts - 1) // 2, counts // 2]]
 
 
 def _distances(a: Array, b: Array) -> Array:

@@ -104,6 +104,7 @@ def _offsets_from_nearest(rows: Rows, inliers: InlierSample) -> Rows:
     """Return squared offsets from the nearest sampled inlier, in units of the ranges."""
     from sklearn.metrics import pairwise_distances_argmin
 
+    assert inliers.low is not None and inliers.high is not None
     spans = inliers.high - inliers.low
     weights = 1 / np.where(spans > 0, spans, 1)
 

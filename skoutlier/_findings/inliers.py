@@ -1,14 +1,14 @@
-"""Reasons for any detector of numbers, from a sample of its normal training rows."""
+"""Reasons for any detector of whole rows, from a sample of its normal training rows."""
 
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from skoutlier._core.lookup import fingerprints
 from skoutlier._core.types import Array, Rows
-from skoutlier._findings.finding import Finding, worded
-from skoutlier._findings.words import are_codes, format_numbers, out_of_range
+from skoutlier._findings.finding import Finding, Style
+from skoutlier._findings.words import are_codes
 from skoutlier._numba.compiling import kernel
 
 _N_SIMILAR = 20
@@ -16,84 +16,147 @@ _N_SIMILAR = 20
 _MOST_ROWS, _MOST_VALUES = 1000, 50_000
 #: So many of a row's highest contributions are looked at for an unusual value.
 _N_SUSPECTS = 3
+#: A value is rare if at most this share of the rows has it, or one further out.
+_RARE = 0.02
+
+
+def spread_evenly(
+    is_inlier: Array, row_size: float, most_rows: int = _MOST_ROWS
+) -> Array:
+    """Return the positions of some inliers, or of any rows if all are flagged."""
+    inliers = np.flatnonzero(is_inlier if is_inlier.any() else ~is_inlier)
+    size = max(min(int(_MOST_VALUES / max(row_size, 1)), most_rows), _N_SIMILAR)
+    return inliers[:: -(-len(inliers) // size)]
 
 
 class InlierSample(NamedTuple):
     """What a detector keeps of the training rows that it passed, to give reasons."""
 
     rows: Rows
-    #: Each column's extremes over all of those rows.
-    low: Array
-    high: Array
+    #: Each column's extremes over all of those rows, or None if they were not measured.
+    low: Array | None = None
+    high: Array | None = None
 
     @classmethod
     def of(cls, X: Rows, is_inlier: Array) -> "InlierSample":
-        """Take evenly spread inliers, or any rows if all are flagged."""
+        """Sample a table's inliers, and measure their extremes."""
+        sample = X[spread_evenly(is_inlier, X.size / X.shape[0])]
         inliers = np.flatnonzero(is_inlier if is_inlier.any() else ~is_inlier)
-        size = np.clip(
-            _MOST_VALUES * X.shape[0] // (X.size + 1), _N_SIMILAR, _MOST_ROWS
-        )
-        sample = X[inliers[:: -(-len(inliers) // size)]]
         if not sparse.issparse(X):
             return cls(sample, *_extremes(X, inliers))
         rows = X[inliers]
         low, high = rows.nanmin(axis=0), rows.nanmax(axis=0)
         return cls(sample, low.toarray().ravel(), high.toarray().ravel())
 
-    def findings(self, X: Rows, shares: Rows, names: list[Any]) -> list[Finding]:
-        """Blame, for each row, a column with a high share whose value is unusual."""
-        sample, prints = self.rows, fingerprints(self.rows, 1)
-        spans = self.high / 2 - self.low / 2
-        weights = np.divide(0.5, spans, out=np.zeros(len(spans)), where=spans > 1e-300)
-        found = []
-        for i, row_print in enumerate(fingerprints(X, 1)):
-            row, row_shares = _dense(X[[i]])[0], _dense(shares[[i]])[0]
-            suspects = np.argsort(-row_shares, kind="stable")[:_N_SUSPECTS]
-            suspects = suspects[row_shares[suspects] >= row_shares.max() / 2]
-            # A training row is not compared with itself.
-            others = np.flatnonzero((prints != row_print) | (prints == row_print).all())
-            offsets = _squared_offsets(sample[others], row, weights)
-            found.append(self._finding(row, suspects, others, offsets, names))
-        return found
+    def weights(self) -> Array:
+        """Return one over each column's range, or 0 if it has none."""
+        low = np.fmin.reduce(self.rows) if self.low is None else self.low
+        high = np.fmax.reduce(self.rows) if self.high is None else self.high
+        halves = high / 2 - low / 2
+        return np.divide(0.5, halves, out=np.zeros(len(halves)), where=halves > 1e-300)
+
+    def findings(
+        self,
+        X: Rows,
+        shares: Rows,
+        names: Sequence[Any],
+        labelled: Collection[int] = (),
+    ) -> list[Finding]:
+        """Blame, for each row, a column with a high share whose value is unusual.
+
+        The findings are of the kind "row". The ``labelled`` columns hold codes of labels.
+        """
+        weights = self.weights()
+        return [
+            self._finding(
+                _dense(X[[i]])[0], _dense(shares[[i]])[0], weights, names, labelled
+            )
+            for i in range(X.shape[0])
+        ]
 
     def _finding(
         self,
         row: Array,
-        suspects: Array,
-        others: Array,
-        offsets: Rows,
-        names: list[Any],
+        shares: Array,
+        weights: Array,
+        names: Sequence[Any],
+        labelled: Collection[int],
     ) -> Finding:
-        totals, medians = offsets.sum(axis=1), []
-        for column in suspects:
-            name, value = names[column], float(row[column])
-            elsewhere = np.ones(len(row))
-            elsewhere[column] = 0
-            distances = offsets @ elsewhere if len(row) > 1 else totals
-            nearest = others[np.argsort(distances, kind="stable")[:_N_SIMILAR]]
-            values = _dense(self.rows[nearest][:, [column]])
-            values = np.sort(values[~np.isnan(values)])
-            if not len(values):
-                medians.append(np.nan)
-                continue
-            medians.append(float(values[len(values) // 2]))
-            for rows, low, high in (
-                ("normal rows", self.low[column], self.high[column]),
-                (f"{len(values)} similar rows", values[0], values[-1]),
-            ):
-                if not low <= value <= high:
-                    written, *span = self._write(column, name, value, low, high)
-                    reason = out_of_range(name, written, rows, *span)
-                    return worded(name, value, medians[-1], reason)
-        listed = " and ".join(
-            f"{names[j]} is {self._write(j, names[j], row[j])[0]}" for j in suspects
+        suspects = np.argsort(-shares, kind="stable")[:_N_SUSPECTS].tolist()
+        suspects = [j for j in suspects if shares[j] >= shares.max() / 2]
+        offsets = _squared_offsets(self.rows, row, weights)
+        # A training row is not compared with itself, but with its duplicates.
+        itself = np.flatnonzero(offsets.sum(axis=1) == 0)[: int(offsets.shape[0] > 1)]
+        plain = []
+        for j in suspects:
+            values, value = _dense(self.rows[:, [j]])[:, 0], float(row[j])
+            distances = offsets @ ((np.arange(len(row)) != j) | (len(row) == 1))
+            distances[itself] = np.inf
+            nearest = values[np.argsort(distances, kind="stable")]
+            similar = np.sort(nearest[np.isfinite(nearest)][:_N_SIMILAR])
+            style = Style(is_code=bool(are_codes([names[j]], values[:, None])[0]))
+            expected = _typical(similar, j in labelled)
+            plain.append(Finding("row", names[j], value, expected, style=style))
+            if len(similar) and not np.isnan(value):
+                known = np.sort(values[np.isfinite(values)])
+                if fields := (
+                    _compare_label(value, known, similar)
+                    if j in labelled
+                    else self._compare_number(j, value, known, similar)
+                ):
+                    return plain[-1]._replace(**fields)
+        return plain[0]._replace(
+            others=tuple(finding.column for finding in plain[1:]),
+            details={"values": [finding.value for finding in plain[1:]]},
         )
-        reason = f"no single value is unusual; what counts most is that {listed}"
-        return worded(names[suspects[0]], float(row[suspects[0]]), medians[0], reason)
 
-    def _write(self, column: int, name: Any, *values: float) -> list[str]:
-        is_code = are_codes([name], _dense(self.rows[:, [column]]))[0]
-        return [t.replace(",", "") if is_code else t for t in format_numbers(*values)]
+    def _compare_number(
+        self, j: int, value: float, known: Array, similar: Array
+    ) -> dict[str, Any] | None:
+        """Return the fields of a finding for the first range that leaves a value out."""
+        if self.low is not None and self.high is not None:
+            low, high = float(self.low[j]), float(self.high[j])
+            if not low <= value <= high:
+                return {"usual": (low, high), "details": {"among": "normal"}}
+        n_rare = int(_RARE * len(known))
+        inner = (
+            known[n_rare:] if value < known[n_rare] else known[: len(known) - n_rare]
+        )
+        for among, values, usual in (
+            ("normal", known, known),
+            ("normal", known, inner),
+            ("similar", similar, similar),
+        ):
+            low, high = float(usual[0]), float(usual[-1])
+            if not low <= value <= high:
+                n_usual = int(np.count_nonzero((values >= low) & (values <= high)))
+                return _counted(among, values, n_usual) | {"usual": (low, high)}
+        return _compare_label(value, known, known)
+
+
+def _compare_label(value: float, known: Array, similar: Array) -> dict[str, Any] | None:
+    """Return the fields of a finding if few rows have a value, or no similar row has."""
+    counts = np.unique(known, return_counts=True)[1]
+    n_equal = int(np.count_nonzero(known == value))
+    # It is rare if most rows have a value that is far more common.
+    if max(n_equal, 1) <= 2 * _RARE * np.median(counts.repeat(counts)):
+        return _counted("normal", known, n_equal)
+    if len(similar) < len(known) and value not in similar:
+        return _counted("similar", similar, 0)
+    return None
+
+
+def _counted(among: str, values: Array, n_usual: int) -> dict[str, Any]:
+    return {"n_compared": len(values), "n_usual": n_usual, "details": {"among": among}}
+
+
+def _typical(ordered: Array, is_label: bool) -> float:
+    if not len(ordered):
+        return np.nan
+    if is_label:
+        labels, counts = np.unique(ordered, return_counts=True)
+        return float(labels[counts.argmax()])
+    return float(ordered[len(ordered) // 2])
 
 
 def _dense(rows: Rows) -> Array:

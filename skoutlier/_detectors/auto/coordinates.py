@@ -1,101 +1,112 @@
-"""Putting columns on one scale, whatever their units, skew and wildest values."""
+"""Describing each value by where it lies, how rare it is, and how near the edge.
 
-import math
+Rows with equally rare values then lie close together, whatever the columns' units and
+skew. So one distance sees far values, holes, point masses and odd combinations.
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from skoutlier._core.magnitude import ROUNDING
+from skoutlier._core.robust import Scale
 from skoutlier._core.types import Array
-from skoutlier._numba.compiling import kernel, read_only
 
-#: Ranks are interpolated between this many quantiles. The search needs a power of two.
-_N_QUANTILES = 256
-#: Robust z-scores this close are equal, also after a trip through float32.
-_EQUAL = 1e-5
-#: Robust z-scores stop here, so that no square or sum overflows.
-_LIMIT = 1e12
-#: A nearly empty column with fewer values has no scale.
+#: Coordinates are whole numbers, with this many to a standard deviation. Their products
+#: then add up exactly, so a row's score does not depend on its batch, or on BLAS.
+UNIT = 32
+#: What the last axis of the coordinates holds. ``KNOWN`` is 1; a missing value has zeros.
+POSITION, RARITY, EDGE, KNOWN = range(4)
+
+#: Bins are even in ``log(1 + |z|)``, up to this.
+_REACH = np.log(256)
+#: The bins on each side of the median. A wide table has fewer, to bound the memory.
+_MOST_BINS, _FEWEST_BINS, _ALL_BINS = 1023, 31, 2**16
+#: Real columns have point masses and holes, so a density mixes narrow and wide kernels.
+_KERNEL_WIDTHS = np.geomspace(0.002, 2, 7)
+#: Added to each standard deviation, which is 0 if a column's values are equally common.
+_LEAST_DEVIATION = 0.1
+#: A nearly empty column with fewer values is left out.
 _FEWEST_VALUES = 50
 
 
-class Coordinates:
-    """Maps a value to the mean of its rank and the arcsinh of its robust z-score.
+class Coordinates(NamedTuple):
+    """Looks up the coordinates of values, by the bins of their robust z-scores."""
 
-    The rank spreads out crowded values, and sets a much repeated one apart from those
-    beside it. The arcsinh keeps holes and far values, which ranks alone would lose.
-    Both are about 0 at the median. Missing and infinite values become NaN, and so do
-    those of a nearly empty column.
-    """
+    center: Array
+    spread: Array
+    #: Of shape (2, n_columns, n_bins, 4). The second half is for sampled rows, which do
+    #: not count for themselves. The last bin is for missing values.
+    table: Array
 
-    def __init__(self, sample: Array) -> None:
-        columns = np.array(sample.T, float, order="C")
-        columns[np.isinf(columns)] = np.nan
-        self._center = _quantiles(columns, [0.5])[:, 0]
-        with np.errstate(over="ignore"):
-            deviations = np.minimum(abs(columns - self._center[:, None]), 1e300)
-        # Where most values equal the median, the others give the scale.
-        rounding = ROUNDING * abs(self._center)
-        deviations[deviations <= rounding[:, None]] = np.nan
-        scale = 1.48 * _quantiles(deviations, [0.5])[:, 0]
-        self._scale = np.where(scale > 0, scale, rounding / _EQUAL + 1e-300)
-        n_known = np.count_nonzero(columns == columns, axis=1)
-        self._center[n_known < min(_FEWEST_VALUES, len(sample) / 4)] = np.nan
-        levels = np.linspace(0, 1, _N_QUANTILES)
-        self._quantiles = self.z_scores(_quantiles(columns, levels).T).T.copy()
-        self._ranks = _mid_ranks(self._quantiles)
+    @classmethod
+    def of(cls, sample: Array) -> Self:
+        """Tabulate the columns of a sample."""
+        n_rows, n_columns = sample.shape
+        center, spread = Scale.of(sample)
+        center[np.isfinite(sample).sum(axis=0) < min(_FEWEST_VALUES, n_rows / 4)] = (
+            np.nan
+        )
+        n_side = int(np.clip(_ALL_BINS / max(n_columns, 1), _FEWEST_BINS, _MOST_BINS))
+        self = cls(
+            center, spread, np.zeros((2, n_columns, 2 * n_side + 2, 4), np.int16)
+        )
+        counts = np.bincount(self._bins(sample).ravel(), minlength=self.table.size // 8)
+        counts = counts.reshape(self.table.shape[1:3])[:, :-1]
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        for axis, measure in enumerate([_positions, _rarities, _edges]):
+            new, left_out = both = measure(counts)
+            mean = np.vecdot(shares, left_out)[:, None]
+            deviation = np.sqrt(np.vecdot(shares, (left_out - mean) ** 2))[:, None]
+            both = (both - mean) * (UNIT / (deviation + _LEAST_DEVIATION))
+            self.table[:, :, :-1, axis] = np.rint(both)
+        self.table[:, :, :-1, KNOWN] = 1
+        return self
 
-    def z_scores(self, X: Array) -> Array:
-        """Return deviations from the median, in units of the median deviation."""
-        return _z_scores(read_only(np.ascontiguousarray(X)), self._center, self._scale)
+    def __call__(self, X: Array, is_sampled: Array) -> Array:
+        """Return the coordinates of rows, of shape (n_rows, n_columns, 4)."""
+        bins = self._bins(X)
+        bins[is_sampled] += self.table.size // 8
+        return self.table.reshape(-1, 4).take(bins, axis=0).astype(np.float32)
 
-    def transform(self, z_scores: Array) -> Array:
-        """Return the coordinates of rows, given their :meth:`z_scores`."""
-        return _transform(z_scores, self._quantiles, self._ranks)
-
-
-def _quantiles(columns: Array, levels: Array | list[float]) -> Array:
-    """Return order statistics of each column's known values, or 0 if it has none."""
-    columns.sort()
-    last = np.count_nonzero(columns == columns, axis=1) - 1
-    places = np.rint(np.outer(last, levels)).astype(int)
-    return np.nan_to_num(np.take_along_axis(columns, places, axis=1))
-
-
-def _mid_ranks(quantiles: Array) -> Array:
-    """Return the position of each quantile; equal ones share the middle of theirs."""
-    sums = [q.searchsorted(q - _EQUAL) + q.searchsorted(q + _EQUAL) for q in quantiles]
-    return (np.array(sums) - 1) / 2
-
-
-@kernel
-def _z_scores(X: Array, center: Array, scale: Array) -> Array:
-    out = np.empty(X.shape)
-    for i in range(len(X)):
-        for j in range(X.shape[1]):
-            is_known = abs(X[i, j]) < np.inf and not np.isnan(center[j])
-            z = min(max((X[i, j] - center[j]) / scale[j], -_LIMIT), _LIMIT)
-            out[i, j] = z * (abs(z) > _EQUAL) if is_known else np.nan
-    return out
+    def _bins(self, X: Array) -> Array:
+        """Return each value's bin, counted through all columns."""
+        n_bins = self.table.shape[2]
+        n_side = n_bins // 2 - 1
+        z_scores = Scale(self.center, self.spread).z_scores(X).astype(np.float32)
+        steps = np.ceil(np.log(1 + abs(z_scores)) * np.float32(n_side / _REACH))
+        steps = np.copysign(np.minimum(steps, n_side), z_scores)
+        steps = np.fmin(steps, n_side + 1).astype(np.intp)
+        steps += n_side + n_bins * np.arange(X.shape[1])
+        return steps
 
 
-@kernel
-def _transform(z_scores: Array, quantiles: Array, ranks: Array) -> Array:
-    out = np.empty(z_scores.shape)
-    for j in range(z_scores.shape[1]):
-        knots = quantiles[j]
-        for i in range(len(out)):
-            z, at, step = z_scores[i, j], 0, _N_QUANTILES // 2
-            while step:  # Finds the first knot that is not below z, without a branch.
-                at += step * (knots[at + step - 1] < z - _EQUAL)
-                step //= 2
-            if abs(knots[at] - z) <= _EQUAL:
-                rank, z = ranks[j, at], knots[at]
-            elif at == 0 or z > knots[at]:
-                rank = at
-            else:
-                rank = at - (knots[at] - z) / (knots[at] - knots[at - 1])
-            # A uniform share has the variance 1/12.
-            unit_rank = (rank / (_N_QUANTILES - 1) - 0.5) * math.sqrt(12)
-            arcsinh = math.copysign(math.log(abs(z) + math.sqrt(z * z + 1)), z)
-            out[i, j] = (unit_rank + arcsinh) / 2
-    return out
+def center_terms(points: Array) -> Array:
+    """Return each value's part in its row's squared distance from the centre."""
+    return np.square(points[:, :, POSITION] / UNIT, dtype=float)
+
+
+# Each of these measures the bins twice: for a new value, and for one that was counted.
+
+
+def _positions(counts: Array) -> Array:
+    positions = np.linspace(-_REACH, _REACH, counts.shape[1])
+    return np.broadcast_to(positions, (2, *counts.shape))
+
+
+def _rarities(counts: Array) -> Array:
+    """Return minus the logarithm of a density, which mixes Cauchy kernels."""
+    n_bins = counts.shape[1]
+    size = 2 * n_bins + 2  # Padded, so that the two ends do not meet.
+    offsets = np.fft.fftfreq(size, 1 / size)[:, None] * (2 * _REACH / n_bins)
+    kernel = np.mean(_KERNEL_WIDTHS / (_KERNEL_WIDTHS**2 + offsets**2), axis=1)
+    densities = np.fft.irfft(np.fft.rfft(counts, size) * np.fft.rfft(kernel))[
+        :, :n_bins
+    ]
+    return -np.log(np.maximum([densities, densities - kernel[0]], kernel.min()))
+
+
+def _edges(counts: Array) -> Array:
+    """Return minus the logarithm of the number of values further out; ties count half."""
+    below = counts.cumsum(axis=1) - counts / 2
+    beyond = np.minimum(below, counts.sum(axis=1, keepdims=True) - below)
+    return -np.log([beyond + 0.5, np.maximum(beyond, 0.5)])

@@ -1,51 +1,34 @@
 """The detector for a table that one knows nothing about."""
 
-import warnings
-from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags, check_random_state, check_scalar
+import pandas as pd
+from scipy.special import expit
+from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from skoutlier._core.calibration import automatic_threshold, contamination_threshold
-from skoutlier._core.frames import (
-    as_table,
-    is_frame,
-    row_index,
-    select_rows,
-    to_pandas,
-)
-from skoutlier._core.lookup import without_surplus_duplicates
+from skoutlier._checks.rule import SUSPECT
+from skoutlier._checks.rulebook import Judgement
+from skoutlier._core.frames import as_table, row_index
 from skoutlier._core.types import Array, TableLike
-from skoutlier._core.validation import check_count
-from skoutlier._detectors.auto.combination import (
-    MAX_SHARE,
-    SPECIALISTS,
-    SURE,
-    WEIGHTS,
-    Combination,
-)
-from skoutlier._detectors.auto.ensemble import SampleEnsemble, row_detectors
-from skoutlier._detectors.auto.reasons import Describer
-from skoutlier._detectors.old_conditional.detector import ConditionalDetector
-from skoutlier._findings.finding import Finding, worded
-from skoutlier._numba.compiling import read_only
-from skoutlier._numba.threads import map_rows
-from skoutlier._tables.encoding import EncodedTable, TableEncoder, encode_rows
-from skoutlier.base import ThresholdDetector
+from skoutlier._detectors.auto.ranking import Ranking
+from skoutlier._detectors.raw_table_base import RawTableDetector
+from skoutlier._findings.finding import Finding
+from skoutlier._findings.inliers import InlierSample, spread_evenly
+from skoutlier._tables.table import Table
 
-#: A wrong value is the plainest explanation. So ``group`` or ``conditional`` explains a
-#: row even if its score is this far below the highest.
-_PRECEDENCE = 3.0
+#: The automatic threshold. Unusual rows score up to ``SUSPECT``, and wrong values more.
+UNUSUAL_SCORE = SUSPECT / 2
+_MEMBERS = ["conditional", "group", "distance"]
 
 
-class AutoDetector(ThresholdDetector):
+class AutoDetector(RawTableDetector):
     """Find outliers of several kinds in a raw table, with nothing to choose.
 
-    A row is an outlier if it holds a value that the rest of the row makes surprising,
-    or if a few base detectors agree that it is unusual: far from the other rows, rare
-    in one column, or low in several.
+    A row is an outlier if it holds a wrong value, as
+    :class:`~skoutlier.ConditionalDetector` finds them, or if it lies far from the other
+    rows. Wrong values rank first.
 
     A pandas, polars or Arrow table is taken as it is: numbers in any units, text,
     categories, booleans, dates and missing values. A rare label can make a row an
@@ -66,8 +49,8 @@ class AutoDetector(ThresholdDetector):
         The most rows that whole rows are compared with. Larger tables are sampled.
         Every row is scored, and wrong values are looked for with a larger sample.
     contamination : "auto" or float, default="auto"
-        The share of training rows to flag, from 0 to 0.5. With ``"auto"`` the threshold
-        follows the tail of their scores.
+        The share of training rows to flag, from 0 to 0.5. With ``"auto"`` every row
+        with a wrong value is flagged, and those that stand out from the other rows.
     threshold : float, default=None
         Flag scores above this value, in place of ``contamination``.
     n_jobs : int, default=None
@@ -78,7 +61,8 @@ class AutoDetector(ThresholdDetector):
     Attributes
     ----------
     outlier_scores_ : ndarray of shape (n_samples,)
-        The training rows' scores. Higher is more outlying.
+        The training rows' scores: 14 or more for a wrong value, and above 7 for a row
+        that stands out.
     labels_ : ndarray of shape (n_samples,)
         -1 for an outlier, +1 otherwise.
     offset_ : float
@@ -114,8 +98,6 @@ class AutoDetector(ThresholdDetector):
     ['id', 'number', 'category']
     """
 
-    _encoder: TableEncoder
-
     def __init__(
         self,
         *,
@@ -136,7 +118,7 @@ class AutoDetector(ThresholdDetector):
         self.random_state = random_state
 
     def member_scores(self, X: TableLike) -> TableLike:
-        """Return what each base detector says of each row. The highest is its score.
+        """Return a score for each kind of outlier. The highest is the row's score.
 
         Parameters
         ----------
@@ -145,161 +127,141 @@ class AutoDetector(ThresholdDetector):
 
         Returns
         -------
-        scores : pandas.DataFrame of shape (n_samples, n_base_detectors)
-            The columns ``mahalanobis``, ``density``, ``low``, ``floor``, ``pattern``,
-            ``local``, ``far``, ``group`` and ``conditional``, in the units of
-            ``outlier_scores_``, with the index of ``X``. With ``novelty=True``,
-            ``distance`` replaces ``mahalanobis``, ``floor`` and ``pattern``.
+        scores : pandas.DataFrame of shape (n_samples, 3)
+            With the index of ``X``. ``conditional`` is for a wrong value, ``group`` for
+            rows that a wide gap sets apart, and ``distance`` for a row far from others.
         """
-        import pandas as pd
-
         check_is_fitted(self)
         X = as_table(X, self._column_labels)
-        rows = self._check_rows(X, reset=False)
-        scores = map_rows(self._member_scores, rows, self.n_jobs)
-        return pd.DataFrame(scores, row_index(X), self._combination.names)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
+        judgement = self._rulebook.judge(self._check_rows(X, reset=False))
+        return pd.DataFrame(self._members(judgement).T, row_index(X), _MEMBERS)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_scalar(self.novelty, "novelty", (bool, np.bool_))
-        check_count(self.max_samples, "max_samples", minimum=2)
 
-    def _check_rows(self, X: TableLike, *, reset: bool) -> Array:
-        return encode_rows(self, X, reset=reset)
-
-    def _fit_scores(self, X: Array) -> Array:
+    def _fit_scores(self, X: Table) -> Array:
         if len(X) < 2:
             raise ValueError(
                 "A single row has no others to differ from: n_samples = 1."
             )
-        seed = int(check_random_state(self.random_state).randint(2**31))
-        shared: dict[str, Any] = {"n_jobs": self.n_jobs, "random_state": seed}
-        self._conditional = ConditionalDetector(**shared)
-        self._conditional.fit(EncodedTable(self._encoder, X)).set_params(n_jobs=1)
-
-        size = min(len(X), self.max_samples)
-        drawn = np.random.default_rng(seed).choice(len(X), size, replace=False)
-        drawn = drawn[without_surplus_duplicates(read_only(X[drawn]), self.n_jobs)]
-        novelty = bool(self.novelty)
-        detectors = row_detectors(novelty, len(drawn), **shared)
-        self._ensemble = SampleEnsemble(X[drawn], self._is_label(), detectors, len(X))
-
-        weights, surprises = WEIGHTS[novelty], self._conditional.outlier_scores_
-        others = [*weights, *SPECIALISTS][:-1]
-        scores = map_rows(partial(self._ensemble.scores, names=others), X, self.n_jobs)
-        scores = np.column_stack([scores, surprises])
-        self._combination = Combination.of(scores[drawn], X.shape, weights)
-        members = map_rows(self._combination.member_scores, scores, self.n_jobs)
-        return members.max(axis=1)
-
-    def _is_label(self) -> Array:
-        return np.array([bool(feature.labels) for feature in self._encoder.features])
+        judgement = self._learn_rules(X)
+        rng = np.random.default_rng(
+            check_random_state(self.random_state).randint(2**31)
+        )
+        drawn = rng.choice(len(X), min(len(X), self.max_samples), replace=False)
+        labelled = [j for j, f in enumerate(self._schema.features) if f.labels]
+        self._ranking, scores = Ranking.learn(
+            _features(judgement.cleaned),
+            drawn,
+            labelled,
+            bool(self.novelty),
+            self.n_jobs,
+        )
+        return self._members(judgement, scores).max(axis=0)
 
     def _automatic_threshold(self) -> float:
-        scores = self._calibration_scores
-        threshold = min(automatic_threshold(scores, MAX_SHARE), SURE)
-        if self.novelty:  # However far a group of clean rows lies out, it is normal.
-            return max(threshold, contamination_threshold(scores, MAX_SHARE))
-        return threshold
+        return UNUSUAL_SCORE
 
-    def _base_scores(self, X: Array) -> Array:
-        """Return a column for each base detector, in its own units."""
-        scores = self._ensemble.scores(X, self._combination.names[:-1])
-        surprises = -self._conditional.score_samples(EncodedTable(self._encoder, X))
-        return np.column_stack([scores, surprises])
+    def _judge(self, table: Table) -> tuple[Judgement, Array]:
+        judgement = self._rulebook.judge(table)
+        return judgement, self._members(judgement).max(axis=0)
 
-    def _member_scores(self, X: Array) -> Array:
-        if not len(X):
-            return np.empty((0, len(self._combination.names)))
-        return self._combination.member_scores(self._base_scores(X))
+    def _members(self, judgement: Judgement, scores: Array | None = None) -> Array:
+        """Return a row of scores for each of ``_MEMBERS``."""
+        if not len(judgement.table):
+            return np.empty((len(_MEMBERS), 0))
+        if scores is None:
+            scores = self._ranking.standard_scores(
+                _features(judgement.cleaned), self.n_jobs
+            )
+        margins, in_group = self._ranking.verdicts(scores)
+        distance, evidence = SUSPECT * expit(margins), judgement.highest()
+        weak = UNUSUAL_SCORE * (evidence / SUSPECT) ** 3
+        conditional = np.where(evidence >= SUSPECT, evidence, weak)
+        return np.array([conditional, in_group * (SUSPECT + distance) / 2, distance])
 
-    def _score_rows(self, X: Array) -> Array:
-        return map_rows(self._member_scores, X, self.n_jobs).max(axis=1)
-
-    def _explain_rows(self, X: Array) -> Array:
-        return map_rows(self._explain_block, X, self.n_jobs)
-
-    def _explain_block(self, X: Array) -> Array:
-        has_wrong_value, contributions = self._blame(X)
-        shares = self._encoder.by_column(contributions)
-        if has_wrong_value.any():
-            wrong = EncodedTable(self._encoder, read_only(X[has_wrong_value]))
-            has_value = self._encoder.by_column(1.0 - np.isnan(wrong.rows)) > 0
-            shares[has_wrong_value] = self._conditional.explain(wrong) * has_value
+    def _explain_rows(self, X: Table) -> Array:
+        judgement = self._rulebook.judge(X)
+        shares, rows = judgement.shares(), self._unusual_rows(judgement)
+        if len(rows):
+            parts = self._ranking.contributions(
+                _features(judgement.cleaned.take(rows)), self.n_jobs
+            )
+            shares[rows] = self._schema.by_column(parts)
         return shares
 
-    def _blame(self, X: Array) -> tuple[Array, Array]:
-        """Mark the rows that the conditional detector explains, and explain the others.
-
-        Each of those gets the features' contributions to its highest base detector.
-        """
-        names, members = self._combination.names[:-1], self._member_scores(X)
-        members[:, -2:] += _PRECEDENCE
-        highest = members.argmax(axis=1)
-        contributions = 1e-12 * np.isfinite(X)  # A missing value is never to blame.
-        for position, name in enumerate(names):
-            if (own := highest == position).any():
-                contributions[own] += self._ensemble.contributions(X[own], name)
-        return highest == len(names), contributions
-
-    def _sample_inliers(self, X: Array) -> None:
-        return None
-
     def _findings(self, X: TableLike) -> list[Finding]:
-        rows, features = self._encoder.transform(X), self._encoder.features
-        has_wrong_value, contributions = self._blame(rows)
-        wrong = np.flatnonzero(has_wrong_value)
-        findings = dict(zip(wrong.tolist(), self._wrong_values(X, wrong), strict=True))
-        describer = Describer(self._ensemble, features)
-        for i in np.flatnonzero(~has_wrong_value).tolist():
-            j, expected, reason = describer.describe(rows[i], contributions[i])
-            value, feature = self._encoder.cell(X, i, j), features[j]
-            findings[i] = worded(
-                feature.column_label, value, feature.decode(expected), reason
-            )
-        return [findings[i] for i in range(len(rows))]
+        judgement = self._rulebook.judge(self._check_rows(X, reset=False))
+        worst, rows = judgement.evidence.argmax(axis=1), self._unusual_rows(judgement)
+        others = np.setdiff1d(np.arange(len(worst)), rows)
+        found = dict(zip(rows, self._row_findings(judgement, rows), strict=True))
+        found.update(
+            zip(others, judgement.findings(others, worst[others]), strict=True)
+        )
+        return [found[row] for row in range(len(worst))]
 
-    def _wrong_values(self, X: TableLike, positions: Array) -> list[Finding]:
-        """Return the conditional detector's findings for some rows, in their order."""
-        if not len(positions):
+    def _unusual_rows(self, judgement: Judgement) -> Array:
+        """Return the rows whose score comes from the ranking, and not from a check."""
+        return np.flatnonzero(self._members(judgement).argmax(axis=0))
+
+    def _row_findings(self, judgement: Judgement, rows: Array) -> list[Finding]:
+        """Say what is unusual about some rows of a table, each as a whole."""
+        if not len(rows):
             return []
-        table = select_rows(X, positions)
-        if is_frame(table):
-            table = to_pandas(table).reset_index(drop=True)
-        # The batch has been checked, and its worst rows are bound to look changed.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            reasons = self._conditional.reasons(table, top=len(positions)).sort_index()
-        fields = reasons[["column", "value", "expected", "reason"]]
-        return [worded(*row) for row in fields.itertuples(index=False)]
+        assert self._inliers is not None
+        X, features = _features(judgement.cleaned.take(rows)), self._schema.features
+        shares = self._ranking.contributions(X, self.n_jobs)
+        found = self._inliers.findings(
+            X, shares, range(len(features)), self._ranking.label_columns
+        )
+        return [
+            _decoded(finding, judgement.table, row)
+            for finding, row in zip(found, rows, strict=True)
+        ]
+
+    def _sample_inliers(self, X: Table) -> InlierSample:
+        row_size = len(self._schema.features)
+        rows = spread_evenly(self.labels_ == 1, row_size, self.max_samples)
+        return InlierSample(X.take(rows).features())
 
     def _definition(self) -> dict[str, Any]:
-        """Return the model.
-
-        ``encoder`` says how columns are read, and ``sample`` has the encoded rows that
-        were drawn. ``conditional`` and ``detectors`` (by name) are fitted estimators.
-        ``combination`` has the base detectors' ``names``, the voters' ``means``,
-        ``deviations`` and ``weights``, the ``shift`` of distances before their logarithm
-        is taken, and the ``limits`` at which ``local``, ``far`` and ``conditional`` are
-        sure.
-        """
-        return {
-            "encoder": self._encoder.definition(),
-            "sample": self._ensemble.sample,
-            "conditional": self._conditional,
-            "detectors": self._ensemble.detectors,
-            "combination": self._combination._asdict(),
-        }
+        """Add ``ranking``, the fields of a ``Ranking``, which include its weights."""
+        return super()._definition() | {"ranking": self._ranking.definition()}
 
     def _restore(self, definition: dict[str, Any]) -> None:
-        self._encoder = TableEncoder.from_definition(definition["encoder"])
-        self.column_kinds_ = list(self._encoder.kinds)
-        self._conditional = definition["conditional"]
-        sample, detectors = definition["sample"], definition["detectors"]
-        n_rows = len(self.outlier_scores_)
-        self._ensemble = SampleEnsemble(sample, self._is_label(), detectors, n_rows)
-        self._combination = Combination(**definition["combination"])
+        super()._restore(definition)
+        self._ranking = Ranking.from_definition(definition["ranking"])
+
+
+def _features(table: Table) -> Array:
+    """Codes rise as labels get rarer, so an unseen label comes after them all."""
+    X = table.features()
+    for j, feature in enumerate(table.schema.features):
+        if feature.labels and (is_unseen := X[:, j] < 0).any():
+            X = X.copy()
+            X[is_unseen, j] = len(feature.labels)
+    return X
+
+
+def _decoded(finding: Finding, table: Table, row: int) -> Finding:
+    """Put a finding about features in the table's own labels and types."""
+    feature, *others = (
+        table.schema.features[j] for j in (finding.column, *finding.others)
+    )
+    details = {**finding.details, "names": [f.name for f in (feature, *others)]}
+    values = zip(others, finding.details.get("values", ()), strict=True)
+    details["values"] = [other.decode(value) for other, value in values]
+    expected = feature.decode(finding.expected)
+    if feature.part != "value":
+        part = feature.decode(finding.value)
+        details["part"] = "new" if part is None else part
+    return finding._replace(
+        column=table.names[feature.column],
+        value=table.values(np.array([row]), feature.column)[0],
+        expected=expected,
+        others=tuple(table.names[other.column] for other in others),
+        usual=tuple(map(feature.decode, finding.usual)),
+        style=table.columns[feature.column].style,
+        details=details,
+    )

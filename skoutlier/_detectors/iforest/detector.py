@@ -142,7 +142,7 @@ class IsolationForest(ThresholdDetector):
     def _fit_scores(self, X: Rows) -> Array:
         rows = X
         if _is_mostly_one_row(X):
-            rows = X[without_surplus_duplicates(X, self.n_jobs)]
+            rows = X[without_surplus_duplicates(fingerprints(X, self.n_jobs))]
         self._set_sample_size(min(self._sample_size(X.shape[0]), rows.shape[0]))
         limits = ColumnLimits.of(rows)
         margins = _CLOSENESS * np.nan_to_num(limits.limit, posinf=0)

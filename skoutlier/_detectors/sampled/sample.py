@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from skoutlier._core.lookup import without_surplus_duplicates
+from skoutlier._core.lookup import fingerprints, without_surplus_duplicates
 from skoutlier._core.types import Array
 from skoutlier._detectors.sampled.scaling import SAME, fit_scaling
 from skoutlier._detectors.sampled.whitening import Whitening, damped_sums
@@ -45,7 +45,8 @@ class Sample:
             positions = rng.choice(len(X), size, replace=False)
             X = take_rows(X, positions, n_jobs)
         max_gross = math.ceil(len(X) / 10)
-        if len(kept := without_surplus_duplicates(read_only(X), n_jobs)) < len(X):
+        kept = without_surplus_duplicates(fingerprints(read_only(X), n_jobs))
+        if len(kept) < len(X):
             X, positions = X[kept], positions[kept]
         self.scaling, self.columns = fit_scaling(X, max_gross, n_jobs)
         rows = self.scaling.standardise(X, n_jobs)

@@ -1,0 +1,66 @@
+"""A robust Mahalanobis distance, over the values that a row has."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from skoutlier._core.types import Array
+from skoutlier._detectors.auto.coordinates import KNOWN, POSITION, UNIT, center_terms
+
+#: Correlations are measured in tables of up to this many columns.
+_MOST_COLUMNS = 200
+#: The share of the rows, nearest to the centre, that they are measured on.
+_INNER_SHARE = 0.9
+#: They may all agree in a column, or keep to a formula. No variance is taken for less.
+_LEAST_VARIANCE = 0.01
+
+
+class Correlations(NamedTuple):
+    """Whitens positions without rotating them, so that each term is of one column."""
+
+    center: Array
+    #: The inverse root of the covariance. It is empty for a wide table.
+    whitening: Array
+    #: The squared distance from the centre up to which rows were measured, and one
+    #: such row's weight.
+    reach: float
+    weight: float
+
+    @classmethod
+    def of(cls, points: Array) -> Self:
+        """Measure the inner rows of a sample, so that outliers do not mask each other."""
+        squares = np.einsum("ij->i", center_terms(points))
+        reach = float(np.quantile(squares, _INNER_SHARE, method="higher"))
+        inner = points[squares <= reach].astype(float)
+        positions, known = inner[:, :, POSITION], inner[:, :, KNOWN]
+        n_rows, n_columns = known.shape
+        center = np.rint(positions.sum(axis=0) / np.maximum(known.sum(axis=0), 1))
+        if n_columns > _MOST_COLUMNS:
+            return cls(center, np.empty((0, 0)), reach, 0.0)
+        offsets = (positions - center) * known / UNIT
+        covariance = offsets.T @ offsets / np.maximum(known.T @ known, 1)
+        scale = (np.diag(covariance) + _LEAST_VARIANCE) ** -0.5
+        variances, axes = np.linalg.eigh(covariance * scale * scale[:, None])
+        # Correlations of few rows are partly chance, and are shrunk.
+        kept = 1 - (n_columns / (n_columns + n_rows)) ** 1.5
+        variances = kept * np.maximum(variances, _LEAST_VARIANCE) + 1 - kept
+        whitening = scale[:, None] * (axes / np.sqrt(variances)) @ axes.T
+        return cls(center, np.rint(whitening * 1024) / 1024, reach, kept / n_rows)
+
+    def terms(self, points: Array, is_sampled: Array) -> Array:
+        """Return the terms of a Mahalanobis distance, damped as under Student's t."""
+        known = points[:, :, KNOWN]
+        offsets = (points[:, :, POSITION] - self.center) * known / UNIT
+        if not self.whitening.size:
+            return np.log1p(offsets**2 / 4)
+        squares = np.square(offsets @ self.whitening)
+        if not known.all():
+            # A missing value stands at the centre, which errs by about one deviation.
+            squares *= known / (1 + (1 - known) @ self.whitening**2)
+        if is_sampled.any():
+            # Sherman and Morrison's formula takes a measured row out again.
+            rows = np.flatnonzero(is_sampled)
+            rows = rows[np.einsum("ij->i", center_terms(points[rows])) <= self.reach]
+            leverages = self.weight * np.einsum("ij->i", squares[rows])
+            squares[rows] /= np.maximum(1 - leverages, 0.1)[:, None]
+        return np.log1p(squares / 4)
