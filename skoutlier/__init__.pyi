@@ -5,6 +5,8 @@ from . import external as external
 from . import metrics as metrics
 from . import model_selection as model_selection
 from . import plotting as plotting
+from ._audit.api import audit as audit
+from ._audit.result import Audit as Audit
 from ._detectors.abod.detector import ABODDetector as ABODDetector
 from ._detectors.auto.detector import AutoDetector as AutoDetector
 from ._detectors.cells.detector import CellDBOutlier as CellDBOutlier

@@ -14,7 +14,7 @@ __all__ = ["main"]
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     argv = list(sys.argv[1:] if argv is None else argv)
-    notes = Notes(argv)
+    notes, status = Notes(argv), 0
     try:
         args = make_parser().parse_args(argv)
         notes.progress("Starting")
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             # scikit-learn takes a second to load, which --help should not wait for.
             from skoutlier.cli import commands
 
-            getattr(commands, args.command)(args, notes)
+            status = getattr(commands, args.command)(args, notes)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -35,4 +35,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         notes.say(f"skoutlier: error: {without_passwords(describe(error), argv)}")
         return 2
-    return 0
+    return status

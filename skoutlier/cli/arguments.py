@@ -14,19 +14,29 @@ class _Parser(argparse.ArgumentParser):
 def make_parser() -> argparse.ArgumentParser:
     """Return the parser of ``skoutlier find`` and ``skoutlier fit``."""
     parser = _Parser(
-        prog="skoutlier", description="Find the suspect rows of a table, and say why."
+        prog="skoutlier", description="Find what is wrong in a table, and say why."
     )
     parser.add_argument(
         "--version", action="version", version=f"skoutlier {__version__}"
     )
     commands = parser.add_subparsers(dest="command", required=True)
 
-    about = "list the suspect rows of a table, each with its reason"
+    about = "list what is wrong or unusual in a table, by cause"
     find = commands.add_parser("find", help=about, description=about)
     add = find.add_argument_group("results").add_argument
-    add("--output", metavar="FILE", help="write the rows to .csv, .parquet or .jsonl")
+    add("--output", metavar="FILE", help="write each row to .csv, .parquet or .jsonl")
+    add("--findings", metavar="FILE", help="write each suspect value, in those formats")
+    add("--repair", metavar="FILE", help="write a copy with the sure repairs")
+    add("--json", metavar="FILE", help="write the counts and the causes, for a program")
     add("--report", metavar="FILE.html", help="write a page to hand to a colleague")
     add("--top", metavar="N", type=_count, help="list the N worst rows, flagged or not")
+    add("--max-findings", metavar="N", type=_count, help="keep more or fewer findings")
+    add("--accept", metavar="FILE", help="pass over the causes it names, one on a line")
+    add(
+        "--fail-on",
+        choices=["batch", "wrong", "any"],
+        help="exit with 1 for a wrong batch, for anything wrong, or for any cause",
+    )
     add(
         "--fdr",
         metavar="Q",
@@ -37,7 +47,7 @@ def make_parser() -> argparse.ArgumentParser:
     add(
         "--reference",
         metavar="SOURCE",
-        help="learn from these rows in place of SOURCE's",
+        help="learn from these rows, and check SOURCE against them",
     )
     add("--model", metavar="FILE", help="judge by a model from 'skoutlier fit'")
     _add_shared(find)
@@ -45,7 +55,6 @@ def make_parser() -> argparse.ArgumentParser:
     about = "learn from a table, and keep the model for 'skoutlier find --model'"
     fit = commands.add_parser("fit", help=about, description=about)
     fit.add_argument("--model", metavar="FILE", required=True, help="the file to write")
-    fit.set_defaults(reference=None)
     _add_shared(fit)
     return parser
 
@@ -65,7 +74,8 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
     add(
         "--encoding", metavar="NAME", help="such as cp1251 (default: Unicode or cp1252)"
     )
-    add("--key", metavar="COLUMN", help="the column that names a row; it is not judged")
+    add("--separator", metavar="CHAR", help="what separates the cells of a text file")
+    add("--key", metavar="COLUMN", help="the column that names a row")
     add(
         "--ignore",
         metavar="COLUMN",

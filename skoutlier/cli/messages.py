@@ -2,13 +2,17 @@
 
 import re
 import sys
-import warnings
 from urllib.parse import unquote
 
-#: Control characters, which a terminal would obey, and those that reorder text.
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from skoutlier._audit.printing import printable
+
+#: A message of the library names a keyword as "key=", which is the flag --key.
+_KEYWORD = re.compile(
+    r"(?<![\w'\"&?;=-])(by|column_kinds|encoding|fdr|ignore|key|labels|max_findings|model"
+    r"|novelty|reference|separator|sheet|table|time|top)=(?=[\s.,:;)]|$)(?: \(--\w+\))?"
+)
 _SECRET_OPTION = re.compile(r"(?:pass\w*|pwd|secret|token)(?:=|%3D)([^&;]+)", re.I)
-_EXTRAS = {"pyarrow": "parquet", "sqlalchemy": "sql"}
+_EXTRAS = {"sqlalchemy": "sql"}
 
 
 class Notes:
@@ -20,10 +24,16 @@ class Notes:
 
     def add(self, text: str) -> None:
         """Tell the user something once."""
-        text = without_passwords(text, self._argv)
+        text = with_flags(without_passwords(text, self._argv))
         if text not in self.texts:
             self.texts.append(text)
             self.say(f"note: {text}")
+
+    def with_all(self, texts: list[str]) -> list[str]:
+        """Tell the user each of some notes, and return all that were told."""
+        for text in texts:
+            self.add(text)
+        return self.texts
 
     def say(self, line: str) -> None:
         """Write one line in place of the progress."""
@@ -41,14 +51,13 @@ class Notes:
             )
 
 
-def warn(text: str) -> None:
-    """Give a note from code that has no :class:`Notes`: the command collects warnings."""
-    warnings.warn(text, stacklevel=2)
+def with_flags(text: str) -> str:
+    """Name keywords by their flags."""
 
+    def flag(match: re.Match[str]) -> str:
+        return "--" + match[1].replace("column_kinds", "kind").replace("_", "-")
 
-def printable(text: str) -> str:
-    """Write control characters as escapes, so that users' text stays one line of text."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+    return _KEYWORD.sub(flag, text)
 
 
 def describe(error: BaseException) -> str:
@@ -64,7 +73,7 @@ def describe(error: BaseException) -> str:
         return f"{error.filename}: {error.strerror}."
     text = " ".join(str(error).split())
     is_ours = isinstance(error, ValueError) and text
-    return text if is_ours else f"{type(error).__name__}: {text}"
+    return with_flags(text) if is_ours else f"{type(error).__name__}: {text}"
 
 
 def without_passwords(text: str, argv: list[str]) -> str:

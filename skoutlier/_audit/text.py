@@ -1,0 +1,106 @@
+"""An audit as plain text, for a terminal."""
+
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from skoutlier._audit.files import cell_text
+from skoutlier._audit.printing import printable
+from skoutlier._findings.finding import UNUSUAL, WRONG, Style
+from skoutlier._findings.sentences import sentence
+from skoutlier._findings.sentences.causes import counted, summary
+from skoutlier._findings.words import write
+
+if TYPE_CHECKING:
+    from skoutlier._audit.result import Audit
+
+#: The start of a line, and the text that may be folded below itself.
+Line = tuple[str, str]
+BLANK: Line = ("", "")
+#: So many causes of each level are shown, and so many findings shared among them.
+_CAUSES, _FINDINGS = 25, 20
+
+
+def describe(audit: "Audit") -> list[Line]:
+    """Return the causes with a few rows each, and how the columns were read."""
+    listing, top = audit._listing, audit._top
+    text = [("", f"{audit._headline} in {audit._rows.source.name}."), BLANK]
+    levels = {
+        level: [cause for cause in listing.causes if cause.level == level]
+        for level in (WRONG, UNUSUAL)
+    }
+    names = [cause.name for causes in levels.values() for cause in causes[:_CAUSES]]
+    shown = listing.some_of_each(_FINDINGS, names).head(0 if top is not None else None)
+    rows = pd.Series(_row_lines(audit, shown, "    "), shown["cause"], dtype=object)
+    for level, causes in levels.items():
+        text += [("", f"{level.capitalize()}:")] * bool(causes)
+        for cause in causes[:_CAUSES]:
+            text.append(("  ", f"{summary(cause)}  [{cause.name}]"))
+            text += rows[rows.index == cause.name].tolist()
+        if more := causes[_CAUSES:]:
+            text.append(("  ", f"and {counted(len(more), 'more cause')}"))
+        text += [BLANK] * bool(causes)
+    if top:
+        text += [*_worst_rows(audit, top), BLANK]
+    text += describe_kinds(audit.column_kinds)
+    return text + [("", line) for line in audit._left_out]
+
+
+def describe_kinds(kinds: Mapping[Hashable, str]) -> list[Line]:
+    """Return lines that list the columns of each kind."""
+    lines = [("", "Columns were read as:")] if kinds else []
+    for kind in sorted(set(kinds.values())):
+        names = [str(name) for name in kinds if kinds[name] == kind]
+        more = f" and {len(names) - 40:,} more" * (len(names) > 40)
+        lines.append((f"  {kind:9} ", ", ".join(names[:40]) + more))
+    return lines
+
+
+def periods(audit: "Audit", lines: pd.DataFrame) -> list[str]:
+    """Say from when to when the incident of each line lasted, if it is one."""
+    incidents, texts = audit._check.incidents, {}
+    if incidents is not None:
+        for row, one in incidents[incidents.index.isin(lines["row"])].iterrows():
+            start, end = (
+                write(one[name], Style(is_code=True)) for name in ("start", "end")
+            )
+            ends = [start, "still open" if one["is_open"] else end]
+            texts[row, one["kind"]] = (", " if one["is_open"] else " to ").join(
+                dict.fromkeys(ends)
+            )
+    kinds = {cause.name: cause.kind for cause in audit._listing.causes}
+    pairs = zip(lines["row"], lines["cause"].map(kinds), strict=True)
+    return [texts.get(pair, "") for pair in pairs]
+
+
+def _worst_rows(audit: "Audit", top: int) -> list[Line]:
+    lines = audit._listing.worst_rows(top)
+    text = _row_lines(audit, lines, "")
+    if audit.n_suspect < len(lines):
+        text.insert(audit.n_suspect, ("", "Not flagged, but next in line:"))
+    return [("", "The worst rows:")] * bool(audit.n_suspect) + text
+
+
+def _row_lines(audit: "Audit", lines: pd.DataFrame, indent: str) -> list[Line]:
+    """Return a line for each finding, below which nothing but its reason is folded."""
+    key = audit._rows.source.layout.key
+    columns = {"row": [*map(str, audit._rows.numbers(lines["row"]))]}
+    if key is not None:
+        columns[f" {key}"] = [
+            *map(cell_text, audit._listing.rows[key].loc[lines["row"]])
+        ]
+    starts = [indent] * len(lines)
+    for name, cells in columns.items():
+        cells = [*map(printable, cells)]
+        width = max(map(len, cells), default=0)
+        starts = [
+            f"{s}{name} {c:>{width}} " for s, c in zip(starts, cells, strict=True)
+        ]
+    reasons = map(sentence, audit._listing.findings(lines))
+    return [
+        (f"{start} ", f"{period}: " * bool(period) + reason)
+        for start, period, reason in zip(
+            starts, periods(audit, lines), reasons, strict=True
+        )
+    ]
