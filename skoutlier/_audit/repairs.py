@@ -63,7 +63,9 @@ class Repairs:
         if isinstance(given, np.ndarray) and given.ndim == 2:
             frame = _repair_frame(pd.DataFrame(given), 0, self._changes)
             # Whole numbers beside a missing value become floats.
-            is_same = (frame.dtypes == given.dtype).all() or given.dtype.kind not in "iu"
+            is_same = (
+                frame.dtypes == given.dtype
+            ).all() or given.dtype.kind not in "iu"
             return frame.to_numpy(given.dtype if is_same else float, na_value=np.nan)
         with self._open() as source:
             return _repair_frame(sample_rows(source, 10**12), 0, self._changes)

@@ -32,7 +32,7 @@ def describe(audit: "Audit") -> list[Line]:
     }
     names = [cause.name for causes in levels.values() for cause in causes[:_CAUSES]]
     shown = listing.some_of_each(_FINDINGS, names).head(0 if top is not None else None)
-    rows = pd.Series(_row_lines(audit, shown, "    "), shown["cause"], dtype=object)
+    rows = pd.Series(_examples(audit, shown), shown["cause"], dtype=object)
     for level, causes in levels.items():
         text += [("", f"{level.capitalize()}:")] * bool(causes)
         for cause in causes[:_CAUSES]:
@@ -62,45 +62,49 @@ def periods(audit: "Audit", lines: pd.DataFrame) -> list[str]:
     incidents, texts = audit._check.incidents, {}
     if incidents is not None:
         for row, one in incidents[incidents.index.isin(lines["row"])].iterrows():
-            start, end = (
-                write(one[name], Style(is_code=True)) for name in ("start", "end")
-            )
-            ends = [start, "still open" if one["is_open"] else end]
-            texts[row, one["kind"]] = (", " if one["is_open"] else " to ").join(
-                dict.fromkeys(ends)
-            )
+            start, end = (write(one[n], Style(is_code=True)) for n in ("start", "end"))
+            closed = start if start == end else f"{start} to {end}"
+            texts[row, one["kind"]] = f"since {start}" if one["is_open"] else closed
     kinds = {cause.name: cause.kind for cause in audit._listing.causes}
     pairs = zip(lines["row"], lines["cause"].map(kinds), strict=True)
     return [texts.get(pair, "") for pair in pairs]
 
 
 def _worst_rows(audit: "Audit", top: int) -> list[Line]:
+    """Return a table of rows, below a heading."""
     lines = audit._listing.worst_rows(top)
-    text = _row_lines(audit, lines, "")
+    columns = [_aligned([name, *cells]) for name, cells in _row_names(audit, lines)]
+    starts = ["  ".join([*cells, ""]) for cells in zip(*columns, strict=True)]
+    text = list(zip(starts, ["reason", *_reasons(audit, lines)], strict=True))
     if audit.n_suspect < len(lines):
-        text.insert(audit.n_suspect, ("", "Not flagged, but next in line:"))
-    return [("", "The worst rows:")] * bool(audit.n_suspect) + text
+        text.insert(1 + audit.n_suspect, ("", "Not flagged, but next in line:"))
+    return text
 
 
-def _row_lines(audit: "Audit", lines: pd.DataFrame, indent: str) -> list[Line]:
-    """Return a line for each finding, below which nothing but its reason is folded."""
-    key = audit._rows.source.layout.key
-    columns = {"row": [*map(str, audit._rows.numbers(lines["row"]))]}
-    if key is not None:
-        columns[f" {key}"] = [
-            *map(cell_text, audit._listing.rows[key].loc[lines["row"]])
-        ]
-    starts = [indent] * len(lines)
-    for name, cells in columns.items():
-        cells = [*map(printable, cells)]
-        width = max(map(len, cells), default=0)
-        starts = [
-            f"{s}{name} {c:>{width}} " for s, c in zip(starts, cells, strict=True)
-        ]
-    reasons = map(sentence, audit._listing.findings(lines))
-    return [
-        (f"{start} ", f"{period}: " * bool(period) + reason)
-        for start, period, reason in zip(
-            starts, periods(audit, lines), reasons, strict=True
-        )
+def _examples(audit: "Audit", lines: pd.DataFrame) -> list[Line]:
+    """Return lines such as "row 12  order 1077  age is 999"."""
+    columns = [
+        [f"{name} {cell}" for cell in _aligned(cells)]
+        for name, cells in _row_names(audit, lines)
     ]
+    starts = ["  ".join(["  ", *cells, ""]) for cells in zip(*columns, strict=True)]
+    return list(zip(starts, _reasons(audit, lines), strict=True))
+
+
+def _row_names(audit: "Audit", lines: pd.DataFrame) -> list[tuple[str, list[str]]]:
+    names = [("row", [*map(str, audit._rows.numbers(lines["row"]))])]
+    if (key := audit._rows.source.layout.key) is not None:
+        keys = audit._listing.rows[key].loc[lines["row"]]
+        names.append((str(key), [*map(cell_text, keys)]))
+    return names
+
+
+def _reasons(audit: "Audit", lines: pd.DataFrame) -> list[str]:
+    pairs = zip(periods(audit, lines), audit._listing.findings(lines), strict=True)
+    return [f"{period}: " * bool(period) + sentence(found) for period, found in pairs]
+
+
+def _aligned(cells: list[str]) -> list[str]:
+    cells = [*map(printable, cells)]
+    width = max(map(len, cells), default=0)
+    return [cell.rjust(width) for cell in cells]

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import false_discovery_control
 
 import skoutlier
-from skoutlier.cli import report
+from skoutlier._audit import report
 from skoutlier.cli.messages import without_passwords
 from tests.cli.conftest import make_sales
 
@@ -79,14 +79,10 @@ def test_a_model_judges_as_its_reference_does(run, sales):
     )
     kept = run("find today.csv --model m --key sale --report page.html")
     assert kept.out == run("find today.csv --reference old.csv --key sale").out
-    assert (
-        "98,76" in kept.out
-        and "Not judged, as the model lacks it: column 'new'" in kept.err
-    )
-    assert (
-        "lacks the model's column 'price'"
-        in run("find today.csv --model m --ignore price").err
-    )
+    assert "98,76" in kept.out and "Not judged: column 'new'" in kept.out
+    assert not kept.err
+    ignoring = run("find today.csv --model m --key sale --ignore price").out
+    assert "Lyom" in ignoring and ":price]" not in ignoring
 
 
 def test_any_saved_detector_will_do(run, sales):
@@ -153,7 +149,7 @@ def test_time_series(run):
 
 def test_progress_shows_on_a_terminal(run, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    assert "Scoring the rows..." in run("find sales.csv").err
+    assert "Auditing..." in run("find sales.csv").err
 
 
 def test_kinds_can_be_overruled(run):
