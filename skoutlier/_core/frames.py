@@ -146,8 +146,11 @@ def _is_pandas(X: TableLike) -> bool:
 
 
 def _to_series(column: Any) -> Any:
-    """Convert a narwhals Series without pyarrow, which polars' own conversion needs."""
+    """Convert a narwhals Series. Text stays in Arrow, which makes no Python strings."""
     pd, dtype = _pandas(), column.dtype
+    if dtype == nw.String:
+        texts = column.to_arrow().cast("large_string")
+        return pd.Series(pd.arrays.ArrowExtensionArray(texts))
     is_wide = dtype in (nw.Int128, nw.UInt128)
     if dtype.is_nested() or is_wide or (dtype.is_integer() and column.null_count()):
         return pd.Series(column.to_list(), dtype=object)  # As floats, long ids merge.

@@ -87,6 +87,26 @@ def as_floats(X: TableLike, detector: Any = None) -> Rows:
     return rows
 
 
+def two_dimensional(X: TableLike, detector: Any = None, min_rows: int = 0) -> TableLike:
+    """Return a table of any values as a pandas DataFrame, or a dense array with two axes."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.char in "df":
+        return X.astype(
+            X.dtype.char, copy=False
+        )  # check_array takes longer than a row.
+    if is_frame(X):
+        return to_pandas(X)
+    if not sparse.issparse(X) and np.asarray(X).dtype.kind in "SU":
+        X = np.array(X, object)  # Or a list's numbers would turn into text.
+    X = check_array(
+        X,
+        dtype=None,
+        ensure_all_finite=False,
+        ensure_min_samples=min_rows,
+        estimator=detector,
+    )
+    return X.astype(X.dtype.newbyteorder("="), copy=False)  # As pandas needs it.
+
+
 def check_columns(detector: Any, X: TableLike, *, reset: bool) -> None:
     """Note the training columns, or require them. ``X`` must have two axes."""
     if reset or not (

@@ -8,34 +8,36 @@ from sklearn.utils import get_tags
 
 from skoutlier._core.types import Array, Rows, TableLike
 from skoutlier._core.validation import as_floats
-from skoutlier._tables.encoding import TableEncoder
+from skoutlier._tables.table import Schema, Table
 
 #: Steps that need dense values use at most this many columns of a sparse table.
 MAX_DENSE_COLUMNS = 256
 
 
 class Features(NamedTuple):
-    """Reads a raw table through an encoder, and a table of numbers as it is."""
+    """Reads a raw table by a schema, and a table of numbers as it is."""
 
-    encoder: TableEncoder | None
+    encoder: Schema | None
 
     @classmethod
     def fit_transform(cls, detector: Any, X: TableLike) -> tuple[Self, Rows]:
         """Return the reader for what ``detector`` was given, and a copy of the rows."""
         if get_tags(detector).input_tags.string:
             column_kinds = getattr(detector, "column_kinds", None)
-            encoder, rows = TableEncoder.fit_transform(X, column_kinds)
-            return cls(encoder), rows.copy()
+            table = Table.learn(X, column_kinds)
+            return cls(table.schema), table.features().copy()
         return cls(None), as_floats(X).copy()
 
     def transform(self, X: TableLike) -> Rows:
-        return as_floats(X) if self.encoder is None else self.encoder.transform(X)
+        return (
+            as_floats(X) if self.encoder is None else Table(X, self.encoder).features()
+        )
 
     def sources(self, n_features: int) -> Array:
         """Return the position of the table's column that each feature comes from."""
         if self.encoder is None:
             return np.arange(n_features)
-        return np.array([feature.column for feature in self.encoder.features])
+        return self.encoder.sources
 
     def labelled(self) -> list[int]:
         """Return the features that hold the codes of labels."""
@@ -52,7 +54,7 @@ class Features(NamedTuple):
 
     @classmethod
     def from_definition(cls, definition: dict[str, Any] | None) -> Self:
-        return cls(TableEncoder.from_definition(definition) if definition else None)
+        return cls(Schema.from_definition(definition) if definition else None)
 
 
 def fullest_columns(rows: Rows) -> Array:

@@ -12,9 +12,9 @@ import pandas as pd
 from skoutlier._core.frames import name_columns
 from skoutlier._core.types import Array
 from skoutlier._series.state import Readings
-from skoutlier._tables.columns import EPOCHS, Column
 from skoutlier._tables.dates import local_seconds
-from skoutlier._tables.inference import infer_column
+from skoutlier._tables.old.columns import EPOCHS, Column
+from skoutlier._tables.old.inference import infer_column
 from skoutlier._tables.values import Values
 
 #: Differences of values up to this size cannot overflow.

@@ -1,21 +1,26 @@
-"""What was learnt about a column, and how that turns its values into floats."""
+"""What was learnt about a column, and how that turns its cells into floats and back."""
 
-from dataclasses import dataclass, field, replace
+import datetime
+import math
+from contextlib import suppress
+from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import Style
-from skoutlier._tables.date_formats import ISO, LAST_YEAR, read_dates
-from skoutlier._tables.parsing import read_duration, read_number
-from skoutlier._tables.values import Values
+from skoutlier._tables import number_parsing as parsing
+from skoutlier._tables.date_parsing import ISO, LAST_YEAR, read_date, read_dates
+from skoutlier._tables.dates import DAY, EARLIEST, LATEST, to_seconds
+from skoutlier._tables.texts import as_text, as_texts, dictionary
 
 KINDS = ("number", "counter", "date", "category", "id", "empty")
-#: The code of a label that training did not see.
-UNSEEN = -1.0
-#: The code of a value that cannot be read.
+#: The float of a value that cannot be read.
 UNREADABLE = np.inf
 #: The formats of dates that are written as a count since 1970, and its steps a second.
 EPOCHS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -23,35 +28,39 @@ EPOCHS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 SERIAL = "serial"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Column:
     """How to read a column. The fields and their defaults are part of the model file."""
 
     kind: str = "number"
     #: "key", "time" or "series" if the user says that it names, orders or groups rows.
     role: str = ""
-    #: For a number, "", "flag", "duration" or "clock". For a date, its format.
+    #: For a number, "", "flag", "duration", "clock" or "qualified" (<0.5, 105a). For a
+    #: date, a format of ``strptime``, ``ISO``, ``SERIAL`` or one of ``EPOCHS``.
     form: str = ""
     decimal: str = "."
     #: What surrounds a number, such as "${}" or "{} kg".
     unit: str = "{}"
     #: Whether numbers are years, postcodes or the like, whose digits are not grouped.
     is_code: bool = False
-    #: For dates in text, whether the day is first (None if nothing tells), and the latest
-    #: year that two digits stand for.
+    #: Words, such as "pending", that say why a row has no value.
+    states: list[str] = field(default_factory=list)
+    #: For dates in text, whether the day is first (None if nothing tells), the latest
+    #: year that two digits stand for, and the position of a column that knows better.
     dayfirst: bool | None = None
     last_year: int = LAST_YEAR
+    year_column: int | None = None
     #: The time zone in which a date is shown, and its hour and weekday are taken.
     zone: str | None = None
-    #: Words, such as "pending", that were common among the numbers and mean missing.
-    placeholders: list[str] = field(default_factory=list)
+    #: Whether dates in text end in their offset from UTC.
+    has_offsets: bool = False
     #: A category's labels, commonest first, and their numbers of training rows.
     labels: list[str] = field(default_factory=list)
     counts: list[int] = field(default_factory=list)
     #: Whether a category keeps getting new labels, as customers or sessions do.
     is_open: bool = False
-    #: The values from which and up to which a date or counter is expected to move on,
-    #: and then the training values between those, which were ahead of their time.
+    #: The range into which a date or counter is expected to move on, followed by any
+    #: training values inside it, such as a date that was mistyped as next year's.
     future: list[float] = field(default_factory=list)
     #: A date's "hour" and "weekday", each with the rows of every hour or weekday.
     cycles: dict[str, list[int]] = field(default_factory=dict)
@@ -63,7 +72,8 @@ class Column:
     @cached_property
     def is_plain(self) -> bool:
         """Whether it holds numbers that are judged just as they are."""
-        return replace(self, is_code=False) == Column()
+        is_tied = self.role == "key" or self.follows is not None
+        return self.kind == "number" and not is_tied
 
     @property
     def is_numeric(self) -> bool:
@@ -75,62 +85,147 @@ class Column:
         """How its numbers are written."""
         return Style(self.unit, self.is_code)
 
-    def read(self, values: Values) -> Array:
-        """Return a float for each row: a number, seconds, or a label's code."""
-        if self.kind == "category":
-            return values.map(self._codes)
-        if self.kind == "date":
-            if values.dtype_kind == "M":
-                return values.floats()
-            if values.dtype_kind in "iuf" and self.form in (*EPOCHS, SERIAL):
-                return self._counts_as_seconds(values.floats())
-        elif values.dtype_kind in "biufm":
-            return values.floats()
-        return values.map(self.parse)
-
-    def parse(self, values: list[Any]) -> Array:
-        """Read plain values as numbers or seconds."""
-        if self.kind == "date":
-            floats = self._seconds(values)
-        elif self.form in ("duration", "clock"):
-            floats = np.array([read_duration(value) for value in values])
-        else:
-            floats = np.array([read_number(v, self.decimal, self.unit) for v in values])
-        for i in np.flatnonzero(np.isnan(floats)):
-            floats[i] = np.nan if str(values[i]) in self.placeholders else UNREADABLE
-        return floats
+    @cached_property
+    def code_of(self) -> dict[str, int]:
+        """The position of each of a category's labels."""
+        return {label: code for code, label in enumerate(self.labels)}
 
     def has_moved_on(self, floats: Array) -> Array:
         """Mark the values that a date or a counter was expected to reach."""
         later = (floats > self.future[0]) & (floats <= self.future[1])
-        if later.any():
+        if len(self.future) > 2:
             later[later] = ~np.isin(floats[later], self.future[2:])
         return later
 
-    def _seconds(self, values: list[Any]) -> Array:
-        seconds, form = np.full(len(values), np.nan), self.form or ISO
-        if form in (*EPOCHS, SERIAL):
-            seconds = self._counts_as_seconds(np.array([*map(read_number, values)]))
-            form = ISO
-        left = np.flatnonzero(np.isnan(seconds))
-        texts = [str(values[i]) for i in left.tolist()]
-        seconds[left] = read_dates(texts, form, self.dayfirst, self.last_year)
-        return seconds
+    def label(self, cell: Any) -> str | None:
+        """Return a cell as text. A CSV reader may have made 7 of the label "007"."""
+        text = as_text(cell)
+        if text is None or isinstance(cell, str) or text in self.code_of:
+            return text
+        return self._label_of_number.get(_number_in(text), text)
 
-    def _counts_as_seconds(self, counts: Array) -> Array:
+    def read(self, cell: Any) -> float:
+        """Return a cell as a float: NaN if missing, and infinite if unreadable."""
+        if self.kind != "date":
+            if isinstance(cell, datetime.timedelta):
+                return cell / datetime.timedelta(seconds=1)
+            if isinstance(cell, float | int | np.floating | np.bool_ | Decimal):
+                with suppress(OverflowError, ValueError):
+                    return float(cell)
+        if (text := as_text(cell)) is None or text in self.states:
+            return math.nan
+        value = self._read_text(text) if len(text) <= parsing.LONGEST else math.nan
+        return UNREADABLE if math.isnan(value) else value
+
+    def read_all(self, cells: Any) -> Array:
+        """Apply :meth:`read` to an Arrow array, in bulk as far as Arrow can."""
+        if (floats := self.cast(cells)) is not None:
+            if self.kind != "date":
+                return floats
+            return np.where((floats < EARLIEST) | (floats > LATEST), UNREADABLE, floats)
+        codes, distinct = dictionary(cells)
+        floats = np.full(len(distinct), np.nan)
+        if is_text(cells) and len(distinct) > 100:
+            if self.kind == "date" and self.form.count("%") + (self.form == ISO):
+                floats = read_dates(as_texts(distinct), self.form, self.last_year)
+                floats[floats < EARLIEST] = np.nan
+            elif self.kind != "date" and self.form in ("", "qualified"):
+                floats = parsing.read_numbers(
+                    as_texts(distinct), self.decimal, self.unit
+                )
+        left = np.flatnonzero(np.isnan(floats))
+        floats[left] = [*map(self.read, distinct.take(left).to_pylist())]
+        return np.append(floats, np.nan)[codes]
+
+    def decode(self, value: float) -> Any:
+        """Return a float as the column's type, such as a Timestamp; None for NaN."""
+        value = float(value)
+        if not math.isfinite(value):
+            return None if math.isnan(value) else value
+        if self.kind == "date" and EARLIEST <= value <= LATEST:
+            moment = pd.Timestamp(np.datetime64(round(value * 1e6), "us"))
+            is_local = self.zone and EARLIEST + DAY < value < LATEST - DAY
+            return (
+                moment.tz_localize("UTC").tz_convert(self.zone) if is_local else moment
+            )
+        if self.form == "clock" and 0 <= value < DAY:
+            return (datetime.datetime.min + datetime.timedelta(seconds=value)).time()
+        if self.form in ("clock", "duration") and abs(value) < 9e9:
+            return pd.Timedelta(seconds=value).round("us")
+        return bool(value) if self.form == "flag" and value in (0, 1) else value
+
+    def _read_text(self, text: str) -> float:
+        if self.kind == "date":
+            seconds = math.nan
+            if self.form in (*EPOCHS, SERIAL):
+                seconds = float(self._counted_seconds(parsing.read_number(text)))
+            if math.isnan(seconds):
+                seconds = read_date(text, self.form, self.dayfirst, self.last_year)
+            return seconds if EARLIEST <= seconds <= LATEST else math.nan
+        if self.form in ("duration", "clock"):
+            return parsing.read_duration(text)
+        if self.form == "flag":
+            return _number_in(text)
+        if self.form == "qualified" and (match := parsing.QUALIFIED.fullmatch(text)):
+            text = next(filter(None, match.groups()))
+        return parsing.read_number(text, self.decimal, self.unit)
+
+    def cast(self, cells: Any) -> Array | None:
+        """Return the floats, if one cast gives them all."""
+        types, stored = pa.types, cells.type
+        if (
+            self.kind == "date"
+            and self.form in (*EPOCHS, SERIAL)
+            and not types.is_timestamp(stored)
+        ):
+            counts = PLAIN.cast(cells)
+            return None if counts is None else self._counted_seconds(counts)
+        if self.kind == "date":
+            if types.is_timestamp(stored):
+                return to_seconds(cells)
+            targets = [pa.timestamp("us"), pa.timestamp("us", "UTC")]
+            is_castable = is_text(cells) and self.form == ISO
+        else:
+            if types.is_duration(stored):
+                return to_seconds(cells)
+            targets = [pa.float64()]
+            is_castable = is_number(cells) or (
+                is_text(cells)
+                and self.decimal == "."
+                and self.form in ("", "qualified")
+            )
+        for target in targets * is_castable:
+            with suppress(pa.ArrowInvalid):
+                cells[:100].cast(target, safe=False)  # A failing cast is slow.
+                cast = cells.cast(target, safe=False)
+                return to_seconds(cast) if self.kind == "date" else cast.to_numpy()
+        return None
+
+    def _counted_seconds(self, counts: Any) -> Any:
         if self.form == SERIAL:
-            return np.rint((counts - 25_569) * 86_400)
+            return np.rint((np.clip(counts, -1e9, 1e9) - 25_569) * DAY)
         return counts / EPOCHS[self.form]
 
-    def _codes(self, values: list[Any]) -> list[float]:
-        unseen, codes = np.nan if self.is_open else UNSEEN, self._code_of
-        return [codes.get(str(value), codes.get(value, unseen)) for value in values]
-
     @cached_property
-    def _code_of(self) -> dict[Any, int]:
-        codes: dict[Any, int] = {label: code for code, label in enumerate(self.labels)}
-        for code, label in enumerate(self.labels):
-            # In a file of its own, the label "007" is loaded as the number 7.
-            if label[0] in "0123456789+-.TFtf" and (n := read_number(label)) == n:
-                codes.setdefault(n, code)
-        return codes
+    def _label_of_number(self) -> dict[float, str]:
+        return {_number_in(label): label for label in reversed(self.labels)}
+
+
+#: A column of plain numbers. Wide tables share this one object.
+PLAIN = Column()
+
+
+def is_text(cells: Any) -> bool:
+    """Whether an Arrow array holds strings."""
+    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+
+
+def is_number(cells: Any) -> bool:
+    """Whether an Arrow array holds numbers or booleans."""
+    checks = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean
+    return any(check(cells.type) for check in checks)
+
+
+def _number_in(text: str) -> float:
+    number = parsing.read_number(text[: parsing.LONGEST])
+    return parsing.FLAGS.get(text.lower(), number)

@@ -13,8 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skoutlier._tables.encoding import TableEncoder
-from skoutlier._tables.parsing import read_number
+from skoutlier._findings.words import show, write
+from skoutlier._tables.number_parsing import read_number
+from skoutlier._tables.table import Table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -38,6 +39,19 @@ def table(values):
     return pd.DataFrame({"noise": noise, "x": values})
 
 
+def learn(X):
+    learnt = Table.learn(X)
+    return learnt.schema, learnt.features()
+
+
+def schema_of(X):
+    return Table.learn(X).schema
+
+
+def read(schema, X):
+    return Table(X, schema).features()
+
+
 def as_text(values, form="{}", missing=None):
     write = form if callable(form) else form.format
     return pd.Series([missing if pd.isna(value) else write(value) for value in values])
@@ -45,12 +59,12 @@ def as_text(values, form="{}", missing=None):
 
 def assert_read_alike(values, clean):
     """In training, later, a row at a time, and when the clean column arrives."""
-    encoder, rows = TableEncoder.fit_transform(table(values))
-    expected = TableEncoder.fit_transform(table(clean))[1]
+    schema, rows = learn(table(values))
+    expected = learn(table(clean))[1]
     assert_allclose(rows, expected, rtol=1e-12)
-    assert_array_equal(encoder.transform(table(values)), rows)
-    assert_allclose(encoder.transform(table(clean)), expected, rtol=1e-12)
-    alone = [encoder.transform(table(values)[i : i + 1])[0] for i in range(5)]
+    assert_array_equal(read(schema, table(values)), rows)
+    assert_allclose(read(schema, table(clean)), expected, rtol=1e-12)
+    alone = [read(schema, table(values)[i : i + 1])[0] for i in range(5)]
     assert_array_equal(alone, rows[:5])
 
 
@@ -113,7 +127,7 @@ def test_points_between_thousands_are_read_and_named():
 def test_a_column_with_two_readings_takes_the_tables_decimal_mark():
     frame = pd.DataFrame({"price": ["5,20", "7,5"] * 9, "x": ["10.001", "12.500"] * 9})
     with pytest.warns(UserWarning, match="'10.001' is taken for 10001"):
-        assert TableEncoder.fit_transform(frame)[1][:2, 1].tolist() == [10_001, 12_500]
+        assert learn(frame)[1][:2, 1].tolist() == [10_001, 12_500]
 
 
 def test_a_unit_in_the_singular():
@@ -194,7 +208,7 @@ def test_years_of_birth_in_two_digits():
 
 def test_days_and_months_that_could_swap_are_named():
     with pytest.warns(UserWarning, match="'x' has dates with two readings: '01/"):
-        assert TableEncoder.fit(table(as_text(DAYS, "{:01/%m/%Y}"))).kinds[1] == "date"
+        assert schema_of(table(as_text(DAYS, "{:01/%m/%Y}"))).kinds[1] == "date"
 
 
 @pytest.mark.parametrize(
@@ -211,6 +225,7 @@ def test_days_and_months_that_could_swap_are_named():
         (pa.array(DURATIONS), DURATIONS),
         (pa.array(DURATIONS + pd.Timestamp(0)).cast(pa.time64("us")), DURATIONS),
         (pa.array(LABELS).cast(pa.binary()), LABELS),
+        (pa.array(LABELS, pa.string_view()), LABELS),
         (pa.array(LABELS).dictionary_encode(), LABELS),
         (
             pa.array(PRICES > 400, mask=IS_MISSING),
@@ -232,19 +247,20 @@ def test_a_letter_is_the_same_however_it_is_stored():
 @pytest.mark.parametrize("wrap", [pd.arrays.ArrowExtensionArray, pl.Series])
 def test_records_and_lists_are_labels(wrap):
     for cells in [{"kind": "a"}, {"kind": "b"}], [["a"], ["a", "b"]]:
-        assert TableEncoder.fit(table(wrap(pa.array(cells * 50)))).features[
-            1
-        ].counts == [50, 50]
+        assert schema_of(table(wrap(pa.array(cells * 50)))).features[1].counts == [
+            50,
+            50,
+        ]
 
 
 @pytest.mark.parametrize(
     "cells", [["007", "12", "A1"], [True, False, None], [True, 1, "yes"], [0.5, "?", 2]]
 )
 def test_a_row_is_the_same_after_a_csv_file_of_its_own(cells):
-    encoder, rows = TableEncoder.fit_transform(table(cells * 50))
+    schema, rows = learn(table(cells * 50))
     for i in range(3):
         alone = pd.read_csv(io.StringIO(table(cells)[i : i + 1].to_csv(index=False)))
-        assert_allclose(encoder.transform(alone)[0], rows[i])
+        assert_allclose(read(schema, alone)[0], rows[i])
 
 
 @pytest.mark.parametrize(
@@ -268,60 +284,83 @@ def test_a_row_is_the_same_after_a_csv_file_of_its_own(cells):
 def test_another_spelling_with_one_meaning_is_read(usual, cell, meaning):
     dirty = table([cell, *usual[1:]])
     for training in dirty, table(usual):
-        assert TableEncoder.fit(training).transform(dirty)[0, 1] == meaning
+        assert read(schema_of(training), dirty)[0, 1] == meaning
 
 
 @pytest.mark.parametrize(
-    ("usual", "cell", "what"),
+    ("usual", "cell"),
     [
-        (PRICES, "ERR", "'ERR', which cannot be read as a number"),
-        (PRICES, np.inf, "infinite"),
-        (PRICES, "1,23,4", "'1,23,4', which cannot be read as a number"),
-        (PRICES.round() % 5, "x", "'x', which cannot be read as a number"),
-        (
-            as_text(PRICES, "{} kg"),
-            "5 lb",
-            "'5 lb', which cannot be read as a number in kg",
-        ),
-        (as_text(DURATIONS), "soon", "'soon', which cannot be read as a time"),
-        *(
-            (as_text(DAYS), cell, f"{cell!r}, which cannot be read as a date")
-            for cell in ("2024-02-30", "2021-13-01", "today", "01/02/2021")
-        ),
-        (
-            as_text(DAYS, "{:%Y%m%d}").astype(float),
-            99999999,
-            "99999999.0, which cannot be read as a date",
-        ),
+        *((PRICES, cell) for cell in ("ERR", np.inf, "1,23,4", "2_019", "true", "<5")),
+        (PRICES.round() % 5, "x"),
+        (as_text(PRICES, "{} kg"), "5 lb"),
+        (as_text(DURATIONS), "soon"),
+        *((as_text(DAYS), cell) for cell in ("2024-02-30", "2021-13-01", "today")),
+        *((as_text(DAYS), cell) for cell in ("01/02/2021", "0000-01-01", "2021")),
+        (as_text(DAYS, "{:%d/%m/%Y}"), "30/02/2021"),
+        (as_text(DAYS, "{:%Y%m%d}").astype(float), 99999999),
     ],
 )
-def test_what_cannot_be_read_marks_its_row_alone(usual, cell, what):
+def test_what_cannot_be_read_marks_its_row_alone(usual, cell):
     dirty = table([cell, *usual[1:]])
     for training in dirty, table(usual):
-        encoder = TableEncoder.fit(training)
-        assert np.argwhere(np.isinf(encoder.transform(dirty))).tolist() == [[0, 1]]
-        assert encoder.unreadable(dirty, 0, 1).reason == f"x is {what}"
+        schema = schema_of(training)
+        assert np.argwhere(np.isinf(read(schema, dirty))).tolist() == [[0, 1]]
+        assert np.isinf(read(schema, dirty[:1])[0, 1])
 
 
-def test_a_common_word_among_numbers_is_missing_and_is_named():
-    with pytest.warns(
-        UserWarning, match="'x' .* 57 of .* 'pending' counts as missing"
-    ) as caught:
-        assert_read_alike(as_text(PRICES, missing="pending"), PRICES)
-    assert len(caught) == 1
+@pytest.mark.parametrize("share", [0.01, 0.1, 0.2, 1 / 3])
+@pytest.mark.parametrize("junk", ["ERR", "#DIV/0!", "oops", "x{}y", "***"])
+@pytest.mark.parametrize("clean", [PRICES, PRICES.round() % 60, DAYS], ids="pid")
+def test_junk_is_unreadable_however_often_it_recurs(clean, junk, share):
+    texts = as_text(clean.dropna())
+    is_junk = np.arange(len(texts)) < share * len(texts)
+    texts[is_junk] = [junk.format(chr(97 + i % 26)) for i in range(is_junk.sum())]
+    assert_array_equal(np.isinf(Table.learn(table(texts)).numbers(1)), is_junk)
 
 
-@pytest.mark.parametrize("usual", [PRICES, PRICES.round() % 5], ids=["many", "few"])
 @pytest.mark.parametrize("word", ["ERR", "#DIV/0!"])
-def test_a_common_error_among_numbers_is_named(usual, word):
-    with pytest.warns(UserWarning, match=f"57 of its values cannot be read.*'{word}'"):
-        assert_read_alike(as_text(usual, missing=word), usual)
+def test_errors_among_few_numbers_make_no_category(word):
+    texts = as_text(PRICES.round() % 5, missing=word)
+    assert_array_equal(np.isinf(Table.learn(table(texts)).numbers(1)), IS_MISSING)
+
+
+@pytest.mark.parametrize("word", ["pending", "Not applicable", "Suppressed"])
+@pytest.mark.parametrize("clean", [PRICES, DAYS], ids="pd")
+def test_a_state_is_missing(clean, word):
+    assert_read_alike(as_text(clean, missing=word), clean)
+
+
+def test_any_word_that_is_too_common_for_an_error_is_a_state():
+    half = PRICES.where(PRICES.index % 2 == 0)
+    assert_read_alike(as_text(half, missing="free"), half)
+
+
+@pytest.mark.parametrize("form", ["{:.0f}a", "{:.0f}-4321", "<{:.0f}", "{:.0f}+"])
+def test_a_recurring_qualifier_is_part_of_the_column(form):
+    whole = PRICES.round()
+    texts = as_text(whole, "{:.0f}").mask(whole.index % 20 == 0, as_text(whole, form))
+    assert_read_alike(texts, whole)
+    assert np.isinf(read(schema_of(table(texts)), table(["1x5"]))[0, 1])
 
 
 def test_a_letter_that_few_numbers_have_is_not_taken_for_their_unit():
     texts = [f"{n / 1000}k" if n >= 1000 else str(n) for n in range(100, 1100, 5)]
-    with pytest.warns(UserWarning, match="20 of its values cannot be read"):
-        TableEncoder.fit(table(texts))
+    assert np.isinf(Table.learn(table(texts)).numbers(1)).sum() == 20
+
+
+def test_a_column_of_years_gives_two_digits_their_century():
+    days = pd.Series(
+        np.random.default_rng(0).integers(-25_000, 17_000, N).astype("M8[D]")
+    )
+    frame = pd.DataFrame({"day": days.dt.strftime("%d-%b-%y"), "year": days.dt.year})
+    assert np.ptp(frame["year"]) > 110
+    assert Table.learn(frame).values(np.arange(N), 0) == days.tolist()
+
+
+@pytest.mark.parametrize("convert", [list, lambda texts: np.array(texts, "M8[s]")])
+def test_the_last_day_of_9999(convert):
+    learnt = Table.learn(table(convert(["9999-12-31", *as_text(DAYS.dropna())])))
+    assert learnt.values([0], 1) == [datetime.datetime(9999, 12, 31)]
 
 
 @pytest.mark.parametrize(
@@ -337,7 +376,7 @@ def test_a_letter_that_few_numbers_have_is_not_taken_for_their_unit():
 )
 def test_measurements_that_are_not_judged_are_named(values, cause):
     with pytest.warns(UserWarning, match=f"Column 'x' is not judged.*{cause}"):
-        TableEncoder.fit(table(values))
+        schema_of(table(values))
 
 
 @pytest.mark.parametrize(
@@ -351,7 +390,11 @@ def test_measurements_that_are_not_judged_are_named(values, cause):
         (["12.5%", *as_text(PRICES, "{}%")], "12.5%", 12.5),
         (["3h 20m", *as_text(DURATIONS)], "3h 20m", pd.Timedelta(minutes=200)),
         (["9:30", "10:15", "23:59"] * 9, "09:30", datetime.time(9, 30)),
-        (["59:10", "10:15", "3:59"] * 9, "59:10", pd.Timedelta(hours=59, minutes=10)),
+        (
+            ["59:10", "10:15", "3:59"] * 9,
+            "2d 11h 10m",
+            pd.Timedelta(hours=59, minutes=10),
+        ),
         (pd.to_timedelta([309, 2] * 9, "D"), "309 days", pd.Timedelta(days=309)),
         (["$42.90", "$7.25"] * 9, "$42.90", 42.9),
         (["2021-01-31", *as_text(DAYS)], "2021-01-31", pd.Timestamp("2021-01-31")),
@@ -365,9 +408,10 @@ def test_measurements_that_are_not_judged_are_named(values, cause):
     ],
 )
 def test_the_way_back_to_the_tables_own_values(values, text, decoded):
-    encoder, rows = TableEncoder.fit_transform(table(values))
-    assert encoder.features[1].text(rows[0, 1]) == text
-    assert encoder.features[1].decode(rows[0, 1]) == decoded
+    schema, rows = learn(table(values))
+    found = schema.features[1].decode(rows[0, 1])
+    assert write(found, schema.columns[1].style) == text
+    assert found == decoded
 
 
 @pytest.mark.parametrize(
@@ -382,8 +426,8 @@ def test_the_way_back_to_the_tables_own_values(values, text, decoded):
     ],
 )
 def test_codes_are_written_without_separators(name, values, text):
-    encoder = TableEncoder.fit(table(values * 20).rename(columns={"x": name}))
-    assert encoder.features[1].texts(values[0]) == [text]
+    schema = schema_of(table(values * 20).rename(columns={"x": name}))
+    assert show(values[0], schema.columns[1].style) == text
 
 
 CELLS = st.one_of(
@@ -402,8 +446,7 @@ def test_no_cell_fails_a_call_or_changes_another_row(cells):
     for usual in PRICES, MOMENTS, DURATIONS, LABELS, []:
         dirty = table(pd.Series([*usual[:40], *cells], dtype=object))
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            encoder, rows = TableEncoder.fit_transform(dirty)
-        assert_array_equal(encoder.transform(dirty[-1:]), rows[-1:])
-        assert all(
-            f.text(value) for f, value in zip(encoder.features, rows[-1], strict=True)
-        )
+            schema, rows = learn(dirty)
+        assert_array_equal(read(schema, dirty[-1:]), rows[-1:])
+        for feature, value in zip(schema.features, rows[-1], strict=True):
+            assert write(feature.decode(value), feature.reading.style)

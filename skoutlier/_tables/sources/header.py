@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._tables.parsing import plain_value
+from skoutlier._tables.texts import as_text
 
 #: The header is looked for in this many rows, or in fewer if they have many cells.
 HEAD_ROWS, HEAD_CELLS = 400, 50_000
@@ -121,7 +121,7 @@ def _is_name(cell: str) -> bool:
 
 def _are_words(cells: Array) -> bool:
     """Whether cells above numbers hold words, as units do, and not only blanks or "NA"."""
-    known = [cell for cell in cells if cell and plain_value(cell) is not None]
+    known = [cell for cell in cells if cell and as_text(cell) is not None]
     return bool(known) and not any(map(_NUMBER.fullmatch, known))
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from skoutlier._core.types import Array
-from skoutlier._tables.dates import to_seconds
+from skoutlier._tables.old.dates import to_seconds
 
 ISO = "ISO8601"
 #: The one common format that pandas neither guesses nor reads: that of servers' logs.

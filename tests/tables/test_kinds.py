@@ -12,8 +12,8 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from skoutlier._tables.encoding import EncodedTable, TableEncoder, encode_rows
-from tests.tables.test_reading import table
+from skoutlier._tables.table import Schema, Table, read_table
+from tests.tables.test_reading import learn, read, schema_of, table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -45,34 +45,34 @@ def orders(start="2022-01-01", n_days=700):
 
 
 class Reader(BaseEstimator):
-    """As much of a detector as ``encode_rows`` needs."""
+    """As much of a detector as ``read_table`` needs."""
 
     def __init__(self, column_kinds=None):
         self.column_kinds = column_kinds
 
     def fit(self, X):
-        self.rows_ = encode_rows(self, X, reset=True)
+        self.rows_ = read_table(self, X, reset=True).features()
         return self
 
     def read(self, X):
-        return encode_rows(self, X, reset=False)
+        return read_table(self, X, reset=False).features()
 
 
 def test_kinds_and_features():
-    encoder, rows = TableEncoder.fit_transform(orders())
-    assert encoder.kinds == "id id number category number date date empty".split()  # noqa: SIM905
-    assert [feature.name for feature in encoder.features] == [
+    schema, rows = learn(orders())
+    assert schema.kinds == "id id number category number date date empty".split()  # noqa: SIM905
+    assert [feature.name for feature in schema.features] == [
         *("price", "country", "gift", "placed", "the hour of placed"),
         *("the weekday of placed", "shipped", "the weekday of shipped"),
         "shipped minus placed",
     ]
     assert rows.flags.c_contiguous and not rows.flags.writeable
     assert_array_equal(rows[:, 1], orders()["country"].map({"DE": 0, "FR": 1}))
-    weekdays = [encoder.features[5].text(code) for code in rows[:, 5]]
+    weekdays = [schema.features[5].decode(code) for code in rows[:, 5]]
     assert weekdays == orders()["placed"].dt.day_name().tolist()
     lags = orders()["shipped"] - orders()["placed"]
     assert_array_equal(rows[:, 8], lags.dt.total_seconds())
-    assert encoder.by_column(np.ones((1, 9))).tolist() == [[0, 0, 1, 1, 1, 3, 3, 0]]
+    assert schema.by_column(np.ones((1, 9))).tolist() == [[0, 0, 1, 1, 1, 3, 3, 0]]
 
 
 @pytest.mark.parametrize(
@@ -89,21 +89,21 @@ def test_kinds_and_features():
     ],
 )
 def test_every_kind_of_table_gives_the_same(convert):
-    encoder, rows = TableEncoder.fit_transform(orders())
-    assert_array_equal(TableEncoder.fit_transform(convert(orders()))[1], rows)
-    assert_array_equal(encoder.transform(convert(orders())), rows)
+    schema, rows = learn(orders())
+    assert_array_equal(learn(convert(orders()))[1], rows)
+    assert_array_equal(read(schema, convert(orders())), rows)
 
 
 def test_the_definition_is_plain_and_whole():
     frame = orders().assign(month=orders()["placed"].dt.month)
-    encoder, later = (
-        TableEncoder.fit(frame),
+    schema, later = (
+        schema_of(frame),
         frame.assign(placed=orders("2025")["placed"]),
     )
-    definition = json.loads(json.dumps(encoder.definition(), default=np.ndarray.tolist))
-    restored = TableEncoder.from_definition(definition)
-    assert restored.features == encoder.features
-    assert_array_equal(restored.transform(later), encoder.transform(later))
+    definition = json.loads(json.dumps(schema.definition(), default=np.ndarray.tolist))
+    restored = Schema.from_definition(definition)
+    assert restored.features == schema.features
+    assert_array_equal(read(restored, later), read(schema, later))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -152,18 +152,57 @@ def test_a_wide_table_with_one_column_of_text():
         ("number", rng().integers(10**6, size=N)),
         ("number", np.r_[rng().normal(size=12), np.full(20_000, np.nan)]),
         ("date", 1.7e9 + 60.5 * ROWS),
+        ("number", rng().integers(40_000, 49_000, N)),
+        ("number", rng().integers(40_000, 49_000, N).astype(str)),
+        ("id", [f"PC {i}" if i % 3 == 0 else str(7 * i**2) for i in ROWS]),
         ("empty", ["n/a"] * N),
     ],
 )
 def test_values_decide_the_kind_and_names_do_not(kind, values):
     for name in "x", "user_id", "page_num", "bytes_updated":
-        assert (
-            TableEncoder.fit(table(values).rename(columns={"x": name})).kinds[1] == kind
-        )
+        assert schema_of(table(values).rename(columns={"x": name})).kinds[1] == kind
+
+
+@pytest.mark.parametrize("n_rows", [200, 1200, 30_000])
+@pytest.mark.parametrize("by", ["city", "salary", "age", "day"])
+def test_sorting_the_rows_changes_nothing(by, n_rows):
+    draw, cities = rng(), [a + b for a in "ABCDEFGH" for b in "abcdefgh"]
+    frame = pd.DataFrame(
+        {
+            "city": draw.choice(cities, n_rows),
+            "salary": draw.integers(30_000, 90_000, n_rows),
+            "age": draw.integers(20, 65, n_rows),
+            "day": draw.integers(18_000, 19_000, n_rows).astype("M8[D]").astype(str),
+        }
+    )
+    assert schema_of(frame.sort_values(by)).columns == schema_of(frame).columns
+
+
+def test_numbers_that_rise_with_a_date_count_in_any_order():
+    total = rng().exponential(10**4, N).astype(int).cumsum()
+    frame = pd.DataFrame({"day": ROWS.astype("M8[D]"), "total": total})
+    assert schema_of(frame.sample(frac=1, random_state=0)).kinds == ["date", "counter"]
+
+
+@pytest.mark.parametrize("n_lines", [4, 8])
+def test_sessions_show_in_the_first_hundred_rows(n_lines):
+    assert schema_of(table([f"s{i // n_lines}" for i in range(100)])).columns[1].is_open
+
+
+def test_roles():
+    roles = {"price": "key", "gift": "series", "placed": "time"}
+    schema = Table.learn(orders(), roles=roles).schema
+    assert [c.role for c in schema.columns[2:6]] == ["key", "", "series", "time"]
+    assert schema.kinds[2:6] == ["id", "category", "category", "date"]
+    assert "price" not in [feature.name for feature in schema.features]
+
+
+def test_a_table_of_ids_has_no_features():
+    assert Reader().fit(orders()[["reference", "notes"]]).rows_.shape == (N, 0)
 
 
 def test_numbers_that_stand_alone_are_measurements():
-    assert TableEncoder.fit(pd.DataFrame({"alone": ROWS})).kinds == ["number"]
+    assert schema_of(pd.DataFrame({"alone": ROWS})).kinds == ["number"]
 
 
 @pytest.mark.parametrize(
@@ -181,39 +220,37 @@ def test_numbers_that_stand_alone_are_measurements():
 def test_what_moves_on_is_no_news(values):
     reader = Reader().fit(table(values(ROWS)))
     later = reader.read(table(values(ROWS + 3 * N)))[:, 1]
-    assert reader._encoder.features[1].is_open and np.isnan(later).any()
+    assert reader._schema.features[1].is_open and np.isnan(later).any()
     assert np.isin(later[~np.isnan(later)], reader.rows_[:, 1]).all()
 
 
 def test_an_unseen_label_in_a_closed_list():
-    encoder = TableEncoder.fit(table([f"s{i}" for i in rng().integers(60, size=N)]))
-    assert encoder.transform(table(["typo"]))[0, 1] == -1
+    schema = schema_of(table([f"s{i}" for i in rng().integers(60, size=N)]))
+    assert read(schema, table(["typo"]))[0, 1] == -1
 
 
 def test_values_too_far_ahead_or_behind_stay():
-    encoder = TableEncoder.fit(table(50_000 + 5 * ROWS))
-    assert encoder.transform(table([5000, 10**9]))[:, 1].tolist() == [5000, 10**9]
+    schema = schema_of(table(50_000 + 5 * ROWS))
+    assert read(schema, table([5000, 10**9]))[:, 1].tolist() == [5000, 10**9]
 
 
 def test_a_training_date_ahead_of_its_time_stays_and_the_days_before_it_pass():
     days = pd.Series(pd.date_range("2020", periods=N, freq="6h"))
     days[0] = early = pd.Timestamp("2024-06-01")
-    encoder, rows = TableEncoder.fit_transform(table(days))
+    schema, rows = learn(table(days))
     assert rows[0, 1] == early.timestamp()
-    assert np.isnan(encoder.transform(table([pd.Timestamp("2023-01-01")]))[0, 1])
+    assert np.isnan(read(schema, table([pd.Timestamp("2023-01-01")]))[0, 1])
 
 
 def test_shipping_before_the_order_shows_in_later_rows_too():
     row = orders("2025")[:1].assign(
         shipped=lambda frame: frame["placed"] - pd.Timedelta(days=9)
     )
-    assert TableEncoder.fit(orders()).transform(row)[0, -1] == -9 * 86_400
+    assert read(schema_of(orders()), row)[0, -1] == -9 * 86_400
 
 
 def test_a_lag_is_from_the_earlier_date_in_any_order_of_columns():
-    names = [
-        feature.name for feature in TableEncoder.fit(orders().iloc[:, ::-1]).features
-    ]
+    names = [feature.name for feature in schema_of(orders().iloc[:, ::-1]).features]
     assert "shipped minus placed" in names
 
 
@@ -229,25 +266,6 @@ def test_calendar_parts_move_on_with_their_date():
     rows = reader.read(later)
     assert np.isnan(rows[1:, [0, 1, 3, 4]]).all() and np.nanmean(rows[:, 2]) == 4
     assert rows[0, 1] == 11
-    with pytest.warns(UserWarning, match="values in column 'month' that are unlike"):
-        Reader().fit(month_of("2023-04-01")[["month", "engines"]]).read(
-            later[["month", "engines"]]
-        )
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ([f"s{i // 100}" for i in ROWS], ["s99"] * 50, "column 'x' that are unlike"),
-        (0.1 * ROWS, 0.1 * ROWS + 200, "column 'x' that are unlike"),
-        ([None] * N, 0.1 * ROWS, "'x' is not judged: it was empty"),
-    ],
-)
-def test_a_column_that_changed_in_a_batch_is_named(old, new, message):
-    reader = Reader().fit(table(old))
-    reader.read(table(old)[:50])
-    with pytest.warns(UserWarning, match=message):
-        reader.read(table(new))
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
@@ -263,8 +281,6 @@ def test_hours_are_local_across_summer_time(convert):
         office_hours("2021-05-01"),
     )
     assert_array_equal(reader.read(convert(summer))[:, 2], ROWS % 2)
-    with pytest.warns(UserWarning, match="'x' was in the time zone Europe/Berlin"):
-        reader.read(summer.assign(x=summer["x"].dt.tz_localize(None))[:5])
 
 
 @pytest.mark.parametrize(
@@ -289,7 +305,6 @@ def test_a_forced_number_reads_leading_zeros():
         (orders(), ["price"], "must be a dict"),
         (orders(), {"country": "date"}, "'country' a date, but .* '(DE|FR)'"),
         (orders(), {"placed": "number"}, "'placed' a number"),
-        (orders()[["reference", "notes"]], None, "nothing to judge"),
         (orders()[:0], None, "at least a row"),
         (orders().assign(z=1j), None, "Complex.*'z'"),
         (sparse.eye_array(5), None, "[Ss]parse"),
@@ -305,12 +320,3 @@ def test_what_cannot_be_used_is_refused(X, column_kinds, message):
 )
 def test_an_empty_batch(batch):
     assert Reader().fit(orders()).read(batch).shape == (0, 9)
-
-
-def test_a_base_detector_adopts_an_ensembles_encoding():
-    encoded = EncodedTable(*TableEncoder.fit_transform(orders()))
-    reader = Reader().fit(encoded)
-    assert reader.rows_ is encoded.rows and list(reader.feature_names_in_) == list(
-        orders()
-    )
-    assert_array_equal(reader.read(orders()), encoded.rows)

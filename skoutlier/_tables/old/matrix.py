@@ -3,10 +3,10 @@
 import numpy as np
 
 from skoutlier._core.types import Array, TableLike
-from skoutlier._tables import dates
-from skoutlier._tables.columns import UNSEEN, Column
-from skoutlier._tables.features import cycle_order
-from skoutlier._tables.values import Values
+from skoutlier._tables.old import dates
+from skoutlier._tables.old.columns import UNSEEN, Column
+from skoutlier._tables.old.features import cycle_order
+from skoutlier._tables.old.values import Values
 
 
 def encode_frame(

@@ -1,0 +1,1 @@
+"""To go with its last users."""
