@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from skoutlier._checks.batch.cause import Cause
 from skoutlier._checks.batch.comparison import Comparison, is_blank
 from skoutlier._checks.batch.usual import could_be_high

@@ -48,7 +48,8 @@ class Comparison:
     @cached_property
     def parts(self) -> Array:
         """The number of the part of the reference that each of its rows is in."""
-        return cut_by_time(self.reference, self.batch, self.timeline)
+        n_batches = self.n_reference_rows / self.n_rows
+        return cut_by_time(self.reference, self.batch, self.timeline, n_batches)
 
     @cached_property
     def reference_hashes(self) -> Array:

@@ -10,7 +10,7 @@ from skoutlier._core.types import Array
 from skoutlier._tables.table import Table
 
 #: Each key takes 8 bytes a row, so only the first few are checked.
-_MOST_KEYS = 3
+_MOST_KEYS, _MOST_COLUMNS = 4, 30
 #: Accidents in up to this share of a key's rows need no further proof. Up to the
 #: second share, nothing else in their rows may explain them.
 _FEW, _MOST_ACCIDENTS = 0.01, 0.25
@@ -22,37 +22,61 @@ def find_keys(sample: Table, n_rows: int) -> list[int]:
     """Return the positions of the keys, given a sample of ``n_rows`` rows."""
     keys: list[int] = []
     if candidates := _candidates(sample):
-        distinct = ~pd.Index(hash_rows(sample)[0][0]).duplicated()
+        is_distinct = ~pd.Index(hash_rows(sample)[0][0]).duplicated()
     for j in candidates:
-        hashes = hash_column(sample, j)
-        rows = np.flatnonzero(distinct & (hashes != 0))
-        codes = pd.factorize(hashes[rows])[0]
-        if len(rows) < distinct.sum() / 2:
+        codes = sample.labels(j).codes
+        rows = np.flatnonzero(is_distinct & (codes >= 0))
+        if len(rows) < is_distinct.sum() / 2:
             continue
+        codes = pd.factorize(hash_column(sample, j)[rows])[0]
         n_repeats = len(rows) - codes.max() - 1
         # A sample holds both rows of a pair less often than it holds one.
         share = n_repeats / len(rows) * n_rows / len(sample)
-        if share > _MOST_ACCIDENTS or not _is_kept_unique(sample, j, rows, n_repeats):
-            continue
-        is_few = share <= _FEW or n_repeats <= 2
-        if is_few or not (keys or _go_together(sample, j, rows, codes)):
+        if n_repeats and _repeats_break_order(sample, j, rows, codes):
             keys.append(j)
+        elif share <= _MOST_ACCIDENTS and _is_kept_unique(sample, j, rows, n_repeats):
+            is_few = share <= _FEW or n_repeats <= 2
+            if is_few or not (keys or _go_together(sample, j, rows, codes)):
+                keys.append(j)
         if len(keys) == _MOST_KEYS:
             break
     return keys
 
 
 def _candidates(sample: Table) -> list[int]:
-    """Return the columns of text or whole numbers that are mostly distinct."""
+    """Return the first columns of text, dates or whole numbers with many values."""
     some = sample.take(np.arange(0, len(sample), 1 + len(sample) // 300))
-    kinds = [column.kind for column in sample.columns]
-    numeric = [j for j, kind in enumerate(kinds) if kind in ("number", "counter")]
-    numbers = np.sort(some.block(numeric), axis=0)
-    with np.errstate(invalid="ignore"):
-        is_whole = ~(abs(numbers - np.rint(numbers)) > 0).any(axis=0)
-        is_varied = (np.diff(numbers, axis=0) > 0).sum(axis=0) > len(some) / 3
-    whole = np.array(numeric, int)[is_whole & is_varied].tolist()
-    return sorted([j for j, kind in enumerate(kinds) if kind == "id"] + whole)[:20]
+    candidates = []
+    for j, column in enumerate(sample.columns[:_MOST_COLUMNS]):
+        codes, distinct = some.labels(j)
+        values = distinct[np.unique(codes[codes >= 0])]
+        is_whole = column.kind != "number" or (values == np.rint(values)).mean() > 0.9
+        if len(values) > len(some) / 3 and is_whole:
+            candidates.append(j)
+    return candidates
+
+
+def _repeats_break_order(sample: Table, j: int, rows: Array, codes: Array) -> bool:
+    """Whether a column is sorted but for its repeats, as in 5, 6, 2, 8, 9.
+
+    Customers who return also break the order of their numbers, but leave no gaps in it.
+    """
+    is_first = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
+    labels = sample.labels(j)
+    values = labels.distinct[labels.codes[rows]]
+    firsts = values[is_first]
+    rising = np.mean(firsts[1:] > firsts[:-1])
+    if len(firsts) < 20 or 0.1 < rising < 0.9:
+        return False
+    steps_back = values[1:] < values[:-1] if rising > 0.5 else values[1:] > values[:-1]
+    # Repeats that are in order among themselves are a second list, as of another year.
+    if steps_back[~is_first[1:]].mean() < 0.35:
+        return False
+    if not sample.columns[j].is_numeric:
+        return bool(np.mean([text[-1].isdigit() for text in firsts[:300]]) < 0.5)
+    gaps, has_repeat = abs(np.diff(firsts)), np.diff(np.flatnonzero(is_first)) > 1
+    usual = np.median(gaps[~has_repeat]) if not has_repeat.all() else np.inf
+    return bool(np.mean(gaps[has_repeat] > usual) > 0.6)
 
 
 def _is_kept_unique(sample: Table, j: int, rows: Array, n_repeats: int) -> bool:
@@ -61,6 +85,8 @@ def _is_kept_unique(sample: Table, j: int, rows: Array, n_repeats: int) -> bool:
     Either chance would give many more, as among serial numbers, or none at all.
     """
     column = sample.columns[j]
+    if column.kind == "date":
+        return False
     texts = sample.take(rows[:: 1 + len(rows) // 1000]).texts(j)
     texts = texts.distinct[np.unique(texts.codes)].tolist()
     if len(texts) < 10 or np.mean([bool(_CODE.fullmatch(t)) for t in texts]) < 0.9:
@@ -92,7 +118,7 @@ def _go_together(sample: Table, j: int, rows: Array, codes: Array) -> bool:
     """Whether rows with one code share another value too, as an order's lines do."""
     firsts = np.unique(codes, return_index=True)[1][codes]
     later = np.flatnonzero(firsts != np.arange(len(codes)))
-    for other in range(min(len(sample.columns), 50)):
+    for other in range(min(len(sample.columns), _MOST_COLUMNS)):
         values = hash_column(sample, other)[rows]
         shared = np.mean(values[later] == values[firsts[later]])
         if other != j and shared > 0.9 and _agreement(values) ** len(later) < 1e-3:

@@ -71,13 +71,17 @@ def tells_the_time(reference: Table, batch: Table, j: int) -> bool:
     return bool(new.max() - old[-1] <= max(old[-1] - old[0], 1))
 
 
-def cut_by_time(reference: Table, batch: Table, timeline: int | None) -> Array:
+def cut_by_time(
+    reference: Table, batch: Table, timeline: int | None, n_batches: float
+) -> Array:
     """Give each row of the reference the number of its part.
 
     Parts are as long as the batch where they can be, since days differ more than
-    months do. Without dates, the order of the rows stands for time.
+    months do. Without dates, the order of the rows stands for time. The reference has
+    ``n_batches`` times as many rows as the batch.
     """
-    by_order = np.arange(len(reference)) * _FEWEST_PARTS // len(reference)
+    n_parts = int(np.clip(n_batches, _FEWEST_PARTS, _MOST_PARTS // 8))
+    by_order = np.arange(len(reference)) * n_parts // len(reference)
     if timeline is None:
         return by_order
     old = known_dates(reference, timeline)

@@ -14,7 +14,7 @@ from skoutlier._findings.finding import UNUSUAL, WRONG, Finding
 from skoutlier._tables.table import Table
 
 #: Rows must be empty or repeat this many times as often as chance is estimated to give.
-_BEYOND_CHANCE = 5
+_BEYOND_CHANCE = 2
 #: Chance is estimated from so many rows, and so many of their most varied columns.
 _ROWS, _COLUMNS = 2000, 30
 
@@ -49,24 +49,22 @@ def repeated_rows(summary: Summary, sample: Table, keys: list[int]) -> Iterator[
         contents = contents.copy()
         contents[rows[is_wrong]] = 0
         rows, firsts = find_repeats(contents)
-    if len(rows):
+    # One or two values beside a key, such as a year's figures, repeat for good reasons.
+    if len(rows) and (len(sample.columns) - len(keys) > 2 or not has_key.any()):
         expected = _repeats_by_chance(sample, keys, n_rows, n_rows - len(rows))
         if _is_beyond_chance(len(np.unique(firsts)), expected):
             yield _cause("possible_repeat", UNUSUAL, None, rows, firsts)
 
 
 def repeated_keys(summary: Summary, names: list[Any]) -> Iterator[Cause]:
-    """Find the different rows that share a key. Any of them may be the wrong one."""
+    """Find the rows that have the key of an earlier row, but differ from it."""
     for name, hashes in zip(names, summary.hashes[1:], strict=True):
         rows, firsts = find_repeats(hashes)
         if len(rows):
             is_copy = pd.Index(summary.hashes.sum(axis=0)).duplicated()[rows]
             rows, firsts = rows[~is_copy], firsts[~is_copy]
         if len(rows):
-            earliest, seconds = np.unique(firsts, return_index=True)
-            rows, firsts = np.append(rows, earliest), np.append(firsts, rows[seconds])
-            order = rows.argsort()
-            yield _cause("repeated_key", WRONG, name, rows[order], firsts[order])
+            yield _cause("repeated_key", WRONG, name, rows, firsts)
 
 
 def find_repeats(hashes: Array) -> tuple[Array, Array]:
@@ -92,7 +90,7 @@ def _cause(
 
 
 def _is_beyond_chance(count: int, expected: float) -> bool:
-    return bool(pdtrc(count - 1, _BEYOND_CHANCE * expected) < 0.05)
+    return bool(pdtrc(count - 1, _BEYOND_CHANCE * expected) < 0.01)
 
 
 def _repeats_by_chance(
@@ -120,7 +118,7 @@ def _repeats_by_chance(
             best = np.fmax(best, _n_others(both) / np.fmax(_n_others(given), 1))
         chance *= best
         givens.append(codes)
-    return float(n_distinct * np.fmin(n_rows * chance / 2, 1).mean())
+    return float(n_distinct * n_rows * chance.mean() / 2)
 
 
 def _n_others(codes: Array) -> Array:

@@ -37,8 +37,8 @@ def _is_stale(pair: Comparison, j: int) -> bool:
     # Dates such as those of delivery trail off, and overlap those of the next batch.
     if np.mean(old >= end - (end - old[0]) / 20) < 0.02:
         end = old[-1 - len(old) // 20]
-    if last != old[-1]:
-        return bool(last < end)
+    if last > end or new[len(new) // 2] < old[-1]:
+        return bool(last <= end)
     # The batch may hold the rest of the reference's last day.
     counts = np.unique(old, return_counts=True)[1] / len(pair.reference)
     n_last = counts[-1] * pair.n_reference_rows + pair.n_rows * np.mean(new == old[-1])

@@ -73,7 +73,11 @@ def hash_rows(table: Table, keys: Sequence[int] = ()) -> tuple[Array, Array]:
     for j, factor in enumerate(factors):
         column = hash_column(table, j)
         n_blank[j] = len(column) - np.count_nonzero(column)
-        hashes[keys.index(j) + 1 if j in keys else 0] += column * factor
+        if j in keys:
+            hashes[1 + keys.index(j)] = column * factor
+        # A date says when something happened, even where it names the row too.
+        if j not in keys or table.columns[j].kind == "date":
+            hashes[0] += column * factor
     return hashes, n_blank
 
 

@@ -1,5 +1,6 @@
 """How far a figure varies within the reference, and when a batch is well beyond that."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ class Usual(NamedTuple):
         high = angles.bounds(0.5)[1]
         noise = SURE * 0.5 * np.sqrt(1 / n_values + 1 / self.sizes.sum())
         swing = min(_SWINGS * (high - angles.mean()), (np.pi / 2 - high) / 2)
-        return bool(_angle(share) - high > max(noise, _LEAST_ANGLE, swing))
+        return bool(_angle(share) - high > math.hypot(noise, _LEAST_ANGLE, swing))
 
 
 def could_be_high(share: float, n_values: int, usual: float = 0) -> bool:

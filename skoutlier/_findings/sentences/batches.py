@@ -143,7 +143,7 @@ def _repeated_key(finding: Finding) -> str:
     if "first" in finding.details:
         value = show(finding.value, Style(is_code=True))
         return (
-            f"{finding.column} is {value}, which row {finding.details['first']} repeats"
+            f"{finding.column} is {value}, a repeat from row {finding.details['first']}"
         )
     return (
         f"{finding.column} should be unique, but repeats in "
