@@ -44,11 +44,7 @@ def explaining_condition(
     n_exceptions, n_rows = np.count_nonzero(is_exception), np.count_nonzero(is_compared)
     if not 1 < n_exceptions < n_rows:
         return None
-    own = min(skip, default=0)
-    others = sorted(
-        set(range(len(table.columns))) - set(skip), key=lambda j: abs(j - own)
-    )
-    others = [j for j in others[:_MOST_COLUMNS] if table.columns[j].kind != "date"]
+    others = [j for j in nearby_columns(table, skip) if table.columns[j].kind != "date"]
     best, highest = None, _CONVINCING + np.log(max(len(others), 1))
     for j in others:
         by_sign = table.columns[j].is_numeric and not _has_few(table.labels(j).counts())
@@ -68,6 +64,12 @@ def explaining_condition(
                 column=j, by_sign=by_sign, labels=labels, with_missing=bool(is_in[0])
             )
     return best
+
+
+def nearby_columns(table: Table, own: Collection[int]) -> list[int]:
+    """Return the other columns that are asked for an explanation."""
+    others, first = set(range(len(table.columns))) - set(own), min(own, default=0)
+    return sorted(others, key=lambda j: (abs(j - first), j))[:_MOST_COLUMNS]
 
 
 def in_scope(scope: Scope | None, table: Table) -> Array:

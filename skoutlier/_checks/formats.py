@@ -1,95 +1,92 @@
-import re
+"""Text that breaks its column's format: an invoice number, an email address, "###"."""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, Self
 
-import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from skoutlier._checks.rule import BROKEN, Rule
+from skoutlier._checks.exceptions import (
+    explaining_condition,
+)
+from skoutlier._checks.labels import by_frequency, text_columns, typical_count
+from skoutlier._checks.rule import BROKEN, MOST_BROKEN, Rule
+from skoutlier._checks.shapes import common_form
+from skoutlier._core.types import Array
 from skoutlier._findings.finding import WRONG, Finding
+from skoutlier._findings.words import quote
+from skoutlier._tables.table import Table
 
-PATTERNS = {"a letter or a digit": r"[^*?#_!~\s]", "an email address": r"^[^@\s,;]+@[^@\s.,;]+(?:\.[^@\s.,;]+)+$"}
-LEVELS = [
-    [(r"[A-Z]", "A"), (r"[a-z]", "a"), (r"[0-9]", "0")],
-    [(r"[A-Za-z0-9]", "x")],
-    [(r"[A-Z]+", "A"), (r"[a-z]+", "a"), (r"[0-9]+", "0")],
-    [(r"[A-Z0-9]+", "X"), (r"[a-z]+", "a")],
-]
-
-
-def shapes(texts, level):
-    s = pd.Series(texts, dtype="string[pyarrow]")
-    for a, b in LEVELS[level]:
-        s = s.str.replace(a, b, regex=True)
-    return s.to_numpy(object)
-
-
-@dataclass(frozen=True)
-class Pattern(Rule):
-    check = "format"
-    name: str
-
-    @classmethod
-    def learn(cls, table):
-        for j, c in enumerate(table.columns):
-            if c.kind in ("category", "id"):
-                for name in PATTERNS:
-                    rule = cls([j], name)
-                    if (rule.judge(table) > 0).sum() < table.labels(j).counts().sum() / 3:
-                        yield rule
-
-    def judge(self, table):
-        labels = table.labels(self.columns[0])
-        ok = pd.Series(labels.distinct, dtype="string[pyarrow]").str.contains(PATTERNS[self.name]).to_numpy(bool)
-        return labels.spread(BROKEN * ~ok)[:, None]
-
-    def findings(self, table, rows, j):
-        return [Finding("pattern", table.names[j], c, level=WRONG, rule=self.name) for c in table.cells(rows, j)]
+#: The formats that need no learning, by what a sentence calls them.
+_EMAIL = "an email address", r"^[^@\s]+@[^@\s.]+(?:\.[^@\s.]+)+$"
+_WRITTEN = "a letter or a digit", r"[^*?#_!~\s]"
+#: A form is learnt from so many distinct values.
+_N_EXAMPLES = 1000
+#: A label such as "Unknown" is regular in any form, unless it is this many times rarer
+#: than a typical one.
+_RARER = 10
 
 
 @dataclass(frozen=True)
 class Format(Rule):
+    """The values of a column match a regular expression."""
+
     check = "format"
-    level: int
-    usual: pd.Index
-    tag: str
+    name: str
+    pattern: str
+    #: The training values, and those of them that match.
+    n_compared: int
+    n_usual: int
 
     @classmethod
-    def learn(cls, table):
-        for j, c in enumerate(table.columns):
-            if c.kind not in ("category", "id"):
-                continue
-            labels = table.labels(j)
-            counts = labels.counts()
-            texts, counts = labels.distinct[counts > 0], counts[counts > 0]
-            if len(texts) < 10:
-                continue
-            n = counts.sum()
-            rising = np.sort(counts)
-            typical = rising[rising.cumsum().searchsorted(n / 2)]
-            is_established = (counts >= max(3, typical / 20)) & (typical >= 3)
-            for level in range(len(LEVELS)):
-                shape, forms = pd.factorize(shapes(texts, level))
-                rows, distinct = np.bincount(shape, counts), np.bincount(shape)
-                main = rows >= 0.1 * n
-                if not main.any() or distinct[main].sum() < max(10, 5 * main.sum()) or rows[main].sum() < 2 / 3 * n:
+    def learn(cls, table: Table) -> Iterator[Self]:
+        for j in text_columns(table):
+            labels, written = table.labels(j), table.original.labels(j)
+            is_known = labels.codes >= 0
+            for name, pattern in _formats(table, j) if is_known.any() else ():
+                is_broken = labels.spread(~_matches(labels.distinct, pattern))
+                if is_broken.sum() > MOST_BROKEN * is_known.sum():
                     continue
-                top = forms[rows.argmax()]
-                if level < 2 and main.sum() > 1:
-                    continue
-                if level >= 2 and not all(re.search("0" if level == 2 else "X[^a ]", f) for f in forms[main]):
-                    continue
-                recurs = (rows >= max(3, 0.01 * n)) & (rows > 0.33 * (n - rows[main].sum()))
-                usual = main | recurs | (np.bincount(shape, is_established) > 0)
-                if (usual & ~main).any() and level < 2 and rows[usual & ~main].sum() > rows[~usual].sum():
-                    continue
-                yield cls([j], level, pd.Index(forms[usual]), f"L{level} {top[:30]} main={rows[main].sum() / n:.2f} nus={usual.sum()} d={len(texts)}")
-                break
+                if explaining_condition(table, is_broken, is_known, [j]) is None:
+                    counts = written.counts()
+                    n_usual = counts[_matches(written.distinct, pattern)].sum()
+                    yield cls([j], name, pattern, int(counts.sum()), int(n_usual))
+                    break
 
-    def judge(self, table):
-        labels = table.labels(self.columns[0])
-        return labels.spread(BROKEN * (self.usual.get_indexer(shapes(labels.distinct, self.level)) < 0))[:, None]
+    def judge(self, table: Table) -> Array:
+        j = self.columns[0]
+        if table.columns[j].kind == "id":  # A dictionary would only cost time.
+            return BROKEN * ~_matches(table.strings(j), self.pattern)[:, None]
+        labels = table.labels(j)
+        return labels.spread(BROKEN * ~_matches(labels.distinct, self.pattern))[:, None]
 
-    def findings(self, table, rows, j):
-        return [Finding("format", table.names[j], c, level=WRONG, rule=self.tag) for c in table.cells(rows, j)]
+    def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
+        finding = Finding("format", table.names[j], level=WRONG, rule=self.name)
+        finding = finding._replace(n_compared=self.n_compared, n_usual=self.n_usual)
+        return [finding._replace(value=cell) for cell in table.cells(rows, j)]
 
 
+def _formats(table: Table, j: int) -> Iterator[tuple[str, str]]:
+    """Yield the name and pattern of each format to try, the strictest first."""
+    yield _EMAIL
+    labels, counts = by_frequency(table.original, j)
+    typical = typical_count(counts)
+    regular = labels[(counts >= max(3, typical / _RARER)) & (typical >= 3)][
+        :_N_EXAMPLES
+    ]
+    regular = regular[_matches(regular, _WRITTEN[1])]
+    examples = labels.sort_values()[:: 1 + len(labels) // _N_EXAMPLES]
+    if form := common_form(examples.tolist(), regular.tolist()):
+        yield f"the form of {quote(form.example)}", form.pattern
+    yield _WRITTEN
+
+
+def _matches(texts: Any, pattern: str) -> Array:
+    if not isinstance(texts, pa.Array | pa.ChunkedArray):
+        texts = pa.array(texts, pa.string())
+    return (
+        pc.match_substring_regex(texts, pattern)
+        .fill_null(True)
+        .to_numpy(zero_copy_only=False)
+    )

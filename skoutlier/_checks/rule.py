@@ -14,6 +14,8 @@ from skoutlier._tables.table import Table
 SUSPECT = 14.0
 #: Evidence against a value that breaks a rule which the table plainly keeps.
 BROKEN = 30.0
+#: The largest share of its values that can break a rule. With more, there is no rule.
+MOST_BROKEN = 1 / 3
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,9 @@ class Unreadable(Rule):
 
     @classmethod
     def learn(cls, table: Table) -> Iterator[Self]:
-        if columns := [j for j, column in enumerate(table.columns) if column.is_numeric]:
+        if columns := [
+            j for j, column in enumerate(table.columns) if column.is_numeric
+        ]:
             yield cls(columns)
 
     def judge(self, table: Table) -> Array:

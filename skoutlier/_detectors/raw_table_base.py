@@ -59,7 +59,7 @@ class RawTableDetector(ThresholdDetector):
                 check_random_state(self.random_state).randint(2**31)
             )
             rows = np.sort(rng.choice(len(table), size, replace=False))
-        self._sample = table.take(rows)
+        self._sample = table.take(rows).detached()
         self._rulebook, judgement = Rulebook.learn(self._sample)
         self._keeps_reference = True
         self._stands_for(len(table))

@@ -22,6 +22,7 @@ _SENTENCES: Sentences = {
     **rows.SENTENCES,
     **series.SENTENCES,
     **verdicts.SENTENCES,
+    "broken_line": lambda finding: finding.details["line"].reason,
     "worded": lambda finding: finding.details["reason"],
 }
 _REMARKS = {

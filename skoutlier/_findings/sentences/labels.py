@@ -1,7 +1,7 @@
 """Sentences about text: spellings, formats and dependencies."""
 
 from skoutlier._findings.finding import Finding, Sentences
-from skoutlier._findings.sentences.comparison import comparable_rows
+from skoutlier._findings.sentences.comparison import comparable_rows, comparison
 from skoutlier._findings.words import quote, show
 
 _TYPES = {
@@ -26,7 +26,8 @@ def _spelling(finding: Finding) -> str:
 
 
 def _rare_label(finding: Finding) -> str:
-    return f"{_occurrences(finding)}; {comparable_rows(finding)} have {quote(finding.expected)}"
+    usual = f"{comparable_rows(finding)} have {quote(finding.expected)}"
+    return f"{_occurrences(finding)}; {usual}"
 
 
 def _occurrences(finding: Finding) -> str:
@@ -36,12 +37,18 @@ def _occurrences(finding: Finding) -> str:
     return f"{finding.column} {quote(str(finding.value))} {occurs}"
 
 
-def _nothing(finding: Finding) -> str:
-    return "no value breaks a rule"
+def _dependency(finding: Finding) -> str:
+    """If the key is the wrong one, its sentence goes on with the value that shows it."""
+    if "conflict" not in finding.details:
+        return comparison(finding)
+    value = show(finding.value, finding.style)
+    return f"{finding.column} is {value}, but {comparison(finding.details['conflict'])}"
 
 
 SENTENCES: Sentences = {
-    "none": _nothing,
+    "dependency": _dependency,
+    "no_values": lambda _: "the row has no values",
+    "none": lambda _: "no value breaks a rule",
     "rare_label": _rare_label,
     "spelling": _spelling,
     "unreadable": _unreadable,

@@ -1,0 +1,67 @@
+"""Which value is wrong, where a key and a column that it fixes disagree."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skoutlier._checks.keys import Link
+from skoutlier._checks.rule import BROKEN
+from skoutlier._core.types import Array
+
+#: A broken link is one vote against its target, and this much against its key. A link
+#: that holds is half a vote for both.
+_AGAINST_KEY, _IN_FAVOUR = 0.9, 0.5
+
+
+class Blame(NamedTuple):
+    """For each row and column: the evidence, and the number of the link that gives most."""
+
+    evidence: Array
+    link: Array
+    #: Whether the value is plainly the wrong one, and the link tells the right one.
+    is_sure: Array
+
+
+def blame(links: list[Link], codes: Array, conflicts: Array) -> Blame:
+    """Blame, as long as a row has conflicts, the value with the most votes against it.
+
+    ``codes`` has a row for each column, and ``conflicts`` the evidence of each link.
+    """
+    result = Blame(*(np.zeros(codes.T.shape, kind) for kind in (float, int, bool)))
+    rows = np.flatnonzero(conflicts.any(axis=0))
+    if not len(rows):
+        return result
+    codes, conflicts = codes[:, rows], conflicts[:, rows]
+    as_key, as_target = (
+        np.equal.outer(np.arange(len(codes)), ends).astype(float)
+        for ends in ([x["key"] for x in links], [x["target"] for x in links])
+    )
+    holds, key_votes = np.zeros((2, *conflicts.shape))
+    for number, link in enumerate(links):
+        key, value = codes[link["key"]], codes[link["target"]]
+        holds[number] = (value == link["usual"][key]) & (link["strength"][key] > 0)
+        # A wrong key comes with the usual value of another one.
+        if not link["is_record"]:
+            key_votes[number] = _AGAINST_KEY * np.isin(value, link["usual"][:-1])
+    in_favour = _IN_FAVOUR * (as_key + as_target) @ holds
+    is_record = np.array([link["is_record"] for link in links])
+    while (is_live := conflicts.any(axis=0)).any():
+        # Of two conflicts, the one with more evidence counts for a little more.
+        sizes = (conflicts > 0) + 1e-3 * np.log1p(conflicts)
+        votes = as_target @ sizes + as_key @ (sizes * key_votes)
+        votes = np.where(votes > 0, votes - in_favour, -np.inf)
+        worst = votes.argmax(axis=0)
+        own = conflicts * (as_target[worst].T + as_key[worst].T * key_votes)
+        conflicts[own > 0] = 0
+        worst, own, at = (
+            worst[is_live],
+            own[:, is_live],
+            (rows[is_live], worst[is_live]),
+        )
+        second, first = np.sort(np.maximum(votes[:, is_live], 0), axis=0)[-2:]
+        result.evidence[at] = np.minimum(own.sum(axis=0), BROKEN)
+        result.link[at] = link_numbers = own.argmax(axis=0)
+        # Sources copy from each other, so the majority of a record's copies may be wrong.
+        is_fixed = (as_target[worst, link_numbers] > 0) & ~is_record[link_numbers]
+        result.is_sure[at] = is_fixed & (first - second >= _IN_FAVOUR)
+    return result

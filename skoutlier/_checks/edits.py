@@ -1,0 +1,67 @@
+"""Which labels lie a few keystrokes apart, and whether that looks like a slip."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz.distance import OSA
+from rapidfuzz.process import cdist
+
+from skoutlier._core.types import Array
+
+#: A slip changes at most one in so many letters, of the label and of each word.
+_LETTERS_PER_EDIT = 4
+_WORD, _NUMBER = re.compile(r"[^\W_]+"), re.compile(r"\d+")
+_FAR = 255
+
+
+class Nearest(NamedTuple):
+    """For each of some texts, the nearest of the labels that it may stand for."""
+
+    #: Its position among them, or -1 if none is near.
+    label: Array
+    n_edits: Array
+    is_slip: Array
+    #: Whether no other label is as near.
+    is_alone: Array
+
+
+def nearest(texts: Array, labels: Array, allowed: Array | bool = True) -> Nearest:
+    """Find each text's nearest label. Of two, a slip wins, and then the first.
+
+    ``allowed`` marks the pairs to consider.
+    """
+    most = np.array([min(max(1, len(x) // _LETTERS_PER_EDIT), 20) for x in labels])
+    edits = cdist(texts, labels, scorer=OSA.distance, dtype=np.uint8, score_cutoff=20)
+    edits[(edits > most) | (edits == 0) | ~np.asarray(allowed)] = _FAR
+    least = edits.min(axis=1, initial=_FAR)
+    found = Nearest(np.full(len(texts), -1), least, *np.zeros((2, len(texts)), bool))
+    for i in np.flatnonzero(least < _FAR).tolist():
+        ties = np.flatnonzero(edits[i] == least[i])[:5]
+        slips = [is_slip(texts[i], labels[t], int(least[i])) for t in ties]
+        found.label[i], found.is_slip[i] = ties[np.argmax(slips)], any(slips)
+        found.is_alone[i] = len(ties) == 1
+    return found
+
+
+def is_slip(text: str, label: str, n_edits: int) -> bool:
+    """Whether a text looks like a mistyped label, and not like one with another meaning.
+
+    "Grade 1" and "Grade 2", "Type A" and "Type B", or "North" and "South" are no slips.
+    """
+    words, usual = _WORD.findall(text), _WORD.findall(label)
+    if "".join(words) == "".join(
+        usual
+    ):  # Among numbers and codes, marks have a meaning.
+        return sum(map(str.isalpha, label)) >= _LETTERS_PER_EDIT
+    if _NUMBER.sub("0", text) == _NUMBER.sub("0", label):
+        return False
+    n_letters = sum(len(word) for word in usual if word not in words)
+    return n_letters >= _LETTERS_PER_EDIT * n_edits
+
+
+def is_inside_word(text: str, label: str) -> bool:
+    """Whether no word begins or ends otherwise, as "Typical" and "Atypical" do."""
+    ends = [[(w[0], w[-1]) for w in _WORD.findall(x)] for x in (text, label)]
+    is_same = _WORD.findall(text) == _WORD.findall(label)
+    return not is_same and (ends[0] == ends[1] or sorted(text) == sorted(label))

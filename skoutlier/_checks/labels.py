@@ -1,0 +1,42 @@
+"""What the checks of text share."""
+
+import pandas as pd
+
+from skoutlier._core.types import Array
+from skoutlier._findings.finding import WRONG, Finding
+from skoutlier._tables.table import Table
+
+
+def text_columns(table: Table) -> list[int]:
+    """Return the positions of the columns of labels, ids and other text."""
+    return [
+        j
+        for j, column in enumerate(table.columns)
+        if column.kind == "category" or (column.kind == "id" and not column.is_code)
+    ]
+
+
+def by_frequency(table: Table, j: int) -> tuple[pd.Index, Array]:
+    """Return a column's values and their counts: commonest first, and else sorted."""
+    labels = table.labels(j)
+    counts = pd.Series(labels.counts(), labels.distinct)
+    counts = counts[counts > 0].sort_index().sort_values(ascending=False, kind="stable")
+    return counts.index, counts.to_numpy()
+
+
+def typical_count(counts: Array) -> int:
+    """Return how often the median row's label occurs. The counts come in falling order."""
+    return int(counts[counts.cumsum().searchsorted(counts.sum() / 2)])
+
+
+def misspellings(
+    table: Table, rows: Array, j: int, meant: Array, counts: Array, is_sure: Array
+) -> list[Finding]:
+    """Say of each value what was meant, and how often training saw the value itself."""
+    parts = table.cells(rows, j), meant, counts.tolist(), is_sure.tolist()
+    return [
+        Finding(
+            "spelling", table.names[j], cell, label, WRONG, sure, details={"count": n}
+        )
+        for cell, label, n, sure in zip(*parts, strict=True)
+    ]

@@ -1,0 +1,118 @@
+"""Describing the codes of a column, such as "INV-00012", by a regular expression."""
+
+import re
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from skoutlier._checks.rule import MOST_BROKEN
+
+#: Two ways to cut a text into runs: by case and digits, and where those mix, by marks.
+_FINE = re.compile(r"(?P<A>[A-Z]+)|(?P<a>[a-z]+)|(?P<D>[0-9]+)|.", re.S)
+_COARSE = re.compile(r"(?P<x>[A-Za-z0-9]+)|.", re.S)
+_CLASSES = {"A": "[A-Z]", "a": "[a-z]", "D": "[0-9]", "x": "[A-Za-z0-9]"}
+#: Two words with a space between them: an address or a name has no format.
+_PROSE = re.compile(r"[Aax][^D ]* [Aax]")
+#: A column needs so many distinct values to show a format.
+_FEWEST = 10
+#: A second form recurs if it has this share of the values.
+_RECURS = 0.01
+
+#: Each run's class, or the mark itself.
+Shape = tuple[str, ...]
+
+
+class Form(NamedTuple):
+    """What the codes of a column look like."""
+
+    pattern: str
+    example: str
+
+
+def common_form(texts: list[str], regular: list[str]) -> Form | None:
+    """Return the form that most of some distinct texts have, if they are codes.
+
+    The ``regular`` texts are so common that their shapes are right too.
+    """
+    return _form(texts, regular, _FINE) or _form(texts, regular, _COARSE)
+
+
+def _form(texts: list[str], regular: list[str], runs: re.Pattern[str]) -> Form | None:
+    by_shape = _by_shape(texts, runs)
+    main, *others = sorted(by_shape, key=lambda shape: -len(by_shape[shape]))
+    n_other = len(texts) - len(by_shape[main])
+    if len(by_shape[main]) < _FEWEST or n_other > MOST_BROKEN * len(texts):
+        return None
+    columns = list(zip(*by_shape[main], strict=True))
+    is_padded = [_is_padded(main, i, column) for i, column in enumerate(columns)]
+    has_one_length = all(
+        _fixed_length(column, _RECURS * len(texts)) for column in columns
+    )
+    # A program wrote such codes, and would not have written another form.
+    has_marks = not set(main) <= set(_CLASSES)
+    is_strict = any(is_padded) or (has_one_length and has_marks and "D" in main)
+    least = max(3, _RECURS * len(texts), MOST_BROKEN * n_other)
+    usual = [shape for shape in others if len(by_shape[shape]) >= least]
+    usual = [shape for shape in usual if not is_strict or _extends(shape, main)]
+    n_left = n_other - sum(len(by_shape[shape]) for shape in usual)
+    # Accidents that change the shape come with some that only change a length.
+    lengths = [
+        _fixed_length(
+            column,
+            len(texts) * (MOST_BROKEN if padded else _RECURS)
+            + n_left * (main[i - 1] != "."),
+        )
+        for i, (column, padded) in enumerate(zip(columns, is_padded, strict=True))
+    ]
+    is_varied = bool(usual) and n_left > _RECURS * len(texts)
+    if is_varied or _PROSE.search("".join(main)) or not ("D" in main or all(lengths)):
+        return None
+    pattern = _pattern(main, lengths)
+    usual += _by_shape(
+        [text for text in regular if not re.fullmatch(pattern, text)], runs
+    )
+    patterns = [pattern, *(_pattern(shape, [0] * len(shape)) for shape in usual)]
+    example = next((t for t in texts if re.fullmatch(pattern, t)), texts[0])
+    return Form(f"^(?:{'|'.join(patterns)})$", example)
+
+
+def _by_shape(texts: list[str], runs: re.Pattern[str]) -> dict[Shape, list[list[str]]]:
+    """Cut texts into their runs, and group them by their shapes."""
+    by_shape = defaultdict(list)
+    for matches in (list(runs.finditer(text)) for text in texts):
+        by_shape[tuple(m.lastgroup or m[0] for m in matches)].append(
+            [m[0] for m in matches]
+        )
+    return by_shape
+
+
+def _is_padded(shape: Shape, place: int, runs: tuple[str, ...]) -> bool:
+    """Whether a run is a number that zeros fill up. Those of a fraction do not."""
+    n_padded = sum(run[0] == "0" and len(run) > 1 for run in runs)
+    return shape[place] == "D" and shape[place - 1] != "." and n_padded > len(runs) / 20
+
+
+def _fixed_length(runs: tuple[str, ...], n_exceptions: float) -> int:
+    """Return the length that all runs but so many have, or 0 if it varies more."""
+    length, n_usual = Counter(map(len, runs)).most_common(1)[0]
+    return length * (len(runs) - n_usual <= n_exceptions)
+
+
+def _extends(shape: Shape, other: Shape) -> bool:
+    """Whether a shape is another with something added, as ZIP+4 is a ZIP code."""
+    return len(shape) > len(other) and other in (
+        shape[: len(other)],
+        shape[-len(other) :],
+    )
+
+
+def _pattern(shape: Shape, lengths: list[int]) -> str:
+    return "".join(
+        _CLASSES[run] + (f"{{{n}}}" if 0 < n < 1000 else "+")
+        if run in _CLASSES
+        else _escape(run)
+        for run, n in zip(shape, lengths, strict=True)
+    )
+
+
+def _escape(mark: str) -> str:
+    return "\\" * (mark.isascii() and mark.isprintable()) + mark

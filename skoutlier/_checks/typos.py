@@ -1,0 +1,167 @@
+"""Labels that are a few keystrokes from a much commoner one: "Hambrug" for "Hamburg"."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from skoutlier._checks.edits import Nearest, is_inside_word, nearest
+from skoutlier._checks.exceptions import nearby_columns
+from skoutlier._checks.labels import by_frequency, misspellings, text_columns
+from skoutlier._checks.rule import BROKEN, Rule
+from skoutlier._core.types import Array
+from skoutlier._findings.finding import Finding
+from skoutlier._tables.table import Table
+
+#: Labels are compared with so many of the commonest, which keeps the time linear.
+_MOST_COMMON = 500
+#: A label is at least this many times as common as its typo.
+_RATIO = 3
+#: The least share of values that are mistyped, and of pairs of names that are a slip apart.
+_FEW_TYPOS, _NEAR_BY_CHANCE = 0.01, 1e-4
+#: A typo must be this many times as likely as a correct label.
+_LEAST_ODDS = 4
+#: From this many near misses on, a column is known to be typed carelessly.
+_MANY = 8
+#: A label has a profile of its own if its rows have a value in another column that the
+#: commoner label's rows would get less than once in so many times.
+_OWN_PROFILE = 20
+
+
+@dataclass(frozen=True)
+class Typos(Rule):
+    """A column's labels are spelt alike in every row."""
+
+    check = "typos"
+    #: The training labels and their counts.
+    labels: pd.Index
+    counts: Array
+    #: The position of the label that each stands for, or -1, and whether that is sure.
+    meant: Array
+    is_sure: Array
+    #: The positions of the labels that a new one may stand for.
+    common: Array
+
+    @classmethod
+    def learn(cls, table: Table) -> Iterator[Self]:
+        for j in text_columns(table):
+            if table.labels(j).counts().max(initial=0) >= _RATIO:
+                rule = cls._of_column(table, j)
+                if len(rule.common) or (rule.meant >= 0).any():
+                    yield rule
+
+    @classmethod
+    def _of_column(cls, table: Table, j: int) -> Self:
+        labels, counts = by_frequency(table, j)
+        texts = labels.to_numpy(object)
+        common = np.flatnonzero(counts >= _RATIO)[:_MOST_COMMON]
+        near = nearest(texts, texts[common], counts[common] >= _RATIO * counts[:, None])
+        is_typo = _look_like_typos(texts, counts, near)
+        typos = np.flatnonzero(is_typo)
+        is_typo[typos] = ~_have_own_profile(table, j, labels, typos, near.label[typos])
+
+        # A label has typos in proportion to its rows. Correct labels lie near it by chance,
+        # in proportion to their number, and to how near the common ones are to each other.
+        common = common[~is_typo[common]]
+        n_crowded = np.count_nonzero(nearest(texts[common], texts[common]).is_slip)
+        n_correct = np.count_nonzero(~is_typo & (counts * _RATIO <= counts[0]))
+        by_chance = (n_correct + 1) * (_NEAR_BY_CHANCE + n_crowded / len(common) ** 2)
+        odds = (
+            counts * max(counts[is_typo].sum() / counts.sum(), _FEW_TYPOS) / by_chance
+        )
+        is_typo &= odds[near.label] >= _LEAST_ODDS * near.n_edits.astype(int) ** 2
+        common = common[odds[common] >= _LEAST_ODDS]
+        meant = np.where(is_typo, near.label, -1)
+        meant = np.where(is_typo & is_typo[meant], meant[meant], meant)
+        is_open = table.columns[j].kind == "id"
+        return cls(
+            [j], labels, counts, meant, near.is_alone, common[: 0 if is_open else None]
+        )
+
+    def judge(self, table: Table) -> Array:
+        labels = table.labels(self.columns[0])
+        return labels.spread(BROKEN * (self._read(labels.distinct)[0] >= 0))[:, None]
+
+    def repairs(self, table: Table, rows: Array, j: int) -> Array:
+        codes, texts = pd.factorize(
+            table.labels(j).distinct[table.labels(j).codes[rows]]
+        )
+        meant, is_sure = self._read(texts)
+        return self.labels[meant[codes]].to_numpy(object)
+
+    def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
+        codes, texts = pd.factorize(
+            table.labels(j).distinct[table.labels(j).codes[rows]]
+        )
+        meant, is_sure = self._read(texts)
+        counts = np.append(self.counts, 0)[self.labels.get_indexer(texts)]
+        labels = self.labels[meant[codes]].to_numpy(object)
+        return misspellings(table, rows, j, labels, counts[codes], is_sure[codes])
+
+    def _read(self, texts: Array) -> tuple[Array, Array]:
+        """Return the label that each text stands for, or -1, and whether that is sure."""
+        known = self.labels.get_indexer(texts)
+        meant, is_sure = self.meant[known], self.is_sure[known]
+        if (is_new := known < 0).any():
+            near = nearest(texts[is_new], self.labels[self.common].to_numpy(object))
+            meant[is_new] = np.append(self.common, -1)[
+                np.where(near.is_slip, near.label, -1)
+            ]
+            is_sure[is_new] = near.is_alone
+        return meant, is_sure
+
+
+def _look_like_typos(texts: Array, counts: Array, near: Nearest) -> Array:
+    """Mark the labels whose difference from a commoner one looks like an accident."""
+    is_rare = counts * _RATIO <= counts[0]
+    is_miss = (near.n_edits == 1) & (counts * _RATIO**2 <= counts[near.label])
+    regular = {
+        _outline(text) for text in texts[counts * _RATIO**2 > counts[0]][:_MOST_COMMON]
+    }
+    is_miss[is_miss] = [_outline(text) not in regular for text in texts[is_miss]]
+    n_misses = np.count_nonzero(is_miss)
+    # If most rare labels are near misses, those of short codes such as "NY" are too.
+    n_far = np.count_nonzero(is_rare & (near.label < 0))
+    is_careless = n_misses >= max(_MANY, 2 * n_far)
+    is_typo = is_miss & is_careless & (counts <= counts[is_miss].sum() / _RATIO)
+    # A difference that recurs may be meant, as in "Unmarried", unless many others occur.
+    slips = np.flatnonzero(near.is_slip)
+    is_inside = [is_inside_word(texts[i], texts[near.label[i]]) for i in slips]
+    is_typo[slips] |= (near.n_edits[slips] == 1) & np.array(is_inside, bool)
+    is_typo[slips] |= (
+        counts[slips] <= 2 + (counts[slips].sum() - counts[slips]) / _RATIO
+    )
+    return is_typo
+
+
+def _outline(text: str) -> str:
+    return re.sub("[a-z]", "a", re.sub("[A-Z]", "A", re.sub("[0-9]", "0", text)))
+
+
+def _have_own_profile(
+    table: Table, j: int, labels: pd.Index, typos: Array, meant: Array
+) -> Array:
+    """Mark the labels whose rows differ from those of the label that they resemble.
+
+    "Iraq" is no typo of "Iran" if its rows have another capital.
+    """
+    has_profile = np.zeros(len(typos), bool)
+    codes = table.labels(j).positions_in(labels)
+    place = pd.Index(typos).get_indexer(codes)
+    own, theirs = np.flatnonzero(place >= 0), np.flatnonzero(np.isin(codes, meant))
+    n_own = np.bincount(place[own], minlength=len(typos))
+    n_theirs = np.bincount(codes[theirs], minlength=len(labels))[meant]
+    for k in nearby_columns(table, [j]) if len(typos) else []:
+        other, size = table.labels(k), len(table.labels(k).distinct) + 1
+        seen = np.unique(codes[theirs] * size + other.codes[theirs] + 1)
+        is_new = ~np.isin(meant[place[own]] * size + other.codes[own] + 1, seen)
+        is_new &= other.codes[own] >= 0
+        n_values = np.bincount(seen // size, minlength=len(labels))[meant]
+        is_fixed = n_theirs > _OWN_PROFILE * n_values
+        has_profile |= is_fixed & (
+            2 * np.bincount(place[own], is_new, len(typos)) > n_own
+        )
+    return has_profile

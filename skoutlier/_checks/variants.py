@@ -1,0 +1,89 @@
+"""One label written in several ways: "USA", "usa" and "U.S.A."."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skoutlier._checks.labels import by_frequency, misspellings, text_columns
+from skoutlier._checks.rule import BROKEN, Rule
+from skoutlier._core.types import Array
+from skoutlier._findings.finding import Finding
+from skoutlier._tables.table import Table
+
+#: Case can tell short codes apart, such as the genotypes "Aa" and "AA". So one of up to
+#: this many letters is a variant only if the other is this many times as common.
+_SHORT, _RATIO = 2, 10
+
+
+@dataclass(frozen=True)
+class Variants(Rule):
+    """Labels that differ only in case, accents, spaces or full stops are one label."""
+
+    check = "variants"
+    #: The training labels, their counts, and the position of each one's usual form.
+    labels: pd.Index
+    counts: Array
+    usual: Array
+    #: The labels once folded, and the position of each one's usual form.
+    folded: pd.Index
+    usual_of_folded: Array
+
+    @classmethod
+    def learn(cls, table: Table) -> Iterator[Self]:
+        for j in text_columns(table):
+            if table.labels(j).counts().max(initial=0) < 2:
+                continue
+            labels, counts = by_frequency(table, j)
+            group, folded = pd.factorize(_fold(labels))
+            # Among names with capitals, "berlin" is the variant however common it is.
+            is_lower = np.asarray(labels.str.islower(), bool)
+            order = np.argsort(is_lower & (is_lower.mean() < 0.5), kind="stable")
+            heads = order[np.unique(group[order], return_index=True)[1]]
+            head = heads[group]
+            is_clear = (labels.str.len() > _SHORT) | (counts[head] >= _RATIO * counts)
+            is_clear &= counts[head] > 1
+            usual = np.where(is_clear, head, np.arange(len(labels)))
+            heads[counts[heads] < 2] = -1
+            if (
+                table.columns[j].kind == "category"
+                or (usual != np.arange(len(usual))).any()
+            ):
+                yield cls([j], labels, counts, usual, pd.Index(folded), heads)
+
+    def judge(self, table: Table) -> Array:
+        labels = table.labels(self.columns[0])
+        return labels.spread(BROKEN * (self._meant(labels.distinct) >= 0))[:, None]
+
+    def repairs(self, table: Table, rows: Array, j: int) -> Array:
+        codes, distinct = table.labels(j)
+        return self.labels[self._meant(distinct)[codes[rows]]].to_numpy(object)
+
+    def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
+        counts = np.append(self.counts, 0)[
+            table.labels(j).positions_in(self.labels)[rows]
+        ]
+        is_sure = np.ones(len(rows), bool)
+        return misspellings(
+            table, rows, j, self.repairs(table, rows, j), counts, is_sure
+        )
+
+    def _meant(self, texts: Array) -> Array:
+        """Return the position of the label that each text is a variant of, or -1."""
+        known = self.labels.get_indexer(texts)
+        meant = np.where(self.usual[known] == known, -1, self.usual[known])
+        if (is_new := known < 0).any():
+            alike = self.folded.get_indexer(_fold(texts[is_new]))
+            meant[is_new] = np.append(self.usual_of_folded, -1)[alike]
+        return meant
+
+
+def _fold(texts: Array) -> Array:
+    plain = pc.utf8_normalize(pc.utf8_lower(pa.array(texts, pa.string())), "NFD")
+    # Only Latin letters lose their marks: in other scripts, those make another word.
+    plain = pc.replace_substring_regex(plain, r"([a-z])(?:\p{Mn}+|\.)|\s+", r"\1")
+    return plain.to_numpy(zero_copy_only=False)
