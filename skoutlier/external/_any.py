@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, get_tags
 
 import skoutlier
-from skoutlier._core.types import TableLike
+from skoutlier._core.types import Array, TableLike
 from skoutlier._core.validation import check_count, check_number
 from skoutlier._tables.sources import Source, open_source, sample_rows
+from skoutlier._tables.sources.file import FileSource
 from skoutlier._tables.sources.sampling import LowestRows, row_names
+from skoutlier.external._files import TextNumbers, give_notes, is_broken
 
 #: Without ``top``, at most this many flagged rows are listed.
 _MOST_LISTED = 10_000
@@ -28,6 +30,9 @@ def find_outliers(
     columns: Sequence[Hashable] | None = None,
     key: Hashable | None = None,
     schema: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
     top: int | None = None,
     fdr: float | None = None,
     sample_size: int = 100_000,
@@ -42,10 +47,10 @@ def find_outliers(
     Parameters
     ----------
     source : path, URL, engine, Dask collection, table, list or function
-        A Parquet file or folder; a SQLAlchemy URL or engine, with ``table``; a Dask
-        DataFrame or array; a memory map, array or DataFrame; a list of such tables;
-        or a function without arguments that yields them afresh at each call. With a
-        fitted detector, a generator will do.
+        Any of the :doc:`/sources`: a CSV, JSON, Excel or Parquet file; a SQLAlchemy
+        URL or engine, with ``table``; a Dask DataFrame or array; a memory map, array
+        or DataFrame; a list of such tables; or a function without arguments that
+        yields them afresh at each call. With a fitted detector, a generator will do.
     detector : skoutlier detector, default=None
         A fitted one is used as it is. Of any other, a clone is fitted on the sample.
         None means :class:`~skoutlier.AutoDetector`, which takes text and dates.
@@ -59,6 +64,12 @@ def find_outliers(
         The column that names a row, of any type.
     schema : str, default=None
         The database schema that holds ``table``.
+    sheet : str, default=None
+        A workbook's sheet. By default it is the visible one with the most cells.
+    encoding : str, default=None
+        The encoding of a text file that is not in Unicode or Windows-1252.
+    separator : str, default=None
+        The character between a text file's cells. By default it is found.
     top : int, default=None
         List this many of the worst rows, flagged or not. By default the flagged rows
         are listed, or with a warning the worst 10,000 of them.
@@ -76,7 +87,8 @@ def find_outliers(
     outliers : DataFrame
         The detector's ``reasons``, worst first. The index is the key, or else the
         row's position in the source. ``outliers.attrs`` holds ``n_rows`` and
-        ``n_flagged``, both over the whole source.
+        ``n_flagged``, both over the whole source. A file's broken lines come first,
+        with an infinite score.
 
     Examples
     --------
@@ -103,7 +115,15 @@ def find_outliers(
         columns = getattr(detector, "feature_names_in_", None)
 
     with open_source(
-        source, table=table, schema=schema, columns=columns, key=key, one_pass=is_fitted
+        source,
+        table=table,
+        schema=schema,
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        columns=columns,
+        key=key,
+        one_pass=is_fitted,
     ) as rows:
         if not is_fitted:
             sample = sample_rows(rows, sample_size, seed)
@@ -113,9 +133,10 @@ def find_outliers(
                     "A sample has fewer rows within a given radius than the source "
                     "has. Use find_db_outliers, which counts them all."
                 )
-            detector.fit(_features(sample, rows.layout.columns))
+            detector.fit(_Reader(rows, detector).read(sample)[0])
         limit = _MOST_LISTED if top is None else top
         found = judge(rows, detector, limit, only_flagged=top is None, fdr=fdr)
+    give_notes(rows)
     if top is None and found.n_flagged > limit:
         warnings.warn(
             f"{found.n_flagged:,} rows are flagged, and the worst {limit:,} are listed. "
@@ -167,8 +188,8 @@ def judge(
     fdr: float | None = None,
 ) -> Judged:
     """Score all rows with a fitted detector in one pass, and list up to ``limit``."""
-    columns = source.layout.columns
-    scorer = partial(_Scorer, detector, columns, max(limit, 1), fdr is not None)
+    reader = _Reader(source, detector)
+    scorer = partial(_Scorer, detector, reader, max(limit, 1), fdr is not None)
     (rows, _), n_flagged, p_counts = source.scan(scorer, "scoring the rows")
     assert source.n_rows is not None
     if fdr is not None:  # Benjamini and Hochberg's rule, on the rank of each p-value.
@@ -176,9 +197,16 @@ def judge(
         is_significant = ranks.index <= fdr * ranks / source.n_rows
         n_flagged = int(max(ranks[is_significant], default=0))
     top = min(limit, n_flagged) if only_flagged else limit
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        # A detector may warn that most of a batch is flagged, which is intended here.
-        reasons = detector.reasons(_features(rows.reset_index(drop=True), columns), top)
+    features, is_sound = reader.read(rows)
+    faults = reader.faults(rows, np.flatnonzero(~is_sound)[:top])
+    reasons = faults
+    if is_sound.any():
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            # A detector may warn that most of a batch is flagged, which is intended here.
+            reasons = detector.reasons(features, top - len(faults))
+        reasons.index = pd.Index(np.flatnonzero(is_sound)[reasons.index])
+        if len(faults):
+            reasons = pd.concat([faults, reasons]) if len(reasons) else faults
     rows = rows.take(reasons.index)
     rows.index = reasons.index = pd.Index(source.positions(rows.index.to_numpy()))
     return Judged(reasons, rows, source.n_rows, n_flagged)
@@ -191,23 +219,23 @@ class _Scorer:
     """
 
     def __init__(
-        self, detector: Any, columns: list[Hashable], size: int, count_p_values: bool
+        self, detector: Any, reader: "_Reader", size: int, count_p_values: bool
     ) -> None:
-        self._detector, self._columns, self._size = detector, columns, size
+        self._detector, self._reader, self._size = detector, reader, size
         self._count_p_values = count_p_values
         self._worst, self._n_flagged = LowestRows(size), 0
         self._p_counts = pd.Series(index=pd.Index([], float), dtype=float)
 
     def add(self, chunk: pd.DataFrame) -> None:
         if self._count_p_values:
-            p_values = self._detector.p_values(_features(chunk, self._columns))
+            p_values = self._ask(self._detector.p_values, chunk, 0)
             self._count(pd.Series(p_values).value_counts(sort=False))
             # Only the rows with the lowest p-values so far are scored a second time.
             ranks = self._p_counts.cumsum()
             highest = ranks.index[min(ranks.searchsorted(self._size), len(ranks) - 1)]
             chunk = chunk.take(np.flatnonzero(p_values <= highest))
         if len(chunk):
-            margins = self._detector.decision_function(_features(chunk, self._columns))
+            margins = self._ask(self._detector.decision_function, chunk, -np.inf)
             self._n_flagged += int(np.count_nonzero(margins < 0))
             self._worst.merge((chunk, margins))
 
@@ -220,13 +248,58 @@ class _Scorer:
     def finish(self) -> tuple[Any, int, pd.Series]:
         return self._worst.finish(), self._n_flagged, self._p_counts
 
+    def _ask(self, method: Any, chunk: pd.DataFrame, if_unsound: float) -> Array:
+        features, is_sound = self._reader.read(chunk)
+        answers = np.full(len(chunk), if_unsound, float)
+        if is_sound.any():
+            answers[is_sound] = method(features)
+        return answers
+
     def _count(self, p_counts: pd.Series) -> None:
         self._p_counts = self._p_counts.add(p_counts.sort_index(), fill_value=0)
 
 
-def _features(rows: pd.DataFrame, columns: list[Hashable]) -> TableLike:
-    """Return what the detector reads. The rows of an array become an array again."""
-    features = rows.loc[:, columns]
-    if columns == list(range(len(columns))) and features.dtypes.nunique() == 1:
-        return features.to_numpy()
-    return features
+class _Reader:
+    """Gives a detector the rows that it can judge, and says what is wrong with the rest."""
+
+    def __init__(self, source: Source, detector: Any) -> None:
+        self._columns, self._broken = source.layout.columns, source.broken_lines
+        needs_numbers = not get_tags(detector).input_tags.string
+        is_file = isinstance(source, FileSource)
+        self._as_numbers = TextNumbers() if is_file and needs_numbers else None
+
+    def read(self, rows: pd.DataFrame) -> tuple[TableLike, Array]:
+        """Return the sound rows, counted from 0, and which of ``rows`` they are."""
+        features = rows.loc[:, self._columns]
+        is_sound = ~is_broken(rows, self._broken)
+        if self._as_numbers:
+            features = self._as_numbers(features)
+            is_sound &= ~features.isin([np.inf, -np.inf]).any(axis=1).to_numpy()
+        features = features if is_sound.all() else features[is_sound]
+        is_array = self._columns == list(range(len(self._columns)))
+        if is_array and features.dtypes.nunique() == 1:
+            return features.to_numpy(), is_sound
+        return features.set_axis(pd.RangeIndex(len(features))), is_sound
+
+    def faults(self, rows: pd.DataFrame, places: Array) -> pd.DataFrame:
+        """Return the reasons of some rows that are not sound, indexed by their places."""
+        cells = rows.iloc[places].loc[:, self._columns]
+        numbers = self._as_numbers(cells) if self._as_numbers else cells
+        broken = {line.row: line for line in self._broken}
+        faults = []
+        for position in cells.index:
+            if position in broken:
+                faults.append((None, broken[position].text, broken[position].reason))
+                continue
+            name = numbers.loc[position].isin([np.inf, -np.inf]).idxmax()
+            cell = cells.at[position, name]
+            faults.append(
+                (name, cell, f"{name} is {cell!r}, which is no finite number")
+            )
+        table = pd.DataFrame(
+            faults, places, ["column", "value", "reason"], dtype=object
+        )
+        table.insert(2, "expected", None)
+        table.insert(0, "p_value", 0.0)
+        table.insert(0, "outlier_score", np.inf)
+        return table

@@ -1,5 +1,6 @@
 """DB(p, D) outliers of a source that is read in chunks."""
 
+import warnings
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from skoutlier._detectors.cells.rule import Settings
 from skoutlier._tables.sources import open_source
 from skoutlier._tables.sources.sampling import row_names
 from skoutlier.external._bounded import BoundedPasses
+from skoutlier.external._files import give_notes
 from skoutlier.external._numbers import NumberSource
 
 _SCORE = "outlier_score"
@@ -22,6 +24,9 @@ def find_db_outliers(
     columns: Sequence[Hashable] | None = None,
     key: Hashable | None = None,
     schema: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
     radius: float | str = "auto",
     far_fraction: float | None = None,
     max_count: int = 10,
@@ -39,7 +44,7 @@ def find_db_outliers(
 
     Parameters
     ----------
-    source, table, key, schema
+    source, table, key, schema, sheet, encoding, separator
         As in :func:`find_outliers`.
     columns : list, default=None
         The columns to measure distances in: names, or positions for an array. By
@@ -58,7 +63,8 @@ def find_db_outliers(
     outliers : DataFrame
         The outliers, worst first, with their columns and ``outlier_score``. The index
         is the key, or else the row's position in the source. ``outliers.attrs`` holds
-        ``radius``, ``max_count``, ``n_rows`` and ``n_passes``.
+        ``radius``, ``max_count``, ``n_rows`` and ``n_passes``. A file's broken lines
+        are left out, with a warning.
 
     Raises
     ------
@@ -66,7 +72,7 @@ def find_db_outliers(
         If a table or column is missing, a value is no finite number, most rows (and
         over 1,000) are outliers, or M is too large for ``working_memory``.
     FileNotFoundError
-        If a Parquet, SQLite or DuckDB file is missing.
+        If a file is missing, also a SQLite or DuckDB one.
     RuntimeError
         If the source changes between passes.
 
@@ -88,7 +94,14 @@ def find_db_outliers(
         working_memory, "working_memory", min_val=0, include_boundaries="neither"
     )
     with open_source(
-        source, table=table, schema=schema, columns=columns, key=key
+        source,
+        table=table,
+        schema=schema,
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        columns=columns,
+        key=key,
     ) as rows:
         layout = rows.layout
         if _SCORE in layout.columns:
@@ -99,6 +112,13 @@ def find_db_outliers(
         numbers = NumberSource(rows, n_jobs)
         found = BoundedPasses(numbers, settings, working_memory * 1e6).run()
 
+    give_notes(rows)
+    if rows.broken_lines:
+        warnings.warn(
+            f"{len(rows.broken_lines):,} broken line(s) were not judged. The first: "
+            f"{rows.broken_lines[0].reason}",
+            stacklevel=2,
+        )
     frames = found.frames or [pd.DataFrame(columns=layout.needed, dtype=float)]
     records = pd.concat(frames).loc[found.ids].set_axis(rows.positions(found.ids))
     outliers = records.loc[:, layout.columns].set_axis(row_names(records, key))

@@ -15,7 +15,10 @@ from skoutlier._core.lookup import fingerprints
 from skoutlier._core.types import Array
 from skoutlier._detectors.cells.source import Chunk
 from skoutlier._tables.sources.base import PARTITION_STRIDE, Source, changed
+from skoutlier._tables.sources.file import FileSource
 from skoutlier._tables.sources.layout import Layout
+from skoutlier._tables.sources.lines import BrokenLine
+from skoutlier.external._files import TextNumbers, is_broken
 
 
 class NumberSource:
@@ -25,13 +28,22 @@ class NumberSource:
         self._source, self._n_jobs = source, n_jobs
         self.n_columns = len(source.layout.columns)
         self._checksum: int | None = None
+        self._as_numbers = TextNumbers() if isinstance(source, FileSource) else None
 
     @property
     def n_rows(self) -> int | None:
-        return self._source.n_rows
+        n_rows = self._source.n_rows
+        return n_rows and n_rows - len(self._source.broken_lines)
 
     def scan(self, start: Callable[[], Accumulator[Result]], purpose: str) -> Result:
-        checked = partial(_Converter, start, self._source.layout, self._n_jobs)
+        checked = partial(
+            _Converter,
+            start,
+            self._source.layout,
+            self._source.broken_lines,
+            self._as_numbers,
+            self._n_jobs,
+        )
         result, checksum = self._source.scan(checked, purpose)
         if self._checksum not in (None, checksum):
             raise changed("it has as many rows as before, but other values")
@@ -43,12 +55,31 @@ class _Converter:
     """Converts the chunks for another accumulator, and sums their rows' hashes."""
 
     def __init__(
-        self, start: Callable[[], Accumulator[Any]], layout: Layout, n_jobs: int | None
+        self,
+        start: Callable[[], Accumulator[Any]],
+        layout: Layout,
+        broken_lines: list[BrokenLine],
+        as_numbers: TextNumbers | None,
+        n_jobs: int | None,
     ) -> None:
         self._inner, self._layout, self._n_jobs = start(), layout, n_jobs
+        self._broken_lines, self._as_numbers = broken_lines, as_numbers
         self._checksum = 0
 
     def add(self, frame: pd.DataFrame) -> None:
+        if self._as_numbers:
+            measured = self._layout.columns
+            numbers = self._as_numbers(frame.loc[:, measured])
+            # A cell that is no number stays, so that the error can show it.
+            if (is_text := numbers.isin([np.inf, -np.inf])).any(axis=None):
+                numbers = numbers.astype(object).mask(is_text, frame)
+            frame = pd.concat([numbers, frame.drop(columns=measured)], axis=1)
+        gaps = np.flatnonzero(is_broken(frame, self._broken_lines))
+        for start, stop in zip([0, *(gaps + 1)], [*gaps, len(frame)], strict=True):
+            if start < stop:  # The rows of a Chunk have consecutive ids.
+                self._add_run(frame.iloc[start:stop])
+
+    def _add_run(self, frame: pd.DataFrame) -> None:
         first_id = int(frame.index[0])
         if self._layout.may_hold_ids and first_id == 0:
             _refuse_ids(frame)

@@ -1,5 +1,7 @@
 import os
 import sqlite3
+import subprocess
+import sys
 import traceback
 import uuid
 from contextlib import closing
@@ -13,6 +15,7 @@ from packaging.version import parse
 from scipy.spatial import KDTree
 
 from skoutlier import KNNDetector
+from skoutlier._tables.sources import open_source, sample_rows
 from skoutlier.external import find_db_outliers, find_outliers
 
 X = np.random.default_rng(0).normal(0, 100, (3000, 3)).round(2)
@@ -100,6 +103,74 @@ def test_integer_numeric_and_double_columns(engine, monkeypatch):
     found = find_db_outliers(url, table="readings", key="id", radius=80)
     assert_found(found, 1000)
     assert (found.index.name, list(found.dtypes)) == ("id", [int, float, float, float])
+
+
+def test_the_primary_key_is_judged_on_request(engine):
+    fill(engine)
+    with open_source(engine, table="readings", keep=["id"]) as source:
+        assert list(sample_rows(source, 5)) == ["id", "a", "b", "c"]
+
+
+@only_on("sqlite")
+def test_a_table_named_with_its_schema(engine):
+    fill(engine)
+    assert_found(find_db_outliers(engine, table="main.readings", radius=80), 0)
+
+
+@only_on("sqlite")
+def test_a_cell_that_is_not_utf8_is_flagged_and_binary_cells_are_read(engine):
+    execute(engine, "CREATE TABLE notes (note TEXT, size REAL, digest BLOB)")
+    with engine.begin() as connection:
+        connection.exec_driver_sql(
+            "INSERT INTO notes VALUES (CAST(? AS TEXT), ?, ?)",
+            [
+                (b"K\xf6ln" if i == 7 else b"n%d" % i, i % 9, b"\xff%d" % i)
+                for i in range(200)
+            ],
+        )
+    found = find_outliers(engine, table="notes")
+    assert found.index.tolist() == [7] and "not UTF-8" in found["reason"].iloc[0]
+    with pytest.raises(
+        sa.exc.OperationalError, match="decode"
+    ):  # The engine is as it was.
+        pd.read_sql("SELECT * FROM notes", engine)
+
+
+@only_on("postgresql")
+@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz"])
+def test_dates_that_python_lacks_are_flagged(engine, kind):
+    execute(
+        engine,
+        f"CREATE TABLE days AS SELECT i, ('2024-01-01'::date + i * 37 % 300)::{kind} "
+        "AS day, i % 9 AS size FROM generate_series(0, 299) AS i",
+    )
+    odd = {5: "infinity", 6: "-infinity", 7: "20240-01-01", 8: "0044-03-15 BC"}
+    for i, text in odd.items():
+        execute(engine, f"UPDATE days SET day = '{text}' WHERE i = {i}")
+    found = find_outliers(engine, table="days", key="i")
+    assert sorted(found.index) == list(odd) and set(found["column"]) == {"day"}
+
+
+@only_on("duckdb")
+def test_a_duckdb_file_is_only_read(engine, tmp_path):
+    fill(engine)
+    engine.dispose()
+    path = engine.url.database
+
+    def python(code):
+        line = [sys.executable, "-c", f"import duckdb, os, sys; {code}", path]
+        return subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    # A writer that dies leaves a log, which the next writer would merge into the file.
+    update = "c = duckdb.connect(sys.argv[1]); c.execute('UPDATE readings SET a = a')"
+    python(f"{update}; os._exit(0)").communicate()
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    hold = "c = duckdb.connect(sys.argv[1], read_only=True); print(flush=True)"
+    with python(f"{hold}; sys.stdin.read()") as reader:
+        reader.stdout.readline()
+        assert_found(find_db_outliers(str(engine.url), table="readings", radius=80), 0)
+    assert len(before) == 2
+    assert before == {file: file.read_bytes() for file in tmp_path.iterdir()}
 
 
 def test_without_a_key_rows_count_in_the_order_of_the_primary_key(engine):

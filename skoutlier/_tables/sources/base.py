@@ -1,8 +1,9 @@
 """What all sources share, and the source that one process reads."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Hashable, Mapping
 from contextlib import closing
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ from skoutlier._tables.sources.lines import BrokenLine, PassedOver
 #: A row's id is its position in its partition, plus this for each partition before.
 #: So a partition can name its rows without knowing how long the others are.
 PARTITION_STRIDE = 2**40
+#: New values for some cells, by row position and column. None or "" empties a cell.
+Changes = Mapping[tuple[int, Hashable], Any]
 
 
 class Source(ABC):

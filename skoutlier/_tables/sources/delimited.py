@@ -17,8 +17,9 @@ import pyarrow.csv
 
 from skoutlier._core.types import Array
 from skoutlier._tables.sources import text
+from skoutlier._tables.sources.base import Changes
 from skoutlier._tables.sources.dialect import find_dialect
-from skoutlier._tables.sources.file import Changes, FileSource, naming
+from skoutlier._tables.sources.file import FileSource, naming
 from skoutlier._tables.sources.header import (
     HEAD_CELLS,
     HEAD_ROWS,

@@ -1,7 +1,7 @@
 """What the readers of text files and workbooks share: the account of every line."""
 
 from abc import abstractmethod
-from collections.abc import Generator, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -9,14 +9,11 @@ import numpy as np
 import pandas as pd
 
 from skoutlier._core.frames import name_columns
-from skoutlier._tables.sources.base import StreamSource
+from skoutlier._tables.sources.base import Changes, StreamSource
 from skoutlier._tables.sources.footer import FOOTER_ROWS, footer_start
 from skoutlier._tables.sources.header import Header
 from skoutlier._tables.sources.layout import Layout
 from skoutlier._tables.sources.lines import BrokenLine, PassedOver, Problem, Why
-
-#: New text for some cells, by row position and column. None empties a cell.
-Changes = Mapping[tuple[int, Hashable], str | None]
 
 
 @contextmanager
@@ -134,7 +131,7 @@ class FileSource(StreamSource):
         self._pass_over("blank", rows.index[is_blank].tolist())
         return rows[~is_blank] if is_blank.any() else rows
 
-    def _by_line(self, changes: Changes) -> dict[int, dict[Any, str | None]]:
+    def _by_line(self, changes: Changes) -> dict[int, dict[Any, Any]]:
         """Group changes by the line on which their row begins. Broken lines get none."""
         positions = np.array(sorted({position for position, _ in changes}), int)
         lines: dict[int, int] = {}
@@ -144,7 +141,7 @@ class FileSource(StreamSource):
             lines.update(zip(here.tolist(), rows.index[here - n_rows], strict=True))
             n_rows += len(rows)
         broken = {line.row for line in self.broken_lines}
-        by_line: dict[int, dict[Any, str | None]] = {}
+        by_line: dict[int, dict[Any, Any]] = {}
         for (position, name), text in changes.items():
             if position not in broken:
                 by_line.setdefault(int(lines[position]), {})[name] = text

@@ -1,7 +1,9 @@
 """A Parquet file or folder as a source."""
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Generator, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -11,7 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from skoutlier._core.chunks import chunk_length
-from skoutlier._tables.sources.base import StreamSource
+from skoutlier._core.files import atomic_path
+from skoutlier._tables.sources.base import Changes, StreamSource
 from skoutlier._tables.sources.layout import Request, require
 from skoutlier._tables.sources.pieces import from_arrow, stored_index
 
@@ -57,6 +60,49 @@ class ParquetSource(StreamSource):
         for file in self._files:
             for batch in _batches(file, self.layout.needed):
                 yield from_arrow(batch, self.layout)
+
+    def write_parquet(self, path: str | Path, changes: Changes) -> None:
+        """Write all columns to one file, with their types, and with some cells changed."""
+        if Path(path).resolve() in [Path(file.path) for file in self._files]:
+            raise ValueError(f"The copy would overwrite its source, {path}.")
+        cells, names = sorted(changes, key=lambda cell: cell[0]), [*self.layout.names]
+        batches = (batch for file in self._files for batch in _batches(file, names))
+        start, writer = 0, None
+        with atomic_path(path) as draft, ExitStack() as stack:
+            for batch in batches:
+                table = pa.Table.from_batches([batch]).select(names)
+                first, last = (
+                    bisect_left(cells, (i,)) for i in (start, start + len(batch))
+                )
+                new = defaultdict[Any, dict[int, Any]](dict)
+                for position, name in cells[first:last]:
+                    new[name][position - start] = changes[position, name]
+                for name in new:
+                    column = _with_values(batch[name], new[name])
+                    table = table.set_column(
+                        names.index(name), table.field(name), column
+                    )
+                writer = writer or stack.enter_context(
+                    pq.ParquetWriter(draft, table.schema)
+                )
+                writer.write_table(table.cast(writer.schema))
+                start += len(batch)
+
+
+def _with_values(column: pa.Array, new: dict[int, Any]) -> pa.Array:
+    kind = (
+        column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    )
+    # A decimal is made from its digits, not from the nearest float.
+    spell = str if pa.types.is_decimal(kind) else lambda value: value
+    values = [
+        pa.scalar(None if value in (None, "") else spell(value)).cast(kind)
+        for value in new.values()
+    ]
+    order = np.arange(len(column))
+    order[list(new)] = len(column) + np.arange(len(new))
+    changed = pa.concat_arrays([column.cast(kind), pa.array(values, kind)]).take(order)
+    return changed.cast(column.type)
 
 
 def _partitions(root: Path, paths: list[str]) -> list[dict[str, Any]]:

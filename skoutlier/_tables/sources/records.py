@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skoutlier._tables.sources.file import Changes, FileSource, naming
+from skoutlier._tables.sources.base import Changes
+from skoutlier._tables.sources.file import FileSource, naming
 from skoutlier._tables.sources.layout import Request
 from skoutlier._tables.sources.objects import typed
 from skoutlier._tables.sources.text import TextFile, decode_lines
 
-_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?|true|false")
+_QUOTED_NUMBER = re.compile(r'"-?(0|[1-9]\d*)(\.\d+)?"')
 #: A member's name, up to its value. It follows the object's brace, or the member before.
 _NAME = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -61,14 +62,15 @@ class JsonSource(FileSource):
         """Yield the object of each line (None if blank), and what is wrong with some."""
         items = json.loads(b"".join(self._file.blocks()).decode(errors="replace"))
         if isinstance(items, dict):
-            arrays = [value for value in items.values() if _holds_objects(value)]
-            items = arrays[0] if len(arrays) == 1 else [items]
-            if len(arrays) > 1 or all(
-                isinstance(v, dict | list) for v in items[0].values()
+            arrays = list(filter(_holds_objects, items.values()))
+            if len(arrays) == 1:
+                items = arrays[0]
+            elif not arrays and not all(
+                type(v) in (dict, list) for v in items.values()
             ):
-                raise ValueError(
-                    "It is not one array of objects, nor an object a line."
-                )
+                items = [items]
+        if not isinstance(items, list):
+            raise ValueError("It is not one array of objects, nor an object a line.")
         wrong = {
             i: (json.dumps(item), "no object")
             for i, item in enumerate(items)
@@ -115,10 +117,14 @@ class JsonLinesSource(JsonSource):
             path, {line: partial(self._edit, new) for line, new in by_line.items()}
         )
 
-    def _edit(self, new: dict[str, str | None], line: str, _: Iterator[str]) -> str:
-        for name, text in new.items():
-            is_plain = text and name not in self._texts and _NUMBER.fullmatch(text)
-            value = text if is_plain else json.dumps(text, ensure_ascii=line.isascii())
+    def _edit(self, new: dict[str, Any], line: str, _: Iterator[str]) -> str:
+        for name, cell in new.items():
+            cell = cell.item() if isinstance(cell, np.generic) else cell
+            value = json.dumps(
+                None if cell == "" else cell, ensure_ascii=line.isascii()
+            )
+            if name not in self._texts and _QUOTED_NUMBER.fullmatch(value):
+                value = value[1:-1]  # "12,5" among numbers becomes 12.5.
             if span := _span_of(name, line, 0):
                 line = f"{line[: span[0]]}{value}{line[span[1] :]}"
             else:
