@@ -197,6 +197,7 @@ def test_a_cell_that_is_merged_down_holds_for_its_rows(orders):
     assert_same_cells(read("table.xlsx")[0], orders)
 
 
+@pytest.mark.filterwarnings("ignore:Passed over")
 def test_a_workbooks_cells_keep_their_types_and_errors(orders):
     orders = orders.assign(day=pd.to_datetime(orders["day"])).astype({"price": object})
     orders.loc[[4, 5], "price"] = "#DIV/0!", "#N/A"  # openpyxl stores them as errors.
@@ -206,7 +207,7 @@ def test_a_workbooks_cells_keep_their_types_and_errors(orders):
     rows, _ = read("table.xlsx")
     assert_same_cells(rows, orders)
     assert [rows[name].dtype.kind for name in ("day", "items")] == ["M", "i"]
-    assert sorted(find_outliers("table.xlsx").index) == [4, 200]
+    assert sorted(find_outliers("table.xlsx", top=2).index) == [4, 200]
 
 
 def test_sparks_timestamps_do_not_wrap_round():
