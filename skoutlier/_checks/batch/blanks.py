@@ -18,4 +18,4 @@ def blanks(pair: Comparison) -> Iterator[Cause]:
             cause = pair.share_cause(
                 "blank", j, share, usual, measure="share of blanks", sample=0
             )
-            yield cause._replace(marks=is_blank)
+            yield cause._replace(explains=())

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from skoutlier._checks.batch.summary import hash_column, hash_rows
+from skoutlier._checks.batch.summary import hash_rows
 from skoutlier._core.types import Array
 from skoutlier._tables.table import Table
 
@@ -28,7 +28,7 @@ def find_keys(sample: Table, n_rows: int) -> list[int]:
         rows = np.flatnonzero(is_distinct & (codes >= 0))
         if len(rows) < is_distinct.sum() / 2:
             continue
-        codes = pd.factorize(hash_column(sample, j)[rows])[0]
+        codes = pd.factorize(sample.hashes(j)[rows])[0]
         n_repeats = len(rows) - codes.max() - 1
         # A sample holds both rows of a pair less often than it holds one.
         share = n_repeats / len(rows) * n_rows / len(sample)
@@ -119,7 +119,7 @@ def _go_together(sample: Table, j: int, rows: Array, codes: Array) -> bool:
     firsts = np.unique(codes, return_index=True)[1][codes]
     later = np.flatnonzero(firsts != np.arange(len(codes)))
     for other in range(min(len(sample.columns), _MOST_COLUMNS)):
-        values = hash_column(sample, other)[rows]
+        values = sample.hashes(other)[rows]
         shared = np.mean(values[later] == values[firsts[later]])
         if other != j and shared > 0.9 and _agreement(values) ** len(later) < 1e-3:
             return True

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._tables.dates import DAY, calendar_numbers, calendar_parts
+from skoutlier._tables.dates import DAY, calendar_numbers, is_calendar_part
 from skoutlier._tables.table import Table
 
 #: The reference is cut into this many parts, or more, for a short batch, up to this many.
@@ -50,17 +50,13 @@ def tells_the_time(reference: Table, batch: Table, j: int) -> bool:
     """
     column = reference.columns[j]
     if column.calendar_parts and column.follows is not None:
-        labels = batch.labels(j)
-        distinct = labels.distinct
+        dates, labels = batch.numbers(column.follows), batch.labels(j)
         meanings = (
-            distinct if column.is_numeric else calendar_numbers(distinct.tolist())
+            labels.distinct if column.is_numeric else calendar_numbers(labels.distinct)
         )
-        values = labels.spread(np.array(meanings, float), np.nan)
-        dates = batch.numbers(column.follows)
-        is_dated = np.isfinite(dates)
-        parts = calendar_parts(dates[is_dated])
+        values, n_dated = labels.spread(meanings, np.nan), np.isfinite(dates).sum()
         return any(
-            (parts[part] == values[is_dated]).any(axis=0).sum() >= 0.9 * is_dated.sum()
+            is_calendar_part(values, dates, part).sum() >= 0.9 * n_dated
             for part in column.calendar_parts
         )
     if column.kind != "number":

@@ -8,14 +8,14 @@ import pandas as pd
 from scipy.special import pdtrc
 
 from skoutlier._checks.batch.cause import Cause
-from skoutlier._checks.batch.summary import Summary, hash_column
+from skoutlier._checks.batch.summary import Summary
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import UNUSUAL, WRONG, Finding
 from skoutlier._tables.table import Table
 
 #: Rows must be empty or repeat this many times as often as chance is estimated to give.
 _BEYOND_CHANCE = 2
-#: Chance is estimated from so many rows, and so many of their most varied columns.
+#: Chance is estimated from so many rows, and their most varied columns.
 _ROWS, _COLUMNS = 2000, 30
 
 
@@ -102,17 +102,15 @@ def _repeats_by_chance(
     value counts with its highest chance beside any one value of an earlier column.
     """
     some = sample.take(np.arange(min(len(sample), _ROWS)))
-    values = np.array(
-        [hash_column(some, j) for j in range(len(some.columns)) if j not in keys]
-    )
-    values = values[:, ~pd.DataFrame(values.T).duplicated().to_numpy()]
-    columns = sorted(
-        (pd.factorize(v)[0] for v in values), key=lambda codes: -codes.max()
-    )
-    size = values.shape[1]
-    chance, givens = np.ones(size), [np.zeros(size, int)]
-    for codes in columns[:_COLUMNS]:
-        best = np.full(size, 1 / size**2)
+    others = [j for j in range(len(some.columns)) if j not in keys]
+    columns = [pd.factorize(some.hashes(j))[0] for j in others]
+    is_distinct = ~pd.DataFrame(np.transpose(columns)).duplicated().to_numpy()
+    size = len(some)
+    chance, givens = np.ones(is_distinct.sum()), []
+    for codes in sorted(columns, key=lambda codes: -codes.max())[:_COLUMNS]:
+        # Beside another value, a row's own copies would vouch for it.
+        best = np.fmax(_n_others(codes)[is_distinct], 1 / size) / size
+        codes = codes[is_distinct]
         for given in givens:
             both = pd.factorize(given * size + codes)[0]
             best = np.fmax(best, _n_others(both) / np.fmax(_n_others(given), 1))

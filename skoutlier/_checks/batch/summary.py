@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from skoutlier._core.types import Array
-from skoutlier._tables.table import Table
+from skoutlier._tables.columns import Column
+from skoutlier._tables.table import Schema, Table
 
 #: The rows of the sample, and the values of that of a wide table.
 SAMPLE_ROWS, _SAMPLE_VALUES = 20_000, 1_000_000
@@ -46,7 +47,8 @@ class Summariser:
         """Take in a chunk, and its values of a key that is no column of the Table."""
         hashes, n_blank = hash_rows(chunk, self._keys)
         if keys is not None:
-            hashes = np.vstack([hashes, _hash_texts(keys)])
+            key = Table(keys.to_frame("key"), Schema([Column("id")], ["key"]))
+            hashes = np.vstack([hashes, key.hashes(0)])
         rows = chunk.frame.set_axis(hashes.sum(axis=0))
         self.merge(_pruned(Summary(hashes, n_blank, rows)))
 
@@ -71,34 +73,14 @@ def hash_rows(table: Table, keys: Sequence[int] = ()) -> tuple[Array, Array]:
     # Odd factors, so that the same value in another column gives another hash.
     factors = pd.util.hash_array(np.arange(len(table.columns))) | np.uint64(1)
     for j, factor in enumerate(factors):
-        column = hash_column(table, j)
+        column = table.hashes(j) * factor
         n_blank[j] = len(column) - np.count_nonzero(column)
         if j in keys:
-            hashes[1 + keys.index(j)] = column * factor
+            hashes[1 + keys.index(j)] = column
         # A date says when something happened, even where it names the row too.
         if j not in keys or table.columns[j].kind == "date":
-            hashes[0] += column * factor
+            hashes[0] += column
     return hashes, n_blank
-
-
-def hash_column(table: Table, j: int) -> Array:
-    """Return a hash of each value, or 0 for a blank."""
-    if not table.columns[j].is_numeric:
-        labels = table.labels(j)
-        return labels.spread(pd.util.hash_array(labels.distinct, categorize=False))
-    numbers = table.numbers(j)
-    hashes = pd.util.hash_array((numbers + 0.0).view(np.uint64) + np.uint64(1))
-    hashes[np.isnan(numbers)] = 0
-    if len(rows := np.flatnonzero(abs(numbers) >= 2**53)):
-        hashes[rows] = _hash_texts(table.frame.iloc[rows, j])
-    return hashes
-
-
-def _hash_texts(cells: pd.Series) -> Array:
-    codes, distinct = pd.factorize(cells)
-    texts = np.array([str(v).strip().removesuffix(".0") for v in distinct], object)
-    hashes = pd.util.hash_array(texts, categorize=False) * (texts != "")
-    return np.append(hashes, np.uint64(0))[codes]
 
 
 def _sample_size(n_columns: int) -> int:
