@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import skoutlier
 from skoutlier._core.calibration import (
-    automatic_threshold,
+    ScoreScale,
     conformal_p_values,
     contamination_threshold,
 )
@@ -349,6 +349,8 @@ class ThresholdDetector(BaseDetector):
 
     contamination: float | str
     threshold: float | None
+    #: What the automatic threshold must know of the scores. By default they are lengths.
+    _scale = ScoreScale()
 
     @abstractmethod
     def _fit_scores(self, X: Rows) -> Array:
@@ -360,9 +362,6 @@ class ThresholdDetector(BaseDetector):
         Override this if a training row's own part in the model lowers its score.
         """
         return self.outlier_scores_
-
-    def _automatic_threshold(self) -> float:
-        return automatic_threshold(self._calibration_scores)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -387,7 +386,7 @@ class ThresholdDetector(BaseDetector):
         if self.threshold is not None:
             cut = self.threshold
         elif isinstance(self.contamination, str):
-            cut = self._automatic_threshold()
+            cut = self._scale.threshold(self._calibration_scores)
         else:
             cut = contamination_threshold(self.outlier_scores_, self.contamination)
         self.offset_ = -float(cut)

@@ -11,12 +11,14 @@ from tests.common import cloud, each_detector, each_unordered, for_new_rows, mak
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 BUILT_ON_LOF = "LocalOutlierFactor", "PINNLOF", "FPReducer"
+#: "It flags at most 2.5% of the training rows", in doc/alarms.rst.
+MANUALS_CAP = 0.025
 
 
 def most_alarms(name, X):
     """The share of a clean table that may be flagged; None if scikit-learn sets it."""
     if name not in ("LocalOutlierFactor", "PINNLOF"):
-        return 0.01 if name == "AutoDetector" else 0.03
+        return 0.01 if name == "AutoDetector" else MANUALS_CAP
     has_ties = all(len(np.unique(column)) < len(X) for column in X.T)
     return 0.05 if has_ties else None
 

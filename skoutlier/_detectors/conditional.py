@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from skoutlier._checks.rule import SUSPECT
-from skoutlier._core.calibration import automatic_threshold
+from skoutlier._core.calibration import ScoreScale
 from skoutlier._core.types import Array, TableLike
 from skoutlier._detectors.raw_table_base import RawTableDetector
 from skoutlier._findings.finding import Finding
@@ -65,6 +65,8 @@ class ConditionalDetector(RawTableDetector):
     array([1])
     """
 
+    _scale = ScoreScale(sure=np.nextafter(SUSPECT, 0))
+
     def __init__(
         self,
         *,
@@ -84,12 +86,6 @@ class ConditionalDetector(RawTableDetector):
 
     def _fit_scores(self, X: Table) -> Array:
         return self._learn_rules(X, self._fitted_params.max_samples).highest()
-
-    def _automatic_threshold(self) -> float:
-        """Leave out the suspect rows, so that many of them hide no other error."""
-        scores = self._calibration_scores
-        others = scores[: max(scores.searchsorted(SUSPECT), 1)]
-        return min(automatic_threshold(others), float(np.nextafter(SUSPECT, 0)))
 
     def _explain_rows(self, X: Table) -> Array:
         return self._rulebook.judge(X).shares()

@@ -62,7 +62,13 @@ def test_every_figure_is_true_of_the_training_rows(table):
         values = normal[row.column].to_numpy()
         assert row.value == table.loc[row.Index, row.column]
         assert row.expected in values
-        if "normal rows have" in row.reason:
+        if re.search(r"\d normal rows have", row.reason):
+            value, *counts, low, high = figures(row.reason)
+            assert not low <= value <= high
+            assert len(values) == counts[-1]
+            n_inside = ((values > low - 0.06) & (values < high + 0.06)).sum()
+            assert counts[0] <= n_inside <= counts[0] + 5  # The bounds are rounded.
+        elif "normal rows have" in row.reason:
             expected = [row.value, values.min(), values.max()]
             assert figures(row.reason) == pytest.approx(expected, rel=6e-4)
         elif "similar rows have" in row.reason:

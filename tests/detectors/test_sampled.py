@@ -284,3 +284,23 @@ def test_the_rarest_rating_is_no_tail_of_outliers(odds, n_columns):
     for seed in range(4):
         X = np.random.default_rng(seed).choice(len(p), (3000, n_columns), p=p)
         assert np.mean(TailDetector(random_state=0).fit_predict(X) == -1) <= 0.03
+
+
+@pytest.mark.parametrize("Detector", [MahalanobisDetector, ResidualDetector])
+@pytest.mark.parametrize("places", [[0, 10, 20], [0, 8, 30]], ids=str)
+@pytest.mark.parametrize("n_columns", [1, 2, 20])
+def test_the_smallest_of_three_groups_is_not_flagged_whole(Detector, places, n_columns):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, n_columns))
+    X += rng.choice(places, (2000, 1), p=[0.8, 0.12, 0.08])
+    assert np.mean(Detector(random_state=0).fit_predict(X) == -1) <= 0.025
+    X[:100, 0] = -9999
+    assert (Detector(random_state=0).fit_predict(X)[:100] == -1).all()
+
+
+@pytest.mark.parametrize("share", [0.1, 0.2, 0.3])
+@pytest.mark.parametrize("shape", [(300, 2), (2000, 2), (2000, 3)], ids=str)
+def test_rows_with_two_amounts_among_zeros_are_not_flagged_whole(share, shape):
+    rng = np.random.default_rng(0)
+    X = rng.normal(50, 10, shape) * (rng.random(shape) < share)
+    assert np.mean(ResidualDetector(random_state=0).fit_predict(X) == -1) <= 0.025

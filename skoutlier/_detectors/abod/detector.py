@@ -4,9 +4,9 @@ from numbers import Integral
 
 import numpy as np
 
-from skoutlier._core.calibration import automatic_threshold
+from skoutlier._core.calibration import ScoreScale
 from skoutlier._core.lookup import fingerprints
-from skoutlier._core.types import TIE, Array, Rows
+from skoutlier._core.types import Array, Rows
 from skoutlier._core.validation import check_choice, check_count, check_number
 from skoutlier._detectors.abod.angles import angle_scores, count_products
 from skoutlier._detectors.unique_row_base import UniqueRowDetector
@@ -64,6 +64,8 @@ class ABODDetector(UniqueRowDetector):
     [0.00892, 0.04499, 0.01119, 0.00468, 0.00078, 1e-05]
     """
 
+    _scale = ScoreScale(per_log=4)
+
     def __init__(
         self,
         n_neighbors: float | None = 20,
@@ -109,12 +111,6 @@ class ABODDetector(UniqueRowDetector):
             n_unique = len(np.unique(fingerprints(X, self.n_jobs)))
             _check_size(n_unique, X.shape[1], min(k, n_unique), k == len(X) - 1)
         return k
-
-    def _automatic_threshold(self) -> float:
-        # A score is four times the logarithm of a length, and the rule is for lengths.
-        median = np.median(self._calibration_scores)
-        lengths = np.exp(np.minimum((self._calibration_scores - median) / 4, 600))
-        return median + 4 * np.log(automatic_threshold(lengths)) + TIE
 
     def _takes_all(self, k: int) -> bool:
         return k == self.n_samples_fit_ - 1

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skoutlier._checks.rule import SUSPECT
 from skoutlier._checks.rulebook import Judgement
+from skoutlier._core.calibration import ScoreScale
 from skoutlier._core.frames import as_table, row_index
 from skoutlier._core.types import Array, TableLike
 from skoutlier._detectors.auto.ranking import Ranking
@@ -98,6 +99,8 @@ class AutoDetector(RawTableDetector):
     ['id', 'number', 'category']
     """
 
+    _scale = ScoreScale(passed=UNUSUAL_SCORE, sure=UNUSUAL_SCORE)
+
     def __init__(
         self,
         *,
@@ -159,9 +162,6 @@ class AutoDetector(RawTableDetector):
             self.n_jobs,
         )
         return self._members(judgement, scores).max(axis=0)
-
-    def _automatic_threshold(self) -> float:
-        return UNUSUAL_SCORE
 
     def _judge(self, table: Table) -> tuple[Judgement, Array]:
         judgement = self._rulebook.judge(table)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags, check_random_state, check_scalar
 
+from skoutlier._core.calibration import ScoreScale
 from skoutlier._core.lookup import fingerprints, without_surplus_duplicates
 from skoutlier._core.magnitude import largest_size, varying_columns
 from skoutlier._core.sparse_rows import as_csr
@@ -102,6 +103,9 @@ class IsolationForest(ThresholdDetector):
     array([1])
     """
 
+    # No score exceeds 1, so a threshold near it would pass even a far value.
+    _scale = ScoreScale(sure=0.9)
+
     def __init__(
         self,
         *,
@@ -149,10 +153,6 @@ class IsolationForest(ThresholdDetector):
         self._nodes, self._roots = self._grow(rows, margins)
         self._limits = limits.for_all_columns()
         return self._score_rows(X)
-
-    def _automatic_threshold(self) -> float:
-        # No score exceeds 1, so a threshold near it would pass even a far value.
-        return min(super()._automatic_threshold(), 0.9)
 
     def _set_sample_size(self, size: int) -> None:
         self.max_samples_, self._depth = size, depth_limit(size)

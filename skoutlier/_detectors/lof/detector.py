@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skoutlier._core.calibration import automatic_threshold
-from skoutlier._core.types import TIE, Array, Rows, TableLike
+from skoutlier._core.calibration import ScoreScale
+from skoutlier._core.types import Array, Rows, TableLike
 from skoutlier._core.validation import check_choice
 from skoutlier._detectors.k_distances import BLATANT, guarded_k
 from skoutlier._detectors.kneighbors import KNeighborsDetector
@@ -16,8 +16,9 @@ from skoutlier._detectors.lof.densities import fit_factors, new_factors
 from skoutlier._neighbors import NeighborIndex, Neighbors, spread_sample
 from skoutlier.base import BaseDetector
 
-#: On data with ties, the automatic threshold rises to flag no more than this share.
-_MAX_SHARE_WITH_TIES = 0.04
+#: The automatic threshold is scikit-learn's. Ties inflate the factors, so there it rises.
+_WITHOUT_TIES = ScoreScale(passed=1.5, sure=1.5)
+_WITH_TIES = ScoreScale(max_share=0.04, fence=0, passed=1.5, sure=BLATANT)
 
 
 def _only_if(method: str, *, novelty: bool) -> Callable[..., Any]:
@@ -168,15 +169,6 @@ class LocalOutlierFactor(KNeighborsDetector):
         super()._check_parameters()
         check_choice(self.novelty, "novelty", (False, True))
 
-    def _automatic_threshold(self) -> float:
-        scores, share = self._calibration_scores, _MAX_SHARE_WITH_TIES
-        highest_passed = scores[-1 - int(share * len(scores))]
-        if not self._has_ties or highest_passed <= 1.5:
-            return 1.5
-        # If a wide gap sets more rows apart, the general threshold is lower, and wins.
-        general = automatic_threshold(scores, share)
-        return max(1.5, min(general, highest_passed * (1 + TIE), BLATANT))
-
     def _fit_scores(self, X: Rows) -> Array:
         return _in_dtype(super()._fit_scores(X), X)
 
@@ -187,7 +179,8 @@ class LocalOutlierFactor(KNeighborsDetector):
 
     def _score_unique_rows(self, lists: Neighbors, ks: list[int]) -> Iterable[Array]:
         counts = self._index.counts
-        self._has_ties = _has_ties(self._index, lists, ks[-1])
+        has_ties = _has_ties(self._index, lists, ks[-1])
+        self._scale = _WITH_TIES if has_ties else _WITHOUT_TIES
         for k in ks:
             self.n_neighbors_ = k = guarded_k(lists, counts, k)
             self._densities, factors = fit_factors(lists, counts, k, self.n_jobs)

@@ -7,16 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from skoutlier._core.calibration import automatic_threshold
-from skoutlier._core.types import TIE, Array
+from skoutlier._core.types import Array
 from skoutlier._core.validation import check_count
 from skoutlier._detectors.sampled.sample import Sample
 from skoutlier._detectors.sampled.scaling import Scaling, shaped
 from skoutlier._numba.threads import map_rows, serial_blas, take_rows
 from skoutlier.base import ThresholdDetector
-
-#: The residual or tail score of a value about five standard deviations out.
-_CLEAR_SCORE = 8.0
 
 _PARAMETERS = """\
 max_samples : int, default=5000
@@ -43,16 +39,6 @@ n_features_in_ : int
     The number of columns seen in :meth:`fit`.
 feature_names_in_ : ndarray of shape (n_features,)
     Their names, if all are strings."""
-
-
-def logarithmic_threshold(scores: Array) -> float:
-    """Return the automatic threshold for scores that are logarithms, in rising order.
-
-    Their tail is lighter than the rule expects, so it is applied to their squares. Gaps
-    among low scores, as between two ratings, do not lift the cap of 2.5% on alarms.
-    """
-    capped = min(scores[-1 - len(scores) // 40] * (1 + TIE), _CLEAR_SCORE)
-    return max(np.sqrt(automatic_threshold(scores**2)), capped)
 
 
 class SampledDetector(ThresholdDetector):
@@ -108,6 +94,7 @@ class SampledDetector(ThresholdDetector):
             known, left_out = self._learn(sample)
         gross = self._scaling.gross_rows(sample.rows)
         self._highest_score = float(np.delete(left_out, gross).max(initial=1))
+        self._scale = type(self)._scale._replace(sure=2 * self._highest_score)
         self._left_out = sample.positions, self._guarded(sample.rows, left_out)
         # The sample is scored already. To skip it, the other rows have to be copied.
         if len(X) > 10 * len(known):

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from skoutlier._core.calibration import ScoreScale
 from skoutlier._core.types import Array
-from skoutlier._detectors.sampled.base import SampledDetector, logarithmic_threshold
+from skoutlier._detectors.sampled.base import SampledDetector
 from skoutlier._detectors.sampled.sample import Sample
 from skoutlier._detectors.sampled.scaling import shaped
 from skoutlier._detectors.sampled.whitening import Whitening, beyond_usual, damp
@@ -42,8 +43,9 @@ class ResidualDetector(SampledDetector):
     array([-1, -1,  1,  1])
     """
 
-    def _automatic_threshold(self) -> float:
-        return logarithmic_threshold(self._calibration_scores)
+    # Damped sums have a lighter tail than lengths. A rare combination of common values,
+    # such as two amounts in columns of mostly zeros, scores up to about 25.
+    _scale = ScoreScale(power=2, clear=25)
 
     def _learn(self, sample: Sample) -> tuple[Array, Array]:
         self._index_references(sample.inlier_references() / sample.scaling.span)

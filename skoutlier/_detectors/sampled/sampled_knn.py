@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from skoutlier._core.calibration import automatic_threshold
-from skoutlier._core.types import TIE, Array
+from skoutlier._core.calibration import ScoreScale
+from skoutlier._core.types import Array
 from skoutlier._detectors.k_distances import BLATANT, knn_distances
 from skoutlier._detectors.sampled.base import SampledDetector
 from skoutlier._detectors.sampled.sample import N_REFERENCES, Sample
@@ -46,6 +46,10 @@ class SampledKNNDetector(SampledDetector):
     0
     """
 
+    # Where references are sparse, the draw makes distances erratic. On their roots, the
+    # threshold keeps clear of that tail.
+    _scale = ScoreScale(power=0.5)
+
     def __init__(
         self,
         *,
@@ -68,11 +72,6 @@ class SampledKNNDetector(SampledDetector):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_scalar(self.relative, "relative", (bool, np.bool_))
-
-    def _automatic_threshold(self) -> float:
-        # Where references are sparse, the draw makes distances erratic. On their roots,
-        # the rule keeps clear of that tail.
-        return automatic_threshold(np.sqrt(self._calibration_scores)) ** 2 * (1 + TIE)
 
     def _learn(self, sample: Sample) -> tuple[Array, Array]:
         span, columns = sample.scaling.span, sample.columns

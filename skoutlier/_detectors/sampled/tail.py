@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from skoutlier._core.calibration import ScoreScale
 from skoutlier._core.lookup import MANY_DUPLICATES, count_copies, fingerprints
 from skoutlier._core.types import Array
-from skoutlier._detectors.sampled.base import SampledDetector, logarithmic_threshold
+from skoutlier._detectors.sampled.base import SampledDetector
 from skoutlier._detectors.sampled.sample import Sample
 from skoutlier._detectors.sampled.scaling import SAME, shaped
 from skoutlier._numba.compiling import kernel
@@ -42,8 +43,8 @@ class TailDetector(SampledDetector):
     (0, 42)
     """
 
-    def _automatic_threshold(self) -> float:
-        return logarithmic_threshold(self._calibration_scores)
+    # Surprises have a lighter tail than lengths. Five standard deviations score about 8.
+    _scale = ScoreScale(power=2, clear=8)
 
     def _learn(self, sample: Sample) -> tuple[Array, Array]:
         quantiles = thinned = _outward_quantiles(sample.rows, sample.n_jobs)
