@@ -4,6 +4,7 @@ from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_consistent_length
@@ -12,9 +13,11 @@ from sklearn.utils.validation import validate_data
 import skoutlier
 from skoutlier._core.adapters import check_detector, score_threshold, training_scores
 from skoutlier._core.frames import as_table, is_frame, select_rows, to_pandas
-from skoutlier._core.types import TableLike
+from skoutlier._core.types import Array, TableLike
 from skoutlier._core.validation import check_choice
 from skoutlier._meta.base import inherit_input_tags, seeded_clone
+from skoutlier._meta.class_labels import class_codes, wrong_labels
+from skoutlier._meta.features import Features
 
 
 class OutlierRemover(BaseEstimator):
@@ -30,8 +33,8 @@ class OutlierRemover(BaseEstimator):
         Any detector with scikit-learn's API. By default, :class:`AutoDetector`, which
         takes raw tables.
     use_target : bool, default=False
-        Let the detector see ``y`` as one more column, so that it finds wrong targets: the
-        usual fault in regression. In classification a rare class may then be dropped.
+        Also drop the rows whose target is wrong. The detector sees ``y`` as one more
+        column, and a class label is wrong if next to none of the row's neighbours have it.
     random_state : int, RandomState instance or None, default=None
         Seeds the detector, if that has no seed.
 
@@ -90,10 +93,11 @@ class OutlierRemover(BaseEstimator):
         if y is not None:
             check_consistent_length(X, y)
         if self.use_target:
-            seen = _with_target(X, y)
-        is_flagged = training_scores(detector.fit(seen, None), seen) > score_threshold(
-            detector
-        )
+            seen = _with_target(X, targets := _target_columns(y))
+        scores = training_scores(detector.fit(seen, None), seen)
+        is_flagged = scores > score_threshold(detector)
+        if self.use_target:
+            is_flagged |= _has_wrong_class(X, targets)
         validate_data(self, X, skip_check_array=True)
         self.estimator_, self.sample_indices_ = detector, np.flatnonzero(~is_flagged)
         self._fitted_params = SimpleNamespace(**self.get_params(deep=False))
@@ -140,19 +144,32 @@ class OutlierRemover(BaseEstimator):
         )
 
 
-def _with_target(X: TableLike, y: Any) -> TableLike:
-    """Append the targets as columns, row by row whatever their index."""
-    import pandas as pd
-
+def _target_columns(y: Any) -> pd.DataFrame:
     if y is None:
         raise ValueError(
             "use_target=True requires y to be passed, but the target y is None."
         )
-    targets = (
-        to_pandas(y)
-        if is_frame(y)
-        else pd.DataFrame(y if isinstance(y, pd.Series) else np.asarray(y))
-    )
+    if is_frame(y):
+        return to_pandas(y)
+    return pd.DataFrame(y if isinstance(y, pd.Series) else np.asarray(y))
+
+
+def _has_wrong_class(X: TableLike, targets: pd.DataFrame) -> Array:
+    """Mark the rows with a wrong label in a target that holds classes."""
+    is_wrong = np.zeros(len(targets), bool)
+    codes = [class_codes(target) for _, target in targets.items()]
+    if codes := [classes for classes in codes if classes is not None]:
+        reader = (
+            skoutlier.KNNDetector() if sparse.issparse(X) else skoutlier.AutoDetector()
+        )
+        features, rows = Features.fit_transform(reader, X)
+        for classes in codes:
+            is_wrong |= wrong_labels(rows, features.labelled(), classes)
+    return is_wrong
+
+
+def _with_target(X: TableLike, targets: pd.DataFrame) -> TableLike:
+    """Append the targets as columns, row by row whatever their index."""
     if sparse.issparse(X):
         return sparse.hstack([X, sparse.csr_array(targets.to_numpy(float))], "csr")
     if not is_frame(X):

@@ -5,11 +5,12 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn import neighbors
+from sklearn.datasets import load_digits
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skoutlier import KNNDetector, OutlierRemover, load, save
+from skoutlier import AutoDetector, KNNDetector, OutlierRemover, load, save
 from tests.common import cloud, cloud_and_planted
 
 X = cloud_and_planted(3, 300)
@@ -71,6 +72,78 @@ def test_the_target_joins_any_table(table, target):
     _, y_kept = remover.fit_resample(table(X), target(y))
     assert not {0, 99} & set(remover.sample_indices_)
     assert len(y_kept) == len(remover.sample_indices_) > 290
+
+
+def dropped(table, y, detector=None):
+    """Return what the neighbours drop: this detector flags nothing."""
+    remover = OutlierRemover(detector or AutoDetector(threshold=1e9), use_target=True)
+    return np.setdiff1d(np.arange(len(y)), remover.fit(table, y).sample_indices_)
+
+
+@pytest.fixture
+def kinds():
+    """Three classes that differ in two of twelve columns. Every 25th label is wrong."""
+    rows, classes = cloud(12, 600), np.arange(600) // 200
+    rows[:, :2] += 8 * np.eye(3, 2)[classes]
+    classes[::25] = (classes[::25] + 1) % 3
+    return rows * np.logspace(-3, 3, 12), classes
+
+
+@pytest.mark.parametrize(
+    "coded",
+    [np.array, np.float64, pd.Categorical, lambda y: np.array(["a", "b", "c"])[y]],
+    ids=range(4),
+)
+def test_it_finds_wrong_class_labels(kinds, coded):
+    rows, classes = kinds
+    assert_array_equal(dropped(rows, pd.Series(coded(classes))), np.arange(0, 600, 25))
+
+
+def test_wrong_classes_in_sparse_wide_and_raw_tables(kinds):
+    rows, classes = kinds
+    truth, wrong = np.arange(600) // 200, np.arange(0, 600, 25)
+    words = (cloud(900, 600) > 2) | (
+        (np.arange(900) // 9 == truth[:, None]) & (cloud(900, 600, 1) > -1)
+    )
+    found = dropped(sparse.csr_array(words * 1.0), classes, KNNDetector(threshold=1e9))
+    assert_array_equal(found, wrong)
+    table = pd.DataFrame(
+        {"code": np.array(["x", "y", None])[truth], "size": rows[:, 5]}
+    )
+    table.loc[::7, "size"] = np.nan
+    assert_array_equal(dropped(table, classes), wrong)
+
+
+def test_equal_rows_vote_with_their_own_labels():
+    rows = np.repeat([[0.0, 1], [1, 0]], 100, axis=0)
+    classes = np.repeat(["a", "b"], 100).astype(object)
+    classes[[3, 150, 151]] = "b", "a", None
+    assert_array_equal(dropped(rows, classes), [3, 150])
+
+
+def test_a_rare_class_is_kept_whether_or_not_it_lies_apart(kinds):
+    rows, classes = kinds[0], np.arange(600) // 200
+    rows[:8, 1] -= 20 * rows[:200, 1].std()
+    classes[:8], classes[50::100] = 3, 4
+    assert len(dropped(rows, classes)) == 0
+
+
+def test_measurements_and_unrelated_labels_are_left_alone(kinds):
+    rows, classes = kinds
+    assert len(dropped(rows, classes + 0.5 * cloud(1, 600)[:, 0])) == 0
+    assert len(dropped(rows, np.random.default_rng(0).permutation(classes))) <= 3
+
+
+def test_most_rows_dropped_from_flipped_digits_are_the_flipped_ones():
+    rows, digits = load_digits(return_X_y=True)
+    digits[::20] = (digits[::20] + np.arange(90) % 9 + 1) % 10
+    kept = (
+        OutlierRemover(use_target=True, random_state=0)
+        .fit(rows, digits)
+        .sample_indices_
+    )
+    n_found = 90 - np.count_nonzero(kept % 20 == 0)
+    assert n_found >= 85 and n_found / (len(rows) - len(kept)) >= 0.75
 
 
 def test_a_pipeline_drops_training_rows_only():
