@@ -86,7 +86,10 @@ class Cells:
         stored = self.stored(j)
         if stored.dtype.kind == "c":
             raise ValueError(f"Complex data not supported, in column {stored.name!r}.")
-        if stored.dtype != object or pd.api.types.infer_dtype(stored) in _UNMIXED:
+        is_typed = (
+            stored.dtype != object or pd.api.types.infer_dtype(stored) in _UNMIXED
+        )
+        if is_typed and len(stored):
             with suppress(pa.ArrowException, ValueError, TypeError, OverflowError):
                 if (array := _simple(pa.array(stored, from_pandas=True))) is not None:
                     return array

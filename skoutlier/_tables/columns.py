@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import Style
 from skoutlier._tables import number_parsing as parsing
 from skoutlier._tables.date_parsing import ISO, LAST_YEAR, read_date, read_dates
 from skoutlier._tables.dates import DAY, EARLIEST, LATEST, to_seconds
-from skoutlier._tables.texts import as_text, as_texts, dictionary
+from skoutlier._tables.texts import as_text, dictionary
 
 KINDS = ("number", "counter", "date", "category", "id", "empty")
 #: The float of a value that cannot be read.
@@ -26,6 +27,7 @@ UNREADABLE = np.inf
 EPOCHS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 #: The format of spreadsheets' dates: days since 1899-12-30, so that 1970 begins at 25569.
 SERIAL = "serial"
+_COUNTED = (*EPOCHS, SERIAL)
 
 
 @dataclass(frozen=True)
@@ -124,18 +126,22 @@ class Column:
                 return floats
             return np.where((floats < EARLIEST) | (floats > LATEST), UNREADABLE, floats)
         codes, distinct = dictionary(cells)
-        floats = np.full(len(distinct), np.nan)
-        if is_text(cells) and len(distinct) > 100:
-            if self.kind == "date" and self.form.count("%") + (self.form == ISO):
-                floats = read_dates(as_texts(distinct), self.form, self.last_year)
-                floats[floats < EARLIEST] = np.nan
-            elif self.kind != "date" and self.form in ("", "qualified"):
-                floats = parsing.read_numbers(
-                    as_texts(distinct), self.decimal, self.unit
-                )
+        is_worth_it = is_text(cells) and len(distinct) > 100
+        floats = (
+            self.read_usual(distinct) if is_worth_it else np.full(len(distinct), np.nan)
+        )
         left = np.flatnonzero(np.isnan(floats))
         floats[left] = [*map(self.read, distinct.take(left).to_pylist())]
         return np.append(floats, np.nan)[codes]
+
+    def read_usual(self, texts: Any) -> Array:
+        """Read the texts of an Arrow array that have the usual spelling. Others are NaN."""
+        texts = pc.ascii_trim(texts, " ")
+        if self.kind == "date" and (self.form == ISO or "%" in self.form):
+            return read_dates(texts, self.form, self.last_year)
+        if self._holds_amounts:
+            return parsing.read_numbers(texts, self.decimal, self.unit)
+        return np.full(len(texts), np.nan)
 
     def decode(self, value: float) -> Any:
         """Return a float as the column's type, such as a Timestamp; None for NaN."""
@@ -157,7 +163,7 @@ class Column:
     def _read_text(self, text: str) -> float:
         if self.kind == "date":
             seconds = math.nan
-            if self.form in (*EPOCHS, SERIAL):
+            if self.form in _COUNTED:
                 seconds = float(self._counted_seconds(parsing.read_number(text)))
             if math.isnan(seconds):
                 seconds = read_date(text, self.form, self.dayfirst, self.last_year)
@@ -171,35 +177,27 @@ class Column:
         return parsing.read_number(text, self.decimal, self.unit)
 
     def cast(self, cells: Any) -> Array | None:
-        """Return the floats, if one cast gives them all."""
-        types, stored = pa.types, cells.type
-        if (
-            self.kind == "date"
-            and self.form in (*EPOCHS, SERIAL)
-            and not types.is_timestamp(stored)
-        ):
-            counts = PLAIN.cast(cells)
-            return None if counts is None else self._counted_seconds(counts)
-        if self.kind == "date":
-            if types.is_timestamp(stored):
+        """Return the floats of an Arrow array, if one cast gives them all."""
+        if self.kind != "date":
+            if pa.types.is_duration(cells.type):
                 return to_seconds(cells)
-            targets = [pa.timestamp("us"), pa.timestamp("us", "UTC")]
-            is_castable = is_text(cells) and self.form == ISO
-        else:
-            if types.is_duration(stored):
-                return to_seconds(cells)
-            targets = [pa.float64()]
-            is_castable = is_number(cells) or (
-                is_text(cells)
-                and self.decimal == "."
-                and self.form in ("", "qualified")
+            has_points = is_text(cells) and self._holds_amounts and self.decimal == "."
+            floats = (
+                _cast(cells, pa.float64()) if has_points or is_number(cells) else None
             )
-        for target in targets * is_castable:
-            with suppress(pa.ArrowInvalid):
-                cells[:100].cast(target, safe=False)  # A failing cast is slow.
-                cast = cells.cast(target, safe=False)
-                return to_seconds(cast) if self.kind == "date" else cast.to_numpy()
+            return None if floats is None else floats.to_numpy()
+        if pa.types.is_timestamp(cells.type):
+            return to_seconds(cells)
+        if self.form in _COUNTED and (counts := PLAIN.cast(cells)) is not None:
+            return self._counted_seconds(counts)
+        for zone in (None, "UTC") if is_text(cells) and self.form == ISO else ():
+            if (moments := _cast(cells, pa.timestamp("us", zone))) is not None:
+                return to_seconds(moments)
         return None
+
+    @property
+    def _holds_amounts(self) -> bool:
+        return self.kind != "date" and self.form in ("", "qualified")
 
     def _counted_seconds(self, counts: Any) -> Any:
         if self.form == SERIAL:
@@ -224,6 +222,13 @@ def is_number(cells: Any) -> bool:
     """Whether an Arrow array holds numbers or booleans."""
     checks = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean
     return any(check(cells.type) for check in checks)
+
+
+def _cast(cells: Any, target: Any) -> Any:
+    with suppress(pa.ArrowInvalid):
+        cells[:100].cast(target, safe=False)  # A cast that fails on many rows is slow.
+        return cells.cast(target, safe=False)
+    return None
 
 
 def _number_in(text: str) -> float:

@@ -35,7 +35,7 @@ _DATE = re.compile(
 _SHORT_YEAR = re.compile(r"(\d\d?([-/. ])(?:\d\d?|[A-Za-z]{3})\2)(\d\d)(?![\d.:])")
 #: ISO dates that exist in every month, since one bad date fails Arrow's whole cast.
 _SURE_ISO = (
-    r"^\d{4}-(0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])"
+    r"^[1-9]\d{3}-(0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])"
     r"([T ]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?"
 )
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
@@ -73,12 +73,12 @@ def read_dates(texts: Any, form: str, last_year: int) -> Array:
             seconds = np.fmin(seconds, to_seconds(sure.cast(pa.timestamp("us", zone))))
         return seconds
     moments = pc.strptime(texts, form, "s", error_is_null=True).cast(pa.timestamp("s"))
-    year, month, day = (
-        part(moments).fill_null(0).to_numpy() for part in (pc.year, pc.month, pc.day)
-    )
+    year, day = (part(moments).fill_null(0).to_numpy() for part in (pc.year, pc.day))
     # Arrow takes "24" for a whole year, and in old versions February 30 for March 1.
     is_sure = (year >= 1000) & (year <= (last_year if "%y" in form else 9999))
-    is_sure &= ~np.isin(100 * month + day, [301, 302, 303, 501, 701, 1001, 1201])
+    early = np.flatnonzero(day <= 3)
+    is_late = pc.match_substring_regex(texts.take(early), r"(^|[^:])(29|3[01])")
+    is_sure[early] &= ~np.asarray(is_late.fill_null(False))
     return np.where(is_sure, to_seconds(moments), np.nan)
 
 
@@ -89,9 +89,9 @@ def written_offset(text: str) -> float:
 
 
 def guess_format(texts: list[str], dayfirst: bool | None) -> str:
-    """Return the format that most of these dates have."""
+    """Return the format that most of the first dates have."""
     forms: Counter[str] = Counter()
-    for text in texts[:: 1 + len(texts) // 15]:
+    for text in texts[:15]:
         full = _with_century(text, LAST_YEAR)
         with warnings.catch_warnings(action="ignore"):  # That the day cannot be first.
             form = guess_datetime_format(full, bool(dayfirst and _NUMERIC.match(text)))
@@ -103,20 +103,20 @@ def guess_format(texts: list[str], dayfirst: bool | None) -> str:
     return max(forms, key=forms.__getitem__, default=_LOG)
 
 
-def guess_dayfirst(texts: list[str]) -> tuple[bool | None, str | None]:
-    """Tell from numbers over 12 whether the day is first.
+def guess_dayfirst(n_rows: dict[str, int]) -> tuple[bool | None, str | None]:
+    """Tell from numbers over 12 whether the day is first, given the rows of each date.
 
     If they leave that open, also return a date that has two readings.
     """
-    matches = list(filter(None, map(_NUMERIC.match, texts)))
-    n_days_first, n_days_second = (sum(int(m[i]) > 12 for m in matches) for i in (1, 3))
-    lead = n_days_first - n_days_second
-    if abs(lead) > (n_days_first + n_days_second) / 3:
+    pairs = {t: (int(m[1]), int(m[3])) for t in n_rows if (m := _NUMERIC.match(t))}
+    lead = sum(n_rows[t] * ((a > 12) - (b > 12)) for t, (a, b) in pairs.items())
+    unclear = [t for t, (a, b) in pairs.items() if a != b and max(a, b) <= 12]
+    n_unclear, n_all = sum(map(n_rows.__getitem__, unclear)), sum(n_rows.values())
+    if abs(lead) > n_unclear / 10:
         return lead > 0, None
-    if len(matches) <= len(texts) / 3:  # Strays are flagged, and not guessed at.
+    if n_unclear <= n_all / 3:  # Strays are flagged, and not guessed at.
         return None, None
-    unclear = (m.string for m in matches if 12 >= int(m[1]) != int(m[3]) <= 12)
-    return lead > 0 if lead else matches[0][2] == ".", next(unclear, None)
+    return lead > 0 if lead else "." in unclear[0][:3], unclear[0]
 
 
 def guess_last_year(texts: list[str]) -> int:

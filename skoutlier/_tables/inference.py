@@ -1,5 +1,6 @@
 """Telling from a column's text how to read it. Its name plays no part."""
 
+import math
 import re
 import warnings
 from collections import Counter
@@ -36,9 +37,9 @@ _STATE = re.compile(
     r"|suppressed|withheld|redacted|confidential|trace|n/?d|(not|no) [a-z ]+",
     re.I,
 )
-#: A number with a unit, a decimal number among other text, or the start of a date.
+#: A number with a unit, a list of numbers, or the start of a date.
 _MEASURED = re.compile(
-    r"^\W*\d+([.,]\d+)?\s?[^\d\s]{1,8}$|(^|[\s\[(])\W?\d+\.\d+($|[,\s\])}])"
+    r"^\W*\d+([.,]\d+)?\s?[^\d\s]{1,8}$|^\[-?\d+\.\d+,"
     r"|^\d\d?(/\d\d?/|\.? \w+\.? \d{4})"
 )
 
@@ -126,8 +127,8 @@ def _readings(
     sample: Sample, kind: str | None, usual_decimal: Callable[[], str | None]
 ) -> Iterator[Reading]:
     """Yield the ways in which text might be read, the likeliest first."""
-    dated = list(filter(date_parsing.is_date, sample))
-    if kind in (None, "date") and len(dated) > len(sample) / 10:
+    dated = {text: n for text, n in sample.items() if date_parsing.is_date(text)}
+    if kind in (None, "date") and sum(dated.values()) > sum(sample.values()) / 20:
         yield _as_dates(dated)
     readings = [_as_amounts(sample, usual_decimal)]
     if kind != "date":
@@ -166,8 +167,9 @@ def _as_amounts(sample: Sample, usual_decimal: Callable[[], str | None]) -> Read
     return Column(decimal=decimal, unit=unit), None if is_clear else doubt
 
 
-def _as_dates(texts: list[str]) -> Reading:
-    dayfirst, unclear = date_parsing.guess_dayfirst(texts)
+def _as_dates(sample: Sample) -> Reading:
+    dayfirst, unclear = date_parsing.guess_dayfirst(sample)
+    texts = sorted(sample, key=sample.__getitem__, reverse=True)
     column = Column(
         "date",
         form=date_parsing.guess_format(texts, dayfirst),
@@ -183,21 +185,23 @@ def _as_dates(texts: list[str]) -> Reading:
 
 def _fitted(column: Column, sample: Sample, is_forced: bool) -> Column | None:
     """Add the states and qualifiers to a reading, or return None if it does not suit."""
-    unread = {text: n for text, n in sample.items() if np.isinf(column.read(text))}
+    read = {text for text in sample if math.isfinite(column.read(text))}
+    unread = {text: n for text, n in sample.items() if text not in read}
     n_rows = sum(sample.values())
     n_read, recurring = n_rows - sum(unread.values()), max(3, n_rows / 100)
     if n_read <= n_rows / 20:
         return None
-    words = {t: n for t, n in unread.items() if n >= recurring and not _ERROR.match(t)}
-    # A few recurring values may be labels: "4G" and "5G", or 1, 2, 3 and "more".
-    n_levels = sum(n >= recurring or text not in unread for text, n in sample.items())
-    has_words = words or column.unit[-1].isalpha()
-    if n_levels <= min(_FEW, n_rows / 3) and has_words and not is_forced:
-        return None
+    # An error code never counts against a column. Nor does a word that says why.
+    unread = {t: n for t, n in unread.items() if not _ERROR.match(t)}
+    words = [t for t, n in unread.items() if n >= recurring and not re.search(r"\d", t)]
     states = [
-        t for t, n in words.items() if _STATE.fullmatch(t) or n > _MOST_JUNK * n_rows
+        t for t in words if _STATE.fullmatch(t) or unread[t] > _MOST_JUNK * n_rows
     ]
-    junk = {t: n for t, n in unread.items() if t not in states and not _ERROR.match(t)}
+    junk = {text: n for text, n in unread.items() if text not in states}
+    # A few recurring values may be labels: "4G" and "5G", or 1, 2, 3 and "more".
+    is_worded = column.kind == "number" and (words or column.unit[-1].isalpha())
+    if is_worded and len(read) <= min(_FEW, n_rows / 3) and not is_forced:
+        return None
     codes = {text: n for text, n in junk.items() if re.search(r"\d", text)}
     n_junk, n_codes = sum(junk.values()), sum(codes.values())
     if column.kind == "number" and not column.form:

@@ -65,16 +65,18 @@ def read_number(text: str, decimal: str = ".", unit: str = "{}") -> float:
 
 def read_numbers(texts: Any, decimal: str, unit: str) -> Array:
     """Read the texts that have just this decimal mark, and this unit or none."""
-    group = ",."[decimal == ","]
+    groups = ",."[decimal == ","] + " \xa0'"
     before, _, after = (part.strip() for part in unit.partition("{}"))
     digits = (
-        rf"(\d{{1,20}}|[1-9]\d?\d?([{group}]\d{{3}}){{1,6}})([{decimal}]\d{{1,30}})?"
+        rf"(\d{{1,20}}|[1-9]\d?\d?([{groups}]\d{{3}}){{1,6}})([{decimal}]\d{{1,30}})?"
     )
-    pattern = rf"^-?({digits}|{re.escape(before)} ?{digits} ?{re.escape(after)})$"
-    texts = pc.if_else(pc.match_substring_regex(texts, pattern), texts, None)
-    for old, new in (before, ""), (after, ""), (" ", ""), (group, ""), (",", "."):
-        texts = pc.replace_substring(texts, old, new) if old else texts
-    return texts.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+    amount = f"{re.escape(before)}[ \xa0]?{digits}[ \xa0]?{re.escape(after)}"
+    is_usual = pc.match_substring_regex(texts, f"^-?({digits}|{amount})$")
+    texts = pc.if_else(is_usual, texts, None)
+    for mark in filter(None, [before, after, *groups]):
+        texts = pc.replace_substring(texts, mark, "")
+    floats = pc.replace_substring(texts, decimal, ".").cast(pa.float64())
+    return floats.to_numpy(zero_copy_only=False, writable=True)
 
 
 def read_duration(text: str) -> float:

@@ -1,0 +1,32 @@
+"""Fuzz the parsers: ``python -m tests.tables.fuzz_parsers numbers -max_total_time=90``.
+
+It needs atheris. The parts are numbers, durations, dates and learning. Add each input
+that it finds to ``test_parsers.py``.
+"""
+
+import sys
+import warnings
+
+import atheris
+
+with atheris.instrument_imports(include=["skoutlier", "dateutil", "_strptime"]):
+    from tests.tables import test_parsers
+
+
+def main():
+    part = sys.argv.pop(1)
+    warnings.simplefilter("error")
+
+    def run(data):
+        text = data.decode(errors="replace")
+        if part == "learning":
+            test_parsers.assert_learnt(text.split("\n"))
+        else:
+            test_parsers.assert_read_alike(test_parsers.COLUMNS[part], [text])
+
+    atheris.Setup([*sys.argv, "-timeout=5", "-rss_limit_mb=1500"], run)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
