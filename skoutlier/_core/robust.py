@@ -82,7 +82,7 @@ def range_without_gross(columns: Array) -> tuple[Array, Array]:
 
     The middle of each column grows outwards until wide gaps stop it.
     """
-    least, low, high, most = quantiles(columns, [0, 0.25, 0.75, 1])
+    least, low, high, most = quantiles(columns, [0, 0.25, 0.75, 1]).copy()
     reach = np.maximum(_distances(least, low), _distances(most, high))
     for j in np.flatnonzero(reach / GROSS_GAP > _distances(low, high)):
         least[j], most[j] = _grown(columns[[j]], low[j], high[j])

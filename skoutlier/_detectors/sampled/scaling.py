@@ -1,7 +1,6 @@
 """Putting columns on one scale, whatever their units and their wildest values.
 
-A *gross* value, such as -9999 for "unknown", lies beyond a gap that is several times as
-wide as the range of the column's other values. It has no part in the scale.
+A gross value, as ``_core.robust`` finds them, has no part in the scale.
 """
 
 from typing import NamedTuple
@@ -9,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from skoutlier._core.magnitude import ROUNDING, differ
+from skoutlier._core.robust import GROSS_GAP, range_without_gross, sorted_columns
 from skoutlier._core.types import Array
-from skoutlier._numba.compiling import inlined, kernel, read_only
+from skoutlier._numba.compiling import kernel, read_only
 from skoutlier._numba.threads import map_chunks, map_rows
 
 #: Standardised values this close are equal, also after a trip through float32.
 SAME = 1e-6
-# The width of the gap before a gross value, in ranges.
-_GROSS_GAP = 5.0
 # Standardised values are clipped here, so that no square or sum overflows.
 _LIMIT = 1e6
 # What any other value in a constant column becomes: the z-score of one odd row in 1,000.
@@ -75,9 +73,9 @@ def fit_scaling(
     """
 
     def measure(some: Array) -> Array:
-        columns = np.array(some, np.float64, order="C")
-        columns.sort()
-        return _measure(columns, min(max_gross, len(X) // 2))
+        columns = sorted_columns(some.T)
+        least, most = range_without_gross(columns)
+        return _measure(columns, least, most, min(max_gross, len(X) // 2))
 
     fields = map_rows(measure, X.T, n_jobs).T.copy()
     return Scaling(*fields[:5]), ColumnStatistics(*fields[5:])
@@ -88,44 +86,13 @@ def shaped(values: Array, *shape: int) -> Array:
     return np.array(values, np.float64, order="C").reshape(shape)
 
 
-@inlined
-def _without_gross(values: Array) -> Array:
-    """Trim sorted values, by growing their middle half until gaps stop it."""
-    n = len(values)
-    first, last = n // 4, n - 1 - n // 4
-    width = values[last] - values[first]
-    if max(values[first] - values[0], values[-1] - values[last]) < _GROSS_GAP * width:
-        return values
-    # If most values equal the median, the middle half has no width. So it also takes in
-    # the nearer half of the other values.
-    median, low, high = values[n // 2], n // 2, n // 2
-    n_others = 0
-    for value in values:
-        n_others += differ(value, median)
-    while 2 * (n - 1 - high + low) > n_others:
-        if high == n - 1 or (
-            low and median - values[low - 1] < values[high + 1] - median
-        ):
-            low -= 1
-        else:
-            high += 1
-    first, last = min(first, low), max(last, high)
-    while True:
-        widest = _GROSS_GAP * (values[last] - values[first])
-        if last + 1 < len(values) and values[last + 1] - values[last] <= widest:
-            last += 1
-        elif first > 0 and values[first] - values[first - 1] <= widest:
-            first -= 1
-        else:
-            return values[first : last + 1]
-
-
 @kernel
-def _measure(sorted_columns: Array, max_gross: int) -> Array:
+def _measure(columns: Array, least: Array, most: Array, max_gross: int) -> Array:
     """Return for each column the fields of ``Scaling`` and of ``ColumnStatistics``."""
-    fields = np.empty((len(sorted_columns), 8))
-    for j, column in enumerate(sorted_columns):
-        values = _without_gross(column)
+    fields = np.empty((len(columns), 8))
+    for j, column in enumerate(columns):
+        first = np.searchsorted(column, least[j])
+        values = column[first : np.searchsorted(column, most[j], "right")]
         n = len(values)
         if not differ(values[0], values[-1]):
             fields[j] = values[0], 0.0, _OFF_CONSTANT, -np.inf, np.inf, 1.0, 0.0, 0.0
@@ -137,9 +104,8 @@ def _measure(sorted_columns: Array, max_gross: int) -> Array:
 
         # The rest is computed with low at 0 and high at 1, where no square overflows.
         unit_column = (column / 2 - low / 2) / (high / 2 - low / 2)
-        first = np.searchsorted(column, values[0])
         kept = unit_column[first : first + n]
-        gap = _GROSS_GAP * (kept[-1] - kept[0])
+        gap = GROSS_GAP * (kept[-1] - kept[0])
         lowest = min(kept[0], max(unit_column[max_gross], -1e300)) - gap
         highest = max(kept[-1], min(unit_column[-1 - max_gross], 1e300)) + gap
         for i in range(n):

@@ -6,16 +6,13 @@ import numpy as np
 
 from skoutlier._core.calibration import ScoreScale
 from skoutlier._core.lookup import MANY_DUPLICATES, count_copies, fingerprints
+from skoutlier._core.robust import BEYOND, TAIL_START, ParetoTail
 from skoutlier._core.types import Array
 from skoutlier._detectors.sampled.base import SampledDetector
 from skoutlier._detectors.sampled.sample import Sample
 from skoutlier._detectors.sampled.scaling import SAME, shaped
 from skoutlier._numba.compiling import kernel
 from skoutlier._numba.threads import map_rows
-
-# The shares of rows beyond three quantiles, each a third of the last.
-_BEYOND = np.array([0.3, 0.1, 0.1 / 3])
-_TAIL_START = -np.log(_BEYOND[-1])
 
 
 class TailDetector(SampledDetector):
@@ -84,7 +81,7 @@ def _outward_quantiles(rows: Array, n_jobs: int | None) -> Array:
 
     The second set is what they become if a row beyond them is left out.
     """
-    places = np.maximum(_BEYOND * len(rows), 1).astype(int)
+    places = np.maximum(BEYOND * len(rows), 1).astype(int)
     places = np.minimum([places, places + 1], len(rows) - 1)
 
     def of_columns(columns: Array) -> Array:
@@ -102,11 +99,7 @@ def _fit_tails(quantiles: Array, thinned: Array, tie_rate: Array) -> Array:
     quantiles with most duplicates dropped. A tail starts beyond both sets.
     """
     start = np.maximum(quantiles[:, 2], thinned[:, 2])
-    # Quantiles of a column with few values may coincide, and say nothing of a tail.
-    steps = np.maximum(np.diff(thinned, axis=1), 0.25 + tie_rate)
-    # Pickands' estimator of a generalised Pareto distribution.
-    shape = np.clip(np.log(steps[:, 1] / steps[:, 0]) / np.log(3), 1e-3, 1)
-    scale = shape * steps[:, 1] / (1 - 3**-shape)
+    _, scale, shape = ParetoTail.through(thinned.swapaxes(0, 1), 0.25 + tie_rate)
     at_mode = start - quantiles[:, 0] < SAME
     return np.array([start, 1 / scale, shape, at_mode], order="C")
 
@@ -125,10 +118,10 @@ def _surprises(rows: Array, tails: Array, contributions: Any) -> Array:
         for j in range(len(excesses)):
             below = (-rows[i, j] - start[0, j]) * rate[0, j]
             above = (rows[i, j] - start[1, j]) * rate[1, j]
-            below -= _TAIL_START * at_mode[0, j] if below < SAME else 0.0
-            above -= _TAIL_START * at_mode[1, j] if above < SAME else 0.0
+            below -= TAIL_START * at_mode[0, j] if below < SAME else 0.0
+            above -= TAIL_START * at_mode[1, j] if above < SAME else 0.0
             excesses[j] = max(below, above)
-        most = -_TAIL_START
+        most = -TAIL_START
         for j, excess in enumerate(excesses):
             # The logarithm only lowers an excess, so most can be skipped.
             if excess > (most if contributions is None else min(most, 0.0)):
@@ -138,5 +131,5 @@ def _surprises(rows: Array, tails: Array, contributions: Any) -> Array:
                     if contributions is not None:
                         contributions[i, j] = excess
                 most = max(most, excess)
-        greatest[i] = _TAIL_START + most
+        greatest[i] = TAIL_START + most
     return greatest
