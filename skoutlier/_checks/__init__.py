@@ -1,5 +1,6 @@
 """One file for each kind of problem. :doc:`/contributing` shows how to add one."""
 
+from skoutlier._checks.combinations import Combinations
 from skoutlier._checks.dependency import Dependency
 from skoutlier._checks.formats import Format
 from skoutlier._checks.no_values import NoValues
@@ -22,5 +23,6 @@ CHECKS: list[type[Rule]] = [
     Dependency,
     Format,
     RareLabels,
+    Combinations,
     *LATE,
 ]

@@ -57,11 +57,13 @@ def is_slip(text: str, label: str, n_edits: int) -> bool:
     if _NUMBER.sub("0", text) == _NUMBER.sub("0", label):
         return False
     n_letters = sum(len(word) for word in usual if word not in words)
-    return n_letters >= _LETTERS_PER_EDIT * n_edits
+    # Of a short code, another letter makes another code. One too few or many does not.
+    is_fumbled = n_edits == 1 and (len(text) != len(label) or sorted(text) == sorted(label))
+    return n_letters >= _LETTERS_PER_EDIT * n_edits or (is_fumbled and n_letters > 1 and label.isalpha())
 
 
 def is_inside_word(text: str, label: str) -> bool:
     """Whether no word begins or ends otherwise, as "Typical" and "Atypical" do."""
     ends = [[(w[0], w[-1]) for w in _WORD.findall(x)] for x in (text, label)]
-    is_same = _WORD.findall(text) == _WORD.findall(label)
-    return not is_same and (ends[0] == ends[1] or sorted(text) == sorted(label))
+    is_telling = _WORD.findall(text) != _WORD.findall(label) and len(label) > 3
+    return is_telling and (ends[0] == ends[1] or sorted(text) == sorted(label))

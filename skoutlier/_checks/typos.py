@@ -131,9 +131,7 @@ def _look_like_typos(texts: Array, counts: Array, near: Nearest) -> Array:
     slips = np.flatnonzero(near.is_slip)
     is_inside = [is_inside_word(texts[i], texts[near.label[i]]) for i in slips]
     is_typo[slips] |= (near.n_edits[slips] == 1) & np.array(is_inside, bool)
-    is_typo[slips] |= (
-        counts[slips] <= 2 + (counts[slips].sum() - counts[slips]) / _RATIO
-    )
+    is_typo[slips] |= counts[slips] <= 1 + len(slips)
     return is_typo
 
 

@@ -37,6 +37,14 @@ def _occurrences(finding: Finding) -> str:
     return f"{finding.column} {quote(str(finding.value))} {occurs}"
 
 
+def _combination(finding: Finding) -> str:
+    value, usual = (show(x, finding.style) for x in (finding.value, finding.expected))
+    n_same = finding.details["count"]
+    same = {0: "none has", 1: "1 has"}.get(n_same, f"{n_same:,} have")
+    rows = comparable_rows(finding)
+    return f"{finding.column} is {value}; {rows} have {usual}, and {same} {value}"
+
+
 def _dependency(finding: Finding) -> str:
     """If the key is the wrong one, its sentence goes on with the value that shows it."""
     if "conflict" not in finding.details:
@@ -46,6 +54,7 @@ def _dependency(finding: Finding) -> str:
 
 
 SENTENCES: Sentences = {
+    "combination": _combination,
     "dependency": _dependency,
     "no_values": lambda _: "the row has no values",
     "none": lambda _: "no value breaks a rule",
