@@ -32,12 +32,14 @@ def find_keys(sample: Table, n_rows: int) -> list[int]:
         n_repeats = len(rows) - codes.max() - 1
         # A sample holds both rows of a pair less often than it holds one.
         share = n_repeats / len(rows) * n_rows / len(sample)
-        if n_repeats and _repeats_break_order(sample, j, rows, codes):
+        is_few = share <= _FEW or n_repeats <= 2
+        is_key = (n_repeats and _repeats_break_order(sample, j, rows, codes)) or (
+            # With many repeats, a code after the key is more likely to be a customer's.
+            (is_few or (share <= _MOST_ACCIDENTS and not keys))
+            and _is_kept_unique(sample, j, rows, n_repeats)
+        )
+        if is_key and (is_few or not _go_together(sample, j, rows, codes)):
             keys.append(j)
-        elif share <= _MOST_ACCIDENTS and _is_kept_unique(sample, j, rows, n_repeats):
-            is_few = share <= _FEW or n_repeats <= 2
-            if is_few or not (keys or _go_together(sample, j, rows, codes)):
-                keys.append(j)
         if len(keys) == _MOST_KEYS:
             break
     return keys

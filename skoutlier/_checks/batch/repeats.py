@@ -96,27 +96,34 @@ def _is_beyond_chance(count: int, expected: float) -> bool:
 def _repeats_by_chance(
     sample: Table, keys: list[int], n_rows: int, n_distinct: int
 ) -> float:
-    """Estimate how many distinct rows would repeat if all were drawn independently.
-
-    A row's chance is a product over its values. Columns depend on each other, so each
-    value counts with its highest chance beside any one value of an earlier column.
-    """
+    """Estimate how many distinct rows would repeat if all were drawn independently."""
     some = sample.take(np.arange(min(len(sample), _ROWS)))
     others = [j for j in range(len(some.columns)) if j not in keys]
-    columns = [pd.factorize(some.hashes(j))[0] for j in others]
-    is_distinct = ~pd.DataFrame(np.transpose(columns)).duplicated().to_numpy()
-    size = len(some)
-    chance, givens = np.ones(is_distinct.sum()), []
-    for codes in sorted(columns, key=lambda codes: -codes.max())[:_COLUMNS]:
-        # Beside another value, a row's own copies would vouch for it.
-        best = np.fmax(_n_others(codes)[is_distinct], 1 / size) / size
-        codes = codes[is_distinct]
+    codes = np.array([pd.factorize(some.hashes(j))[0] for j in others])
+    codes = codes[np.argsort(-codes.max(axis=1), kind="stable")[:_COLUMNS]]
+    is_distinct = ~pd.DataFrame(codes.T).duplicated().to_numpy()
+    unrelated = np.prod([_n_others(column) / len(some) for column in codes], axis=0)
+    chances = np.fmax(unrelated[is_distinct], _chances(codes[:, is_distinct]))
+    # The sample cannot tell chances apart that all but promise a repeat in it.
+    return float(n_distinct * n_rows * np.fmin(chances / 2, 1 / len(some)).mean())
+
+
+def _chances(codes: Array) -> Array:
+    """Return the chance of each of some distinct rows, as a product over its values.
+
+    Columns depend on each other, so each value counts with its highest chance beside
+    any one earlier value of its row. That errs on the high side.
+    """
+    n_rows = codes.shape[1]
+    chances, givens = np.ones(n_rows), [np.zeros(n_rows, int)]
+    for column in codes:
+        highest = np.full(n_rows, 1 / n_rows**2)
         for given in givens:
-            both = pd.factorize(given * size + codes)[0]
-            best = np.fmax(best, _n_others(both) / np.fmax(_n_others(given), 1))
-        chance *= best
-        givens.append(codes)
-    return float(n_distinct * n_rows * chance.mean() / 2)
+            both = pd.factorize(given * (column.max() + 1) + column)[0]
+            highest = np.fmax(highest, _n_others(both) / np.fmax(_n_others(given), 1))
+        chances *= highest
+        givens.append(column)
+    return chances
 
 
 def _n_others(codes: Array) -> Array:
