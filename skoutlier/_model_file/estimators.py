@@ -1,11 +1,13 @@
 """Describing a fitted estimator in plain values, and building it from them."""
 
+import operator
 from dataclasses import dataclass, field
 from importlib import import_module
 from inspect import signature
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 import skoutlier
@@ -125,11 +127,28 @@ def _prepared(saved: SavedEstimator, params: dict[str, Any]) -> Any:
     if saved.definition is not None:
         estimator._check_parameters()
         estimator._fitted_params = SimpleNamespace(**estimator.get_params(deep=False))
-        common = saved.common
+        _check_common(common := saved.common)
         vars(estimator).update({_COMMON[k]: common[k] for k in _COMMON if k in common})
         if "inliers" in common:
             estimator._inliers = InlierSample(**common["inliers"])
     return estimator
+
+
+def _check_common(common: dict[str, Any]) -> None:
+    """Refuse now what would otherwise fail only when the model is used."""
+    n_columns = operator.index(common.get("n_features", 0))
+    names = [common.get(key) for key in ("feature_names", "column_labels")]
+    if any(labels is not None and len(labels) != n_columns for labels in names):
+        raise ValueError("The columns do not match their names.")
+    if not isinstance(offset := common.get("offset", 0.0), float) or np.isnan(offset):
+        raise ValueError("The threshold is no number.")
+    for key in common.keys() & {"labels", "outlier_scores", "calibration_scores"}:
+        if common[key].ndim != 1 or common[key].dtype.kind not in "if":
+            raise ValueError(f"The {key} are no list of numbers.")
+    if inliers := common.get("inliers"):
+        shapes = {inliers["rows"].shape[1:], inliers["low"].shape, inliers["high"].shape}
+        if shapes != {(n_columns,)}:
+            raise ValueError("The sample of normal rows does not match the columns.")
 
 
 def _restores(estimator: Any, definition: dict[str, Any], probe: Any) -> bool:
