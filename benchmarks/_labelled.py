@@ -1,8 +1,8 @@
 """Real tables with labelled outliers, as tasks: rows to fit, rows to judge, labels.
 
-OddBench (Ding et al., "MacrOData", 2026) is read from the folder of ``.npz`` files that
-``SKOUTLIER_ODDBENCH`` names. Every third of its tables is put aside: designs and
-weights are chosen on the others.
+OddBench and OvRBench (Ding et al., "MacrOData", 2026) are read from the folders of
+``.npz`` files that ``SKOUTLIER_ODDBENCH`` and ``SKOUTLIER_OVRBENCH`` name. Every third of
+their tables is put aside: designs and weights are chosen on the others.
 """
 
 import os
@@ -13,6 +13,8 @@ import numpy as np
 
 from skoutlier.datasets import ADBENCH_TABLES, fetch_adbench
 
+COLLECTIONS = "OddBench", "OvRBench", "ADBench"
+
 
 class Task(NamedTuple):
     name: str
@@ -22,17 +24,24 @@ class Task(NamedTuple):
     is_outlier: np.ndarray
 
 
-def oddbench(novelty, put_aside=False):
+def tasks(collection, novelty, put_aside=False):
     """Yield tasks that fit clean rows or, without ``novelty``, the rows to be judged."""
-    if "SKOUTLIER_ODDBENCH" not in os.environ:
-        raise SystemExit("Set SKOUTLIER_ODDBENCH to a folder of OddBench's tables.")
-    paths = sorted(Path(os.environ["SKOUTLIER_ODDBENCH"]).glob("*.npz"))
-    for number, path in enumerate(paths):
+    if collection == "ADBench":  # It has no clean rows, and too few tables to spare any.
+        yield from () if novelty or put_aside else adbench()
+        return
+    variable = f"SKOUTLIER_{collection.upper()}"
+    if variable not in os.environ:
+        raise SystemExit(f"Set {variable} to a folder of {collection}'s tables.")
+    for number, path in enumerate(sorted(Path(os.environ[variable]).glob("*.npz"))):
         if (number % 3 == 2) == put_aside:
             with np.load(path) as table:
-                test, is_outlier = table["test"], table["test_labels"] == 1
-                rows = (table["train"], test) if novelty else (test, None)
+                test, is_outlier = table["test"].astype(float), table["test_labels"] == 1
+                rows = (table["train"].astype(float), test) if novelty else (test, None)
             yield Task(path.stem, *rows, is_outlier)
+
+
+def oddbench(novelty, put_aside=False):
+    return tasks("OddBench", novelty, put_aside)
 
 
 def adbench():

@@ -1,98 +1,83 @@
-"""Fit AutoDetector's weights over many tables, and print them for its source.
+"""Fit the weights of AutoDetector's ranking, and cross-validate them by table.
 
-Each table's base scores are computed once. A coordinate search then moves the weights
-to gain on whichever figure is furthest from its goal. No table that is put aside is used.
+A logistic regression learns to put an outlier above a normal row of the same table.
+Each table counts alike, and none that is put aside is used. The weights are printed for
+``skoutlier/_detectors/auto/ranking.py``.
 """
 
-from itertools import product
-
 import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import expit
+from sklearn.metrics import average_precision_score, roc_auc_score
 
-from benchmarks import planted_errors
-from benchmarks._labelled import Task, adbench, oddbench
-from skoutlier import AutoDetector
-from skoutlier._detectors.auto.combination import WEIGHTS, Combination
+from benchmarks._harness import report
+from benchmarks._labelled import COLLECTIONS, tasks
+from skoutlier._detectors.auto.ranking import Ranking
+from skoutlier._detectors.auto.scores import SCORES
 
-#: For each collection, the goals for ROC AUC and average precision on these tables.
-GOALS = {
-    False: {"OddBench": (0.72, 0.24), "ADBench": (0.812, 0.455), "errors": (0, 0.9)},
-    True: {"OddBench": (0.8, 0.39), "errors": (0, 0.9)},
-}
-
-
-def _planted():
-    for name in planted_errors.TUNING:
-        table, errors = planted_errors.plant(name)
-        yield Task(name, table, None, table.index.isin(errors.index))
+N_FOLDS = 5
+#: The pairs of an outlier and a normal row that are drawn from each table.
+N_PAIRS = 500
 
 
-def base_scores(task, novelty, seed=0):
-    """Return the base scores of sampled rows and of the rows to judge, with labels."""
-    detector = AutoDetector(novelty=novelty, random_state=seed).fit(task.train)
-    sample = detector._base_scores(detector._ensemble.sample)
-    rows = detector._encoder.transform(task.train if task.test is None else task.test)
-    test = detector._base_scores(rows)
-    return sample, test, (len(task.train), rows.shape[1]), task.is_outlier
+def standard_scores(task):
+    """Return the standardised scores of the rows that a task judges."""
+    drawn = np.random.default_rng(0).permutation(len(task.train))
+    novelty = task.test is not None
+    ranking, scores = Ranking.learn(task.train, drawn, [], novelty, None)
+    return ranking.standard_scores(task.test, None) if novelty else scores
 
 
-def collections(novelty):
-    """Return the base scores of every table. ADBench has few, so it gets three seeds."""
-    tasks = {"OddBench": oddbench(novelty), "ADBench": adbench(), "errors": _planted()}
-    return {
-        name: [
-            base_scores(task, novelty, seed)
-            for task in tasks[name]
-            for seed in range(3 if name == "ADBench" else 1)
-        ]
-        for name in GOALS[novelty]
-    }
+def leads(scores, is_outlier):
+    """Return by how much outliers outscore normal rows, in random pairs."""
+    rng = np.random.default_rng(0)
+    outliers, normal = scores[is_outlier], scores[~is_outlier]
+    return rng.choice(outliers, N_PAIRS) - rng.choice(normal, N_PAIRS)
 
 
-def _ranking(scores, is_outlier):
-    """Return ROC AUC and average precision, far faster than scikit-learn's checks allow."""
-    outliers, normal = np.sort(scores[is_outlier]), np.sort(scores[~is_outlier])
-    below = normal.searchsorted(outliers), normal.searchsorted(outliers, "right")
-    n_found = len(outliers) - outliers.searchsorted(outliers)
-    precisions = n_found / (n_found + len(normal) - below[0])
-    return np.mean(below) / len(normal), precisions.mean()
+def fit(pairs):
+    """Return weights that sum to 1. None is negative: no sign of an outlier excuses one."""
+
+    def loss(weights):
+        margins = pairs @ weights
+        return np.logaddexp(0, -margins).mean(), -expit(-margins) @ pairs / len(pairs)
+
+    start, bounds = np.zeros(len(SCORES)), [(0, None)] * len(SCORES)
+    weights = minimize(loss, start, jac=True, bounds=bounds).x
+    return weights / weights.sum()
 
 
-def figures(tables, weights):
-    """Return the mean ROC AUC and average precision of some tables."""
-    return np.mean(
-        [
-            _ranking(
-                Combination.of(train, shape, weights).member_scores(test).max(axis=1), y
-            )
-            for train, test, shape, y in tables
-        ],
-        axis=0,
-    )
-
-
-def fit(scored, goals, start):
-    """Return better weights than ``start``, if the search finds some."""
-
-    def merit(weights):
-        # Average precision varies twice as much from table to table as ROC AUC.
-        leads = [(figures(scored[n], weights) - goals[n]) * [1, 0.5] for n in goals]
-        return -np.exp(-np.concatenate(leads) / 0.005).sum()
-
-    best, highest = start, merit(start)
-    for step in 0.1, 0.1, 0.05, 0.05:
-        for name, side, change in product(start, (0, 1), (step, -step)):
-            pair = list(best[name])
-            pair[side] = round(max(pair[side] + change, 0), 2)
-            weights = best | {name: tuple(pair)}
-            if (value := merit(weights)) > highest:
-                best, highest = weights, value
-    return best
+def cross_validate(novelty):
+    """Return the weights, and each table's figures under weights fitted without it."""
+    tables = [
+        (collection, standard_scores(task), task.is_outlier)
+        for collection in COLLECTIONS
+        for task in tasks(collection, novelty)
+    ]
+    pairs = np.array([leads(scores, is_outlier) for _, scores, is_outlier in tables])
+    folds = np.arange(len(tables)) % N_FOLDS
+    weights = [fit(np.vstack(pairs[folds != fold])) for fold in range(N_FOLDS)]
+    figures = [
+        {
+            "training rows": "clean" if novelty else "contaminated",
+            "collection": collection,
+            "ROC AUC": roc_auc_score(is_outlier, scores @ weights[fold]),
+            "average precision": average_precision_score(
+                is_outlier, scores @ weights[fold]
+            ),
+        }
+        for (collection, scores, is_outlier), fold in zip(tables, folds, strict=True)
+    ]
+    return fit(np.vstack(pairs)), figures
 
 
 if __name__ == "__main__":
-    for novelty, goals in GOALS.items():
-        scored = collections(novelty)
-        weights = fit(scored, goals, WEIGHTS[novelty])
-        print(f"novelty={novelty}: {weights}")
-        for name, tables in scored.items():
-            print(f"  {name}: {figures(tables, weights).round(3)}")
+    rows = []
+    for novelty in False, True:
+        weights, figures = cross_validate(novelty)
+        rounded = zip(SCORES, weights.round(2).tolist(), strict=True)
+        print(f"{novelty}: {({name: weight for name, weight in rounded if weight})},")
+        rows += figures
+    means = pd.DataFrame(rows).groupby(["training rows", "collection"], sort=False).mean()
+    report("quality_cross_validated", means.reset_index().to_dict("records"))

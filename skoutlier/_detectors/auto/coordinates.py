@@ -20,9 +20,9 @@ POSITION, RARITY, EDGE, KNOWN = range(4)
 #: Bins are even in ``log(1 + |z|)``, up to this.
 _REACH = np.log(256)
 #: The bins on each side of the median. A wide table has fewer, to bound the memory.
-_MOST_BINS, _FEWEST_BINS, _ALL_BINS = 1023, 31, 2**16
+_MOST_BINS, _FEWEST_BINS, _ALL_BINS = 4095, 31, 2**16
 #: Real columns have point masses and holes, so a density mixes narrow and wide kernels.
-_KERNEL_WIDTHS = np.geomspace(0.002, 2, 7)
+_KERNEL_WIDTHS = np.geomspace(0.0005, 2, 7)
 #: Added to each standard deviation, which is 0 if a column's values are equally common.
 _LEAST_DEVIATION = 0.1
 #: A nearly empty column with fewer values is left out.

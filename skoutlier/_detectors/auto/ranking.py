@@ -12,7 +12,7 @@ from skoutlier._numba.threads import map_chunks
 
 #: By ``novelty``, the weight of each score. ``benchmarks.fit_weights`` fits them.
 WEIGHTS = {
-    False: {"extremes": 0.25, "mahalanobis": 0.2, "neighbors": 0.55},
+    False: {"extremes": 0.35, "mahalanobis": 0.2, "neighbors": 0.45},
     True: {"neighbors": 0.5, "nearest": 0.5},
 }
 #: The share of the training rows that may be flagged, besides a group.

@@ -19,7 +19,7 @@ from skoutlier._numba.threads import serial_blas
 #: positions; to many references, and to the nearest.
 SCORES = ["center", "extremes", "mahalanobis", "neighbors", "nearest"]
 #: The references of a table that may hold outliers. More cost time, and rank no better.
-_N_REFERENCES = 512
+_N_REFERENCES = 256
 
 
 class RowScorer(NamedTuple):
