@@ -35,7 +35,9 @@ class Combinations(Rule):
     @classmethod
     def learn(cls, table: Table) -> Iterator[Self]:
         columns = [j for j, c in enumerate(table.columns) if c.kind == "category"]
-        columns = [j for j in columns if not table.columns[j].calendar_parts][:_MOST_COLUMNS]
+        columns = [j for j in columns if not table.columns[j].calendar_parts][
+            :_MOST_COLUMNS
+        ]
         labels = {j: by_frequency(table, j)[0][:_MOST_LABELS] for j in columns}
         codes = {j: table.labels(j).positions_in(labels[j]) for j in columns}
         for j, k in combinations(columns, 2):
@@ -55,7 +57,9 @@ class Combinations(Rule):
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
         found, (own, theirs) = [], self._codes(table)
-        for cell, a, b in zip(table.cells(rows, j), own[rows], theirs[rows], strict=True):
+        for cell, a, b in zip(
+            table.cells(rows, j), own[rows], theirs[rows], strict=True
+        ):
             counts, label = self.counts[:, b], self.labels[1][b]
             finding = Finding(
                 "combination",
@@ -77,7 +81,9 @@ class Combinations(Rule):
 
 def _cross(first: Array, second: Array, n_first: int, n_second: int) -> Array:
     cells = first % (n_first + 1) * (n_second + 1) + second % (n_second + 1)
-    return np.bincount(cells, minlength=(n_first + 1) * (n_second + 1)).reshape(n_first + 1, -1)
+    return np.bincount(cells, minlength=(n_first + 1) * (n_second + 1)).reshape(
+        n_first + 1, -1
+    )
 
 
 def _evidence(counts: Array) -> Array:

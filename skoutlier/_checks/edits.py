@@ -58,8 +58,12 @@ def is_slip(text: str, label: str, n_edits: int) -> bool:
         return False
     n_letters = sum(len(word) for word in usual if word not in words)
     # Of a short code, another letter makes another code. One too few or many does not.
-    is_fumbled = n_edits == 1 and (len(text) != len(label) or sorted(text) == sorted(label))
-    return n_letters >= _LETTERS_PER_EDIT * n_edits or (is_fumbled and n_letters > 1 and label.isalpha())
+    is_fumbled = n_edits == 1 and (
+        len(text) != len(label) or sorted(text) == sorted(label)
+    )
+    return n_letters >= _LETTERS_PER_EDIT * n_edits or (
+        is_fumbled and n_letters > 1 and label.isalpha()
+    )
 
 
 def is_inside_word(text: str, label: str) -> bool:

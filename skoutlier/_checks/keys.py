@@ -83,7 +83,8 @@ def find_links(codes: Array, may_be_key: Array, n_columns: int) -> list[Link]:
     has_source = (agreement < -0.9 * chance).any(axis=1)
     n_fixed = (is_tried & (chance < 0.1)).sum(axis=1)
     if (is_record := has_source & (n_fixed >= max(3, n_columns - 2))).any():
-        k = int(np.argmax(is_record * agreement.sum(axis=1)))
+        # Errors split a column's groups, so the true key is the one that repeats most.
+        k = int(np.argmax(is_record * ((codes >= 0).sum(axis=1) - n_labels)))
         return [
             _Groups(codes[[k, j]], k, j).of_record()
             for j in np.flatnonzero(is_tried[k]).tolist()

@@ -15,6 +15,8 @@ from skoutlier._tables.table import Table
 
 #: The chance of a correct label falls with this power of the gap to the regular ones.
 _STEEPNESS = 3
+#: If new labels keep coming beside more regular ones than this, they are new customers.
+_MOST_REGULAR = 20
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,16 @@ class RareLabels(Rule):
     @classmethod
     def learn(cls, table: Table) -> Iterator[Self]:
         for j, column in enumerate(table.columns):
-            if column.kind != "category" or column.is_open or column.calendar_parts:
+            if column.kind != "category" or column.calendar_parts:
                 continue
             labels, counts = by_frequency(table, j)
-            if not len(labels):
+            if not len(labels) or (
+                column.is_open and np.sum(counts > 2) > _MOST_REGULAR
+            ):
                 continue
             evidence = _evidence(np.append(counts, 1))
             # If nothing was new for a long while, something new is worth a look.
-            if counts[-1] > 2 and counts.sum() >= 100:
+            if not column.is_open and counts[-1] > 2 and counts.sum() >= 100:
                 evidence[-1] = max(evidence[-1], SUSPECT)
             written = table.original.labels(j).positions_in(labels)
             true_counts = np.append(

@@ -63,15 +63,8 @@ class Typos(Rule):
         typos = np.flatnonzero(is_typo)
         is_typo[typos] = ~_have_own_profile(table, j, labels, typos, near.label[typos])
 
-        # A label has typos in proportion to its rows. Correct labels lie near it by chance,
-        # in proportion to their number, and to how near the common ones are to each other.
         common = common[~is_typo[common]]
-        n_crowded = np.count_nonzero(nearest(texts[common], texts[common]).is_slip)
-        n_correct = np.count_nonzero(~is_typo & (counts * _RATIO <= counts[0]))
-        by_chance = (n_correct + 1) * (_NEAR_BY_CHANCE + n_crowded / len(common) ** 2)
-        odds = (
-            counts * max(counts[is_typo].sum() / counts.sum(), _FEW_TYPOS) / by_chance
-        )
+        odds = _odds_of_typos(texts, counts, common, is_typo)
         is_typo &= odds[near.label] >= _LEAST_ODDS * near.n_edits.astype(int) ** 2
         common = common[odds[common] >= _LEAST_ODDS]
         meant = np.where(is_typo, near.label, -1)
@@ -133,6 +126,21 @@ def _look_like_typos(texts: Array, counts: Array, near: Nearest) -> Array:
     is_typo[slips] |= (near.n_edits[slips] == 1) & np.array(is_inside, bool)
     is_typo[slips] |= counts[slips] <= 1 + len(slips)
     return is_typo
+
+
+def _odds_of_typos(texts: Array, counts: Array, common: Array, is_typo: Array) -> Array:
+    """Return for each label the odds that a rare one near it is its typo.
+
+    A label has typos in proportion to its rows. Correct labels lie near it by chance, in
+    proportion to their number, and to how near the common ones are to each other.
+    """
+    crowding = nearest(texts[common], texts[common]).is_slip.sum() / (len(common) + 1)
+    n_correct = np.count_nonzero(~is_typo & (counts * _RATIO <= counts[0]))
+    n_by_chance = n_correct * crowding / (1 - crowding)
+    genuine = 1 - n_by_chance / max(is_typo.sum(), 1)
+    share = max(genuine * counts[is_typo].sum() / counts.sum(), _FEW_TYPOS)
+    near_one = _NEAR_BY_CHANCE - np.log1p(-crowding) / len(common)
+    return counts * share / ((n_correct + n_by_chance + 1) * near_one)
 
 
 def _outline(text: str) -> str:
