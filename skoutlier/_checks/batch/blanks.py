@@ -15,7 +15,6 @@ def blanks(pair: Comparison) -> Iterator[Cause]:
             continue
         usual = pair.usual(is_blank(pair.reference, j))
         if usual.is_passed_by(share, pair.n_rows):
-            cause = pair.share_cause(
-                "blank", j, share, usual, measure="share of blanks", sample=0
-            )
+            details = {"measure": "share of blanks", "sample": 0}
+            cause = pair.share_cause("blank", j, share, usual, details)
             yield cause._replace(explains=())

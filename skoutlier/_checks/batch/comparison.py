@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from skoutlier._checks.batch.bins import Bins
 from skoutlier._checks.batch.cause import Cause
@@ -40,6 +41,16 @@ class Comparison:
         """The batch's rows, without empty ones."""
         return int(np.count_nonzero(self.summary.hashes.any(axis=0)))
 
+    @property
+    def n_sampled(self) -> int:
+        """The size of the batch's sample, or 0 if that is all of it."""
+        return len(self.batch) * (len(self.batch) < self.n_rows)
+
+    @property
+    def coverage(self) -> float:
+        """The share of the reference's rows that are in its sample."""
+        return len(self.reference) / self.n_reference_rows
+
     @cached_property
     def timeline(self) -> int | None:
         """The position of the date column by which the batch is a period, or None."""
@@ -69,20 +80,32 @@ class Comparison:
 
     def add(self, cause: Cause) -> None:
         """Note a cause, so that later checks pass over its columns."""
-        self.causes.append(cause)
-        if cause.finding.kind != "renamed_column":
-            self._settled |= {cause.finding.column, *cause.finding.others}
+        finding = cause.finding
+        if finding.usual and self.coverage < 1:
+            finding = finding._replace(n_sampled=len(self.reference))
+        self.causes.append(cause._replace(finding=finding))
+        if finding.kind != "renamed_column":
+            self._settled |= {finding.column, *finding.others}
+
+    def has(self, kind: str) -> bool:
+        """Whether a cause of some kind has been found."""
+        return any(cause.finding.kind == kind for cause in self.causes)
 
     def columns(self, *kinds: str) -> Iterator[int]:
         """Yield the columns of some kinds, or of any, that are still to be checked."""
         for j, column in enumerate(self.reference.columns):
-            is_settled = self.reference.names[j] in self._settled
-            if (
-                not is_settled
-                and j not in self._clocks
-                and (not kinds or column.kind in kinds)
-            ):
+            is_open = (
+                self.reference.names[j] not in self._settled and j not in self._clocks
+            )
+            if is_open and (not kinds or column.kind in kinds):
                 yield j
+
+    def is_in_other_parts(self, values: Array) -> Array:
+        """Mark the reference's rows whose value some other part has too."""
+        codes = pd.factorize(values)[0]
+        one_part = np.zeros(len(codes), int)
+        one_part[codes] = self.parts
+        return np.bincount(codes, self.parts != one_part[codes])[codes] > 0
 
     def usual(self, values: Array, where: Array | None = None) -> Usual:
         """Average a value of the reference's rows, or of some, in each part."""
@@ -96,14 +119,20 @@ class Comparison:
         return self.summary.hashes.shape[1] - int(self.summary.n_blank[j])
 
     def share_cause(
-        self, kind: str, j: int | None, share: float, usual: Usual, **details: Any
+        self,
+        kind: str,
+        j: int | None,
+        share: float,
+        usual: Usual,
+        details: dict[str, Any],
     ) -> Cause:
-        """Return a wrong cause about a share of the rows of the batch's sample."""
-        if len(self.batch) < self.n_rows:
-            details.setdefault("sample", len(self.batch))
+        """Return a wrong cause about a share of the rows, which explains its column.
+
+        The share is of the batch's sample, unless ``details`` has a "sample" of 0.
+        """
         name = None if j is None else self.reference.names[j]
         bounds = float(usual.parts.min()), float(usual.parts.max())
-        details["parts"] = usual.parts.tolist()
+        details = {"parts": usual.parts.tolist(), "sample": self.n_sampled} | details
         finding = Finding(
             kind, name, float(share), level=WRONG, usual=bounds, details=details
         )

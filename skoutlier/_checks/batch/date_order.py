@@ -1,7 +1,6 @@
 """Dates whose day, month and year have changed places."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -24,59 +23,60 @@ def date_order(pair: Comparison) -> Iterator[Cause]:
     """Compare how dates are written, and try them with day and month exchanged."""
     for j in pair.columns("date"):
         old, new = _orders(pair.reference, j), _orders(pair.batch, j)
-        changed = [
+        usual = {
             order
-            for order, count in new.items()
-            if count > new.total() / 10 and old and not _allows(old, order)
-        ]
-        if changed or _is_exchanged(pair, j):
-            details = {"order": max(changed, key=len, default="")}
-            details["usual"] = max(old, key=len, default="")
-            name = pair.reference.names[j]
-            finding = Finding("date_order", name, level=WRONG, details=details)
-            yield Cause(finding, pair.n_known(j), (j,))
+            for order in set().union(*old)
+            if sum(order in o for o in old) > len(old) / 20
+        }
+        changed = [orders for orders in new if usual and not usual & orders]
+        if len(changed) > len(new) / 10:
+            details = {"order": min(map(min, changed)), "usual": min(usual)}
+        elif _is_exchanged(pair, j):
+            details = {}
+        else:
+            continue
+        finding = Finding(
+            "date_order", pair.batch.names[j], level=WRONG, details=details
+        )
+        yield Cause(finding, pair.n_known(j), (j,))
 
 
-def _orders(table: Table, j: int) -> Counter[str]:
-    """Count what the written dates show of their order."""
+def _orders(table: Table, j: int) -> list[set[str]]:
+    """Return, for some written dates, the orders in which they may be."""
     rows = np.arange(0, len(table), 1 + len(table) // _CELLS)
     cells = [cell for cell in table.cells(rows, j) if isinstance(cell, str)]
-    return Counter(_order(*m.groups()) for m in map(_DATE.match, cells) if m)
+    orders = [_order(*match.groups()) for match in map(_DATE.match, cells) if match]
+    # The dates that have one reading settle the others.
+    clear = [one for one in orders if len(one) == 1]
+    return clear if len(clear) > len(orders) / 10 else orders
 
 
-def _order(first: str, middle: str, last: str) -> str:
+def _order(first: str, middle: str, _: str) -> set[str]:
     if len(first) == 4:
-        return "year, day, month" if int(middle) > 12 else "year first"
-    if int(middle) > 12:
-        return "month, day, year"
-    return "day, month, year" if int(first) > 12 else "year last"
-
-
-def _allows(usual: Counter[str], order: str) -> bool:
-    """Whether an order occurs among some dates, or may be theirs."""
-    seen = {name for name, count in usual.items() if count > usual.total() / 50}
-    if order == "year first":
-        return any(name.startswith("year") and name != "year last" for name in seen)
-    if order == "year last":
-        return any(name.endswith(("year", "last")) for name in seen)
-    return order in seen or (seen == {"year last"} and order.endswith("year"))
+        return {"year, day, month" if int(middle) > 12 else "year, month, day"}
+    if max(int(first), int(middle)) <= 12:
+        return {"day, month, year", "month, day, year"}
+    return {"day, month, year" if int(first) > 12 else "month, day, year"}
 
 
 def _is_exchanged(pair: Comparison, j: int) -> bool:
-    """Whether many dates follow on from the reference only if they are exchanged."""
-    old, new = known_dates(pair.reference, j), pair.batch.numbers(j)
+    """Whether the dates follow on from the reference only if they are exchanged."""
+    old = np.unique(known_dates(pair.reference, j) // DAY)
+    new = pair.batch.numbers(j)
     days, counts = np.unique(new[np.isfinite(new)] // DAY, return_counts=True)
-    if not len(old) or not len(days):
+    # The firsts of several months would also become days in a row.
+    is_monthly = len(old) > 1 and np.median(np.diff(old)) >= 28
+    if not len(old) or not len(days) or is_monthly:
         return False
-    # A batch of so many days should lie in about as many after the reference.
-    start = old[-1] // DAY
-    end = start + 2 * len(days) + 2
 
-    def share_inside(days: Array) -> float:
-        return float(counts[(days >= start) & (days <= end)].sum() / counts.sum())
+    def share_in_a_row(days: Array) -> float:
+        """Several days in a row show themselves, however old the reference is."""
+        start = old[-1] if len(days) < 3 else max(old[-1], np.median(days) - len(days))
+        is_inside = (days >= start) & (days <= start + 2 * len(days) + 2)
+        return float(counts[is_inside].sum() / counts.sum())
 
-    exchanged = share_inside(_exchanged(days))
-    return exchanged > 0.9 and exchanged - share_inside(days) > 0.1
+    exchanged = share_in_a_row(_exchanged(days))
+    return exchanged > 0.9 and exchanged - share_in_a_row(days) > 0.1
 
 
 def _exchanged(days: Array) -> Array:

@@ -10,7 +10,10 @@ from skoutlier._checks.batch.cause import Cause
 from skoutlier._checks.batch.comparison import Comparison, is_blank
 from skoutlier._checks.batch.filled import commonest, holds, label_cause
 from skoutlier._checks.batch.unit import find_scaling
+from skoutlier._checks.batch.usual import could_be_high
+from skoutlier._core.types import Array
 from skoutlier._findings.finding import UNUSUAL, Finding
+from skoutlier._tables.table import Table
 
 #: A change is worth a word if it moves this share of the rows, or multiplies numbers
 #: by this factor.
@@ -20,41 +23,68 @@ _LEAST_DISTANCE, _LEAST_FACTOR = 0.15, 1.5
 def drift(pair: Comparison) -> Iterator[Cause]:
     """Compare distributions, and describe a change by the figure that shows it best."""
     for j in pair.columns("number", "category", "empty"):
-        bins, is_numeric = pair.bins(j), pair.reference.columns[j].is_numeric
+        bins, column = pair.bins(j), pair.reference.columns[j]
         distance = bins.distance(pair.batch)
         least = max(_LEAST_DISTANCE, bins.noise(len(pair.batch)))
-        if distance > least and distance > bins.usual().bounds(1)[1] + least:
-            if cause := _describe_share(pair, j, distance / 2):
-                yield cause._replace(finding=cause.finding._replace(level=UNUSUAL))
-            elif is_numeric:
-                yield _describe_numbers(pair, j)
-        elif is_numeric and find_scaling(pair, j, _LEAST_FACTOR):
-            yield _describe_numbers(pair, j)
+        has_moved = distance > least and distance > bins.usual().bounds(1)[1] + least
+        cause = _describe_share(pair, j, distance / 2) if has_moved else None
+        if column.kind == "category":
+            cause = _find_new_labels(pair, j) or cause
+        elif column.is_numeric and not cause:
+            has_moved = has_moved or bool(find_scaling(pair, j, _LEAST_FACTOR))
+            cause = _describe_numbers(pair, j) if has_moved else None
+        if cause:
+            yield cause._replace(finding=cause.finding._replace(level=UNUSUAL))
+
+
+def _find_new_labels(pair: Comparison, j: int) -> Cause | None:
+    """Find far more new labels than a part of the reference has beside the others."""
+    old, new = pair.reference.labels(j), pair.batch.labels(j)
+    marks = partial(_is_new, pd.Index(old.distinct[old.counts() > 0], object))
+    is_new = marks(pair.batch, j)
+    if not could_be_high(is_new.mean(), len(is_new)):
+        return None
+    usual = pair.usual((old.codes >= 0) & ~pair.is_in_other_parts(old.codes))
+    if not usual.is_passed_by(is_new.mean(), len(is_new)):
+        return None
+    label = new.distinct[np.bincount(new.codes[is_new]).argmax()]
+    details = {"new": label, "measure": "share of new labels"}
+    cause = pair.share_cause("drift", j, is_new.mean(), usual, details)
+    return cause._replace(marks=marks)
+
+
+def _is_new(known: pd.Index, table: Table, j: int) -> Array:
+    labels = table.labels(j)
+    return (labels.codes >= 0) & (labels.positions_in(known) < 0)
 
 
 def _describe_share(pair: Comparison, j: int, least: float) -> Cause | None:
-    """Name a value whose share has risen or fallen by so much, or else the blanks."""
+    """Name the blanks, or else a value, if their share has changed by so much."""
     old, new = pair.reference, pair.batch
     values = [value for table in (new, old) for value, _ in commonest(table, j, 12)]
     rises = [holds(v, new, j).mean() - holds(v, old, j).mean() for v in values]
-    share = is_blank(new, j).mean()
-    if abs(share - is_blank(old, j).mean()) > least:
-        usual = pair.usual(is_blank(old, j))
-        cause = pair.share_cause("drift", j, share, usual, measure="share of blanks")
-        return cause._replace(explains=())
+    if abs(is_blank(new, j).mean() - is_blank(old, j).mean()) > least:
+        share, usual = is_blank(new, j).mean(), pair.usual(is_blank(old, j))
+        cause = pair.share_cause(
+            "drift", j, share, usual, {"measure": "share of blanks"}
+        )
+        return cause._replace(n_rows=pair.n_rows, explains=())
     if max(map(abs, rises), default=0) <= least:
         return None
+    # Of two labels that trade rows, the one that has risen says more.
     has_risen = max(rises) > least
     value = values[np.argmax(rises) if has_risen else np.argmin(rises)]
     share, usual = holds(value, new, j).mean(), pair.usual(holds(value, old, j))
     cause = label_cause(pair, "drift", j, value, share, usual)
-    return cause if has_risen else cause._replace(explains=())
+    return cause if has_risen else cause._replace(n_rows=pair.n_rows, explains=())
 
 
-def _describe_numbers(pair: Comparison, j: int) -> Cause:
+def _describe_numbers(pair: Comparison, j: int) -> Cause | None:
     """Give the quartiles of the batch and of the reference."""
     old, new = pair.reference.numbers(j), pair.batch.numbers(j)
     is_known, new = np.isfinite(old), new[np.isfinite(new)]
+    if not len(new):
+        return None
     parts = pd.Series(old[is_known]).groupby(pair.parts[is_known]).median()
     decode = partial(pair.batch.decode, j)
     details = {
@@ -65,7 +95,7 @@ def _describe_numbers(pair: Comparison, j: int) -> Cause:
             for numbers in (new, old[is_known])
             for x in np.quantile(numbers, [0.25, 0.75], method="nearest")
         ],
-        "sample": len(pair.batch) * (len(pair.batch) < pair.n_rows),
+        "sample": pair.n_sampled,
     }
     finding = Finding(
         "drift",

@@ -17,43 +17,38 @@ def more_errors(pair: Comparison) -> Iterator[Cause]:
 
     The values are still listed, unless most of a column is wrong.
     """
-    batch, n_rows = pair.batch, len(pair.batch)
+    batch = pair.batch
     for cause in pair.causes:
         for j, rows in cause.explained(pair.batch):
             batch = batch.corrected(rows, j)
-    # A constant that has changed, such as the day of loading, is left to drift.
-    columns = [j for j in pair.columns() if not _is_constant(pair, j)]
-    new = _is_wrong(pair.rulebook.judge(batch))[:, columns]
-    if not could_be_high(new.any(axis=1).mean(), n_rows):
+    new = _is_wrong(pair.rulebook.judge(batch))
+    if not could_be_high(new.any(axis=1).mean(), len(batch)):
         return
-    old = _is_wrong(pair.rulebook.judge(pair.reference))[:, columns]
-    candidates = [(j, old[:, place], new[:, place]) for place, j in enumerate(columns)]
-    n_causes = len(pair.causes)
-    for j, was_wrong, is_wrong in [
-        *candidates,
-        (None, old.any(axis=1), new.any(axis=1)),
-    ]:
-        share = is_wrong.mean()
-        if not could_be_high(share, n_rows) or (
-            j is None and len(pair.causes) > n_causes
-        ):
-            continue
-        if (usual := pair.usual(was_wrong)).is_passed_by(share, n_rows):
-            cause = pair.share_cause(
-                "more_errors", j, share, usual, measure="share of wrong values"
-            )
-            if j is not None:
-                label = batch.cells(np.flatnonzero(is_wrong)[:1], j)[0]
-                cause.finding.details["label"] = label
-            yield cause if share > 0.5 else cause._replace(explains=())
+    old = _is_wrong(pair.rulebook.judge(pair.reference))
+    # A constant that has changed, such as the day of loading, is left to drift.
+    columns = [
+        j for j in pair.columns() if new[:, j].any() and not _is_constant(pair, j)
+    ]
+    causes = [_compare(pair, j, old[:, j], new[:, j]) for j in columns]
+    if not any(causes):
+        causes = [_compare(pair, None, old.any(axis=1), new[:, columns].any(axis=1))]
+    yield from filter(None, causes)
+
+
+def _compare(pair: Comparison, j: int | None, old: Array, new: Array) -> Cause | None:
+    share, usual = new.mean(), pair.usual(old)
+    if not usual.is_passed_by(share, len(new)):
+        return None
+    details = {"measure": "share of wrong values"}
+    if j is not None:
+        details["label"] = pair.batch.cells(np.flatnonzero(new)[:1], j)[0]
+    cause = pair.share_cause("more_errors", j, share, usual, details)
+    return cause if share > 0.5 else cause._replace(explains=())
 
 
 def _is_constant(pair: Comparison, j: int) -> bool:
-    tables = pair.batch, pair.reference
-    return all(
-        (t.labels(j).codes == t.labels(j).codes[0]).all() and t.labels(j).codes[0] >= 0
-        for t in tables
-    )
+    hashes = (table.hashes(j) for table in (pair.batch, pair.reference))
+    return all((column == column[0]).all() for column in hashes)
 
 
 def _is_wrong(judgement: Judgement) -> Array:

@@ -42,9 +42,8 @@ def label_cause(
 ) -> Cause:
     """Return a cause about the share of one value, which explains the rows with it."""
     label = pair.batch.decode(j, value)
-    cause = pair.share_cause(
-        kind, j, share, usual, label=label, measure=f"share of {label}"
-    )
+    details = {"label": label, "measure": f"share of {label}"}
+    cause = pair.share_cause(kind, j, share, usual, details)
     finding = cause.finding._replace(style=pair.batch.columns[j].style)
     return cause._replace(finding=finding, marks=partial(holds, value))
 

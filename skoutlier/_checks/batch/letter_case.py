@@ -49,7 +49,7 @@ def _find_case(pair: Comparison, j: int, where: Array, with_old: bool) -> Cause 
         return None
     label = new.distinct[new.codes[marks[case].argmax()]]
     details = {"case": case, "label": label, "measure": f"share in {case}"}
-    return pair.share_cause("letter_case", j, share, usual, **details)
+    return pair.share_cause("letter_case", j, share, usual, details)
 
 
 def _has_case(name: str, labels: Labels, where: Array) -> Array:

@@ -14,7 +14,7 @@ from skoutlier._findings.finding import UNUSUAL, WRONG, Finding
 from skoutlier._tables.table import Table
 
 #: Rows must be empty or repeat this many times as often as chance is estimated to give.
-_BEYOND_CHANCE = 2
+_BEYOND_CHANCE = 1.5
 #: Chance is estimated from so many rows, and their most varied columns.
 _ROWS, _COLUMNS = 2000, 30
 

@@ -13,7 +13,7 @@ from skoutlier._findings.finding import WRONG, Finding
 def stale_dates(pair: Comparison) -> Iterator[Cause]:
     """Name the first date column that should have moved on, and has not."""
     stale = [j for j in pair.columns("date") if _is_stale(pair, j)]
-    if stale and not any(cause.finding.kind == "old_rows" for cause in pair.causes):
+    if stale and not pair.has("old_rows"):
         j, names = stale[0], pair.reference.names
         last, end = (
             known_dates(table, j)[-1] for table in (pair.batch, pair.reference)
@@ -40,6 +40,6 @@ def _is_stale(pair: Comparison, j: int) -> bool:
     if last > end or new[len(new) // 2] < old[-1]:
         return bool(last <= end)
     # The batch may hold the rest of the reference's last day.
-    counts = np.unique(old, return_counts=True)[1] / len(pair.reference)
-    n_last = counts[-1] * pair.n_reference_rows + pair.n_rows * np.mean(new == old[-1])
-    return bool(n_last > 1.2 * counts.max() * pair.n_reference_rows)
+    counts = np.unique(old, return_counts=True)[1] / pair.coverage
+    n_last = counts[-1] + pair.n_rows * np.mean(new == old[-1])
+    return bool(n_last > 1.2 * counts.max())

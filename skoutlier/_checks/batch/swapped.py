@@ -13,6 +13,8 @@ from skoutlier._tables.table import Table
 
 #: So many of the most changed columns are tried in each other's place, on so many rows.
 _COLUMNS, _ROWS = 8, 1000
+#: Changing them back must bring the two together this much nearer to the reference.
+_LEAST_GAIN = 0.5
 
 
 def swapped_columns(pair: Comparison) -> Iterator[Cause]:
@@ -30,7 +32,7 @@ def swapped_columns(pair: Comparison) -> Iterator[Cause]:
         other = Table(frame, batch.schema)
         gain = [distances[j] - bins[j].distance(other) for j in (a, b)]
         is_better = all(g > distances[j] / 4 for g, j in zip(gain, (a, b), strict=True))
-        if is_better and sum(gain) > max(0.4, _usual(bins[a]) + _usual(bins[b])):
+        if is_better and sum(gain) > max(_LEAST_GAIN, _usual(bins[a]), _usual(bins[b])):
             gains[a, b] = sum(gain)
     for a, b in sorted(gains, key=lambda columns: -gains[columns]):
         if {a, b} <= set(pair.columns()):
@@ -42,4 +44,4 @@ def swapped_columns(pair: Comparison) -> Iterator[Cause]:
 
 
 def _usual(bins: Bins) -> float:
-    return bins.usual().mean() / 2
+    return bins.usual().mean()

@@ -54,8 +54,8 @@ def _letter_case(finding: Finding) -> str:
 
 
 def _date_order(finding: Finding) -> str:
-    order, usual = finding.details["order"], finding.details["usual"]
-    if order:
+    if finding.details:
+        order, usual = finding.details["order"], finding.details["usual"]
         return f"{finding.column} is written as {order}; the reference has {usual}"
     return (
         f"{finding.column} seems to have day and month exchanged: "
@@ -84,9 +84,10 @@ def _stale_dates(finding: Finding) -> str:
 
 def _few_rows(finding: Finding) -> str:
     if not finding.usual:
-        return "the batch has no rows"
+        return "the batch has no rows with values"
     period = _span(*(write(date, Style()) for date in finding.details["period"]))
     usual = _span(*(f"{count:,}" for count in finding.usual))
+    usual = "about " * bool(finding.n_sampled) + usual
     like = "in such a period" if finding.kind == "few_rows" else "in a whole day"
     rows = f"{finding.value:,} row{'s' * (finding.value > 1)}"
     return (
@@ -106,6 +107,12 @@ def _more_errors(finding: Finding) -> str:
 
 
 def _drift(finding: Finding) -> str:
+    if "new" in finding.details:
+        label = show(finding.details["new"], Style())
+        return (
+            f"{finding.column} has a new label, such as {label}, in {_rows(finding)}; "
+            f"{_usual(finding)}"
+        )
     if "quartiles" not in finding.details:
         return _share_of_label(finding)
     ends = [write(x, finding.style) for x in finding.details["quartiles"]]
