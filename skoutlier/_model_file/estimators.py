@@ -136,6 +136,8 @@ def _prepared(saved: SavedEstimator, params: dict[str, Any]) -> Any:
 
 def _check_common(common: dict[str, Any]) -> None:
     """Refuse now what would otherwise fail only when the model is used."""
+    if unknown := common.keys() - {*_COMMON, "inliers"}:
+        raise ValueError(f"It has the unknown key {unknown.pop()!r}.")
     n_columns = operator.index(common.get("n_features", 0))
     names = [common.get(key) for key in ("feature_names", "column_labels")]
     if any(labels is not None and len(labels) != n_columns for labels in names):
@@ -146,7 +148,11 @@ def _check_common(common: dict[str, Any]) -> None:
         if common[key].ndim != 1 or common[key].dtype.kind not in "if":
             raise ValueError(f"The {key} are no list of numbers.")
     if inliers := common.get("inliers"):
-        shapes = {inliers["rows"].shape[1:], inliers["low"].shape, inliers["high"].shape}
+        shapes = {
+            inliers["rows"].shape[1:],
+            inliers["low"].shape,
+            inliers["high"].shape,
+        }
         if shapes != {(n_columns,)}:
             raise ValueError("The sample of normal rows does not match the columns.")
 

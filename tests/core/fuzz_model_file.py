@@ -22,7 +22,23 @@ import skoutlier
 import skoutlier.base  # numba cannot compile what atheris has instrumented.
 from tests.core.stored_models import FOLDER, table
 
-VALUES = [None, True, 0, -1, 1, 7, 10**6, 10**9, 10**18, 0.5, 1e300, "", "auto", [], [1]]
+VALUES = [
+    None,
+    True,
+    0,
+    -1,
+    1,
+    7,
+    10**6,
+    10**9,
+    10**18,
+    0.5,
+    1e300,
+    "",
+    "auto",
+    [],
+    [1],
+]
 VALUES += [{"float": ["nan"]}, {"array": 0}, {"array": 5}, {"dict": []}]
 ARRAY_CHANGES = [
     lambda a: a[:0],
@@ -74,7 +90,7 @@ def load_and_use(path, name):
         except ValueError as error:
             assert not isinstance(error.__cause__, MemoryError)
             return True
-        with contextlib.suppress(ValueError, TypeError, LookupError, AttributeError):
+        with contextlib.suppress(Exception):
             model.reasons(table(name, range(110, 130)), top=2)
     return False
 

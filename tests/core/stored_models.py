@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 import skoutlier
-from skoutlier._model_file.archive import FORMAT_VERSION
 from tests.common import DETECTORS, accepts, for_new_rows, takes
 
 FOLDER = Path(__file__).parent / "models"
@@ -52,6 +51,8 @@ def _fitted(name):
 
 
 if __name__ == "__main__":
+    from skoutlier._model_file.archive import FORMAT_VERSION
+
     for name in [*DETECTORS, "OutlierRemover"]:
         path = FOLDER / f"v{FORMAT_VERSION}" / f"{name}.sko"
         if not path.exists():

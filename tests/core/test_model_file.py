@@ -1,6 +1,7 @@
 import io
 import json
 import pickle
+import random
 import re
 import zipfile
 from pathlib import Path
@@ -39,6 +40,7 @@ from tests.common import (
     for_new_rows,
     takes,
 )
+from tests.core.fuzz_model_file import load_and_use, spoil
 from tests.core.stored_models import FOLDER, results
 
 pytestmark = pytest.mark.filterwarnings("error:This installation cannot")
@@ -310,6 +312,37 @@ def test_a_table_of_arrow_columns_and_odd_objects(name, path):
     table["shop"] = table["shop"].astype(dictionary)
     table["weight"] = pd.arrays.ArrowExtensionArray(amounts)
     assert_survives(for_new_rows(name).fit(table[:350]), table[340:], path)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("offset", None),
+        ("offset", {"array": 0}),
+        ("column_labels", -1),
+        ("n_features", 10**9),
+        ("labels", 1),
+        ("inliers", {"dict": [["rows", {"array": 0}]]}),
+        ("shiny", 1),
+    ],
+    ids=str,
+)
+def test_what_would_fail_later_is_refused_at_once(path, key, value):
+    def change(estimator):
+        estimator["common"]["dict"].append([key, value])
+
+    save(IsolationForest(n_estimators=2).fit(X), path)
+    rewrite(path, lambda manifest, _: in_every_estimator(manifest, change))
+    with pytest.raises(ValueError, match="damaged"):
+        load(path)
+
+
+def test_spoilt_files_give_a_model_or_a_clear_error(path):
+    rng, n_refused = random.Random(0), 0
+    for stored in STORED * 2:
+        spoil(stored, path, rng)
+        n_refused += load_and_use(path, stored.stem)
+    assert n_refused > len(STORED) / 2
 
 
 def test_a_newer_file(path):
