@@ -147,14 +147,6 @@ def _check_common(common: dict[str, Any]) -> None:
     for key in common.keys() & {"labels", "outlier_scores", "calibration_scores"}:
         if common[key].ndim != 1 or common[key].dtype.kind not in "if":
             raise ValueError(f"The {key} are no list of numbers.")
-    if inliers := common.get("inliers"):
-        shapes = {
-            inliers["rows"].shape[1:],
-            inliers["low"].shape,
-            inliers["high"].shape,
-        }
-        if shapes != {(n_columns,)}:
-            raise ValueError("The sample of normal rows does not match the columns.")
 
 
 def _restores(estimator: Any, definition: dict[str, Any], probe: Any) -> bool:
