@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Self
+from typing import Self, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -20,63 +20,100 @@ _MOST_COLUMNS, _MOST_LABELS = 25, 100
 _AVOIDED = 10
 
 
-@dataclass(frozen=True)
-class Combinations(Rule):
-    """The labels of one column that the rows of each label of another one avoid."""
+class Pair(TypedDict):
+    """Two columns, as positions in the rule's, and their labels' cross table."""
 
-    check = "combinations"
-    other: int
-    #: The labels of the column to blame, and of the other.
-    labels: list[pd.Index]
-    #: The rows of each pair, and the evidence against it. The last are for other labels.
+    first: int
+    second: int
+    #: The rows of each two labels, and the evidence against them. The last row and
+    #: column are for all other labels.
     counts: Array
     evidence: Array
 
+
+@dataclass(frozen=True)
+class Combinations(Rule):
+    """The rows of a label avoid some labels of another column."""
+
+    check = "combinations"
+    #: Each column's commonest labels.
+    labels: list[pd.Index]
+    #: In each, the first column is the one that the other tells more about.
+    pairs: list[Pair]
+
     @classmethod
     def learn(cls, table: Table) -> Iterator[Self]:
-        columns = [j for j, c in enumerate(table.columns) if c.kind == "category"]
-        columns = [j for j in columns if not table.columns[j].calendar_parts][
-            :_MOST_COLUMNS
-        ]
-        labels = {j: by_frequency(table, j)[0][:_MOST_LABELS] for j in columns}
-        codes = {j: table.labels(j).positions_in(labels[j]) for j in columns}
-        for j, k in combinations(columns, 2):
-            counts = _cross(codes[j], codes[k], len(labels[j]), len(labels[k]))
-            evidence = _evidence(counts[:-1, :-1])
-            if evidence.max(initial=0) < SUSPECT:
-                continue
-            # The column that the other tells more about is the one to blame.
-            if counts.max(axis=0).sum() < counts.max(axis=1).sum():
-                j, k, evidence = k, j, evidence.T
-            written = [table.original.labels(x).positions_in(labels[x]) for x in (j, k)]
-            counts = _cross(*written, len(labels[j]), len(labels[k]))
-            yield cls([j], k, [labels[j], labels[k]], counts, np.pad(evidence, (0, 1)))
+        columns = [
+            j
+            for j, column in enumerate(table.columns)
+            if column.kind == "category" and not column.calendar_parts
+        ][:_MOST_COLUMNS]
+        labels = [by_frequency(table, j)[0][:_MOST_LABELS] for j in columns]
+        rule, sizes = cls(columns, labels, []), [len(x) for x in labels]
+        codes, written = rule._codes(table), rule._codes(table.original)
+        for a, b in combinations(range(len(columns)), 2):
+            counts = _cross(codes[a], codes[b], sizes[a], sizes[b])[:-1, :-1]
+            evidence = np.pad(_evidence(counts), (0, 1))
+            if evidence.max() >= SUSPECT:
+                if counts.max(axis=0).sum() < counts.max(axis=1).sum():
+                    a, b, evidence = b, a, evidence.T
+                counts = _cross(written[a], written[b], sizes[a], sizes[b])
+                rule.pairs.append(
+                    Pair(first=a, second=b, counts=counts, evidence=evidence)
+                )
+        if rule.pairs:
+            yield rule
 
     def judge(self, table: Table) -> Array:
-        return self.evidence[self._codes(table)][:, None]
+        """Blame the value of a row that takes part in the most."""
+        codes = self._codes(table)
+        votes, highest = np.zeros((2, len(self.columns), len(table)))
+        for pair in self.pairs:
+            a, b = pair["first"], pair["second"]
+            evidence = pair["evidence"][codes[a], codes[b]]
+            rows = np.flatnonzero(evidence)
+            for end, vote in (a, 1), (b, 0.9):
+                votes[end, rows] += vote * evidence[rows]
+                highest[end, rows] = np.maximum(highest[end, rows], evidence[rows])
+        return (highest * (np.arange(len(votes))[:, None] == votes.argmax(axis=0))).T
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
-        found, (own, theirs) = [], self._codes(table)
-        for cell, a, b in zip(
-            table.cells(rows, j), own[rows], theirs[rows], strict=True
-        ):
-            counts, label = self.counts[:, b], self.labels[1][b]
+        own, codes, found = self.columns.index(j), self._codes(table.take(rows)), []
+        sides = [
+            (p["second"], p["counts"], p["evidence"])
+            for p in self.pairs
+            if p["first"] == own
+        ]
+        sides += [
+            (p["first"], p["counts"].T, p["evidence"].T)
+            for p in self.pairs
+            if p["second"] == own
+        ]
+        best = np.argmax(
+            [evidence[codes[own], codes[k]] for k, _, evidence in sides], axis=0
+        )
+        for i, cell in enumerate(table.cells(rows, j)):
+            other, counts, _ = sides[best[i]]
+            counts, label = (
+                counts[:, codes[other][i]],
+                self.labels[other][codes[other][i]],
+            )
             finding = Finding(
                 "combination",
                 table.names[j],
                 cell,
-                self.labels[0][counts[:-1].argmax()],
-                conditions=(Condition(table.names[self.other], label, label),),
+                self.labels[own][counts[:-1].argmax()],
+                conditions=(Condition(table.names[self.columns[other]], label, label),),
                 n_compared=int(counts.sum()),
                 n_usual=int(counts[:-1].max()),
-                details={"count": int(counts[a])},
+                details={"count": int(counts[codes[own][i]])},
             )
             found.append(finding)
         return found
 
-    def _codes(self, table: Table) -> tuple[Array, ...]:
-        pairs = zip([*self.columns, self.other], self.labels, strict=True)
-        return tuple(table.labels(j).positions_in(labels) for j, labels in pairs)
+    def _codes(self, table: Table) -> list[Array]:
+        pairs = zip(self.columns, self.labels, strict=True)
+        return [table.labels(j).positions_in(labels) for j, labels in pairs]
 
 
 def _cross(first: Array, second: Array, n_first: int, n_second: int) -> Array:

@@ -56,14 +56,14 @@ def is_slip(text: str, label: str, n_edits: int) -> bool:
         return sum(map(str.isalpha, label)) >= _LETTERS_PER_EDIT
     if _NUMBER.sub("0", text) == _NUMBER.sub("0", label):
         return False
-    n_letters = sum(len(word) for word in usual if word not in words)
-    # Of a short code, another letter makes another code. One too few or many does not.
-    is_fumbled = n_edits == 1 and (
-        len(text) != len(label) or sorted(text) == sorted(label)
-    )
-    return n_letters >= _LETTERS_PER_EDIT * n_edits or (
-        is_fumbled and n_letters > 1 and label.isalpha()
-    )
+    changed = "".join(word for word in usual if word not in words)
+    if changed.isalpha() and len(changed) > _LETTERS_PER_EDIT * n_edits:
+        return True
+    # In a code or a short word, another letter makes another one. A missing one does not.
+    if changed.isalpha():
+        is_fumbled = len(text) != len(label) or sorted(text) == sorted(label)
+        return n_edits == 1 and is_fumbled and len(changed) > 1
+    return len(text) != len(label) and len(changed) > _LETTERS_PER_EDIT * n_edits
 
 
 def is_inside_word(text: str, label: str) -> bool:

@@ -70,12 +70,10 @@ def _evidence(counts: Array) -> Array:
     """Return the evidence against labels, from their counts in falling order.
 
     A label is as likely as all that are as rare together (Good and Turing). Below a gap
-    in the counts it is less likely, unless it recurs: then it is a minority of its own.
+    in the counts it is less likely, unless labels there recur: then they are minorities.
     """
     as_rare = counts[::-1].cumsum()[::-1]
     shares = as_rare[np.searchsorted(-counts, -counts)] / counts.sum()
-    gaps = np.where(shares[1:] <= MOST_BROKEN, counts[:-1] / counts[1:] ** 2.0, 0)
-    rarest_regular = counts[gaps.argmax()] if gaps.any() else 0
-    return _STEEPNESS * np.log(np.maximum(rarest_regular / counts**2.0, 1)) - np.log(
-        shares
-    )
+    gaps = np.where(shares[1:] <= MOST_BROKEN, counts[:-1] / counts[1:] ** 2.0, 1)
+    is_below = np.arange(len(counts)) > gaps.argmax()
+    return _STEEPNESS * np.log(max(gaps.max(), 1)) * is_below - np.log(shares)

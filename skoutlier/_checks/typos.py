@@ -69,7 +69,9 @@ class Typos(Rule):
         common = common[odds[common] >= _LEAST_ODDS]
         meant = np.where(is_typo, near.label, -1)
         meant = np.where(is_typo & is_typo[meant], meant[meant], meant)
-        is_open = table.columns[j].kind == "id"
+        # Where new labels keep coming, one is a typo only if the column has had typos.
+        is_open = table.columns[j].kind == "id" or table.columns[j].is_open
+        is_open &= not is_typo.any()
         return cls(
             [j], labels, counts, meant, near.is_alone, common[: 0 if is_open else None]
         )
