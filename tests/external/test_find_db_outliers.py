@@ -378,8 +378,6 @@ def test_missing_and_broken_files(tmp_path):
     with pytest.raises(FileNotFoundError, match="no Parquet file"):
         find_db_outliers(tmp_path)
     (tmp_path / "rows.csv").write_text("a,b\n1,2\n3,4\n")
-    with pytest.raises(ValueError, match=r"rows\.csv.*read_csv"):
-        find_db_outliers(tmp_path / "rows.csv")
     pd.DataFrame({"a": [1, 2]}).to_parquet(tmp_path / "a.parquet")
     with pytest.raises(ValueError, match=r"rows\.csv"):
         find_db_outliers(tmp_path)

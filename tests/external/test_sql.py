@@ -147,7 +147,7 @@ def test_dates_that_python_lacks_are_flagged(engine, kind):
     odd = {5: "infinity", 6: "-infinity", 7: "20240-01-01", 8: "0044-03-15 BC"}
     for i, text in odd.items():
         execute(engine, f"UPDATE days SET day = '{text}' WHERE i = {i}")
-    found = find_outliers(engine, table="days", key="i")
+    found = find_outliers(engine, table="days", key="i", top=4)
     assert sorted(found.index) == list(odd) and set(found["column"]) == {"day"}
 
 
@@ -162,7 +162,7 @@ def test_a_duckdb_file_is_only_read(engine, tmp_path):
         return subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     # A writer that dies leaves a log, which the next writer would merge into the file.
-    update = "c = duckdb.connect(sys.argv[1]); c.execute('UPDATE readings SET a = a')"
+    update = "c = duckdb.connect(sys.argv[1]); c.execute('CREATE TABLE t (a INT)')"
     python(f"{update}; os._exit(0)").communicate()
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}
     hold = "c = duckdb.connect(sys.argv[1], read_only=True); print(flush=True)"

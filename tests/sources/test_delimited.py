@@ -139,6 +139,13 @@ def test_a_stray_quote_swallows_no_row(table, separator, later, distance):
     assert source.broken_lines[0].text == lines[41]
 
 
+def test_stray_quotes_among_rows_that_begin_differently():
+    lines = ["1.5\twater only"] * 30
+    lines[5], lines[25] = '1.5\t"1% sugar', '1.5\twater only"'
+    rows, source = read(write(["weight\tfood", *lines]))
+    assert len(rows) == 30 and broken(source) == [(7, 5, "open quote")]
+
+
 @pytest.mark.usefixtures("any_blocks")
 @pytest.mark.parametrize(
     "text", ["12 High St\nLondon, NW1, UK, Europe, Earth", "a\n\nb\r\nc", 'say\n"hi"\n']

@@ -112,6 +112,17 @@ def test_no_header(read_grid, table, columns):
 
 
 @pytest.mark.parametrize(
+    "grid",
+    [
+        [["138", "143"], ["93", "104"], ["61", "69"], ["179", "260"], ["48", "75"]],
+        [["metres", str(n)] for n in range(8, 20)],
+    ],
+)
+def test_no_header_above_a_few_rows(read_grid, grid):
+    assert cells_of(read_grid(grid)[0]) == grid
+
+
+@pytest.mark.parametrize(
     "names",
     [
         ["0", "1", "2", "3"],

@@ -16,9 +16,10 @@ _SEPARATORS = "\t;|,"
 _NO_SEPARATOR = "\x1f"
 #: What an unquoted cell holds if it was cut at the wrong separator or by the wrong quote.
 _MISCUT = re.compile(r"""[\t;|]|(?<!\d),(?! )|,(?![\d ])|^ ?(["']).*\1$""")
-_NUMBER_WITH_COMMA = re.compile(r"\W*(\d[\d. ]*,\d+|\d{1,3}(,\d{3})+(\.\d+)?)\W*")
-#: Lines inside quotes are taken for rows if they have at least this many cells in all.
-_FEWEST_SWALLOWED_CELLS = 6
+_NUMBER_WITH_COMMA = re.compile(r"\W*(\d[\d. ]*,\d+([eE][-+]?\d+)?|\d{1,3}(,\d{3})+(\.\d+)?)\W*")
+#: Lines inside quotes are rows if most have a row's length, and if there are this many
+#: cells in them. An address may have as many commas, so a few must also begin alike.
+_FEWEST_CELLS, _MANY_LINES = 6, 5
 
 
 @dataclass(frozen=True)
@@ -121,8 +122,10 @@ class Dialect:
         ):
             return False
         lines = [line for line in lines if line.strip()]
-        n_rows = sum(_are_alike(self.raw_cells(line), cells) for line in lines)
-        return 2 * n_rows <= len(lines) or n_rows * len(cells) < _FEWEST_SWALLOWED_CELLS
+        rows = [row for row in map(self.raw_cells, lines) if len(row) == len(cells)]
+        if len(rows) < _MANY_LINES:
+            rows = [row for row in rows if _begin_alike(row, cells)]
+        return 2 * len(rows) <= len(lines) or len(rows) * len(cells) < _FEWEST_CELLS
 
     def records(self, lines: Sequence[str]) -> Iterator[tuple[int, str]]:
         """Yield the position of each row's first line, and the row's text."""
@@ -134,10 +137,8 @@ class Dialect:
             first = last + 1
 
 
-def _are_alike(row: list[tuple[str, str]], other: list[tuple[str, str]]) -> bool:
-    """Whether two rows are equally long, and most of their cells begin alike."""
-    if len(row) != len(other):
-        return False
+def _begin_alike(row: list[tuple[str, str]], other: list[tuple[str, str]]) -> bool:
+    """Whether most cells of two rows agree in beginning with a digit, or with a space."""
     starts = [["".join(cell).lstrip("\"'-")[:1] for cell in r] for r in (row, other)]
     agree = [
         (a.isdigit(), a.isspace()) == (b.isdigit(), b.isspace())

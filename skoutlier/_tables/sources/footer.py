@@ -17,23 +17,23 @@ def footer_start(rows: pd.DataFrame, is_whole: bool) -> int:
 
     Only of a table that ``is_whole`` can a row be known as the sums of the others.
     """
-    end = len(rows)
-    if rows.shape[1] == 1:
-        return end
+    end, has_one_column = len(rows), rows.shape[1] == 1
     is_filled = rows.iloc[-FOOTER_ROWS:].notna().to_numpy()
     usual = np.median(rows.iloc[:1000].notna().sum(axis=1))
     gaps = np.flatnonzero(np.diff(rows.index) > 1) + 1
     for i in range(len(rows) - 1, max(1, len(rows) - FOOTER_ROWS), -1):
         filled = np.flatnonzero(is_filled[i - len(rows)])
-        if not len(filled) or 2 * len(filled) > usual:
+        if not len(filled) or len(filled) > max(1, usual / 2):
             break
         first = rows.iat[i, filled[0]]
         is_set_off = gaps[:1].tolist() == [i] and any(map(str.isalpha, str(first)))
         is_remark = len(filled) == 1 and filled[0] == 0 and _REMARK.match(str(first))
-        if (is_set_off or is_remark) and _is_new(rows, i, filled[0]):
+        n_signs = is_set_off + bool(is_remark)  # In one column, any row is that sparse.
+        if n_signs > has_one_column and _is_new(rows, i, filled[0]):
             end = i
     for i in range(max(2, end - _TOTAL_ROWS), end):
-        if _says_total(rows, i) or (is_whole and _holds_sums(rows, i)):
+        is_total = _says_total(rows, i) or (is_whole and _holds_sums(rows, i))
+        if is_total and not has_one_column:
             return i
     return end
 

@@ -56,12 +56,13 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[Hashable]) -> 
         if are_numbered or (wanted and set(wanted) <= set(cells[i])):
             is_data[i] = is_usual[i] = False
             break
+        is_data[i] |= all(map(_NUMBER.fullmatch, cells[i, is_filled[i] & ~is_usual[i]]))
         if is_data[i] and is_data[below]:
             break
-    if not is_data[full].any():  # A tiny table, or one of free text.
+    if not is_telling.any() or not is_data[full].any():  # A tiny table, or free text.
         is_telling[:] = False
         is_data[full[0] + 1 :] = True
-        is_data[full[0]] = any(map(_FRACTION.fullmatch, cells[full[0]]))
+        is_data[full[0]] |= any(map(_FRACTION.fullmatch, cells[full[0]]))
     above = list(takewhile(lambda i: not is_data[i], full))
     if not above:
         return Header(None, int(is_data.argmax()))
