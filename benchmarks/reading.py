@@ -29,15 +29,19 @@ def write_orders(path, n_rows):
     orders = orders.set_column(0, "order", pa.array(np.arange(n_rows)))
     for name in "unit_price", "total", "weight_kg":
         values = (orders[name].to_numpy() * rng.uniform(0.9, 1.1, n_rows)).round(2)
-        orders = orders.set_column(orders.schema.names.index(name), name, pa.array(values))
+        orders = orders.set_column(
+            orders.schema.names.index(name), name, pa.array(values)
+        )
     if path.suffix == ".parquet":
         pyarrow.parquet.write_table(orders, path)
     else:
-        pyarrow.csv.write_csv(orders, path, pyarrow.csv.WriteOptions(quoting_style="none"))
+        pyarrow.csv.write_csv(
+            orders, path, pyarrow.csv.WriteOptions(quoting_style="none")
+        )
 
 
 class Typing:
-    """A pass that parses every cell: into a float, or into the code of its label."""
+    """A pass that parses every cell: into a float, the code of a label or an id's text."""
 
     def __init__(self, schema):
         self.schema = schema
@@ -46,7 +50,10 @@ class Typing:
         if self.schema is not None:
             table = Table(chunk, self.schema)
             for j, column in enumerate(table.columns):
-                (table.numbers if column.is_numeric else table.labels)(j)
+                if column.kind == "id":
+                    table.strings(j)
+                else:
+                    (table.numbers if column.is_numeric else table.labels)(j)
 
     def finish(self):
         return None
@@ -71,14 +78,20 @@ def speed(n_rows=2_000_000):
     """One pass over each file, which includes opening it, but not learning its kinds."""
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        clean, dirty, parquet = (Path(folder, n) for n in ("a.csv", "b.csv", "a.parquet"))
+        clean, dirty, parquet = (
+            Path(folder, n) for n in ("a.csv", "b.csv", "a.parquet")
+        )
         write_orders(clean, n_rows)
         write_orders(parquet, n_rows)
         dirty.write_bytes(clean.read_bytes().replace(b"000,", b"000,,"))
         skip = pyarrow.csv.ParseOptions(invalid_row_handler=lambda row: "skip")
         for name, path, peer in [
             ("CSV", clean, pyarrow.csv.read_csv),
-            ("CSV, 0.1% broken lines", dirty, partial(pyarrow.csv.read_csv, parse_options=skip)),
+            (
+                "CSV, 0.1% broken lines",
+                dirty,
+                partial(pyarrow.csv.read_csv, parse_options=skip),
+            ),
             ("Parquet", parquet, pyarrow.parquet.read_table),
         ]:
             with open_source(path) as source:
@@ -107,7 +120,13 @@ def memory():
             with open_source(ORDERS) as source:
                 schema = Table.learn(sample_rows(source, 2000)).schema
             peak = in_new_process(one_pass, path, schema)[0]
-            rows.append({"rows": n_rows, "file (GB)": path.stat().st_size / 1e9, "peak (GB)": peak})
+            rows.append(
+                {
+                    "rows": n_rows,
+                    "file (GB)": path.stat().st_size / 1e9,
+                    "peak (GB)": peak,
+                }
+            )
     report("reading_memory", rows)
 
 
@@ -121,7 +140,10 @@ def real_tables():
         if table is not None and table.shape[1] > 1:
             table = table.drop(columns="rownames", errors="ignore").head(300)
             table = table.dropna(how="all").astype(object)
-            yield list(table), table.where(table.notna(), "").map(str).to_numpy().tolist()
+            yield (
+                list(table),
+                table.where(table.notna(), "").map(str).to_numpy().tolist(),
+            )
 
 
 def as_lines(rows, **options):
@@ -133,10 +155,14 @@ def as_lines(rows, **options):
 
 
 def forms(names, rows):
-    """Yield the name of each way to save a table, the lines, and the rows that they hold."""
+    """Yield each way to save a table: its name, the lines, and the rows that they hold."""
     yield "plain", as_lines([names, *rows]), rows
     european = [[cell.replace(".", ",") for cell in row] for row in rows]
-    yield "semicolons, decimal commas", as_lines([names, *european], delimiter=";"), european
+    yield (
+        "semicolons, decimal commas",
+        as_lines([names, *european], delimiter=";"),
+        european,
+    )
     above = [["Survey of 2024"], ["Exported", "2025-01-05"], []]
     below = [[], ["Source: our own count, 2024"]]
     yield "title and source", as_lines([*above, names, *rows, *below]), rows
@@ -145,7 +171,9 @@ def forms(names, rows):
     if len(rows) > 10 and '"' not in lines[first + 1] + lines[last]:
         rows = [list(row) for row in rows]
         rows[first][-1], rows[last][-1] = f'"{rows[first][-1]}', f'{rows[last][-1]}"'
-        lines[first + 1], lines[last] = ("\t".join(rows[i]) + "\r\n" for i in (first, last))
+        lines[first + 1], lines[last] = (
+            "\t".join(rows[i]) + "\r\n" for i in (first, last)
+        )
         yield "tabs, two stray quotes", lines, rows
 
 
@@ -168,7 +196,9 @@ def layouts():
         for i, (names, rows) in enumerate(real_tables()):
             for form, lines, held in forms(names, rows) if i % 3 == 0 else ():
                 path.write_bytes("".join(lines).encode())
-                is_right, is_noted = is_read_right(path, form != "no header" and names, held)
+                is_right, is_noted = is_read_right(
+                    path, form != "no header" and names, held
+                )
                 results.append((form, is_right, not is_right and not is_noted))
     results = pd.DataFrame(results, columns=["form", "right", "silent"])
     report(

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Hashable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any
 
@@ -34,7 +35,7 @@ class Source(ABC):
         self.n_passes = 0
         #: What to call it: a file's name, a database's table, or "standard input".
         self.name = "the table"
-        #: In the order of the rows. During a pass, those up to the current chunk's end.
+        #: In the order of the rows. During a pass, at least those of the chunks so far.
         self.broken_lines: list[BrokenLine] = []
         #: Whole after the first pass, as are the notes.
         self.passed_over: list[PassedOver] = []
@@ -95,6 +96,17 @@ class StreamSource(Source):
                 n_rows += len(chunk)
                 bar.update(len(chunk))
             return accumulator.finish(), [n_rows]
+
+
+def read_ahead(
+    chunks: Generator[pd.DataFrame, None, None],
+) -> Generator[pd.DataFrame, None, None]:
+    """Read each chunk in a second thread, while the one before it is used."""
+    with closing(chunks), ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = thread.submit(next, chunks, None)
+            yield chunk
 
 
 def changed(how: str) -> RuntimeError:

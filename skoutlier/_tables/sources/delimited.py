@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from itertools import chain, compress
 from pathlib import Path
@@ -40,7 +40,7 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 class DelimitedSource(FileSource):
     """pyarrow parses a block of lines at a time, and must give a row for each line.
 
-    Where it does not, the lines that it joined or refused are looked at one by one.
+    The lines that it refuses, or joins at a quote, are looked at one by one.
     """
 
     def __init__(
@@ -120,44 +120,39 @@ class DelimitedSource(FileSource):
         """Return the rows, the positions of their lines and of the next, and the rest."""
         if self._dialect.is_padded:
             block = self._dialect.unpadded(block.decode("latin-1")).encode("latin-1")
-        last_line = block[block.rfind(b"\n", 0, -1) + 1 :].decode(errors="replace")
-        with suppress(pa.ArrowInvalid):
-            table = self._read_csv(block)
-            if len(table) == text.count_lines(block) and not self._dialect.is_open(
-                last_line
-            ):
-                return table, np.arange(len(table) + 1), b""
-        return self._parse_irregular(block, line, is_last)
+        if text.is_utf8(block) and not self._dialect.is_open(text.last_line(block)):
+            table, refused = self._read_csv(block)
+            starts = np.arange(text.count_lines(block) + 1)
+            if len(table) + len(refused) == len(starts) - 1:
+                cells = {i: self._salvage(refused[i], line + i) for i in refused}
+                return _with_rows(table, cells), starts, b""
+        return self._parse_by_lines(block, line, is_last)
 
-    def _parse_irregular(
+    def _parse_by_lines(
         self, block: bytes, line: int, is_last: bool
     ) -> tuple[pa.Table, Array, bytes]:
-        """Parse a block with cells of several lines, or with broken lines."""
+        """Parse a block with cells of several lines, stray quotes or wrong bytes."""
         lines, undecoded = text.decode_lines(block)
         starts, slips = self._find_rows(lines, is_last)
         end = starts[-1]
         is_sound = np.ones(end, bool)
         is_sound[slips] = False
+        table, refused = self._read_csv("".join(compress(lines, is_sound)).encode())
         sound = np.flatnonzero(is_sound[starts[:-1]])
-        refused: list[int] = []
-        table = self._read_csv("".join(compress(lines, is_sound)).encode(), refused)
-        parsed = np.delete(sound, refused)
-        others = np.setdiff1d(np.arange(len(starts) - 1), parsed, assume_unique=True)
-        records = ["".join(lines[starts[i] : starts[i + 1]]) for i in others]
-        cells = [
-            self._salvage(record, line + int(start), not is_sound[start])
-            for record, start in zip(records, starts[others], strict=True)
-        ]
-        if cells:
-            salvaged = pa.table(list(zip(*cells, strict=True)), schema=table.schema)
-            order = np.concatenate([parsed, others]).argsort(kind="stable")
-            table = pa.concat_tables([table, salvaged]).take(order)
+        cells = {
+            sound[i]: self._salvage(record, line + int(starts[sound[i]]))
+            for i, record in refused.items()
+        }
+        for i in slips:
+            cells[starts.searchsorted(i)] = self._salvage(
+                lines[i], line + i, is_slip=True
+            )
         for i in undecoded:
             if i < end:
                 start = starts[starts.searchsorted(i, "right") - 1]
                 self._break(line + int(start), lines[i], "encoding")
         rest = block.splitlines(keepends=True)[end:] if end < len(lines) else []
-        return table, starts, b"".join(rest)
+        return _with_rows(table, cells), starts, b"".join(rest)
 
     def _find_rows(self, lines: list[str], is_last: bool) -> tuple[Array, list[int]]:
         """Return where rows begin and the last ends, and the lines with stray quotes."""
@@ -177,7 +172,9 @@ class DelimitedSource(FileSource):
                 is_start[first + 1 : last + 1] = False
         return np.flatnonzero(is_start), slips
 
-    def _salvage(self, record: str, line: int, is_slip: bool) -> list[str | None]:
+    def _salvage(
+        self, record: str, line: int, is_slip: bool = False
+    ) -> list[str | None]:
         """Return the cells of a row that pyarrow cannot read, and say what is wrong."""
         cells, width = self._dialect.cells(record), self._width
         n_cells = len(cells)
@@ -192,36 +189,37 @@ class DelimitedSource(FileSource):
             cells = cells[:1]
         return [cell or None for cell in cells[:width]] + [None] * (width - len(cells))
 
-    def _read_csv(self, block: bytes, refused: list[int] | None = None) -> pa.Table:
-        """Parse rows as text. List those of another length in ``refused``, or else fail."""
+    def _read_csv(self, block: bytes) -> tuple[pa.Table, dict[int, str]]:
+        """Return the rows that have the right length, and the others by position."""
+        refused = {}
 
         def refuse(row: Any) -> str:
-            assert refused is not None
-            refused.append(row.number - 1)
+            refused[row.number - 1] = row.text
             return "skip"
 
         schema = pa.schema([(str(j), pa.string()) for j in range(self._width)])
         if not block:
-            return schema.empty_table()
-        is_regular = refused is None  # Only one thread can number the rows.
-        return pyarrow.csv.read_csv(
+            return schema.empty_table(), {}
+        table = pyarrow.csv.read_csv(
             pa.BufferReader(block),
-            pyarrow.csv.ReadOptions(
-                column_names=schema.names,
-                use_threads=is_regular,
-                block_size=max(2**20, len(block) // 4 if is_regular else len(block)),
+            pyarrow.csv.ReadOptions(  # Only a single thread can number the rows.
+                column_names=schema.names, use_threads=False, block_size=len(block) + 1
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self._dialect.separator,
                 quote_char=self._dialect.quote,
                 escape_char=self._dialect.escape or False,
                 ignore_empty_lines=False,
-                invalid_row_handler=None if is_regular else refuse,
+                invalid_row_handler=refuse,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=schema, null_values=[""], strings_can_be_null=True
+                check_utf8=False,
+                column_types=schema,
+                null_values=[""],
+                strings_can_be_null=True,
             ),
         )
+        return table, refused
 
     def _as_frame(self, table: pa.Table, lines: Array) -> pd.DataFrame:
         columns = table.columns
@@ -240,6 +238,17 @@ class DelimitedSource(FileSource):
             for j, name in self._names.items()
         }
         return pd.DataFrame(arrays, index=lines, copy=False)
+
+
+def _with_rows(table: pa.Table, rows: dict[Any, list[str | None]]) -> pa.Table:
+    """Insert rows, each so that it gets the position that is its key."""
+    if not rows:
+        return table
+    order = np.full(len(table) + len(rows), -1)
+    order[list(rows)] = len(table) + np.arange(len(rows))
+    order[order < 0] = np.arange(len(table))
+    more = pa.table(list(zip(*rows.values(), strict=True)), schema=table.schema)
+    return pa.concat_tables([table, more]).take(order)
 
 
 def _first_lines(file: text.TextFile) -> tuple[list[str], list[str]]:

@@ -16,7 +16,9 @@ _SEPARATORS = "\t;|,"
 _NO_SEPARATOR = "\x1f"
 #: What an unquoted cell holds if it was cut at the wrong separator or by the wrong quote.
 _MISCUT = re.compile(r"""[\t;|]|(?<!\d),(?! )|,(?![\d ])|^ ?(["']).*\1$""")
-_NUMBER_WITH_COMMA = re.compile(r"\W*(\d[\d. ]*,\d+([eE][-+]?\d+)?|\d{1,3}(,\d{3})+(\.\d+)?)\W*")
+_NUMBER_WITH_COMMA = re.compile(
+    r"\W*(\d[\d. ]*,\d+([eE][-+]?\d+)?|\d{1,3}(,\d{3})+(\.\d+)?)\W*"
+)
 #: Lines inside quotes are rows if most have a row's length, and if there are this many
 #: cells in them. An address may have as many commas, so a few must also begin alike.
 _FEWEST_CELLS, _MANY_LINES = 6, 5

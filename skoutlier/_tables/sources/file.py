@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from skoutlier._core.frames import name_columns
-from skoutlier._tables.sources.base import Changes, StreamSource
+from skoutlier._tables.sources.base import Changes, StreamSource, read_ahead
 from skoutlier._tables.sources.footer import FOOTER_ROWS, footer_start
 from skoutlier._tables.sources.header import Header
 from skoutlier._tables.sources.layout import Layout
@@ -35,7 +35,7 @@ class FileSource(StreamSource):
     is_grid = True
 
     def __init__(self, name: str, layout: Layout, notes: Sequence[str]) -> None:
-        super().__init__(self._chunks, layout)
+        super().__init__(lambda: read_ahead(self._chunks()), layout)
         self.name, self.notes = name, [note for note in notes if note]
         self._broken: dict[int, BrokenLine] = {}
         self._passed: dict[Why, PassedOver] = {}
@@ -78,7 +78,7 @@ class FileSource(StreamSource):
     def _chunks(self) -> Generator[pd.DataFrame, None, None]:
         for rows in self._rows():
             needed = self.layout.needed
-            yield rows if needed == list(rows) else rows.loc[:, needed]
+            yield rows.copy(deep=False) if needed == list(rows) else rows.loc[:, needed]
 
     def _rows(self) -> Iterator[pd.DataFrame]:
         """Yield the table's own rows, and at the end publish what else the file holds."""

@@ -56,7 +56,7 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[Hashable]) -> 
         if are_numbered or (wanted and set(wanted) <= set(cells[i])):
             is_data[i] = is_usual[i] = False
             break
-        is_data[i] |= all(map(_NUMBER.fullmatch, cells[i, is_filled[i] & ~is_usual[i]]))
+        is_data[i] |= _holds_values(cells[i, is_filled[i]], is_usual[i, is_filled[i]])
         if is_data[i] and is_data[below]:
             break
     if not is_telling.any() or not is_data[full].any():  # A tiny table, or free text.
@@ -111,8 +111,19 @@ def _is_numbering(row: Array) -> bool:
     steps = np.diff(numbers)
     if not len(steps) or 2 * len(numbers) < len(row):
         return False
-    are_even = (steps == steps[0]).all() and (abs(steps[0]) == 1 or len(steps) > 1)
-    return bool((are_even and steps[0]) or (len(steps) > 8 and (steps > 0).all()))
+    are_years = min(numbers) >= 1800 and max(numbers) <= 2100
+    if are_years or len(steps) > 8:
+        return bool((steps > 0).all() or (steps < 0).all())
+    return bool(
+        (steps == steps[0]).all() and steps[0] > 0 and (steps[0] == 1 or len(steps) > 1)
+    )
+
+
+def _holds_values(cells: Array, is_usual: Array) -> bool:
+    """Whether all cells are numbers or usual, or most are and one is a fraction."""
+    is_value = is_usual | [bool(_NUMBER.fullmatch(cell)) for cell in cells]
+    has_fraction = any(map(_FRACTION.fullmatch, cells))
+    return bool(is_value.all() or (has_fraction and is_value.mean() > 0.5))
 
 
 def _is_name(cell: str) -> bool:

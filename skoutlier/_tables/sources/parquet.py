@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from skoutlier._core.chunks import chunk_length
 from skoutlier._core.files import atomic_path
-from skoutlier._tables.sources.base import Changes, StreamSource
+from skoutlier._tables.sources.base import Changes, StreamSource, read_ahead
 from skoutlier._tables.sources.layout import Request, require
 from skoutlier._tables.sources.pieces import from_arrow, stored_index
 
@@ -53,7 +53,11 @@ class ParquetSource(StreamSource):
         for file in files:
             owner = f"The file {file.path!r}"
             require(layout.needed, [*file.names, *file.implied], owner)
-        super().__init__(self._chunks, layout, sum(file.n_rows for file in files))
+        super().__init__(
+            lambda: read_ahead(self._chunks()),
+            layout,
+            sum(file.n_rows for file in files),
+        )
         self.name, self._files = name, files
 
     def _chunks(self) -> Generator[Any, None, None]:

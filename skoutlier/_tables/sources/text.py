@@ -13,6 +13,7 @@ from typing import Any
 
 import chardet
 import numpy as np
+import pyarrow as pa
 
 from skoutlier._core.files import atomic_path
 
@@ -117,6 +118,20 @@ def count_lines(block: bytes) -> int:
     if b"\r" in block:
         is_end[:-1] |= (codes[:-1] == ord("\r")) & ~is_end[1:]
     return int(np.count_nonzero(is_end[:-1])) + bool(block)
+
+
+def last_line(block: bytes) -> str:
+    """Return the last line of some UTF-8, without making the others."""
+    start = max(block.rfind(end, 0, -2) for end in (b"\n", b"\r")) + 1
+    return block[start:].splitlines(keepends=True)[-1].decode()
+
+
+def is_utf8(block: bytes) -> bool:
+    """Whether bytes are UTF-8. Arrow tells several times as fast as decoding does."""
+    try:
+        return block.isascii() or pa.scalar(block).cast(pa.string()).is_valid
+    except pa.ArrowInvalid:
+        return False
 
 
 def decode_lines(block: bytes) -> tuple[list[str], list[int]]:
