@@ -79,4 +79,6 @@ def _counts_up(known: Array, bulk: Array) -> bool:
         return False
     # By chance, the steps' deviation is about their mean, as is the counts' variance.
     is_steady = steps.std() < steps.mean() / 2 and counts.var() < counts.mean() / 4
-    return bool(is_steady or (len(steps) > 200 and steps.max() == 1))
+    # Ages and days of the month leave out no number either, but are fewer.
+    is_numbering = steps.max() == 1 and len(steps) > (31 if known.min() == 1 else 200)
+    return bool(is_steady or is_numbering)

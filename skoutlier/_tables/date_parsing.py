@@ -26,12 +26,14 @@ _LOG = "%d/%b/%Y:%H:%M:%S %z"
 #: A day and a month, in either order, and a year of two or four digits.
 _NUMERIC = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d\d|\d{4})(?![\d.])")
 _YEAR_FIRST = re.compile(r"\d{4}([-/.])\d\d?\1\d|[12]\d{3}-\d\d$")
+_MONTH = "(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
 #: What dateutil may read in any format. It would make a date of "May" or "3 h", too.
 _DATE = re.compile(
-    rf"{_NUMERIC.pattern}|\d\d?/\d{{4}}$|\d\d?[- ][a-z]{{3}}[- ]\d\d\b"
-    r"|.{0,20}(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec).{1,15}\b\d{4}\b",
+    rf"{_NUMERIC.pattern}|[12]\d{{3}}[- ]{_MONTH}$|\d\d?/\d{{4}}$|\d\d?[- ][a-z]{{3}}[- ]\d\d\b"
+    rf"|.{{0,20}}{_MONTH}.{{1,15}}\b\d{{4}}\b",
     re.I,
 )
+_PERIOD = re.compile(r"(.{6,}?\d)(?: [-–] | to |(?<=/\d{4})-)(.{6,})")
 _SHORT_YEAR = re.compile(r"(\d\d?([-/. ])(?:\d\d?|[A-Za-z]{3})\2)(\d\d)(?![\d.:])")
 #: ISO dates that exist in every month, since one bad date fails Arrow's whole cast.
 _SURE_ISO = (
@@ -49,8 +51,11 @@ def is_date(text: str) -> bool:
 def read_date(text: str, form: str, dayfirst: bool | None, last_year: int) -> float:
     """Read a date in its column's format, or in any other. NaN if it is none.
 
-    Where the column does not tell whether the day is first, 01/02/2024 is NaN.
+    Where the column does not tell whether the day is first, 01/02/2024 is NaN. A
+    period from one date to another is read as its start.
     """
+    if (period := _PERIOD.fullmatch(text)) and all(map(is_date, period.groups())):
+        text = period[1]
     text = _with_century(text, last_year)
     form = form.replace("%y", "%Y")
     for read in _read_iso, _read_format, _read_any:
@@ -74,11 +79,11 @@ def read_dates(texts: Any, form: str, last_year: int) -> Array:
         return seconds
     moments = pc.strptime(texts, form, "s", error_is_null=True).cast(pa.timestamp("s"))
     year, day = (part(moments).fill_null(0).to_numpy() for part in (pc.year, pc.day))
-    # Arrow takes "24" for a whole year, and in old versions February 30 for March 1.
+    # Arrow takes "24" for a whole year. Old versions run over into the next month or minute.
     is_sure = (year >= 1000) & (year <= (last_year if "%y" in form else 9999))
-    early = np.flatnonzero(day <= 3)
-    is_late = pc.match_substring_regex(texts.take(early), r"(^|[^:])(29|3[01])")
-    is_sure[early] &= ~np.asarray(is_late.fill_null(False))
+    first = np.flatnonzero((day <= 3) | (to_seconds(moments) % 60 < 2) & ("%S" in form))
+    ran_over = pc.match_substring_regex(texts.take(first), r"(^|[^:])(29|3[01])|:6")
+    is_sure[first] &= ~np.asarray(ran_over.fill_null(False))
     return np.where(is_sure, to_seconds(moments), np.nan)
 
 

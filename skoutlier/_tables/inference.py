@@ -29,12 +29,14 @@ _FEW = 10
 _UNCLEAR = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 #: Digits with a leading zero, or a telephone number.
 _CODE = re.compile(r"0\d+|\+\d{9,}")
+#: More digits than most measurements have.
+_LONG = re.compile(r"\d{9,}")
 #: What a program writes when it fails, such as a spreadsheet's #DIV/0!.
 _ERROR = re.compile(r"#[A-Z].*[!?]|#+|#?err(or)?\b.*", re.I)
 #: Words that say why a row has no number or date.
 _STATE = re.compile(
     r"pending|open|ongoing|present|current|never|tb[acd]|cancell?ed|closed|empty|exempt"
-    r"|suppressed|withheld|redacted|confidential|trace|n/?d|(not|no) [a-z ]+",
+    r"|suppressed|withheld|redacted|confidential|t|trace|n/?d|(not|no) [a-z ]+",
     re.I,
 )
 #: A number with a unit, a list of numbers, or the start of a date.
@@ -185,33 +187,35 @@ def _as_dates(sample: Sample) -> Reading:
 
 def _fitted(column: Column, sample: Sample, is_forced: bool) -> Column | None:
     """Add the states and qualifiers to a reading, or return None if it does not suit."""
-    read = {text for text in sample if math.isfinite(column.read(text))}
-    unread = {text: n for text, n in sample.items() if text not in read}
-    n_rows = sum(sample.values())
-    n_read, recurring = n_rows - sum(unread.values()), max(3, n_rows / 100)
+    read = {text: n for text, n in sample.items() if math.isfinite(column.read(text))}
+    n_rows, n_read = sum(sample.values()), sum(read.values())
     if n_read <= n_rows / 20:
         return None
-    # An error code never counts against a column. Nor does a word that says why.
-    unread = {t: n for t, n in unread.items() if not _ERROR.match(t)}
-    words = [t for t, n in unread.items() if n >= recurring and not re.search(r"\d", t)]
-    states = [
-        t for t in words if _STATE.fullmatch(t) or unread[t] > _MOST_JUNK * n_rows
-    ]
-    junk = {text: n for text, n in unread.items() if text not in states}
+    # An error code never counts against a reading, however common it is.
+    junk = {t: n for t, n in sample.items() if t not in read and not _ERROR.match(t)}
+    recurring = [text for text, n in junk.items() if n >= max(3, n_rows / 100)]
     # A few recurring values may be labels: "4G" and "5G", or 1, 2, 3 and "more".
-    is_worded = column.kind == "number" and (words or column.unit[-1].isalpha())
+    is_worded = column.kind == "number" and (recurring or column.unit[-1].isalpha())
     if is_worded and len(read) <= min(_FEW, n_rows / 3) and not is_forced:
         return None
     codes = {text: n for text, n in junk.items() if re.search(r"\d", text)}
-    n_junk, n_codes = sum(junk.values()), sum(codes.values())
+    states = [
+        word
+        for word in recurring
+        if _STATE.fullmatch(word)
+        or (word not in codes and junk[word] > _MOST_JUNK * n_rows)
+    ]
+    n_junk = sum(n for text, n in junk.items() if text not in states)
     if column.kind == "number" and not column.form:
         # Slips take any form, so one form that most of them share is meant.
-        n_qualified = round(n_codes * _share(codes, parsing.QUALIFIED.fullmatch))
-        if n_qualified >= recurring and n_qualified > 2 / 3 * n_codes:
+        n_codes = sum(codes.values())
+        n_qualified = sum(n for t, n in codes.items() if parsing.QUALIFIED.fullmatch(t))
+        if n_qualified >= max(3, 2 / 3 * n_codes):
             column = replace(column, form="qualified")
             n_junk, n_codes = n_junk - n_qualified, n_codes - n_qualified
-        # Codes such as "PC 17599" are the rule, and some happen to have only digits.
-        if n_codes > n_read / 3 and not is_forced:
+        # Among codes such as "PC 17599" or "GB232555575", many have only digits.
+        are_long = _share(read, _LONG.fullmatch) > 1 / 2
+        if n_codes > n_read / (20 if are_long else 3) and not is_forced:
             return None
     if n_junk > _MOST_JUNK * (n_read + n_junk) and not is_forced:
         return None

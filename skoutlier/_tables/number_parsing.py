@@ -18,7 +18,7 @@ from skoutlier._core.types import Array
 
 FLAGS = {"true": 1.0, "false": 0.0}
 CLOCK = re.compile(
-    r"(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s*(?:([ap])\.?m\.?)?", re.I
+    r"(\d{1,9}):([0-5]\d(?:\.\d+)?)(?::([0-5]\d(?:\.\d+)?))?\s*(?:([ap])\.?m\.?)?", re.I
 )
 #: A bound (<0.5, 65+), or a whole number with a letter or an extension (105a, 10001-4321).
 QUALIFIED = re.compile(
@@ -85,7 +85,7 @@ def read_duration(text: str) -> float:
         hours = int(match[1])
         if match[4]:
             hours = hours % 12 + 12 * (match[4] in "pP") if hours <= 12 else math.nan
-        return 3600 * hours + 60 * int(match[2]) + float(match[3] or 0)
+        return 3600 * hours + 60 * float(match[2]) + float(match[3] or 0)
     if _DURATION.fullmatch(text):
         try:
             with warnings.catch_warnings(action="ignore"):  # Of units spelt "H" or "d".

@@ -18,11 +18,11 @@ def main():
     warnings.simplefilter("error")
 
     def run(data):
-        text = data.decode(errors="replace")
+        texts = data.decode(errors="replace").split("\n")
         if part == "learning":
-            test_parsers.assert_learnt(text.split("\n"))
+            test_parsers.assert_learnt(texts)
         else:
-            test_parsers.assert_read_alike(test_parsers.COLUMNS[part], [text])
+            test_parsers.assert_read_alike(test_parsers.COLUMNS[part], texts)
 
     atheris.Setup([*sys.argv, "-timeout=5", "-rss_limit_mb=1500"], run)
     atheris.Fuzz()

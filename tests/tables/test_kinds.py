@@ -137,6 +137,8 @@ def test_a_wide_table_with_one_column_of_text():
         ("counter", np.r_[10**9, 1:N]),
         ("counter", rng().permutation(rng().integers(1, 10, N).cumsum())),
         ("counter", ROWS // 8),
+        ("counter", np.sort(rng().integers(1, 60, N))),
+        ("category", ["1", "2", "3", "4"] * 30 + ["1OT"] * 7),
         ("category", [f"shop {i}" for i in rng().integers(60, size=N)]),
         ("category", [f"shop {i}" for i in rng().integers(2000, size=12_000)]),
         ("category", [f"{i:05}" for i in 700 * rng().integers(60, size=N)]),
@@ -155,6 +157,8 @@ def test_a_wide_table_with_one_column_of_text():
         ("number", rng().integers(40_000, 49_000, N)),
         ("number", rng().integers(40_000, 49_000, N).astype(str)),
         ("id", [f"PC {i}" if i % 3 == 0 else str(7 * i**2) for i in ROWS]),
+        ("id", [f"{'GB' * int(i % 9 == 0)}{10**8 + 7 * i**2}" for i in ROWS]),
+        ("date", ["11/23/2022"] * 90 + ["1/123/2022", "11/23/222"] * 5),
         ("empty", ["n/a"] * N),
     ],
 )

@@ -96,6 +96,7 @@ def test_mistyped_values(texts):
 
 
 FOUND = ["9" * 5000, "1," * 50_000, "30/02/2024", "1/2/24", "0000-01-01"]
+FOUND += ["31/Jan/2024:09:30:60 +0100"]
 
 
 @pytest.mark.parametrize("text", FOUND, ids=range(len(FOUND)))

@@ -168,6 +168,8 @@ def test_durations_and_times_of_day(form):
         (lambda day: int(f"{day:%Y%m%d}"), DAYS),
         (lambda day: day.to_period("D"), DAYS),
         (pd.Timestamp.date, DAYS),
+        ("{:%Y %b}", DAYS.dt.to_period("M").dt.start_time),
+        ("{:%Y-%m}", DAYS.dt.to_period("M").dt.start_time),
         ("{:%b %Y}", DAYS.dt.to_period("M").dt.start_time),
         ("{:%d/%b/%Y:%H:%M:%S} +0000", MOMENTS),
         ("{:%d.%m.%Y %H:%M:%S}", MOMENTS),
@@ -278,6 +280,12 @@ def test_a_row_is_the_same_after_a_csv_file_of_its_own(cells):
             "2021-01-02",
             pd.Timestamp("2021-01-02").timestamp(),
         ),
+        (
+            as_text(DAYS),
+            "2021-01-31 - 2021-02-05",
+            pd.Timestamp("2021-01-31").timestamp(),
+        ),
+        (["9:47", "0:38"] * 9, "00:02.5", 150),
         (as_text(DAYS), datetime.date(1900, 1, 1), pd.Timestamp("1900").timestamp()),
     ],
 )
