@@ -57,7 +57,7 @@ def is_slip(text: str, label: str, n_edits: int) -> bool:
     if _NUMBER.sub("0", text) == _NUMBER.sub("0", label):
         return False
     changed = "".join(word for word in usual if word not in words)
-    if changed.isalpha() and len(changed) > _LETTERS_PER_EDIT * n_edits:
+    if changed.isalpha() and len(changed) >= _LETTERS_PER_EDIT * n_edits:
         return True
     # In a code or a short word, another letter makes another one. A missing one does not.
     if changed.isalpha():
