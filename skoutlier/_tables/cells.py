@@ -13,7 +13,7 @@ from skoutlier._core.types import Array, TableLike
 from skoutlier._numba.compiling import read_only
 from skoutlier._tables.columns import Column, is_text
 from skoutlier._tables.dates import in_century_of
-from skoutlier._tables.texts import Labels, as_texts, dictionary
+from skoutlier._tables.texts import Labels, as_list, as_texts, dictionary
 
 #: Up to so many rows or columns, a Python loop is quicker than calls of Arrow or pandas.
 FEW = 40
@@ -132,7 +132,7 @@ class Cells:
                 merged, texts = dictionary(as_texts(distinct))
                 texts = texts.to_numpy(zero_copy_only=False)
             else:
-                merged, texts = Labels.of([*map(column.label, distinct.to_pylist())])
+                merged, texts = Labels.of([*map(column.label, as_list(distinct))])
             if len(texts) < len(distinct):
                 codes = np.append(merged, -1)[codes]
             self._texts[j] = Labels(codes, texts)
@@ -149,7 +149,8 @@ class Cells:
 
     def _cells(self, j: int) -> Any:
         if self.n_rows <= FEW and self._rows is None:
-            with suppress(pa.ArrowException):  # pandas fails on Arrow's views.
+            # pandas fails on Arrow's views, and on dates after the year 9999.
+            with suppress(NotImplementedError, OverflowError):
                 return self._objects[:, j].tolist()
         return self.column(j)
 

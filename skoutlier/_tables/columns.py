@@ -18,7 +18,7 @@ from skoutlier._findings.finding import Style
 from skoutlier._tables import number_parsing as parsing
 from skoutlier._tables.date_parsing import ISO, LAST_YEAR, read_date, read_dates
 from skoutlier._tables.dates import DAY, EARLIEST, LATEST, to_seconds
-from skoutlier._tables.texts import as_text, dictionary
+from skoutlier._tables.texts import as_list, as_text, dictionary
 
 KINDS = ("number", "counter", "date", "category", "id", "empty")
 #: The float of a value that cannot be read.
@@ -110,7 +110,9 @@ class Column:
         """Return a cell as a float: NaN if missing, and infinite if unreadable."""
         if self.kind != "date":
             if isinstance(cell, datetime.timedelta):
-                return cell / datetime.timedelta(seconds=1)
+                return (
+                    (cell.days * DAY + cell.seconds) * 10**6 + cell.microseconds
+                ) / 1e6
             if isinstance(cell, float | int | np.floating | np.bool_ | Decimal):
                 with suppress(OverflowError, ValueError):
                     return float(cell)
@@ -131,7 +133,7 @@ class Column:
             self.read_usual(distinct) if is_worth_it else np.full(len(distinct), np.nan)
         )
         left = np.flatnonzero(np.isnan(floats))
-        floats[left] = [*map(self.read, distinct.take(left).to_pylist())]
+        floats[left] = [*map(self.read, as_list(distinct.take(left)))]
         return np.append(floats, np.nan)[codes]
 
     def read_usual(self, texts: Any) -> Array:

@@ -29,11 +29,11 @@ _YEAR_FIRST = re.compile(r"\d{4}([-/.])\d\d?\1\d|[12]\d{3}-\d\d$")
 _MONTH = "(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
 #: What dateutil may read in any format. It would make a date of "May" or "3 h", too.
 _DATE = re.compile(
-    rf"{_NUMERIC.pattern}|[12]\d{{3}}[- ]{_MONTH}$|\d\d?/\d{{4}}$|\d\d?[- ][a-z]{{3}}[- ]\d\d\b"
-    rf"|.{{0,20}}{_MONTH}.{{1,15}}\b\d{{4}}\b",
+    rf"{_NUMERIC.pattern}|[12]\d{{3}}[- ]{_MONTH}$|\d\d?/\d{{4}}$"
+    rf"|\d\d?[- ]{_MONTH}[- ]\d\d\b|.{{0,20}}{_MONTH}.{{1,15}}\b\d{{4}}\b",
     re.I,
 )
-_PERIOD = re.compile(r"(.{6,}?\d)(?: [-–] | to |(?<=/\d{4})-)(.{6,})")
+_PERIOD = re.compile(r"(.{6,}?\d)(?: [-–] | to |(?<=/\d{4}) *- *)(.{6,})")
 _SHORT_YEAR = re.compile(r"(\d\d?([-/. ])(?:\d\d?|[A-Za-z]{3})\2)(\d\d)(?![\d.:])")
 #: ISO dates that exist in every month, since one bad date fails Arrow's whole cast.
 _SURE_ISO = (
@@ -79,7 +79,8 @@ def read_dates(texts: Any, form: str, last_year: int) -> Array:
         return seconds
     moments = pc.strptime(texts, form, "s", error_is_null=True).cast(pa.timestamp("s"))
     year, day = (part(moments).fill_null(0).to_numpy() for part in (pc.year, pc.day))
-    # Arrow takes "24" for a whole year. Old versions run over into the next month or minute.
+    # Arrow takes "24" for a whole year. In old versions, a 30th of February or
+    # a 60th second runs over.
     is_sure = (year >= 1000) & (year <= (last_year if "%y" in form else 9999))
     first = np.flatnonzero((day <= 3) | (to_seconds(moments) % 60 < 2) & ("%S" in form))
     ran_over = pc.match_substring_regex(texts.take(first), r"(^|[^:])(29|3[01])|:6")

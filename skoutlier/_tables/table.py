@@ -27,7 +27,7 @@ from skoutlier._tables.hashing import hash_rows, hash_values
 from skoutlier._tables.learning import chosen_kinds, learn_columns
 from skoutlier._tables.schema import Schema
 from skoutlier._tables.spelling import spell
-from skoutlier._tables.texts import Labels
+from skoutlier._tables.texts import Labels, as_list
 
 __all__ = ["Labels", "Schema", "Table", "read_table"]
 
@@ -140,7 +140,7 @@ class Table:
 
     def cells(self, rows: Array, j: int) -> list[Any]:
         """Return what the user's table holds in some rows of a column."""
-        return self._cells.stored(j, rows).tolist()
+        return as_list(self._cells.stored(j, rows))
 
     def values(self, rows: Array, j: int) -> list[Any]:
         """Return some cells as their column's type, if they can be read as such."""

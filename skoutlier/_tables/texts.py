@@ -87,6 +87,14 @@ def dictionary(array: Any) -> tuple[Array, Any]:
     return encoded.indices.fill_null(-1).to_numpy().astype(np.intp), encoded.dictionary
 
 
+def as_list(column: Any) -> list[Any]:
+    """Return a Series or an array as Python objects, or as text if Python has no such."""
+    try:
+        return column.tolist()
+    except (OverflowError, NotImplementedError):  # Dates after the year 9999.
+        return pa.array(column).cast(pa.string()).tolist()
+
+
 def _spell(cell: Any) -> str:
     if isinstance(cell, datetime.timedelta | np.timedelta64):
         return str(pd.Timedelta(cell))
@@ -94,4 +102,6 @@ def _spell(cell: Any) -> str:
         return repr(float(cell) + 0).removesuffix(".0")
     if isinstance(cell, pd.Period):
         return str(cell.start_time)
-    return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+    return (
+        cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
+    )

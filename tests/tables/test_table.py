@@ -86,6 +86,17 @@ def test_a_value_is_parsed_where_it_can_be():
     assert learnt.cells(np.array([0]), 1) == ["238.53"]
 
 
+@pytest.mark.parametrize("zone", [None, "Europe/Paris"])
+@pytest.mark.parametrize("n_rows", [3, 300])
+def test_a_date_after_the_year_9999_is_unreadable(zone, n_rows):
+    moments = pa.array(
+        [6 * 10**11, *range(10**9, 10**9 + n_rows)], pa.timestamp("s", zone)
+    )
+    learnt = Table.learn(pa.table({"x": moments}))
+    assert np.flatnonzero(np.isinf(learnt.numbers(0))).tolist() == [0]
+    assert str(learnt.values([0], 0)[0]).startswith("20983") and learnt.hashes(0).all()
+
+
 def test_absent_columns_are_missing(whole):
     batch = whole.frame.drop(columns=["price", "country", "shipped"]).assign(new=1)
     found = Table.matching(batch.iloc[:, ::-1], whole.schema).features()
