@@ -22,7 +22,7 @@ class Blame(NamedTuple):
     is_sure: Array
 
 
-def blame(links: list[Link], codes: Array, conflicts: Array) -> Blame:
+def blame(links: list[Link], codes: Array, conflicts: Array, is_number: Array) -> Blame:
     """Blame, as long as a row has conflicts, the value with the most votes against it.
 
     ``codes`` has a row for each column, and ``conflicts`` the evidence of each link.
@@ -44,6 +44,7 @@ def blame(links: list[Link], codes: Array, conflicts: Array) -> Blame:
         if not link["is_record"]:
             key_votes[number] = _AGAINST_KEY * np.isin(value, link["usual"][:-1])
     in_favour = _IN_FAVOUR * (as_key + as_target) @ holds
+    in_favour -= 0.01 * is_number[:, None]  # In a tie, the number is the likelier slip.
     is_record = np.array([link["is_record"] for link in links])
     while (is_live := conflicts.any(axis=0)).any():
         # Of two conflicts, the one with more evidence counts for a little more.

@@ -105,7 +105,8 @@ class Dependency(Rule):
 
     def _blame(self, table: Table, codes: Array) -> Blame:
         conflicts = [self._conflicts(link, table, codes) for link in self.links]
-        return blame(self.links, codes, np.array(conflicts))
+        is_number = [table.columns[j].is_numeric for j in self.columns]
+        return blame(self.links, codes, np.array(conflicts), np.array(is_number))
 
     def _conflicts(self, link: Link, table: Table, codes: Array) -> Array:
         """Return the evidence that a link is broken in each row."""

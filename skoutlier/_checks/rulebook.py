@@ -30,23 +30,28 @@ class Judgement:
 
     def apply(self, rule: Rule) -> None:
         """Judge the values that earlier rules have left open."""
-        table, columns = self.cleaned, rule.columns
-        evidence = rule.judge(table)
+        table, evidence = self.cleaned, rule.judge(self.cleaned)
         self._steps.append((rule, table))
         if not evidence.any():
             return
-        before, is_open = self.evidence[:, columns], self._is_open[:, columns]
-        is_changed = is_open & ((evidence > before) | (evidence < 0))
-        is_found = is_changed & (evidence >= SUSPECT)
-        self._is_open[:, columns] = is_open & ~is_found & (evidence >= 0)
-        np.copyto(before, np.maximum(evidence, 0), where=is_changed)
-        self.evidence[:, columns] = before
-        steps = self._step_of[:, columns]
-        np.copyto(steps, len(self._steps) - 1, where=is_changed & (evidence > 0))
-        self._step_of[:, columns] = steps
-        for place in np.flatnonzero(is_found.any(axis=0)).tolist():
-            rows, j = np.flatnonzero(is_found[:, place]), columns[place]
-            self.cleaned = self.cleaned.corrected(rows, j, rule.repairs(table, rows, j))
+        at: Any = np.s_[:, rule.columns]
+        if len(rule.columns) == 1:  # A view, where a list would copy.
+            at = np.s_[:, rule.columns[0], None]
+        before, steps, is_open = self.evidence[at], self._step_of[at], self._is_open[at]
+        is_higher = is_open & (evidence > before)
+        np.copyto(before, evidence, where=is_higher)
+        np.copyto(steps, len(self._steps) - 1, where=is_higher)
+        if evidence.min() < 0:
+            before[is_open & (evidence < 0)] = 0
+            is_open &= evidence >= 0
+        if evidence.max() >= SUSPECT:
+            is_found = is_higher & (evidence >= SUSPECT)
+            is_open &= ~is_found
+            for place in np.flatnonzero(is_found.any(axis=0)).tolist():
+                rows, j = np.flatnonzero(is_found[:, place]), rule.columns[place]
+                repairs = rule.repairs(table, rows, j)
+                self.cleaned = self.cleaned.corrected(rows, j, repairs)
+        self.evidence[at], self._step_of[at], self._is_open[at] = before, steps, is_open
 
     def highest(self) -> Array:
         """Return the evidence against each row's most suspect value."""
