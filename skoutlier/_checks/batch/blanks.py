@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from skoutlier._checks.batch.cause import Cause
 from skoutlier._checks.batch.comparison import Comparison, is_blank
 from skoutlier._checks.batch.usual import could_be_high
@@ -9,9 +11,9 @@ from skoutlier._checks.batch.usual import could_be_high
 
 def blanks(pair: Comparison) -> Iterator[Cause]:
     """Compare each column's share of blanks, which is counted in all rows."""
-    for j in pair.columns():
+    for j in np.flatnonzero(pair.summary.n_blank).tolist():
         share = 1 - pair.n_known(j) / pair.n_rows
-        if not could_be_high(share, pair.n_rows):
+        if pair.is_settled(j) or not could_be_high(share, pair.n_rows):
             continue
         usual = pair.usual(is_blank(pair.reference, j))
         if usual.is_passed_by(share, pair.n_rows):

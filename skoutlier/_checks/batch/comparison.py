@@ -10,8 +10,9 @@ import pandas as pd
 
 from skoutlier._checks.batch.bins import Bins
 from skoutlier._checks.batch.cause import Cause
+from skoutlier._checks.batch.changes import changed_columns
 from skoutlier._checks.batch.periods import cut_by_time, find_timeline, tells_the_time
-from skoutlier._checks.batch.summary import Summary, hash_rows
+from skoutlier._checks.batch.summary import Summary, hash_contents
 from skoutlier._checks.batch.usual import Usual
 from skoutlier._checks.rulebook import Rulebook
 from skoutlier._core.types import Array
@@ -65,12 +66,12 @@ class Comparison:
     @cached_property
     def reference_hashes(self) -> Array:
         """The hash of each row of the reference, without its keys."""
-        return hash_rows(self.reference, self.keys)[0][0]
+        return hash_contents(self.reference, self.keys)[0]
 
     @cached_property
-    def _clocks(self) -> set[int]:
-        columns = range(len(self.reference.columns))
-        return {j for j in columns if tells_the_time(self.reference, self.batch, j)}
+    def _changed(self) -> list[int]:
+        columns = changed_columns(self.reference, self.batch)
+        return [j for j in columns if not tells_the_time(self.reference, self.batch, j)]
 
     def bins(self, j: int) -> Bins:
         """Return the distribution of a column in each part of the reference."""
@@ -91,13 +92,15 @@ class Comparison:
         """Whether a cause of some kind has been found."""
         return any(cause.finding.kind == kind for cause in self.causes)
 
+    def is_settled(self, j: int) -> bool:
+        """Whether a column has a cause already."""
+        return self.reference.names[j] in self._settled
+
     def columns(self, *kinds: str) -> Iterator[int]:
-        """Yield the columns of some kinds, or of any, that are still to be checked."""
-        for j, column in enumerate(self.reference.columns):
-            is_open = (
-                self.reference.names[j] not in self._settled and j not in self._clocks
-            )
-            if is_open and (not kinds or column.kind in kinds):
+        """Yield the changed columns of some kinds, or of any, that have no cause yet."""
+        for j in self._changed:
+            is_wanted = not kinds or self.reference.columns[j].kind in kinds
+            if is_wanted and not self.is_settled(j):
                 yield j
 
     def is_in_other_parts(self, values: Array) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from skoutlier._checks.batch.cause import Cause
 from skoutlier._checks.batch.comparison import Comparison
+from skoutlier._checks.batch.periods import tells_the_time
 from skoutlier._checks.batch.usual import could_be_high
 from skoutlier._checks.rulebook import Judgement
 from skoutlier._core.types import Array
@@ -25,10 +26,8 @@ def more_errors(pair: Comparison) -> Iterator[Cause]:
     if not could_be_high(new.any(axis=1).mean(), len(batch)):
         return
     old = _is_wrong(pair.rulebook.judge(pair.reference))
-    # A constant that has changed, such as the day of loading, is left to drift.
-    columns = [
-        j for j in pair.columns() if new[:, j].any() and not _is_constant(pair, j)
-    ]
+    blamed = np.flatnonzero(new.any(axis=0)).tolist()
+    columns = [j for j in blamed if not (pair.is_settled(j) or _has_moved_on(pair, j))]
     causes = [_compare(pair, j, old[:, j], new[:, j]) for j in columns]
     if not any(causes):
         causes = [_compare(pair, None, old.any(axis=1), new[:, columns].any(axis=1))]
@@ -46,7 +45,10 @@ def _compare(pair: Comparison, j: int | None, old: Array, new: Array) -> Cause |
     return cause if share > 0.5 else cause._replace(explains=())
 
 
-def _is_constant(pair: Comparison, j: int) -> bool:
+def _has_moved_on(pair: Comparison, j: int) -> bool:
+    """Whether a column is a clock, or a constant that has changed, such as a version."""
+    if tells_the_time(pair.reference, pair.batch, j):
+        return True
     hashes = (table.hashes(j) for table in (pair.batch, pair.reference))
     return all((column == column[0]).all() for column in hashes)
 

@@ -1,16 +1,22 @@
 """Telling which columns identify a row: those that are unique but for accidents."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.special import exprel
 
-from skoutlier._checks.batch.summary import hash_rows
+from skoutlier._checks.batch.changes import thinned
+from skoutlier._checks.batch.repeats import find_repeats
+from skoutlier._checks.batch.summary import hash_contents
 from skoutlier._core.types import Array
 from skoutlier._tables.table import Table
 
 #: Each key takes 8 bytes a row, so only the first few are checked.
 _MOST_KEYS, _MOST_COLUMNS = 4, 30
+#: So many rows show whether a column is sorted.
+_ROWS = 3000
 #: Accidents in up to this share of a key's rows need no further proof. Up to the
 #: second share, nothing else in their rows may explain them.
 _FEW, _MOST_ACCIDENTS = 0.01, 0.25
@@ -21,41 +27,71 @@ _CODE = re.compile(r"\S*[\d@]\S*")
 def find_keys(sample: Table, n_rows: int) -> list[int]:
     """Return the positions of the keys, given a sample of ``n_rows`` rows."""
     keys: list[int] = []
-    if candidates := _candidates(sample):
-        is_distinct = ~pd.Index(hash_rows(sample)[0][0]).duplicated()
-    for j in candidates:
-        codes = sample.labels(j).codes
-        rows = np.flatnonzero(is_distinct & (codes >= 0))
-        if len(rows) < is_distinct.sum() / 2:
-            continue
-        codes = pd.factorize(sample.hashes(j)[rows])[0]
-        n_repeats = len(rows) - codes.max() - 1
-        # A sample holds both rows of a pair less often than it holds one.
-        share = n_repeats / len(rows) * n_rows / len(sample)
-        is_few = share <= _FEW or n_repeats <= 2
-        is_key = (n_repeats and _repeats_break_order(sample, j, rows, codes)) or (
-            # With many repeats, a code after the key is more likely to be a customer's.
-            (is_few or (share <= _MOST_ACCIDENTS and not keys))
-            and _is_kept_unique(sample, j, rows, n_repeats)
-        )
-        if is_key and (is_few or not _go_together(sample, j, rows, codes)):
+    head = sample.take(np.arange(min(len(sample), _ROWS)))
+    for j in _candidates(sample):
+        rows, codes = _distinct_rows(head, j)
+        share = 1 - (codes.max(initial=-1) + 1) / max(1, len(rows))
+        if _repeats_break_order(head, j, rows, codes):
+            is_key = share <= _FEW or not _go_together(head, j, rows, codes)
+        else:
+            is_key = share <= _MOST_ACCIDENTS and _is_unique(
+                sample, j, n_rows, not keys
+            )
+        if is_key and len(keys) < _MOST_KEYS:
             keys.append(j)
-        if len(keys) == _MOST_KEYS:
-            break
     return keys
 
 
-def _candidates(sample: Table) -> list[int]:
-    """Return the first columns of text, dates or whole numbers with many values."""
-    some = sample.take(np.arange(0, len(sample), 1 + len(sample) // 300))
-    candidates = []
+def _is_unique(sample: Table, j: int, n_rows: int, is_first: bool) -> bool:
+    """Whether a column holds codes whose repeats, if it has any, are accidents."""
+    if sample.columns[j].kind == "date":
+        return False
+    texts = thinned(sample, 500).strings(j).drop_null().unique().to_pylist()
+    if len(texts) < 10 or np.mean([bool(_CODE.fullmatch(t)) for t in texts]) < 0.9:
+        return False
+    rows, codes = _distinct_rows(sample, j)
+    n_repeats = len(rows) - codes.max() - 1
+    # Chance would give many more repeats, as among serial numbers, or none at all.
+    density = len(rows) * _chance_of_match(texts)
+    expected = len(rows) * (1 - exprel(-density))
+    is_code = sample.columns[j].kind == "id" or sample.columns[j].is_code
+    is_dense = n_repeats < min(0.7 * expected, expected - 3 * np.sqrt(expected))
+    if not (is_dense or (is_code and expected < 0.05)):
+        return False
+    # A sample holds both rows of a pair less often than it holds one.
+    share = n_repeats / len(rows) * n_rows / len(sample)
+    if share <= max(_FEW, 2 / n_rows):
+        return True
+    # After another key, a code with many repeats is more likely to be a customer's.
+    return (
+        is_first
+        and share <= _MOST_ACCIDENTS
+        and not _go_together(sample, j, rows, codes)
+    )
+
+
+def _candidates(sample: Table) -> Iterator[int]:
+    """Yield the first columns that have many values, and no fractions."""
+    some = thinned(sample, 300)
     for j, column in enumerate(sample.columns[:_MOST_COLUMNS]):
-        codes, distinct = some.labels(j)
-        values = distinct[np.unique(codes[codes >= 0])]
-        is_whole = column.kind != "number" or (values == np.rint(values)).mean() > 0.9
-        if len(values) > len(some) / 3 and is_whole:
-            candidates.append(j)
-    return candidates
+        hashes = some.hashes(j)
+        if len(np.unique(hashes)) > len(some) / 5 and hashes.astype(bool).mean() > 0.5:
+            numbers = some.numbers(j) if column.kind == "number" else np.zeros(1)
+            if np.mean(numbers > np.floor(numbers)) < 0.1:
+                yield j
+
+
+def _distinct_rows(sample: Table, j: int) -> tuple[Array, Array]:
+    """Return the rows that have a value and are no copies, and number their values."""
+    hashes = sample.hashes(j)
+    rows = np.flatnonzero(hashes)
+    repeats, firsts = find_repeats(hashes)
+    if not len(repeats):
+        return rows, np.arange(len(rows))
+    alike = np.union1d(repeats, firsts)
+    copies = alike[pd.Index(hash_contents(sample.take(alike))[0]).duplicated()]
+    rows = np.setdiff1d(rows, copies, assume_unique=True)
+    return rows, pd.factorize(hashes[rows])[0]
 
 
 def _repeats_break_order(sample: Table, j: int, rows: Array, codes: Array) -> bool:
@@ -64,8 +100,13 @@ def _repeats_break_order(sample: Table, j: int, rows: Array, codes: Array) -> bo
     Customers who return also break the order of their numbers, but leave no gaps in it.
     """
     is_first = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
-    labels = sample.labels(j)
-    values = labels.distinct[labels.codes[rows]]
+    if is_first.all():
+        return False
+    some, column = sample.take(rows), sample.columns[j]
+    is_numeric = column.is_numeric or column.is_code
+    values = (
+        some.numbers(j) if is_numeric else np.array(some.strings(j).to_pylist(), object)
+    )
     firsts = values[is_first]
     rising = np.mean(firsts[1:] > firsts[:-1])
     if len(firsts) < 20 or 0.1 < rising < 0.9:
@@ -74,32 +115,12 @@ def _repeats_break_order(sample: Table, j: int, rows: Array, codes: Array) -> bo
     # Repeats that are in order among themselves are a second list, as of another year.
     if steps_back[~is_first[1:]].mean() < 0.35:
         return False
-    if not sample.columns[j].is_numeric:
+    if not is_numeric:
         return bool(np.mean([text[-1].isdigit() for text in firsts[:300]]) < 0.5)
-    gaps, has_repeat = abs(np.diff(firsts)), np.diff(np.flatnonzero(is_first)) > 1
-    usual = np.median(gaps[~has_repeat]) if not has_repeat.all() else np.inf
+    gaps = abs(np.diff(np.where(np.isinf(firsts), np.nan, firsts)))
+    has_repeat = np.diff(np.flatnonzero(is_first)) > 1
+    usual = np.nanmedian(gaps[~has_repeat]) if not has_repeat.all() else np.inf
     return bool(np.mean(gaps[has_repeat] > usual) > 0.6)
-
-
-def _is_kept_unique(sample: Table, j: int, rows: Array, n_repeats: int) -> bool:
-    """Whether a column's values are codes, whose repeats are not those of chance.
-
-    Either chance would give many more, as among serial numbers, or none at all.
-    """
-    column = sample.columns[j]
-    if column.kind == "date":
-        return False
-    texts = sample.take(rows[:: 1 + len(rows) // 1000]).texts(j)
-    texts = texts.distinct[np.unique(texts.codes)].tolist()
-    if len(texts) < 10 or np.mean([bool(_CODE.fullmatch(t)) for t in texts]) < 0.9:
-        return False
-    density = max(len(rows) * _chance_of_match(texts), 1e-6 / len(rows))
-    expected = len(rows) * (
-        density / 2 if density < 1e-3 else 1 + np.expm1(-density) / density
-    )
-    if n_repeats < min(0.7 * expected, expected - 3 * np.sqrt(expected)):
-        return True
-    return bool(expected < 0.05 and (column.kind == "id" or column.is_code))
 
 
 def _chance_of_match(texts: list[str]) -> float:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from skoutlier._core.types import Array
 from skoutlier._tables.columns import Column
+from skoutlier._tables.hashing import _hash_floats
 from skoutlier._tables.table import Schema, Table
 
 #: The rows of the sample, and the values of that of a wide table.
@@ -45,10 +46,15 @@ class Summariser:
 
     def add(self, chunk: Table, keys: pd.Series | None = None) -> None:
         """Take in a chunk, and its values of a key that is no column of the Table."""
-        hashes, n_blank = hash_rows(chunk, self._keys)
+        contents, n_blank = hash_contents(chunk, self._keys)
+        parts = [contents]
+        for j in self._keys:
+            parts.append(chunk.hashes(j) * _factors(chunk)[j])
+            n_blank[j] = len(chunk) - np.count_nonzero(parts[-1])
         if keys is not None:
             key = Table(keys.to_frame("key"), Schema([Column("id")], ["key"]))
-            hashes = np.vstack([hashes, key.hashes(0)])
+            parts.append(key.hashes(0))
+        hashes = np.array(parts)
         rows = chunk.frame.set_axis(hashes.sum(axis=0))
         self.merge(_pruned(Summary(hashes, n_blank, rows)))
 
@@ -66,21 +72,26 @@ class Summariser:
         return _pruned(Summary(np.hstack(hashes), sum(n_blank), pd.concat(candidates)))
 
 
-def hash_rows(table: Table, keys: Sequence[int] = ()) -> tuple[Array, Array]:
-    """Return ``hashes`` and ``n_blank`` of a Summary."""
-    hashes = np.zeros((1 + len(keys), len(table)), np.uint64)
-    n_blank = np.zeros(len(table.columns), int)
-    # Odd factors, so that the same value in another column gives another hash.
-    factors = pd.util.hash_array(np.arange(len(table.columns))) | np.uint64(1)
-    for j, factor in enumerate(factors):
-        column = table.hashes(j) * factor
+def hash_contents(table: Table, keys: Sequence[int] = ()) -> tuple[Array, Array]:
+    """Return a hash of each row without its keys, and the other columns' blanks.
+
+    A date says when something happened, and so counts even if it is a key.
+    """
+    names = [j for j in keys if table.columns[j].kind != "date"]
+    plain = np.setdiff1d(table.schema.plain, names).astype(int)
+    block, factors = _hash_floats(table.block(plain)), _factors(table)
+    hashes, n_blank = block @ factors[plain], np.zeros(len(factors), int)
+    n_blank[plain] = (block == 0).sum(axis=0)
+    for j in np.setdiff1d(np.arange(len(factors)), [*plain, *names]).tolist():
+        column = table.hashes(j)
+        hashes += column * factors[j]
         n_blank[j] = len(column) - np.count_nonzero(column)
-        if j in keys:
-            hashes[1 + keys.index(j)] = column
-        # A date says when something happened, even where it names the row too.
-        if j not in keys or table.columns[j].kind == "date":
-            hashes[0] += column
     return hashes, n_blank
+
+
+def _factors(table: Table) -> Array:
+    """Return odd factors, so that a value in another column gives another hash."""
+    return pd.util.hash_array(np.arange(len(table.columns))) | np.uint64(1)
 
 
 def _sample_size(n_columns: int) -> int:

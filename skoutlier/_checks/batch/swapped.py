@@ -7,6 +7,7 @@ import numpy as np
 
 from skoutlier._checks.batch.bins import Bins
 from skoutlier._checks.batch.cause import Cause
+from skoutlier._checks.batch.changes import thinned
 from skoutlier._checks.batch.comparison import Comparison
 from skoutlier._findings.finding import WRONG, Finding
 from skoutlier._tables.table import Table
@@ -19,7 +20,7 @@ _LEAST_GAIN = 0.5
 
 def swapped_columns(pair: Comparison) -> Iterator[Cause]:
     """Find the changed columns that look as usual once they are changed back."""
-    batch = pair.batch.take(np.arange(0, len(pair.batch), 1 + len(pair.batch) // _ROWS))
+    batch = thinned(pair.batch, _ROWS)
     bins = {j: pair.bins(j) for j in pair.columns()}
     distances = {j: bins[j].distance(batch) for j in bins}
     changed = [j for j in bins if distances[j] > bins[j].noise(len(batch))]
