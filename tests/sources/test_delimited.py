@@ -222,6 +222,11 @@ def test_a_wrong_byte_breaks_only_its_line(table):
     assert broken(source) == [(202, 200, "encoding")]
 
 
+def test_a_mark_that_begins_a_block_is_text():
+    Path("table.csv").write_text("a,b\n\ufeff", "utf-8")
+    assert broken(read("table.csv")[1]) == [(2, 0, "too few cells")]
+
+
 @pytest.mark.parametrize("ending", ["gz", "bz2", "xz", "zip"])
 def test_compressed(table, ending):
     table.to_csv(f"table.csv.{ending}", index=False)

@@ -140,6 +140,22 @@ def test_a_broken_json_line_is_a_row(orders):
     assert passed_over(source) == {"blank": [51]}
 
 
+@pytest.mark.usefixtures("any_blocks")
+def test_json_values_whose_type_changes_are_kept():
+    records = [
+        {"id": 2**60 + i, "at": "2024-01-01", "pay": {"n": i}} for i in range(200)
+    ]
+    records[50]["id"], records[100]["at"] = None, "\udc00"
+    records[150]["pay"]["n"], records[199]["pay"] = "ERR", None
+    rows, source = read(json_lines(records))
+    records[100]["at"] = "\ufffd"
+    assert cells_of(rows) == [
+        [record["id"], record["at"], (record["pay"] or {}).get("n")]
+        for record in records
+    ]
+    assert not source.notes and not source.broken_lines
+
+
 def test_a_json_field_that_first_comes_late_is_named(orders, monkeypatch):
     monkeypatch.setattr("skoutlier._tables.sources.text.BLOCK_BYTES", 1000)
     _, source = read(json_lines([*orders.to_dict("records"), {"tax": 1}]))
@@ -232,6 +248,13 @@ def test_arrows_types(orders, values, kind):
     column = pa.array(np.resize(np.array(values, object), 300).tolist(), kind)
     table = pa.table({"price": orders["price"], "other": column})
     assert find_outliers(table, top=1).index.tolist() == [200]
+
+
+def test_folders_keep_the_zeros_of_a_code(orders):
+    orders.assign(zip="02134", month="03").to_parquet(
+        "t", partition_cols=["zip", "month"]
+    )
+    assert read("t")[0].loc[0, ["zip", "month"]].tolist() == ["02134", 3]
 
 
 def test_a_stored_index_is_judged_on_request(orders):

@@ -1,5 +1,6 @@
 """A CSV or TSV file as a source. Every cell stays the text that it is."""
 
+import codecs
 import re
 from collections import Counter
 from collections.abc import Generator, Iterator
@@ -200,6 +201,8 @@ class DelimitedSource(FileSource):
         schema = pa.schema([(str(j), pa.string()) for j in range(self._width)])
         if not block:
             return schema.empty_table(), {}
+        if block.startswith(codecs.BOM_UTF8):  # pyarrow would drop it from its cell.
+            block = codecs.BOM_UTF8 + block
         table = pyarrow.csv.read_csv(
             pa.BufferReader(block),
             pyarrow.csv.ReadOptions(  # Only a single thread can number the rows.

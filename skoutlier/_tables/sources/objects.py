@@ -8,11 +8,13 @@ from skoutlier._core.types import Array
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
-def typed(values: Array, is_key: bool = False) -> pd.Series:
+def typed(values: Array | pd.Series, is_key: bool = False) -> pd.Series:
     """Give the dtype that all values share, if any. None is missing.
 
     Only a key's numbers, and whole numbers that a float would round, never become floats.
     """
+    if values.dtype != object:
+        return pd.Series(values)
     column = pd.Series(values, dtype=object, copy=False)
     kind = pd.api.types.infer_dtype(values, skipna=True)
     if kind not in _NUMBERS:

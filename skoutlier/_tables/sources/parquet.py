@@ -1,5 +1,6 @@
 """A Parquet file or folder as a source."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Generator, Iterator
@@ -130,6 +131,8 @@ def _partitions(root: Path, paths: list[str]) -> list[dict[str, Any]]:
 
 def _typed(texts: list[str]) -> Any:
     column = pa.array([None if t == "__HIVE_DEFAULT_PARTITION__" else t for t in texts])
+    if any(re.match(r"0\d\d", text) for text in texts):  # A code, unlike month=03.
+        return column
     for kind in pa.int64(), pa.float64(), pa.bool_():
         with suppress(pa.ArrowInvalid):
             return column.cast(kind)

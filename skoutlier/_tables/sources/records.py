@@ -4,19 +4,29 @@ import json
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.json
+from pandas.api.types import infer_dtype
 
+from skoutlier._core.types import Array
 from skoutlier._tables.sources.base import Changes
 from skoutlier._tables.sources.file import FileSource, naming
 from skoutlier._tables.sources.layout import Request
+from skoutlier._tables.sources.lines import Problem
 from skoutlier._tables.sources.objects import typed
-from skoutlier._tables.sources.text import TextFile, decode_lines
+from skoutlier._tables.sources.text import (
+    HEAD_BYTES,
+    TextFile,
+    count_lines,
+    decode_lines,
+)
 
 _QUOTED_NUMBER = re.compile(r'"-?(0|[1-9]\d*)(\.\d+)?"')
 #: A member's name, up to its value. It follows the object's brace, or the member before.
@@ -26,7 +36,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def json_source(file: TextFile, name: str, request: Request) -> FileSource:
     """Read one object a line if some of the first lines are objects, or else one array."""
-    with naming(name), closing(file.blocks()) as blocks:
+    with naming(name), closing(file.blocks(HEAD_BYTES)) as blocks:
         lines, _ = decode_lines(next(blocks, b""))
     first = list(islice(filter(str.strip, lines), 10))
     n_objects = sum(_object_in(line) is not None for line in first)
@@ -35,32 +45,38 @@ def json_source(file: TextFile, name: str, request: Request) -> FileSource:
     return (JsonSource if is_document else JsonLinesSource)(file, name, request)
 
 
-class JsonSource(FileSource):
-    """An array of objects, or an object that holds one. Each item counts as a line.
+class _Block(NamedTuple):
+    """Some lines as columns, which leave out the blank lines."""
 
-    The columns are those of the first block of lines.
-    """
+    columns: dict[str, Any]
+    is_row: Array
+    #: The text and the problem of each broken line, by its position.
+    broken: dict[int, tuple[str, Problem]]
+
+
+class JsonSource(FileSource):
+    """An array of objects, or an object that holds one. Each item counts as a line."""
 
     is_grid = False
 
     def __init__(self, file: TextFile, name: str, request: Request) -> None:
         self._file = file
         with naming(name), closing(self._blocks()) as blocks:
-            records = next(blocks, ([], {}))[0]
-            columns = _columns([record for record in records if record])
+            columns = next((block.columns for block in blocks if block.columns), None)
             if not columns:
                 raise ValueError("It has no rows of data.")
         self._names = list(columns)
-        self._texts = {
-            name
-            for name in columns
-            if pd.api.types.infer_dtype(columns[name]) == "string"
-        }
+        self._texts = {n for n in columns if infer_dtype(columns[n]) == "string"}
         super().__init__(name, request.resolve(self._names), file.notes)
 
-    def _blocks(self) -> Generator[tuple[list[Any], dict[int, Any]], None, None]:
-        """Yield the object of each line (None if blank), and what is wrong with some."""
-        items = json.loads(b"".join(self._file.blocks()).decode(errors="replace"))
+    def _blocks(self) -> Generator[_Block, None, None]:
+        yield self._whole
+
+    @cached_property
+    def _whole(self) -> _Block:
+        items = json.loads(
+            b"".join(self._file.blocks()).decode(errors="replace") or "[]"
+        )
         if isinstance(items, dict):
             arrays = list(filter(_holds_objects, items.values()))
             if len(arrays) == 1:
@@ -71,44 +87,76 @@ class JsonSource(FileSource):
                 items = [items]
         if not isinstance(items, list):
             raise ValueError("It is not one array of objects, nor an object a line.")
-        wrong = {
-            i: (json.dumps(item), "no object")
-            for i, item in enumerate(items)
-            if not isinstance(item, dict)
-        }
-        yield [{} if i in wrong else item for i, item in enumerate(items)], wrong
+        broken: dict[int, tuple[str, Problem]] = {}
+        for i, item in enumerate(items):
+            if not isinstance(item, dict):
+                items[i], broken[i] = {}, (json.dumps(item), "no object")
+        return _Block(_columns(items), np.ones(len(items), bool), broken)
 
     def _parse(self) -> Generator[pd.DataFrame, None, None]:
         first_line = 1
-        for records, wrong in self._blocks():
-            for i, (text, problem) in wrong.items():
+        for columns, is_row, broken in self._blocks():
+            for i, (text, problem) in broken.items():
                 self._break(first_line + i, text, problem)
-            lines = first_line + np.arange(len(records))
-            first_line += len(records)
-            is_row = np.array([record is not None for record in records], bool)
+            lines = first_line + np.arange(len(is_row))
+            first_line += len(is_row)
             self._pass_over("blank", lines[~is_row].tolist())
-            columns = _columns([record for record in records if record is not None])
+            late = [name for name in columns if name not in self._names]
+            self._note_late_columns([n for n in late if pd.notna(columns[n]).any()])
             blanks = np.full(is_row.sum(), None)
             rows = {
-                name: typed(columns.pop(name, blanks), name == self.layout.key)
+                name: typed(columns.get(name, blanks), name == self.layout.key)
                 for name in self._names
             }
-            self._note_late_columns([n for n in columns if pd.notna(columns[n]).any()])
             yield pd.DataFrame(rows).set_axis(lines[is_row])
 
 
 class JsonLinesSource(JsonSource):
-    """One object a line, read a block at a time."""
+    """One object a line. The columns are those of the first block of lines."""
 
-    def _blocks(self) -> Generator[tuple[list[Any], dict[int, Any]], None, None]:
+    #: The types in the first block, if each field has one. pyarrow reads blocks that fit.
+    _schema: pa.Schema | None = None
+
+    def _blocks(self) -> Generator[_Block, None, None]:
         for block in self._file.blocks():
-            lines, undecoded = decode_lines(block)
-            records = list(map(_object_in, lines))
-            wrong = {i: (lines[i], "encoding") for i in undecoded}
-            for i, record in enumerate(records):
-                if record is None and lines[i].strip():
-                    records[i], wrong[i] = {}, (lines[i], "no object")
-            yield records, wrong
+            yield self._by_pyarrow(block) or self._by_lines(block)
+
+    def _by_pyarrow(self, block: bytes) -> _Block | None:
+        n_lines = count_lines(block)
+        n_objects = block.startswith(b"{") + block.count(b"\n{")
+        if self._schema is None or n_objects != n_lines:
+            return None
+        try:
+            table = pyarrow.json.read_json(
+                pa.BufferReader(block),
+                parse_options=pyarrow.json.ParseOptions(
+                    self._schema, unexpected_field_behavior="error"
+                ),
+            )
+            table.validate(full=True)
+        except pa.ArrowException:
+            return None
+        while any(map(pa.types.is_struct, table.schema.types)):
+            table = table.flatten()
+        if len(table) != n_lines or any(map(pa.types.is_list, table.schema.types)):
+            return None
+        frame = table.to_pandas(integer_object_nulls=True)
+        return _Block(dict(frame.items()), np.ones(n_lines, bool), {})
+
+    def _by_lines(self, block: bytes) -> _Block:
+        lines, undecoded = decode_lines(block)
+        broken: dict[int, tuple[str, Problem]] = {
+            i: (lines[i], "encoding") for i in undecoded
+        }
+        is_row, records = np.array([not line.isspace() for line in lines], bool), []
+        for i in np.flatnonzero(is_row).tolist():
+            if (record := _object_in(lines[i])) is None:
+                broken[i] = lines[i], "no object"
+            records.append(record or {})
+        if self._schema is None and records:
+            with suppress(pa.ArrowException, OverflowError, UnicodeError):
+                self._schema = pa.schema(pa.array(records).type)
+        return _Block(_columns(records), is_row, broken)
 
     def write_copy(self, path: str | Path, changes: Changes) -> None:
         """Write the file again, byte for byte but for some values of unbroken lines."""
