@@ -86,7 +86,7 @@ def find_links(codes: Array, may_be_key: Array, n_columns: int) -> list[Link]:
         # Errors split a column's groups, so the true key is the one that repeats most.
         k = int(np.argmax(is_record * ((codes >= 0).sum(axis=1) - n_labels)))
         return [
-            _Groups(codes[[k, j]], k, j).of_record()
+            _Groups(codes[[k, j]], (k, j)).of_record()
             for j in np.flatnonzero(is_tried[k]).tolist()
         ]
 
@@ -94,18 +94,24 @@ def find_links(codes: Array, may_be_key: Array, n_columns: int) -> list[Link]:
     for j in range(len(codes)):
         best = np.argsort(-agreement[:, j], kind="stable")[:_KEYS_PER_COLUMN]
         for k in best[is_tried[best, j]].tolist():
-            # All records of one site repeat its address, and so count as one.
             is_site = (agreement[:, [k, j]] > 0.95).all(axis=1) & (
                 n_labels > 2 * n_labels[k]
             )
-            is_copy = np.zeros(codes.shape[1], bool)
-            if is_site.any():
-                site = np.argmax(is_site * n_labels)
-                is_copy = pd.DataFrame(codes[[site, k, j]].T).duplicated().to_numpy()
-            groups = _Groups(np.where(is_copy, -1, codes[[k, j]]), k, j)
-            if groups.has_few_exceptions() or (not is_site.any() and groups.is_even()):
-                links.append(groups.of_key())
-    return links
+            site = codes[np.argmax(is_site * n_labels)] if is_site.any() else None
+            links.append(_link(codes[[k, j]], (k, j), site))
+    return list(filter(None, links))
+
+
+def _link(codes: Array, ends: tuple[int, int], site: Array | None) -> Link | None:
+    """Return the link between two columns, if its exceptions look like accidents."""
+    groups = _Groups(codes, ends)
+    # All records of one site repeat its address, and so count as one.
+    if site is not None and groups.has_recurring_exceptions():
+        is_copy = pd.DataFrame(np.vstack([site, codes]).T).duplicated().to_numpy()
+        sites = _Groups(np.where(is_copy, -1, codes), ends)
+        if sites.are_accidents(most=5 * _FEW):
+            return sites.of_key()
+    return groups.of_key() if groups.are_accidents(most=MOST_BROKEN) else None
 
 
 def _agreement(key: Array, codes: Array, chance: Array) -> Array:
@@ -122,10 +128,10 @@ def _agreement(key: Array, codes: Array, chance: Array) -> Array:
 class _Groups:
     """The values that the rows of each key have in one column."""
 
-    def __init__(self, codes: Array, k: int, j: int) -> None:
+    def __init__(self, codes: Array, ends: tuple[int, int]) -> None:
         from scipy.special import pdtrc
 
-        self._ends, (n_keys, n_values) = (k, j), codes.max(axis=1) + [2, 1]
+        self._ends, (n_keys, n_values) = ends, codes.max(axis=1) + [2, 1]
         keys, values = codes[:, (codes >= 0).all(axis=0)]
         self._pairs, counts = np.unique(keys * n_values + values, return_counts=True)
         key, value = np.divmod(self._pairs, n_values)
@@ -150,10 +156,15 @@ class _Groups:
         self._recurs = (self._broken > 1) & (pdtrc(counts - 2, expected) < 0.01)
         self._of_usual = self._broken / self._n_usual[key]
 
-    def has_few_exceptions(self) -> bool:
-        return bool(self._error_ratio <= _FEW)
+    def has_recurring_exceptions(self) -> bool:
+        return bool(self._recurs.any())
 
-    def is_even(self) -> bool:
+    def are_accidents(self, most: float) -> bool:
+        """Whether the exceptions are few, or else evenly spread and not above ``most``."""
+        ratio = self._error_ratio
+        return bool(ratio <= _FEW or (ratio <= most and self._is_even()))
+
+    def _is_even(self) -> bool:
         """Whether large groups all have the same share of exceptions, within chance."""
         is_tried, share = self._n_rows > 2, self._share
         n, n_broken = (
@@ -166,8 +177,7 @@ class _Groups:
             return False
         dispersion = np.mean((n_broken - share * n) ** 2 / (share * (1 - share) * n))
         return bool(
-            self._error_ratio <= MOST_BROKEN
-            and dispersion < 1.25 + 3 * np.sqrt(2 / len(n))
+            dispersion < 1.25 + 3 * np.sqrt(2 / len(n))
             and self._broken[self._recurs].sum() <= self._broken.sum() / 10
         )
 
