@@ -26,7 +26,9 @@ class Task(NamedTuple):
 
 def tasks(collection, novelty, put_aside=False):
     """Yield tasks that fit clean rows or, without ``novelty``, the rows to be judged."""
-    if collection == "ADBench":  # It has no clean rows, and too few tables to spare any.
+    if (
+        collection == "ADBench"
+    ):  # It has no clean rows, and too few tables to spare any.
         yield from () if novelty or put_aside else adbench()
         return
     variable = f"SKOUTLIER_{collection.upper()}"
@@ -35,7 +37,10 @@ def tasks(collection, novelty, put_aside=False):
     for number, path in enumerate(sorted(Path(os.environ[variable]).glob("*.npz"))):
         if (number % 3 == 2) == put_aside:
             with np.load(path) as table:
-                test, is_outlier = table["test"].astype(float), table["test_labels"] == 1
+                test, is_outlier = (
+                    table["test"].astype(float),
+                    table["test_labels"] == 1,
+                )
                 rows = (table["train"].astype(float), test) if novelty else (test, None)
             yield Task(path.stem, *rows, is_outlier)
 

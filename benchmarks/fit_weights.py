@@ -13,8 +13,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks._harness import report
 from benchmarks._labelled import COLLECTIONS, tasks
-from skoutlier._detectors.auto.ranking import Ranking
-from skoutlier._detectors.auto.scores import SCORES
+from skoutlier._detectors.auto.ranking import log_scores, spreads
+from skoutlier._detectors.auto.scores import SCORES, RowScorer
 
 N_FOLDS = 5
 #: The pairs of an outlier and a normal row that are drawn from each table.
@@ -23,10 +23,10 @@ N_PAIRS = 500
 
 def standard_scores(task):
     """Return the standardised scores of the rows that a task judges."""
-    drawn = np.random.default_rng(0).permutation(len(task.train))
     novelty = task.test is not None
-    ranking, scores = Ranking.learn(task.train, drawn, [], novelty, None)
-    return ranking.standard_scores(task.test, None) if novelty else scores
+    scorer = RowScorer.of(np.random.default_rng(0).permutation(task.train), novelty)
+    training = log_scores(scorer, task.train)
+    return (log_scores(scorer, task.test) if novelty else training) / spreads(training)
 
 
 def leads(scores, is_outlier):
@@ -77,7 +77,9 @@ if __name__ == "__main__":
     for novelty in False, True:
         weights, figures = cross_validate(novelty)
         rounded = zip(SCORES, weights.round(2).tolist(), strict=True)
-        print(f"{novelty}: {({name: weight for name, weight in rounded if weight})},")
+        print(f"{novelty}: { ({name: weight for name, weight in rounded if weight}) },")
         rows += figures
-    means = pd.DataFrame(rows).groupby(["training rows", "collection"], sort=False).mean()
+    means = (
+        pd.DataFrame(rows).groupby(["training rows", "collection"], sort=False).mean()
+    )
     report("quality_cross_validated", means.reset_index().to_dict("records"))

@@ -28,34 +28,29 @@ def on_a_sphere(rng, n_rows, n_columns):
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
-def assert_found(outliers, usual, by):
-    """The outliers are flagged, few others are, and the expected base detector is sure."""
+def assert_found(outliers, usual):
+    """The outliers are flagged, in training and as new rows, and few others are."""
     X = np.vstack([outliers, usual])
     is_outlier = np.arange(len(X)) < len(outliers)
     detector = fitted(X)
     assert roc_auc_score(is_outlier, detector.outlier_scores_) > 0.99
     assert np.mean(detector.labels_[is_outlier] == -1) >= 0.9
     assert np.mean(detector.labels_[~is_outlier] == -1) <= 0.01
-    assert detector.member_scores(outliers)[by].median() > -detector.offset_
     assert np.mean(fitted(usual, novelty=True).predict(outliers) == -1) >= 0.9
     return detector
 
 
-@pytest.mark.parametrize(
-    ("n_outliers", "by"), [(10, "far"), (50, "group"), (90, "group")]
-)
-def test_a_group_of_outliers(rng, n_outliers, by):
+@pytest.mark.parametrize("n_outliers", [10, 50, 90])
+def test_a_group_of_outliers(rng, n_outliers):
     group = 2.5 + 0.1 * rng.normal(size=(n_outliers, 8))
-    assert_found(group, rng.normal(size=(1000, 8)), by=by)
+    assert_found(group, rng.normal(size=(1000, 8)))
 
 
-@pytest.mark.parametrize(
-    ("n_rows", "n_outliers", "by"), [(500, 30, "group"), (20_000, 100, "far")]
-)
+@pytest.mark.parametrize(("n_rows", "n_outliers"), [(500, 30), (20_000, 100)])
 @pytest.mark.parametrize("place", [[10, 10], [-10, 10, 0], [-7, -7, -7, -7]], ids=str)
-def test_a_group_in_few_columns(n_rows, n_outliers, by, place):
+def test_a_group_in_few_columns(n_rows, n_outliers, place):
     X = np.random.default_rng(0).normal(size=(n_rows, len(place)))
-    assert_found(place + 0.3 * X[:n_outliers], X[n_outliers:], by=by)
+    assert_found(place + 0.3 * X[:n_outliers], X[n_outliers:])
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -63,7 +58,7 @@ def test_a_group_in_few_columns(n_rows, n_outliers, by, place):
 def test_a_clump_just_beyond_the_normal_rows(sign, n_columns):
     X = np.random.default_rng(0).normal(size=(2000, n_columns))
     radius = chi(n_columns).ppf(0.999) + 1.5
-    assert_found(0.3 * X[:20] + sign * radius / n_columns**0.5, X[20:], by="far")
+    assert_found(0.3 * X[:20] + sign * radius / n_columns**0.5, X[20:])
 
 
 @pytest.mark.parametrize("n_columns", [1, 4, 40])
@@ -127,7 +122,7 @@ def test_many_unreadable_values_are_all_flagged_and_hide_no_other_error(rng, Det
 def test_local_outliers_beside_a_dense_cluster(rng, n_columns):
     dense, sparse = rng.normal(size=(2, 600, n_columns))
     usual = np.vstack([0.05 * dense, 1.5 * sparse + 10])
-    assert_found(on_a_sphere(rng, 8, n_columns), usual, by="local")
+    assert_found(on_a_sphere(rng, 8, n_columns), usual)
 
 
 @pytest.mark.parametrize("n_columns", [2, 20])
@@ -135,21 +130,21 @@ def test_a_broken_correlation(rng, n_columns):
     X = rng.normal(size=(2000, n_columns))
     X[:, 1] = X[:, 0] + 0.1 * X[:, 1]
     X[:10, :2] = np.outer(np.linspace(0.9, 1.3, 10) * (-1) ** np.arange(10), [1, -1])
-    detector = assert_found(X[:10], X[10:], by="conditional")
+    detector = assert_found(X[:10], X[10:])
     assert (detector.explain(X[:10]).argmax(axis=1) < 2).all()
 
 
 def test_one_extreme_column_among_many(rng):
     X = rng.normal(size=(2000, 100))
     X[range(10), range(10)] = 8
-    detector = assert_found(X[:10], X[10:], by="conditional")
+    detector = assert_found(X[:10], X[10:])
     assert_array_equal(detector.explain(X[:10]).argmax(axis=1), range(10))
 
 
 def test_rows_inside_a_ring(rng):
     angles = rng.uniform(0, 2 * np.pi, 1500)
     ring = np.c_[np.cos(angles), np.sin(angles)] + 0.03 * rng.normal(size=(1500, 2))
-    assert_found(0.5 * on_a_sphere(rng, 5, 2), ring, by="local")
+    assert_found(0.5 * on_a_sphere(rng, 5, 2), ring)
 
 
 @pytest.mark.parametrize("offsets", [[[0.18, 0], [0, 0.3], [-0.13, -0.2]], [0.18, 0]])

@@ -15,12 +15,14 @@ from skoutlier._core.types import Array
 #: then add up exactly, so a row's score does not depend on its batch, or on BLAS.
 UNIT = 32
 #: What the last axis of the coordinates holds. ``KNOWN`` is 1; a missing value has zeros.
-POSITION, RARITY, EDGE, KNOWN = range(4)
+POSITION, RARITY, EDGE, KNOWN = 0, 1, 2, -1
 
 #: Bins are even in ``log(1 + |z|)``, up to this.
 _REACH = np.log(256)
 #: The bins on each side of the median. A wide table has fewer, to bound the memory.
 _MOST_BINS, _FEWEST_BINS, _ALL_BINS = 4095, 31, 2**16
+#: Positions grow as logarithms from about this many spreads on.
+_DAMPED = 2.0
 #: Real columns have point masses and holes, so a density mixes narrow and wide kernels.
 _KERNEL_WIDTHS = np.geomspace(0.0005, 2, 7)
 #: Added to each standard deviation, which is 0 if a column's values are equally common.
@@ -50,7 +52,9 @@ class Coordinates(NamedTuple):
         self = cls(
             center, spread, np.zeros((2, n_columns, 2 * n_side + 2, 4), np.int16)
         )
-        counts = np.bincount(self._bins(sample).ravel(), minlength=self.table.size // 8)
+        counts = np.bincount(
+            self._bins(self.z_scores(sample)).ravel(), minlength=self.table.size // 8
+        )
         counts = counts.reshape(self.table.shape[1:3])[:, :-1]
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         for axis, measure in enumerate([_positions, _rarities, _edges]):
@@ -62,34 +66,41 @@ class Coordinates(NamedTuple):
         self.table[:, :, :-1, KNOWN] = 1
         return self
 
-    def __call__(self, X: Array, is_sampled: Array) -> Array:
+    def z_scores(self, X: Array) -> Array:
+        """Return robust z-scores, with NaN for a missing value."""
+        return Scale(self.center, self.spread).z_scores(X).astype(np.float32, order="C")
+
+    def __call__(self, z_scores: Array, is_sampled: Array) -> Array:
         """Return the coordinates of rows, of shape (n_rows, n_columns, 4)."""
-        bins = self._bins(X)
+        bins = self._bins(z_scores)
         bins[is_sampled] += self.table.size // 8
         return self.table.reshape(-1, 4).take(bins, axis=0).astype(np.float32)
 
-    def _bins(self, X: Array) -> Array:
+    def _bins(self, z_scores: Array) -> Array:
         """Return each value's bin, counted through all columns."""
         n_bins = self.table.shape[2]
         n_side = n_bins // 2 - 1
-        z_scores = Scale(self.center, self.spread).z_scores(X).astype(np.float32)
         steps = np.ceil(np.log(1 + abs(z_scores)) * np.float32(n_side / _REACH))
         steps = np.copysign(np.minimum(steps, n_side), z_scores)
         steps = np.fmin(steps, n_side + 1).astype(np.intp)
-        steps += n_side + n_bins * np.arange(X.shape[1])
+        steps += n_side + n_bins * np.arange(len(self.center))
         return steps
 
 
-def center_terms(points: Array) -> Array:
-    """Return each value's part in its row's squared distance from the centre."""
-    return np.square(points[:, :, POSITION] / UNIT, dtype=float)
+def squared_lengths(points: Array) -> Array:
+    """Return each row's squared distance from the origin, in squares of the ``UNIT``."""
+    flat = points.reshape(len(points), -1)
+    squares = np.einsum("ij,ij->i", flat, flat, dtype=float)
+    return squares - np.einsum("ij->i", points[:, :, KNOWN])
 
 
 # Each of these measures the bins twice: for a new value, and for one that was counted.
 
 
 def _positions(counts: Array) -> Array:
-    positions = np.linspace(-_REACH, _REACH, counts.shape[1])
+    """Return z-scores, damped so that a long tail does not flatten the other values."""
+    logs = np.linspace(-_REACH, _REACH, counts.shape[1])
+    positions = _DAMPED * np.arcsinh(np.sign(logs) * np.expm1(abs(logs)) / _DAMPED)
     return np.broadcast_to(positions, (2, *counts.shape))
 
 

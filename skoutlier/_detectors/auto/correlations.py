@@ -5,13 +5,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.auto.coordinates import KNOWN, POSITION, UNIT, center_terms
+from skoutlier._detectors.auto.coordinates import KNOWN, POSITION, UNIT
 
 #: Correlations are measured in tables of up to this many columns.
 _MOST_COLUMNS = 200
-#: The share of the rows, nearest to the centre, that they are measured on.
-_INNER_SHARE = 0.9
-#: They may all agree in a column, or keep to a formula. No variance is taken for less.
+#: The rows measured may all agree in a column, or keep to a formula. No variance is taken for less.
 _LEAST_VARIANCE = 0.01
 
 
@@ -21,22 +19,17 @@ class Correlations(NamedTuple):
     center: Array
     #: The inverse root of the covariance. It is empty for a wide table.
     whitening: Array
-    #: The squared distance from the centre up to which rows were measured, and one
-    #: such row's weight.
-    reach: float
+    #: The weight of one of the rows that were measured.
     weight: float
 
     @classmethod
     def of(cls, points: Array) -> Self:
-        """Measure the inner rows of a sample, so that outliers do not mask each other."""
-        squares = np.einsum("ij->i", center_terms(points))
-        reach = float(np.quantile(squares, _INNER_SHARE, method="higher"))
-        inner = points[squares <= reach].astype(float)
-        positions, known = inner[:, :, POSITION], inner[:, :, KNOWN]
+        """Measure some rows' coordinates."""
+        positions, known = points[:, :, POSITION].astype(float), points[:, :, KNOWN]
         n_rows, n_columns = known.shape
         center = np.rint(positions.sum(axis=0) / np.maximum(known.sum(axis=0), 1))
         if n_columns > _MOST_COLUMNS:
-            return cls(center, np.empty((0, 0)), reach, 0.0)
+            return cls(center, np.empty((0, 0)), 0.0)
         offsets = (positions - center) * known / UNIT
         covariance = offsets.T @ offsets / np.maximum(known.T @ known, 1)
         scale = (np.diag(covariance) + _LEAST_VARIANCE) ** -0.5
@@ -45,9 +38,9 @@ class Correlations(NamedTuple):
         kept = 1 - (n_columns / (n_columns + n_rows)) ** 1.5
         variances = kept * np.maximum(variances, _LEAST_VARIANCE) + 1 - kept
         whitening = scale[:, None] * (axes / np.sqrt(variances)) @ axes.T
-        return cls(center, np.rint(whitening * 1024) / 1024, reach, kept / n_rows)
+        return cls(center, np.rint(whitening * 1024) / 1024, kept / n_rows)
 
-    def terms(self, points: Array, is_sampled: Array) -> Array:
+    def terms(self, points: Array, is_measured: Array) -> Array:
         """Return the terms of a Mahalanobis distance, damped as under Student's t."""
         known = points[:, :, KNOWN]
         offsets = (points[:, :, POSITION] - self.center) * known / UNIT
@@ -57,10 +50,7 @@ class Correlations(NamedTuple):
         if not known.all():
             # A missing value stands at the centre, which errs by about one deviation.
             squares *= known / (1 + (1 - known) @ self.whitening**2)
-        if is_sampled.any():
-            # Sherman and Morrison's formula takes a measured row out again.
-            rows = np.flatnonzero(is_sampled)
-            rows = rows[np.einsum("ij->i", center_terms(points[rows])) <= self.reach]
-            leverages = self.weight * np.einsum("ij->i", squares[rows])
-            squares[rows] /= np.maximum(1 - leverages, 0.1)[:, None]
+        if is_measured.any():  # Sherman and Morrison's formula takes a row out again.
+            leverages = self.weight * np.einsum("ij->i", squares[is_measured])
+            squares[is_measured] /= np.maximum(1 - leverages, 0.1)[:, None]
         return np.log1p(squares / 4)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,7 +20,7 @@ from skoutlier._tables.table import Table
 
 #: The automatic threshold. Unusual rows score up to ``SUSPECT``, and wrong values more.
 UNUSUAL_SCORE = SUSPECT / 2
-_MEMBERS = ["conditional", "group", "distance"]
+_MEMBERS = ["conditional", "distance", "far", "local"]
 
 
 class AutoDetector(RawTableDetector):
@@ -130,9 +129,10 @@ class AutoDetector(RawTableDetector):
 
         Returns
         -------
-        scores : pandas.DataFrame of shape (n_samples, 3)
-            With the index of ``X``. ``conditional`` is for a wrong value, ``group`` for
-            rows that a wide gap sets apart, and ``distance`` for a row far from others.
+        scores : pandas.DataFrame of shape (n_samples, 4)
+            With the index of ``X``. ``conditional`` is for a wrong value, and ``distance``
+            for a row unlike the others. ``far`` is 0 unless a row lies far from the
+            medians, and ``local`` unless it lies in a void or beside a dense cluster.
         """
         check_is_fitted(self)
         X = as_table(X, self._column_labels)
@@ -154,32 +154,33 @@ class AutoDetector(RawTableDetector):
         )
         drawn = rng.choice(len(X), min(len(X), self.max_samples), replace=False)
         labelled = [j for j, f in enumerate(self._schema.features) if f.labels]
-        self._ranking, scores = Ranking.learn(
+        self._ranking, ratios = Ranking.learn(
             _features(judgement.cleaned),
             drawn,
             labelled,
             bool(self.novelty),
             self.n_jobs,
         )
-        return self._members(judgement, scores).max(axis=0)
+        return self._members(judgement, ratios).max(axis=0)
 
     def _judge(self, table: Table) -> tuple[Judgement, Array]:
         judgement = self._rulebook.judge(table)
         return judgement, self._members(judgement).max(axis=0)
 
-    def _members(self, judgement: Judgement, scores: Array | None = None) -> Array:
+    def _members(self, judgement: Judgement, ratios: Array | None = None) -> Array:
         """Return a row of scores for each of ``_MEMBERS``."""
         if not len(judgement.table):
             return np.empty((len(_MEMBERS), 0))
-        if scores is None:
-            scores = self._ranking.standard_scores(
-                _features(judgement.cleaned), self.n_jobs
-            )
-        margins, in_group = self._ranking.verdicts(scores)
-        distance, evidence = SUSPECT * expit(margins), judgement.highest()
+        if ratios is None:
+            ratios = self._ranking.ratios(_features(judgement.cleaned), self.n_jobs)
+        evidence = judgement.highest()
         weak = UNUSUAL_SCORE * (evidence / SUSPECT) ** 3
-        conditional = np.where(evidence >= SUSPECT, evidence, weak)
-        return np.array([conditional, in_group * (SUSPECT + distance) / 2, distance])
+        distance = SUSPECT / (1 + ratios[2] ** -3)
+        # These two rank usual rows poorly. They only raise alarms, which distance orders.
+        far, local = (ratios[:2] > 1) * (UNUSUAL_SCORE + distance / 2)
+        return np.array(
+            [np.where(evidence < SUSPECT, weak, evidence), distance, far, local]
+        )
 
     def _explain_rows(self, X: Table) -> Array:
         judgement = self._rulebook.judge(X)

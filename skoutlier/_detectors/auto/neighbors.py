@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.auto.coordinates import KNOWN, UNIT
+from skoutlier._detectors.auto.coordinates import KNOWN, UNIT, squared_lengths
 
-#: The references fall in this many groups, each of this many rows at least.
-_N_GROUPS, _SMALLEST_GROUP = 32, 4
+#: A group has this many references at least.
+_SMALLEST_GROUP = 4
 #: So many distances are computed at a time, to stay in the cache.
 _TILE = 2**17
 
@@ -25,56 +25,57 @@ class References(NamedTuple):
     factors: Array
     #: The greatest square of a reference.
     largest: float
+    n_groups: int
+    #: A factor for the squared distances to each reference, or None.
+    densities: Array | None = None
 
     @classmethod
-    def of(cls, points: Array) -> Self:
-        """Keep some coordinates, which come in random order."""
+    def of(cls, points: Array, n_groups: int) -> Self:
+        """Keep the first points of a sample."""
+        n_groups = min(max(len(points) // _SMALLEST_GROUP, 1), n_groups)
+        points = points[: len(points) - len(points) % n_groups]
         factors = -2 * points
         factors[:, :, KNOWN] = np.square(points[:, :, :KNOWN]).sum(axis=2)
-        n_kept = len(points) - len(points) % _count_groups(len(points))
-        largest = float(factors[:, :, KNOWN].sum(axis=1).max())
-        return cls(factors.reshape(len(points), -1)[:n_kept], largest)
+        largest = float(squared_lengths(points).max())
+        return cls(factors.reshape(len(points), -1), largest, n_groups)
 
-    def distances(
-        self, points: Array, squares: Array, own: Array
-    ) -> tuple[Array, Array]:
-        """Return the distance to the nearest reference, and its mean over the groups.
+    def relative(self, points: Array, least: float) -> Self:
+        """Measure distances in units of each reference's own, which is ``least`` or more."""
+        own = np.arange(len(self.factors))
+        radii = self.distances(points[own], own).mean(axis=0) + least
+        return self._replace(densities=(radii**-2).astype(np.float32)[:, None])
 
-        ``squares`` are the rows' squared lengths, and ``own`` their places in the sample,
-        or -1. A row is not its own neighbour.
+    def distances(self, points: Array, own: Array) -> Array:
+        """Return the distance to each group, of shape (n_groups, n_rows).
+
+        ``own`` is each row's place in the sample, or -1. It is not its own neighbour.
         """
-        n_groups = _count_groups(len(self.factors))
-        nearest = np.empty((n_groups, len(points)), np.float32)
-        for rows, products in self._products(points, squares, own):
-            groups = products.reshape(-1, n_groups, products.shape[1])
-            nearest[:, rows] = groups.min(axis=0) + squares[rows].astype(groups.dtype)
-        np.sqrt(nearest, out=nearest)
-        return nearest.min(axis=0) / UNIT, nearest.mean(axis=0, dtype=float) / UNIT
+        nearest = [
+            squares.reshape(-1, self.n_groups, squares.shape[1]).min(axis=0)
+            for squares in self._squared_distances(points, own)
+        ]
+        return np.sqrt(np.hstack(nearest, dtype=np.float32)) / UNIT
 
-    def terms(self, points: Array, squares: Array, own: Array) -> Array:
+    def terms(self, points: Array, own: Array) -> Array:
         """Return each value's part in the squared distance to the nearest reference."""
-        tiles = self._products(points, squares, own)
-        nearest = np.concatenate([products.argmin(axis=0) for _, products in tiles])
+        tiles = self._squared_distances(points, own)
+        nearest = np.concatenate([squares.argmin(axis=0) for squares in tiles])
         offsets = points + self.factors[nearest].reshape(points.shape) / 2
         return np.square(offsets[:, :, :KNOWN] / UNIT).sum(axis=2) * points[:, :, KNOWN]
 
-    def _products(
-        self, points: Array, squares: Array, own: Array
-    ) -> Iterator[tuple[slice, Array]]:
-        flat, size = (
-            points.reshape(len(points), -1),
-            max(_TILE // len(self.factors), 64),
-        )
+    def _squared_distances(self, points: Array, own: Array) -> Iterator[Array]:
+        """Yield them for a few rows at a time, with a row for each reference."""
+        flat, own_squares = points.reshape(len(points), -1), squared_lengths(points)
+        size = max(_TILE // len(self.factors), 64)
         for start in range(0, len(points), size):
             rows = slice(start, start + size)
             # Single precision holds whole numbers exactly up to 2**24.
-            is_exact = 2 * (squares[rows].max() + self.largest) < 2**24
-            tile = flat[rows] if is_exact else flat[rows].astype(float)
-            products, places = self.factors @ tile.T, own[rows]
-            at = np.flatnonzero((places >= 0) & (places < len(products)))
-            products[places[at], at] = np.inf
-            yield rows, products
-
-
-def _count_groups(n_references: int) -> int:
-    return min(max(n_references // _SMALLEST_GROUP, 1), _N_GROUPS)
+            is_small = 2 * (own_squares[rows].max() + self.largest) < 2**24
+            dtype = np.float32 if is_small else np.float64
+            squares = self.factors @ flat[rows].astype(dtype, copy=False).T
+            squares += own_squares[rows].astype(dtype)
+            if self.densities is not None:
+                squares *= self.densities
+            at = np.flatnonzero((own[rows] >= 0) & (own[rows] < len(squares)))
+            squares[own[rows][at], at] = np.inf
+            yield squares

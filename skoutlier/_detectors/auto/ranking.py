@@ -1,47 +1,41 @@
-"""Combining the scores of whole rows, and deciding which rows deserve an alarm."""
+"""Combining the scores of whole rows into one distance."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skoutlier._core.calibration import automatic_threshold, group_threshold
 from skoutlier._core.types import Array
+from skoutlier._detectors.auto.alarms import alarm_limits
 from skoutlier._detectors.auto.scores import SCORES, RowScorer
 from skoutlier._numba.threads import map_chunks
 
-#: By ``novelty``, the weight of each score. ``benchmarks.fit_weights`` fits them.
+#: By ``novelty``, the weight of each score. ``benchmarks.fit_weights`` prints them.
 WEIGHTS = {
-    False: {"extremes": 0.35, "mahalanobis": 0.2, "neighbors": 0.45},
-    True: {"neighbors": 0.5, "nearest": 0.5},
+    False: {"extremes": 0.29, "mahalanobis": 0.16, "neighbors": 0.55},
+    True: {"extremes": 0.16, "neighbors": 0.3, "nearest": 0.46, "local": 0.08},
 }
-#: The share of the training rows that may be flagged, besides a group.
-MAX_SHARE = 0.01
 
-#: Added to a length before its logarithm is taken, so that tiny ones do not differ much.
-_LEAST_LENGTH = 0.05
+#: Added to a score before its logarithm is taken, so that tiny ones do not differ much.
+_LEAST_SCORE = 0.05
 #: A label is regular if this share of the sample has it, and this many rows.
 _REGULAR_SHARE, _FEWEST_REGULAR = 0.01, 10
-#: More rows than this beyond a gap are a regular minority, and no group of outliers.
-_LARGEST_GROUP = 200
 #: The values that are scored at a time.
 _BLOCK = 2**16
+_FAR, _LOCAL = SCORES.index("far"), SCORES.index("local")
 
 
 class Ranking(NamedTuple):
-    """A weighted mean of the scores' standardised logarithms, and where alarms begin."""
+    """Judges rows by ``far``, ``local`` and ``distance``, a geometric mean of scores."""
 
     scorer: RowScorer
-    #: The columns of labels, and for each by how much each label's rows usually score
-    #: higher than others, of shape (n_codes, n_scores). Trucks are not odd among cars.
+    #: The columns of labels, and for each by how much the logarithms of each label's rows
+    #: exceed the usual ones, of shape (n_codes, n_scores). Trucks are not odd among cars.
     label_columns: list[int]
     allowances: list[Array]
-    means: Array
-    deviations: Array
-    weights: Array
-    threshold: float
-    #: For each standardised score, a value in a wide gap below a group, or infinity.
-    gaps: Array
+    #: Each score's power in the mean: its weight, over the spread of its logarithm.
+    powers: Array
+    limits: Array
 
     @classmethod
     def learn(
@@ -52,40 +46,30 @@ class Ranking(NamedTuple):
         novelty: bool,
         n_jobs: int | None,
     ) -> tuple[Self, Array]:
-        """Learn from the ``drawn`` rows. Also return all rows' :meth:`standard_scores`."""
+        """Learn from the ``drawn`` rows. Also return the :meth:`ratios` of all rows."""
         sample = X[drawn]
         scorer = RowScorer.of(sample, novelty)
-        logs = _in_blocks(lambda rows: _logs(scorer, rows), X, n_jobs)
+        logs = _in_blocks(lambda rows: log_scores(scorer, rows), X, n_jobs)
         allowances = [_allowances(sample[:, j], logs[drawn]) for j in label_columns]
-        logs = _allowed_for(X, logs, label_columns, allowances)
-        means, deviations = logs[drawn].mean(axis=0), logs[drawn].std(axis=0) + 0.01
-        scores = (logs - means) / deviations
+        self = cls(scorer, label_columns, allowances, np.empty(0), np.empty(0))
         weights = np.array([WEIGHTS[novelty].get(name, 0) for name in SCORES])
-        combined = np.sort(np.einsum("ij,j->i", scores, weights))
-        threshold = automatic_threshold(combined, MAX_SHARE)
-        gaps = np.full(len(SCORES), np.inf)
-        if novelty:  # However far a group of clean rows lies out, it is normal.
-            threshold = max(threshold, combined[-1 - int(MAX_SHARE * len(X))])
-        else:
-            gaps[:] = [_gap(column) for column in np.exp(logs.T)]
-            gaps = (np.log(gaps) - means) / deviations
-        parts = means, deviations, weights, threshold, gaps
-        return cls(scorer, label_columns, allowances, *parts), scores
+        powers = weights / spreads(self._allowed_for(sample, logs[drawn]))
+        self = self._replace(powers=powers / powers.sum())
+        scores = np.hstack(
+            map_chunks(
+                lambda a, b: self._combine(X[a:b], logs[a:b]), len(X), 8192, n_jobs
+            )
+        )
+        limits = alarm_limits(scores, novelty)[:, None]
+        return self._replace(limits=limits), scores / limits
 
-    def standard_scores(self, X: Array, n_jobs: int | None) -> Array:
-        """Return each of the ``SCORES``, in standard deviations of its logarithm."""
+    def ratios(self, X: Array, n_jobs: int | None) -> Array:
+        """Return a row for each of the three scores, divided by its limit."""
 
         def score(rows: Array) -> Array:
-            logs = _logs(self.scorer, rows)
-            logs = _allowed_for(rows, logs, self.label_columns, self.allowances)
-            return (logs - self.means) / self.deviations
+            return self._combine(rows, log_scores(self.scorer, rows)).T
 
-        return _in_blocks(score, X, n_jobs)
-
-    def verdicts(self, scores: Array) -> tuple[Array, Array]:
-        """Return how far rows lie above the threshold, and whether they are in a group."""
-        margins = np.einsum("ij,j->i", scores, self.weights) - self.threshold
-        return margins, (scores > self.gaps).any(axis=1)
+        return _in_blocks(score, X, n_jobs).T / self.limits
 
     def contributions(self, X: Array, n_jobs: int | None) -> Array:
         """Return each value's part in its row's rank. Usual values get very little."""
@@ -101,34 +85,39 @@ class Ranking(NamedTuple):
         scorer = RowScorer.from_definition(definition["scorer"])
         return cls(**definition | {"scorer": scorer})
 
+    def _combine(self, X: Array, logs: Array) -> Array:
+        logs = self._allowed_for(X, logs)
+        mean = np.einsum("ij,j->i", logs, self.powers)
+        return np.exp([logs[:, _FAR], logs[:, _LOCAL], mean])
 
-def _logs(scorer: RowScorer, X: Array) -> Array:
-    return np.log(scorer(X) + _LEAST_LENGTH)
+    def _allowed_for(self, X: Array, logs: Array) -> Array:
+        """Subtract the highest allowance of each row's labels."""
+        highest = np.zeros(logs.shape)
+        for j, allowance in zip(self.label_columns, self.allowances, strict=True):
+            codes = np.fmin(X[:, j], len(allowance) - 1).astype(np.intp)
+            np.maximum(highest, allowance.take(codes, axis=0), out=highest)
+        return logs - highest
+
+
+def log_scores(scorer: RowScorer, X: Array) -> Array:
+    """Return the logarithms of the rows' ``SCORES``."""
+    return np.log(scorer(X) + _LEAST_SCORE)
+
+
+def spreads(logs: Array) -> Array:
+    """Return each score's standard deviation, which stays positive if all rows tie."""
+    return logs.std(axis=0) + 0.01
 
 
 def _allowances(codes: Array, logs: Array) -> Array:
     labels, counts = np.unique(codes[np.isfinite(codes)], return_counts=True)
-    regular = labels[counts >= max(_REGULAR_SHARE * len(codes), _FEWEST_REGULAR)]
-    allowances = np.zeros((int(regular.max(initial=0)) + 2, logs.shape[1]))
+    is_regular = counts >= max(_REGULAR_SHARE * len(codes), _FEWEST_REGULAR)
+    regular = labels[is_regular].astype(np.intp)
+    allowances = np.zeros((regular.max(initial=0) + 2, logs.shape[1]))
     for label in regular:
-        allowances[int(label)] = np.median(logs[codes == label], axis=0)
-    allowances[regular.astype(int)] -= np.median(logs, axis=0)
+        allowances[label] = np.median(logs[codes == label], axis=0)
+    allowances[regular] -= np.median(logs, axis=0)
     return allowances
-
-
-def _allowed_for(
-    X: Array, logs: Array, label_columns: list[int], allowances: list[Array]
-) -> Array:
-    highest = np.zeros(logs.shape)
-    for j, allowance in zip(label_columns, allowances, strict=True):
-        codes = np.fmin(X[:, j], len(allowance) - 1).astype(np.intp)
-        np.maximum(highest, allowance.take(codes, axis=0), out=highest)
-    return logs - highest
-
-
-def _gap(lengths: Array) -> float:
-    gap = group_threshold(np.sort(lengths))
-    return gap if np.count_nonzero(lengths > gap) <= _LARGEST_GROUP else np.inf
 
 
 def _in_blocks(work: Callable[[Array], Array], X: Array, n_jobs: int | None) -> Array:

@@ -10,16 +10,31 @@ from skoutlier._core.lookup import (
     without_surplus_duplicates,
 )
 from skoutlier._core.types import Array
-from skoutlier._detectors.auto.coordinates import KNOWN, UNIT, Coordinates, center_terms
+from skoutlier._detectors.auto.coordinates import (
+    KNOWN,
+    POSITION,
+    RARITY,
+    UNIT,
+    Coordinates,
+    squared_lengths,
+)
 from skoutlier._detectors.auto.correlations import Correlations
 from skoutlier._detectors.auto.neighbors import References
 from skoutlier._numba.threads import serial_blas
 
-#: All are lengths: of a row's positions, of all its coordinates, and of its whitened
-#: positions; to many references, and to the nearest.
-SCORES = ["center", "extremes", "mahalanobis", "neighbors", "nearest"]
-#: The references of a table that may hold outliers. More cost time, and rank no better.
+#: All are distances: from the medians; from the mean coordinates; given the correlations;
+#: to many references; to the nearest; and to near ones, in units of their own distances.
+SCORES = ["far", "extremes", "mahalanobis", "neighbors", "nearest", "local"]
+
+#: The references of a table that may hold outliers. On OddBench, 1,024 rank no better.
 _N_REFERENCES = 256
+#: The groups of references for ``neighbors``, and for ``local``.
+_N_GROUPS, _N_LOCAL_GROUPS = 32, 4
+#: The least unit of ``local``, in standard deviations. Duplicates would make it 0.
+_LEAST_RADIUS = 0.05
+#: Correlations are measured on this share of the rows, so that outliers do not mask each
+#: other: those nearest to the medians.
+_INNER_SHARE = 0.9
 
 
 class RowScorer(NamedTuple):
@@ -27,11 +42,14 @@ class RowScorer(NamedTuple):
 
     coordinates: Coordinates
     references: References
+    surroundings: References
     correlations: Correlations
     #: The fingerprints of the sampled rows in rising order, and where each row first
     #: occurs in the sample.
     prints: Array
     places: Array
+    #: Which of the sampled rows gave the correlations.
+    is_inner: Array
 
     @classmethod
     def of(cls, sample: Array, novelty: bool) -> Self:
@@ -39,35 +57,40 @@ class RowScorer(NamedTuple):
         prints = uncompiled_fingerprints(sample)
         kept = without_surplus_duplicates(prints)
         coordinates = Coordinates.of(sample[kept])
-        points = coordinates(sample[kept], np.ones(len(kept), bool))
-        references = References.of(points if novelty else points[:_N_REFERENCES])
+        z_scores = coordinates.z_scores(sample[kept])
+        points = coordinates(z_scores, np.ones(len(kept), bool))
+        references = References.of(
+            points[: None if novelty else _N_REFERENCES], _N_GROUPS
+        )
+        positions = _positions(points[:_N_REFERENCES])
+        surroundings = References.of(positions, _N_LOCAL_GROUPS)
+        surroundings = surroundings.relative(positions, _LEAST_RADIUS)
+        far = np.einsum("ij->i", _far_terms(z_scores))
+        is_inner = far <= np.quantile(far, _INNER_SHARE, method="higher")
         with serial_blas():  # Threads would round differently on each machine.
-            correlations = Correlations.of(points)
-        lookup = np.unique(prints[kept], return_index=True)
-        return cls(coordinates, references, correlations, *lookup)
+            correlations = Correlations.of(points[is_inner])
+        prints, places = np.unique(prints[kept], return_index=True)
+        parts = coordinates, references, surroundings, correlations
+        return cls(*parts, prints, places, is_inner)
 
     def __call__(self, X: Array) -> Array:
         """Return the scores, of shape (n_rows, n_scores)."""
-        points, own = self._locate(X)
-        squares = np.einsum("ijk,ijk->i", points, points, dtype=float)
-        squares -= np.einsum("ij->i", points[:, :, KNOWN])
-        nearest, neighbors = self.references.distances(points, squares, own)
-        center = np.einsum("ij->i", center_terms(points))
-        mahalanobis = np.einsum("ij->i", self.correlations.terms(points, own >= 0))
-        lengths = np.sqrt([center, squares / UNIT**2, mahalanobis])
-        return np.column_stack([*lengths, neighbors, nearest])
+        own, points, *terms = self._measure(X)
+        far, mahalanobis = (np.sqrt(np.einsum("ij->i", t), dtype=float) for t in terms)
+        extremes = np.sqrt(squared_lengths(points)) / UNIT
+        distances = self.references.distances(points, own)
+        neighbors, nearest = distances.mean(axis=0, dtype=float), distances.min(axis=0)
+        local = self.surroundings.distances(_positions(points), own).mean(
+            0, dtype=float
+        )
+        return np.column_stack([far, extremes, mahalanobis, neighbors, nearest, local])
 
     def terms(self, X: Array) -> Array:
         """Return how much each value adds to its row's scores."""
-        points, own = self._locate(X)
-        rarities = np.square(np.maximum(points[:, :, 1:KNOWN], 0) / UNIT).sum(axis=2)
-        squares = np.einsum("ijk,ijk->i", points, points, dtype=float)
-        terms = (
-            center_terms(points)
-            + rarities
-            + self.references.terms(points, squares, own)
-        )
-        return terms + 4 * self.correlations.terms(points, own >= 0)
+        own, points, far, mahalanobis = self._measure(X)
+        rarity = np.square(np.maximum(points[:, :, RARITY], 0) / UNIT)
+        local = self.surroundings.terms(_positions(points), own)
+        return 4 * (far + mahalanobis) + rarity + local
 
     def definition(self) -> dict[str, Any]:
         """Return the fields, and those of each part, by name."""
@@ -79,14 +102,27 @@ class RowScorer(NamedTuple):
     @classmethod
     def from_definition(cls, definition: dict[str, Any]) -> Self:
         """Undo :meth:`definition`."""
+        kinds = cls.__annotations__
         return cls(
-            Coordinates(**definition["coordinates"]),
-            References(**definition["references"]),
-            Correlations(**definition["correlations"]),
-            definition["prints"],
-            definition["places"],
+            **{
+                name: kinds[name](**part) if isinstance(part, dict) else part
+                for name, part in definition.items()
+            }
         )
 
-    def _locate(self, X: Array) -> tuple[Array, Array]:
+    def _measure(self, X: Array) -> tuple[Array, Array, Array, Array]:
+        """Return places in the sample, coordinates, and the terms of two scores."""
         own = RowLookup(self.prints, self.places).find(uncompiled_fingerprints(X))
-        return self.coordinates(X, own >= 0), own
+        z_scores = self.coordinates.z_scores(X)
+        points = self.coordinates(z_scores, own >= 0)
+        terms = self.correlations.terms(points, (own >= 0) & self.is_inner[own])
+        return own, points, _far_terms(z_scores), terms
+
+
+def _far_terms(z_scores: Array) -> Array:
+    """Damp the squares as under Student's t, so that a long tail adds little."""
+    return np.fmax(np.log(1 + z_scores**2 / 4), 0)
+
+
+def _positions(points: Array) -> Array:
+    return np.stack([points[:, :, POSITION], points[:, :, KNOWN]], axis=2)

@@ -1,0 +1,47 @@
+"""Which rows stand out so far that they deserve an alarm.
+
+Every table has rows at its edge, and those get none. ``benchmarks.quality alarms``
+measures what these limits flag, in clean tables and in OddBench's.
+"""
+
+import numpy as np
+
+from skoutlier._core.calibration import automatic_threshold, group_threshold
+from skoutlier._core.types import TIE, Array
+
+#: The share of the training rows that may be flagged, besides a group.
+MAX_SHARE = 0.01
+#: A row stands out if its distance is this many times the 90th percentile,
+_DISTANT = 1.75
+#: or its ``local`` score this many times the 99th, which counts as 1 at least,
+_LOCAL = 1.5
+#: or the square of ``far`` lies beyond a fence. Its unit is at least that of two normal
+#: columns, as a smaller one would magnify chance.
+_FENCE, _LEAST_UNIT = 3.0, 0.55
+#: More rows than this beyond a gap are a regular minority, and no group of outliers.
+_LARGEST_GROUP = 200
+
+
+def alarm_limits(scores: Array, novelty: bool) -> Array:
+    """Return the limits of ``far``, ``local`` and ``distance``, given a row of each."""
+    far, local, distance = np.sort(scores)
+    n_allowed, usual_share = int(MAX_SHARE * len(far)), 0.9
+    gap = group_threshold(far**2) ** 0.5
+    # However far a group of clean rows lies out, it is normal.
+    if np.count_nonzero(far > gap) > (0 if novelty else _LARGEST_GROUP):
+        gap, usual_share = np.inf, 1 - MAX_SHARE
+    median, high = np.quantile(far, [0.5, usual_share]) ** 2
+    fence = (high + _FENCE * max(high - median, _LEAST_UNIT)) ** 0.5
+    limits = [
+        min(max(fence, far[-1 - n_allowed]), gap),
+        _LOCAL * max(local[-1 - n_allowed], 1),
+        _DISTANT * np.quantile(distance, usual_share),
+    ]
+    if novelty:  # No outliers widen the spread, so the general rule can be trusted.
+        limits[2] = automatic_threshold(distance, MAX_SHARE)
+    is_flagged = (scores[0] > limits[0]) | (scores[1] > limits[1])
+    n_left = max(n_allowed - np.count_nonzero(is_flagged), 0)
+    limits[2] = max(
+        limits[2], np.partition(scores[2] * ~is_flagged, -1 - n_left)[-1 - n_left]
+    )
+    return np.array(limits) * (1 + TIE)
