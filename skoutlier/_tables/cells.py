@@ -70,10 +70,6 @@ class Cells:
             return np.full(self.n_columns, self._X.dtype.kind in "iuf")
         return np.array([dtype.kind in "iuf" for dtype in self.dtypes], bool)
 
-    def is_text(self, j: int) -> bool:
-        """Whether a column's dtype can hold text."""
-        return self.dtypes[j].kind not in "biufcmM"
-
     def stored(self, j: int, rows: Array | None = None) -> Any:
         """Return (some rows of) a column as the user gave it: a Series or an array."""
         if self._rows is not None:

@@ -5,6 +5,7 @@ import math
 import re
 import warnings
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -56,16 +57,14 @@ def read_date(text: str, form: str, dayfirst: bool | None, last_year: int) -> fl
     """
     if (period := _PERIOD.fullmatch(text)) and all(map(is_date, period.groups())):
         text = period[1]
-    text = _with_century(text, last_year)
-    form = form.replace("%y", "%Y")
-    for read in _read_iso, _read_format, _read_any:
-        try:
-            moment = read(text, form, dayfirst)
-            moment = moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)
-            return (moment - _EPOCH).total_seconds()
-        except (ValueError, ArithmeticError):
-            pass
-    return math.nan
+    try:
+        moment = _parse(
+            _with_century(text, last_year), form.replace("%y", "%Y"), dayfirst
+        )
+        moment = moment.replace(tzinfo=moment.tzinfo or datetime.UTC)
+        return (moment - _EPOCH).total_seconds()
+    except (ValueError, ArithmeticError):
+        return math.nan
 
 
 def read_dates(texts: Any, form: str, last_year: int) -> Array:
@@ -146,27 +145,22 @@ def _with_century(text: str, last_year: int) -> str:
     return f"{match[1]}{century}{text[match.end(1) :]}"
 
 
-def _read_iso(text: str, form: str, dayfirst: bool | None) -> datetime.datetime:
-    if not re.match(r"\d{4}-\d\d-\d\d($|[T ])|\d{8}($|T)", text):
-        raise ValueError(text)
-    return datetime.datetime.fromisoformat(text.removesuffix(" UTC"))
-
-
-def _read_format(text: str, form: str, dayfirst: bool | None) -> datetime.datetime:
-    return datetime.datetime.strptime(text, form)
-
-
-def _read_any(text: str, form: str, dayfirst: bool | None) -> datetime.datetime:
+def _parse(text: str, form: str, dayfirst: bool | None) -> datetime.datetime:
+    """Try the parsers from the quickest to the most lenient."""
+    with suppress(ValueError):
+        if re.match(r"\d{4}-\d\d-\d\d($|[T ])|\d{8}($|T)", text):
+            return datetime.datetime.fromisoformat(text.removesuffix(" UTC"))
+        return datetime.datetime.strptime(text, form)
     if not is_date(text):
-        raise ValueError(text)
-    orders = [False] if not _NUMERIC.match(text) else {dayfirst, dayfirst is not False}
-    moments = {
-        parser.parse(text, default=_EPOCH, dayfirst=bool(order), tzinfos=_zone)
-        for order in orders
+        raise ValueError(f"{text!r} is no date.")
+    orders = [False, True] if dayfirst is None else [dayfirst]
+    moment, *others = {
+        parser.parse(text, default=_EPOCH, dayfirst=order, tzinfos=_zone)
+        for order in (orders if _NUMERIC.match(text) else [False])
     }
-    if len(moments) > 1:
-        raise ValueError(text)
-    return moments.pop()
+    if others:
+        raise ValueError(f"{text!r} has two readings.")
+    return moment
 
 
 def _zone(name: str | None, offset: int | None) -> int:

@@ -23,7 +23,7 @@ def hash_values(table: "Table", j: int) -> Array:
     if not (column.is_numeric or column.is_code):
         return _hash_strings(table.strings(j))
     numbers = table.numbers(j)
-    hashes = _hash_floats(numbers)
+    hashes = hash_floats(numbers)
     if len(rows := np.flatnonzero(abs(numbers) >= _EXACT)):  # Or unreadable.
         hashes[rows] = _hash_strings(table.take(rows).strings(j))
     return hashes
@@ -34,13 +34,14 @@ def hash_rows(table: "Table") -> Array:
     # Odd factors, so that the same value in another column gives another hash.
     factors = hash_array(np.arange(len(table.columns))) | np.uint64(1)
     plain = table.schema.plain
-    hashes = _hash_floats(table.block(plain)) @ factors[plain]
+    hashes = hash_floats(table.block(plain)) @ factors[plain]
     for j in np.setdiff1d(np.arange(len(factors)), plain).tolist():
         hashes += hash_values(table, j) * factors[j]
     return hashes
 
 
-def _hash_floats(floats: Array) -> Array:
+def hash_floats(floats: Array) -> Array:
+    """Return a hash of each float of an array of any shape, or 0 for NaN."""
     bits = (floats + 0.0).view(np.uint64) + np.uint64(
         1
     )  # -0.0 is 0.0, but not missing.

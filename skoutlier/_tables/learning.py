@@ -1,4 +1,4 @@
-"""Learning how to read a whole table: each column's kind, and its ties to a date."""
+"""Learning how to read a whole table: each column's spelling and kind."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -19,9 +19,12 @@ from skoutlier._tables.cells import Cells
 from skoutlier._tables.codes import are_whole, as_counter, as_date, may_be_coded
 from skoutlier._tables.columns import KINDS, PLAIN, Column, is_number, is_text
 from skoutlier._tables.number_parsing import decimal_mark
+from skoutlier._tables.timeline import link_to_dates, with_future
 
 #: Kinds are told from a random sample of at most so many rows, and so many cells.
 _MOST_ROWS, _MOST_CELLS = 20_000, 1_000_000
+#: A column that is mostly blank needs this many numbers or dates to be judged.
+_FEWEST_VALUES = 10
 #: The kind that a role gives its column, unless ``column_kinds`` says otherwise.
 _KIND_OF_ROLE = {"key": "id", "series": "category"}
 
@@ -57,48 +60,57 @@ def learn_columns(
     """Return how to read each column, given the user's kinds and roles by position."""
     chosen = {j: _KIND_OF_ROLE[r] for j, r in roles.items() if r != "time"} | chosen
     # Numbers in an array, in a column that stands alone, or in a series are measurements.
-    allow_codes = not cells.is_array and len(names) > 1 and "time" not in roles.values()
-    size = min(_MOST_ROWS, max(_MOST_CELLS // len(names), 1000))
-    some = cells
+    may_be_code = np.full(len(names), not cells.is_array and len(names) > 1)
+    may_be_code &= "time" not in roles.values()
+    may_be_code[list(chosen)] = False
+    some, size = cells, min(_MOST_ROWS, max(_MOST_CELLS // len(names), 1000))
     if cells.n_rows > size:
         rows = np.random.default_rng(0).choice(cells.n_rows, size, replace=False)
         some = cells.take(np.sort(rows))
-    columns, is_typed = [PLAIN] * len(names), cells.has_numbers.copy()
-    is_typed[[*chosen, *roles]] = False
-    untyped = np.flatnonzero(~is_typed).tolist()
-    usual_decimal = cache(lambda: _usual_decimal(some, untyped))
-    sample = np.full((some.n_rows, len(names)), np.nan, order="F")
-    sample[:, is_typed] = some.numbers(np.flatnonzero(is_typed))
-    for j in untyped:
-        columns[j] = _infer(cells, some, j, names[j], chosen.get(j), usual_decimal)
-        if columns[j].is_numeric:
-            sample[:, j] = some.floats(j, columns)
-    sample[np.isinf(sample)] = np.nan
 
-    # Thousands of columns are screened together, and few need a look of their own.
-    is_coded = may_be_coded(sample) if allow_codes else np.zeros(len(names), bool)
-    is_special = is_coded | (np.isfinite(sample).sum(axis=0) < 10)
-    is_special[[j for j in untyped if j in chosen or j in roles]] = True
-    for j in np.flatnonzero(is_special).tolist():
-        if (column := replace(columns[j], role=roles.get(j, ""))).is_numeric:
+    # First the spelling, which a column with a dtype of numbers does not have.
+    columns, usual_decimal = [PLAIN] * len(names), cache(lambda: _usual_decimal(some))
+    for j in sorted({*np.flatnonzero(~cells.has_numbers).tolist(), *chosen, *roles}):
+        column = _infer(cells, some, j, names[j], chosen.get(j), usual_decimal)
+        columns[j] = replace(column, role=roles[j]) if j in roles else column
+
+    # Then what numbers stand for. All are screened together, and few need a closer look.
+    sample = _as_floats(some, columns)
+    is_coded = may_be_code & (may_be_code.any() and may_be_coded(sample))
+    is_sparse = np.isfinite(sample).sum(axis=0) < _FEWEST_VALUES
+    for j in sorted({*np.flatnonzero(is_coded | is_sparse).tolist(), *chosen, *roles}):
+        if columns[j].is_numeric:
             floats = cells.floats(j, columns)
-            columns[j] = _refine(column, floats, names[j], chosen.get(j), is_coded[j])
-            sample[:, j] = some.floats(j, columns) if columns[j].is_numeric else np.nan
-    sample[np.isinf(sample)] = np.nan
+            column = _refine(columns[j], floats, names[j], chosen.get(j), is_coded[j])
+            columns[j] = replace(column, role=columns[j].role)
     if not cells.is_array:
         for j in np.flatnonzero(are_codes(names, sample)).tolist():
             if columns[j].kind in ("number", "counter") and columns[j].unit == "{}":
                 columns[j] = replace(columns[j], is_code=True)
+
+    # Last, how they move on in time.
     if any(column.kind == "date" for column in columns):
-        may_count = are_whole(sample) & allow_codes
-        may_count[list(chosen)] = False
-        _link_to_dates(columns, sample, some, may_count)
+        sample = _as_floats(some, columns)
+        link_to_dates(columns, sample, may_be_code & are_whole(sample))
     for j, column in enumerate(columns):
         if column.kind in ("counter", "date"):
-            columns[j] = _with_future(column, cells.floats(j, columns))
-    for j, role in roles.items():
-        columns[j] = replace(columns[j], role=role)
+            columns[j] = with_future(column, cells.floats(j, columns))
     return columns
+
+
+def _as_floats(cells: Cells, columns: list[Column]) -> Array:
+    """Return the known numbers, with 4 for a label such as "April", and else NaN."""
+    floats = np.full((cells.n_rows, len(columns)), np.nan, order="F")
+    is_typed = cells.has_numbers & [column.kind == "number" for column in columns]
+    floats[:, is_typed] = cells.numbers(np.flatnonzero(is_typed))
+    for j in np.flatnonzero(~is_typed).tolist():
+        if columns[j].is_numeric:
+            floats[:, j] = cells.floats(j, columns)
+        elif 0 < len(columns[j].labels) <= 366:
+            texts = cells.texts(j, columns[j])
+            floats[:, j] = texts.spread(dates.calendar_numbers(texts.distinct), np.nan)
+    floats[np.isinf(floats)] = np.nan
+    return floats
 
 
 def _infer(
@@ -113,24 +125,28 @@ def _infer(
     if kind in ("id", "empty"):
         return Column(kind)
     is_declared = not kind and isinstance(cells.dtypes[j], pd.CategoricalDtype)
-    if kind != "category" and not (is_declared and not _are_ids(cells, j)):
+    if kind != "category" and not (is_declared and not _are_ids(cells, some, j)):
         if (column := _by_type(some.column(j), kind)) is not None:
             return column
         texts = some.texts(j, PLAIN)
-        if texts.counts().sum() < 100:
+        if texts.counts().sum() < 100:  # A sparse column.
             texts = cells.texts(j, PLAIN)
         if not (sample := inference.sample_of(texts)):
             return Column("empty")
         if column := inference.infer_reading(name, sample, kind, usual_decimal):
             return column
-        if _are_ids(cells, j):
+        if _are_ids(cells, some, j):
             return Column("id")
     column = inference.category_of(cells.texts(j, PLAIN), may_be_open=not kind)
     return column if column.labels else Column("empty")
 
 
-def _are_ids(cells: Cells, j: int) -> bool:
-    return inference.hardly_repeat(cells.texts(j, PLAIN).counts())
+def _are_ids(cells: Cells, some: Cells, j: int) -> bool:
+    """Whether labels hardly repeat. Millions of ids are counted without leaving Arrow."""
+    if not inference.hardly_repeat(some.texts(j, PLAIN).counts()):
+        return False
+    counts = cells.strings(j, PLAIN).drop_null().value_counts().field("counts")
+    return len(counts) > 0 and inference.hardly_repeat(counts.to_numpy())
 
 
 def _by_type(cells: Any, kind: str | None) -> Column | None:
@@ -151,9 +167,10 @@ def _by_type(cells: Any, kind: str | None) -> Column | None:
     return PLAIN if is_number(cells) else None
 
 
-def _usual_decimal(cells: Cells, positions: list[int]) -> str | None:
+def _usual_decimal(cells: Cells) -> str | None:
     """Return the decimal mark, if the columns of amounts in text agree on one."""
-    texts = (cells.texts(j, PLAIN) for j in positions if cells.is_text(j))
+    positions = (j for j, dtype in enumerate(cells.dtypes) if dtype.kind in "OSU")
+    texts = (cells.texts(j, PLAIN) for j in positions)
     amounts = (inference.amounts_in(inference.sample_of(t, 50)) for t in texts)
     marks = set(map(decimal_mark, amounts)) - {None}
     return marks.pop() if len(marks) == 1 else None
@@ -164,7 +181,9 @@ def _refine(
 ) -> Column:
     """Tell from a column's floats whether it is empty, an id, a counter or a date."""
     known, is_time = floats[np.isfinite(floats)], column.role == "time"
-    if not len(known) or (not kind and len(known) < min(10, len(floats) / 4)):
+    if not len(known) or (
+        not kind and len(known) < min(_FEWEST_VALUES, len(floats) / 4)
+    ):
         if len(known):
             inference.warn(
                 name, f"is not judged: it has too few values ({len(known)})."
@@ -180,94 +199,3 @@ def _refine(
         if not (kind or is_time):
             return as_counter(known, column)
     return column
-
-
-def _with_future(column: Column, floats: Array) -> Column:
-    """Note how far a date or counter may move on, and a date's hours and weekdays."""
-    is_date = column.kind == "date"
-    # The last day of 9999 means "no end".
-    known = floats[abs(floats) < (dates.LATEST - 2 * dates.DAY if is_date else 1e300)]
-    if not len(known):
-        return column
-    low, high = np.quantile(known, [0.05, 0.95], method="nearest").tolist()
-    span = high - low
-    # Training ends at its highest value, but for any that lie far beyond the others.
-    start = known.max(where=known <= high + span / 8, initial=high)
-    end = high + (max(span, 5 * 365 * dates.DAY) if is_date else 5 * span)
-    future = [
-        float(start),
-        end,
-        *np.unique(known[(known > start) & (known <= end)]).tolist(),
-    ]
-    cycles = {}
-    if is_date:
-        local, n_moments = (
-            dates.local_seconds(known, column.zone),
-            len(pd.unique(known)),
-        )
-        for cycle, (step, labels) in dates.CYCLES.items():
-            # Every step must have had its chance, or a new one would be no surprise.
-            is_covered = span >= 3 * step * len(labels) and n_moments >= 8 * len(labels)
-            days = local / dates.DAY
-            if is_covered and (cycle == "weekday" or (days != np.rint(days)).any()):
-                steps = dates.cycle_steps(local, cycle)
-                cycles[cycle] = np.bincount(steps, minlength=len(labels)).tolist()
-    return replace(column, future=future, cycles=cycles)
-
-
-def _link_to_dates(
-    columns: list[Column], sample: Array, some: Cells, may_count: Array
-) -> None:
-    """Find what follows a date: its calendar parts, counters, and dates soon after it."""
-    for j, column in enumerate(columns):
-        if column.kind == "category" and len(column.labels) <= 400:
-            texts = some.texts(j, column)
-            sample[:, j] = texts.spread(dates.calendar_numbers(texts.distinct), np.nan)
-    moments = [j for j, column in enumerate(columns) if column.kind == "date"]
-    moments.sort(key=lambda j: _middle(sample[:, j]))  # A lag is from the earlier date.
-    for place, date in enumerate(moments[:10]):
-        rows = sample[np.isfinite(sample[:, date])]
-        most = 0.9 * np.isfinite(rows).sum(axis=0)
-        if "%y" in columns[date].form:
-            shifts = rows - dates.calendar_part(rows[:, date], "year")[:, None]
-            for j in np.flatnonzero(np.isin(shifts, [-100, 0, 100]).sum(axis=0) > most):
-                if columns[j].kind == "number":
-                    columns[date] = replace(columns[date], year_column=int(j))
-                    rows[:, date] = dates.in_century_of(rows[:, date], rows[:, j])
-        for part in dates.CALENDAR_PARTS:
-            n_agree = dates.is_calendar_part(rows, rows[:, date], part).sum(axis=0)
-            for j in np.flatnonzero(n_agree > most).tolist():
-                if columns[j].follows in (None, date):
-                    parts = [*columns[j].calendar_parts, part]
-                    columns[j] = replace(columns[j], follows=date, calendar_parts=parts)
-        for j in np.flatnonzero(may_count & _rise_with(rows, date)).tolist():
-            if columns[j].is_plain and not columns[j].form:
-                columns[j] = replace(columns[j], kind="counter")
-        for j in moments[place + 1 :]:
-            both = rows[np.isfinite(rows[:, j])]
-            is_free = len(both) >= 20 and columns[j].follows is None
-            if (
-                is_free
-                and _spread(both[:, j] - both[:, date]) < _spread(both[:, j]) / 3
-            ):
-                columns[j] = replace(columns[j], follows=date)
-
-
-def _rise_with(rows: Array, date: int) -> Array:
-    """Mark the columns that are nearly always higher a twentieth of the rows later."""
-    ties = rows.sum(axis=1, where=np.isfinite(rows)) % 1009  # Not the table's order.
-    rows, lag = rows[np.lexsort([ties, rows[:, date]])], 1 + len(rows) // 20
-    rises = (rows[lag:] - rows[:-lag])[rows[lag:, date] > rows[:-lag, date]]
-    return (rises > 0).sum(axis=0) > np.maximum(
-        0.95 * np.isfinite(rises).sum(axis=0), 30
-    )
-
-
-def _middle(values: Array) -> float:
-    """A trimmed mean, which tells two close dates apart where their medians tie."""
-    known = values[np.isfinite(values)]
-    return float(np.quantile(known, np.linspace(0.1, 0.9)).mean()) if len(known) else 0
-
-
-def _spread(values: Array) -> float:
-    return float(np.ptp(np.quantile(values, [0.1, 0.9])))

@@ -82,7 +82,7 @@ def read_numbers(texts: Any, decimal: str, unit: str) -> Array:
 def read_duration(text: str) -> float:
     """Read a duration, or a time of day, as seconds. NaN if it is neither."""
     if match := CLOCK.fullmatch(text):
-        hours = int(match[1])
+        hours = float(match[1])
         if match[4]:
             hours = hours % 12 + 12 * (match[4] in "pP") if hours <= 12 else math.nan
         return 3600 * hours + 60 * float(match[2]) + float(match[3] or 0)

@@ -126,10 +126,6 @@ class Table:
         """Return each row's text in an Arrow array, which for ids is quicker than texts."""
         return self._cells.strings(j, self.columns[j])
 
-    def is_text(self, j: int) -> bool:
-        """Whether a column's cells may be text, and so have a spelling of their own."""
-        return self._cells.is_text(j)
-
     def offsets(self, j: int) -> Array:
         """Return the seconds from UTC to each date's local clock."""
         if self.columns[j].has_offsets:
