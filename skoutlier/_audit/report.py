@@ -13,7 +13,7 @@ from skoutlier._audit.charts import Chart, batch_charts, series_chart, value_cha
 from skoutlier._audit.files import cell_text
 from skoutlier._audit.printing import printable
 from skoutlier._audit.text import periods
-from skoutlier._checks.batch.comparison import is_blank
+from skoutlier._checks.batch.values import is_blank
 from skoutlier._findings.causes import BATCH, Cause
 from skoutlier._findings.finding import UNUSUAL, WRONG, Finding
 from skoutlier._findings.sentences import sentence

@@ -8,7 +8,7 @@ import pandas as pd
 
 from skoutlier._audit.judge import Judge, Judged
 from skoutlier._audit.suspects import NOT_FLAGGED, WHOLE_ROW, Kept, Suspects, make_lines
-from skoutlier._checks.batch.comparison import is_blank
+from skoutlier._checks.batch.values import is_blank
 from skoutlier._core.types import Array
 from skoutlier._findings.causes import ROWS, UNUSUAL_ROW, VALUES, Cause
 from skoutlier._findings.finding import UNUSUAL

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from skoutlier._checks.batch.usual import SURE, Usual
+from skoutlier._checks.batch.values import commonest, holds_numbers
 from skoutlier._core.types import Array
 from skoutlier._tables.table import Table
 
@@ -27,16 +28,13 @@ class Bins(NamedTuple):
     @classmethod
     def learn(cls, table: Table, j: int, parts: Array) -> Self:
         """Cut numbers at their sextiles. Dates and counters only have a beginning."""
-        if table.columns[j].is_numeric:
+        if holds_numbers(table, j):
             numbers = table.numbers(j)
             known = np.sort(numbers[np.isfinite(numbers)])
             levels = np.arange(1, 6) / 6 if table.columns[j].kind == "number" else [0]
             edges = known[(len(known) * np.array(levels)).astype(int)[: len(known)]]
         else:
-            labels = table.labels(j)
-            counts = labels.counts()
-            order = np.argsort(-counts, kind="stable")[:_LABELS]
-            edges = labels.distinct[order[counts[order] > max(1, len(table) / 100)]]
+            edges = np.array([v for v, _ in commonest(table, j, _LABELS)], object)
         cells = parts * _N_BINS + cls(j, edges, edges).of(table)
         counts = np.bincount(cells, minlength=(parts.max() + 1) * _N_BINS)
         counts = counts.reshape(-1, _N_BINS)
@@ -44,7 +42,7 @@ class Bins(NamedTuple):
 
     def of(self, table: Table) -> Array:
         """Return the bin of each row."""
-        if not table.columns[self.j].is_numeric:
+        if not holds_numbers(table, self.j):
             labels = table.labels(self.j)
             bins = pd.Index(self.edges, object).get_indexer(labels.distinct)
             rest = labels.distinct[bins < 0]

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from skoutlier._checks.batch.cause import Cause
-from skoutlier._checks.batch.comparison import Comparison, is_blank
+from skoutlier._checks.batch.comparison import Comparison
 from skoutlier._checks.batch.usual import could_be_high
+from skoutlier._checks.batch.values import is_blank
 
 
 def blanks(pair: Comparison) -> Iterator[Cause]:

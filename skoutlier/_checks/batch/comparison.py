@@ -140,10 +140,3 @@ class Comparison:
             kind, name, float(share), level=WRONG, usual=bounds, details=details
         )
         return Cause(finding, round(share * self.n_rows), () if j is None else (j,))
-
-
-def is_blank(table: Table, j: int) -> Array:
-    """Mark a column's missing values. Those that cannot be read are not missing."""
-    if table.columns[j].is_numeric:
-        return np.isnan(table.numbers(j))
-    return table.labels(j).codes < 0

@@ -44,7 +44,8 @@ def date_order(pair: Comparison) -> Iterator[Cause]:
 def _orders(table: Table, j: int) -> list[set[str]]:
     """Return, for some written dates, the orders in which they may be."""
     rows = np.arange(0, len(table), 1 + len(table) // _CELLS)
-    cells = [cell for cell in table.cells(rows, j) if isinstance(cell, str)]
+    cells = table.cells(rows, j) if table.is_text(j) else []
+    cells = [cell for cell in cells if isinstance(cell, str)]
     orders = [_order(*match.groups()) for match in map(_DATE.match, cells) if match]
     # The dates that have one reading settle the others.
     clear = [one for one in orders if len(one) == 1]

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from skoutlier._checks.batch.cause import Cause
-from skoutlier._checks.batch.comparison import Comparison, is_blank
-from skoutlier._checks.batch.filled import commonest, holds, label_cause
+from skoutlier._checks.batch.comparison import Comparison
+from skoutlier._checks.batch.filled import label_cause
 from skoutlier._checks.batch.unit import find_scaling
 from skoutlier._checks.batch.usual import could_be_high
+from skoutlier._checks.batch.values import commonest, holds, is_blank
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import UNUSUAL, Finding
 from skoutlier._tables.table import Table

@@ -10,8 +10,7 @@ import numpy as np
 from skoutlier._checks.batch.cause import Cause
 from skoutlier._checks.batch.comparison import Comparison
 from skoutlier._checks.batch.usual import Usual, could_be_high
-from skoutlier._core.types import Array
-from skoutlier._tables.table import Table
+from skoutlier._checks.batch.values import commonest, holds, labels_of
 
 #: What programs write for lack of a value.
 _DEFAULT = re.compile(
@@ -48,23 +47,6 @@ def label_cause(
     return cause._replace(finding=finding, marks=partial(holds, value))
 
 
-def commonest(table: Table, j: int, n_values: int) -> list[tuple[Any, float]]:
-    """Return a column's commonest values, each with its share of the rows."""
-    labels = table.labels(j)
-    shares = labels.counts() / len(table)
-    common = np.flatnonzero(shares >= 0.01)
-    codes = common[np.argsort(-shares[common], kind="stable")[:n_values]]
-    return list(zip(labels.distinct[codes].tolist(), shares[codes], strict=True))
-
-
-def holds(value: Any, table: Table, j: int) -> Array:
-    """Mark the rows that have a value in a column."""
-    if table.columns[j].is_numeric:
-        return table.numbers(j) == value
-    labels = table.labels(j)
-    return labels.spread(labels.distinct == value, False)
-
-
 def _is_default(pair: Comparison, j: int, value: Any, share: float) -> bool:
     """Whether a value that has become common is a default, and not a busy shop, say.
 
@@ -78,13 +60,13 @@ def _is_default(pair: Comparison, j: int, value: Any, share: float) -> bool:
         return False
     usual = _favourites(pair, j)
     # Where each part has a favourite of its own, such as a session, so has the batch.
-    overall = pair.reference.labels(j).counts().max(initial=0) / len(pair.reference)
+    overall = labels_of(pair.reference, j).counts().max(initial=0) / len(pair.reference)
     return usual.mean() < overall + 0.2 and usual.is_passed_by(share, len(pair.batch))
 
 
 def _favourites(pair: Comparison, j: int) -> Usual:
     """Return the share of each part's own commonest value."""
-    codes, distinct = pair.reference.labels(j)
+    codes, distinct = labels_of(pair.reference, j)
     size = max(1, len(distinct))
     cells, counts = np.unique(
         (pair.parts * size + codes)[codes >= 0], return_counts=True

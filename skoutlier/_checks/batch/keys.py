@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import exprel
 
-from skoutlier._checks.batch.changes import thinned
 from skoutlier._checks.batch.repeats import find_repeats
 from skoutlier._checks.batch.summary import hash_contents
+from skoutlier._checks.batch.values import holds_numbers, thinned
 from skoutlier._core.types import Array
 from skoutlier._tables.table import Table
 
@@ -102,8 +102,7 @@ def _repeats_break_order(sample: Table, j: int, rows: Array, codes: Array) -> bo
     is_first = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
     if is_first.all():
         return False
-    some, column = sample.take(rows), sample.columns[j]
-    is_numeric = column.is_numeric or column.is_code
+    some, is_numeric = sample.take(rows), holds_numbers(sample, j)
     values = (
         some.numbers(j) if is_numeric else np.array(some.strings(j).to_pylist(), object)
     )

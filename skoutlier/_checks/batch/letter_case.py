@@ -8,6 +8,7 @@ import pandas as pd
 from skoutlier._checks.batch.cause import Cause
 from skoutlier._checks.batch.comparison import Comparison
 from skoutlier._checks.batch.usual import could_be_high
+from skoutlier._checks.batch.values import holds_numbers
 from skoutlier._core.types import Array
 from skoutlier._tables.table import Labels
 
@@ -21,6 +22,8 @@ def letter_case(pair: Comparison) -> Iterator[Cause]:
     A few new labels may be spelt in any way, unless the reference has them in another.
     """
     for j in pair.columns("category", "id"):
+        if holds_numbers(pair.reference, j):
+            continue
         old, new = pair.reference.labels(j), pair.batch.labels(j)
         is_new = ~pd.Index(new.distinct, object).isin(old.distinct)
         if not could_be_high(new.spread(is_new, False).mean(), len(pair.batch)):

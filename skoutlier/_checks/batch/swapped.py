@@ -7,8 +7,8 @@ import numpy as np
 
 from skoutlier._checks.batch.bins import Bins
 from skoutlier._checks.batch.cause import Cause
-from skoutlier._checks.batch.changes import thinned
 from skoutlier._checks.batch.comparison import Comparison
+from skoutlier._checks.batch.values import thinned
 from skoutlier._findings.finding import WRONG, Finding
 from skoutlier._tables.table import Table
 
