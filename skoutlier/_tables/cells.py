@@ -13,10 +13,8 @@ from skoutlier._core.types import Array, TableLike
 from skoutlier._numba.compiling import read_only
 from skoutlier._tables.columns import Column, is_text
 from skoutlier._tables.dates import in_century_of
-from skoutlier._tables.texts import Labels, as_list, as_texts, dictionary
+from skoutlier._tables.texts import FEW, Labels, as_list, as_texts, dictionary
 
-#: Up to so many rows or columns, a Python loop is quicker than calls of Arrow or pandas.
-FEW = 40
 #: What pandas infers of objects that Arrow converts without loss.
 _UNMIXED = ("string", "integer", "floating", "mixed-integer-float", "boolean")
 

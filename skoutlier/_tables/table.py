@@ -19,7 +19,7 @@ from skoutlier._core.frames import (
 from skoutlier._core.types import Array, TableLike
 from skoutlier._core.validation import check_columns, two_dimensional
 from skoutlier._numba.compiling import read_only
-from skoutlier._tables.cells import FEW, Cells
+from skoutlier._tables.cells import Cells
 from skoutlier._tables.date_parsing import written_offset
 from skoutlier._tables.dates import local_seconds
 from skoutlier._tables.features import feature_matrix
@@ -27,7 +27,7 @@ from skoutlier._tables.hashing import hash_rows, hash_values
 from skoutlier._tables.learning import chosen_kinds, learn_columns
 from skoutlier._tables.schema import Schema
 from skoutlier._tables.spelling import spell
-from skoutlier._tables.texts import Labels, as_list
+from skoutlier._tables.texts import FEW, Labels, as_list
 
 __all__ = ["Labels", "Schema", "Table", "read_table"]
 

@@ -17,6 +17,8 @@ MISSING = frozenset(
     ["", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "<na>"]
     + ["nan", "-nan", "+nan", "nat", "none", "null", "\\n"]
 )
+#: Up to so many values, a Python loop is quicker than calls of Arrow or pandas.
+FEW = 40
 _SPACES = "\0\t\n\v\f\r "
 #: Full-width forms, the minus sign and no-break spaces, as the ASCII that they stand for.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
@@ -52,9 +54,18 @@ class Labels(NamedTuple):
         """Give each row the result of its distinct value."""
         return np.concatenate([results, np.array([missing], results.dtype)])[self.codes]
 
+    def lookup(self, known: pd.Index) -> Array:
+        """Return each distinct value's position among some known values, or else -1."""
+        if len(self.distinct) > FEW:
+            return known.get_indexer(self.distinct)
+        values = self.distinct.tolist()
+        return np.array(
+            [known.get_loc(v) if v in known else -1 for v in values], np.intp
+        )
+
     def positions_in(self, known: pd.Index) -> Array:
         """Return each row's position among some known values, or else -1."""
-        return self.spread(known.get_indexer(self.distinct), -1)
+        return self.spread(self.lookup(known), -1)
 
 
 def as_text(cell: Any) -> str | None:

@@ -57,6 +57,16 @@ def test_spellings_of_one_label_are_merged():
     assert learnt.labels(1).counts().tolist() == [2] + [1] * 61
 
 
+@pytest.mark.parametrize("size", [0, 5, 300])
+@pytest.mark.parametrize("j", [REFERENCE, PRICE, COUNTRY])
+def test_positions_among_known_values(j, size):
+    schema = Table.learn(orders()).schema
+    known = Table(orders()[3:], schema).labels(j).distinct[::2].tolist()
+    labels = Table(orders()[:size], schema).labels(j)
+    expected = [known.index(value) if value in known else -1 for value in spelt(labels)]
+    assert labels.positions_in(pd.Index(known)).tolist() == expected
+
+
 def test_corrections_show_in_all_but_the_cells(whole):
     rows, before = np.array([4, 2]), whole.features().copy()
     fixed = whole.corrected(rows, PRICE, np.array([1.5, 2.5])).corrected(rows, PLACED)
