@@ -11,7 +11,7 @@ import pandas as pd
 
 from skoutlier._core.types import Array
 from skoutlier._tables.columns import Column
-from skoutlier._tables.hashing import _hash_floats
+from skoutlier._tables.hashing import hash_floats
 from skoutlier._tables.table import Schema, Table
 
 #: The rows of the sample, and the values of that of a wide table.
@@ -79,7 +79,7 @@ def hash_contents(table: Table, keys: Sequence[int] = ()) -> tuple[Array, Array]
     """
     names = [j for j in keys if table.columns[j].kind != "date"]
     plain = np.setdiff1d(table.schema.plain, names).astype(int)
-    block, factors = _hash_floats(table.block(plain)), _factors(table)
+    block, factors = hash_floats(table.block(plain)), _factors(table)
     hashes, n_blank = block @ factors[plain], np.zeros(len(factors), int)
     n_blank[plain] = (block == 0).sum(axis=0)
     for j in np.setdiff1d(np.arange(len(factors)), [*plain, *names]).tolist():
