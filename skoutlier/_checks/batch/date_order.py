@@ -44,7 +44,7 @@ def date_order(pair: Comparison) -> Iterator[Cause]:
 def _orders(table: Table, j: int) -> list[set[str]]:
     """Return, for some written dates, the orders in which they may be."""
     rows = np.arange(0, len(table), 1 + len(table) // _CELLS)
-    cells = table.cells(rows, j) if table.is_text(j) else []
+    cells = table.cells(rows, j)
     cells = [cell for cell in cells if isinstance(cell, str)]
     orders = [_order(*match.groups()) for match in map(_DATE.match, cells) if match]
     # The dates that have one reading settle the others.
