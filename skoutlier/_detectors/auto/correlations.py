@@ -9,7 +9,7 @@ from skoutlier._detectors.auto.coordinates import KNOWN, POSITION, UNIT
 
 #: Correlations are measured in tables of up to this many columns.
 _MOST_COLUMNS = 200
-#: The rows measured may all agree in a column, or keep to a formula. No variance is taken for less.
+#: No variance is taken for less: the rows may all agree, or keep to a formula.
 _LEAST_VARIANCE = 0.01
 
 

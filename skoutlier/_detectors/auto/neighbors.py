@@ -40,7 +40,7 @@ class References(NamedTuple):
         return cls(factors.reshape(len(points), -1), largest, n_groups)
 
     def relative(self, points: Array, least: float) -> Self:
-        """Measure distances in units of each reference's own, which is ``least`` or more."""
+        """Measure distances in units of each reference's own, plus ``least``."""
         own = np.arange(len(self.factors))
         radii = self.distances(points[own], own).mean(axis=0) + least
         return self._replace(densities=(radii**-2).astype(np.float32)[:, None])
