@@ -5,18 +5,20 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from joblib import Memory
 from sklearn import ensemble, neighbors
-from sklearn.datasets import fetch_kddcup99
+from sklearn.datasets import fetch_kddcup99, get_data_home
 from sklearn.metrics import average_precision_score, matthews_corrcoef, roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 import skoutlier
 from benchmarks._harness import gaussian, in_new_process, main, report, timed
-from benchmarks._labelled import adbench, oddbench
-from benchmarks.planted_errors import cached
+from benchmarks._labelled import adbench, tasks
+from benchmarks._shapes import CLEAN, clean_table
 from skoutlier.base import BaseDetector
 
 N_SEEDS = 3
+cached = Memory(get_data_home(), verbose=0).cache
 # These measure distances in the columns' own units, so users scale first.
 NEED_SCALING = {
     "ABODDetector",
@@ -85,28 +87,59 @@ def _figures(is_outlier, scores, flagged, p_values):
     }
 
 
-def real_tables():
-    """Rank and label OddBench's tables, with contaminated training rows and clean ones."""
-    methods = {
-        "AutoDetector": _auto,
-        "scikit-learn IsolationForest": _forest,
-        "5 nearest neighbours": _neighbours,
-    }
+def _compare(name, settings, methods):
+    """Report means over tables. A setting is a collection, ``novelty`` and a sign."""
     runs = pd.DataFrame(
         {
-            "training rows": "clean" if novelty else "contaminated",
+            "training rows": ("clean" if novelty else "contaminated")
+            + ", negated" * (sign < 0),
             "tables": "put aside" if put_aside else "tuning",
-            "detector": name,
-            **_figures(task.is_outlier, *method(task.train, task.test)),
+            "detector": detector,
+            **_figures(
+                is_outlier, *method(sign * train, sign * test if novelty else None)
+            ),
         }
-        for novelty in (False, True)
+        for collection, novelty, sign in settings
         for put_aside in (True, False)
-        for task in oddbench(novelty, put_aside)
-        for name, method in methods.items()
+        for _, train, test, is_outlier in tasks(collection, novelty, put_aside)
+        for detector, method in methods.items()
     )
     runs = pd.concat([runs, runs.assign(tables="all")])
     means = runs.groupby(["training rows", "tables", "detector"], sort=False).mean()
-    report("quality_oddbench", means.reset_index().to_dict("records"))
+    report(name, means.reset_index().to_dict("records"))
+
+
+_METHODS = {"AutoDetector": _auto, "scikit-learn IsolationForest": _forest}
+
+
+def oddbench():
+    """Rank and label its tables, with contaminated training rows and with clean ones."""
+    settings = [("OddBench", novelty, 1) for novelty in (False, True)]
+    _compare(
+        "quality_oddbench", settings, _METHODS | {"5 nearest neighbours": _neighbours}
+    )
+
+
+def ovrbench():
+    """Rank and label its tables as they are, and with every column negated."""
+    settings = [("OvRBench", False, sign) for sign in (1, -1)]
+    _compare("quality_ovrbench", settings, _METHODS)
+
+
+def alarms():
+    """The share of clean tables that AutoDetector flags, by what flags it."""
+    rows = []
+    for kind in CLEAN:
+        shares = []
+        for shape in (100, 3), (2000, 1), (2000, 5), (1000, 30), (20_000, 4):
+            X = clean_table(kind, *shape)
+            detector = skoutlier.AutoDetector(random_state=0).fit(X)
+            is_above = detector.member_scores(X) > -detector.offset_
+            shares.append(100 * is_above.assign(any=is_above.any(axis=1)).mean())
+        shares = pd.DataFrame(shares)
+        means = shares.mean().add_suffix(" (%)")
+        rows.append({"columns": kind, **means, "worst table (%)": shares["any"].max()})
+    report("auto_alarms", rows)
 
 
 def _our_scores(name, X):
@@ -277,4 +310,4 @@ def explain():
 
 
 if __name__ == "__main__":
-    main(real_tables, ranking, cost, interfaces, raw_table, explain)
+    main(oddbench, ovrbench, alarms, ranking, cost, interfaces, raw_table, explain)

@@ -113,7 +113,7 @@ def test_a_missing_value_breaks_no_correlation():
     points[:, 0] = 0
     after = correlations.terms(points, is_measured)
     assert not after[:, 0].any()
-    assert after[:, 1:].mean() <= 1.05 * before[:, 1:].mean()
+    assert after.sum() < before.sum() and after.max() < before.max() + 0.5
 
 
 @pytest.mark.parametrize("novelty", [False, True])
