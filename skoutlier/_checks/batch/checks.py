@@ -20,6 +20,7 @@ from skoutlier._checks.batch.repeats import empty_rows, repeated_keys, repeated_
 from skoutlier._checks.batch.stale import stale_dates
 from skoutlier._checks.batch.summary import Summariser, Summary
 from skoutlier._checks.batch.swapped import swapped_columns
+from skoutlier._checks.batch.time_zone import time_zone
 from skoutlier._checks.batch.unit import other_unit
 from skoutlier._checks.batch.volume import few_rows
 from skoutlier._checks.rulebook import Rulebook
@@ -40,6 +41,7 @@ CHECKS: list[Callable[[Comparison], Iterator[Cause]]] = [
     few_rows,
     more_errors,
     drift,
+    time_zone,
 ]
 
 
@@ -69,12 +71,19 @@ class BatchChecks:
         return self._row_causes(summary, Table(summary.sample(), self._sample.schema))
 
     def all_causes(
-        self, summary: Summary, header: Header, rulebook: Rulebook
+        self,
+        summary: Summary,
+        header: Header,
+        rulebook: Rulebook,
+        n_wrong: int | None = None,
     ) -> list[Cause]:
-        """Also find how the batch differs from the reference, which taught the rules."""
+        """Also find how the batch differs from the reference, which taught the rules.
+
+        ``n_wrong``, the number of values that they call wrong, saves applying them again.
+        """
         batch = Table(summary.sample(), self._sample.schema)
         pair = Comparison(
-            self._sample, self._n_rows, self._keys, rulebook, batch, summary
+            self._sample, self._n_rows, self._keys, rulebook, batch, summary, n_wrong
         )
         pair.row_causes = self._row_causes(summary, batch)
         for cause in header.causes(pair.n_rows):

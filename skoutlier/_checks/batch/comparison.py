@@ -31,11 +31,14 @@ class Comparison:
     rulebook: Rulebook
     batch: Table
     summary: Summary
+    #: The number of wrong values in the whole batch, if it has been judged.
+    n_wrong: int | None
     #: What has been found so far.
     causes: list[Cause] = field(default_factory=list)
     row_causes: list[Cause] = field(default_factory=list)
     _settled: set[Any] = field(default_factory=set)
     _bins: dict[int, Bins] = field(default_factory=dict)
+    _distances: dict[int, float] = field(default_factory=dict)
 
     @cached_property
     def n_rows(self) -> int:
@@ -78,6 +81,12 @@ class Comparison:
         if j not in self._bins:
             self._bins[j] = Bins.learn(self.reference, j, self.parts)
         return self._bins[j]
+
+    def distance(self, j: int) -> float:
+        """Return how far a column's distribution is from the reference's, up to 1."""
+        if j not in self._distances:
+            self._distances[j] = self.bins(j).distance(self.batch)
+        return self._distances[j]
 
     def add(self, cause: Cause) -> None:
         """Note a cause, so that later checks pass over its columns."""

@@ -25,7 +25,7 @@ def drift(pair: Comparison) -> Iterator[Cause]:
     """Compare distributions, and describe a change by the figure that shows it best."""
     for j in pair.columns("number", "category", "empty"):
         bins, column = pair.bins(j), pair.reference.columns[j]
-        distance = bins.distance(pair.batch)
+        distance = pair.distance(j)
         least = max(_LEAST_DISTANCE, bins.noise(len(pair.batch)))
         has_moved = distance > least and distance > bins.usual().bounds(1)[1] + least
         cause = _describe_share(pair, j, distance / 2) if has_moved else None

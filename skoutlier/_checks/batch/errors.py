@@ -18,14 +18,15 @@ def more_errors(pair: Comparison) -> Iterator[Cause]:
 
     The values are still listed, unless most of a column is wrong.
     """
+    if pair.n_wrong is not None and not could_be_high(
+        pair.n_wrong / pair.n_rows, pair.n_rows
+    ):
+        return
     batch = pair.batch
     for cause in pair.causes:
         for j, rows in cause.explained(pair.batch):
             batch = batch.corrected(rows, j)
-    new = _is_wrong(pair.rulebook.judge(batch))
-    if not could_be_high(new.any(axis=1).mean(), len(batch)):
-        return
-    old = _is_wrong(pair.rulebook.judge(pair.reference))
+    old, new = (_is_wrong(pair.rulebook.judge(t)) for t in (pair.reference, batch))
     blamed = np.flatnonzero(new.any(axis=0)).tolist()
     columns = [j for j in blamed if not (pair.is_settled(j) or _has_moved_on(pair, j))]
     causes = [_compare(pair, j, old[:, j], new[:, j]) for j in columns]

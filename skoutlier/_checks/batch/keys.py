@@ -28,9 +28,11 @@ def find_keys(sample: Table, n_rows: int) -> list[int]:
     """Return the positions of the keys, given a sample of ``n_rows`` rows."""
     keys: list[int] = []
     head = sample.take(np.arange(min(len(sample), _ROWS)))
+    head = head.take(np.flatnonzero(~pd.Index(hash_contents(head)[0]).duplicated()))
     for j in _candidates(sample):
-        rows, codes = _distinct_rows(head, j)
-        share = 1 - (codes.max(initial=-1) + 1) / max(1, len(rows))
+        rows = np.flatnonzero(hashes := head.hashes(j))
+        codes, distinct = pd.factorize(hashes[rows])
+        share = 1 - len(distinct) / max(1, len(rows))
         if _repeats_break_order(head, j, rows, codes):
             is_key = share <= _FEW or not _go_together(head, j, rows, codes)
         else:

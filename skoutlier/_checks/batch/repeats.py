@@ -119,7 +119,8 @@ def _chances(codes: Array) -> Array:
     for column in codes:
         highest = np.full(n_rows, 1 / n_rows**2)
         for given in givens:
-            both = pd.factorize(given * (column.max() + 1) + column)[0]
+            both = given * (column.max() + 1) + column
+            both = both if both.max() < 20 * n_rows else pd.factorize(both)[0]
             highest = np.fmax(highest, _n_others(both) / np.fmax(_n_others(given), 1))
         chances *= highest
         givens.append(column)

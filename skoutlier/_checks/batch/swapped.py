@@ -5,7 +5,6 @@ from itertools import combinations
 
 import numpy as np
 
-from skoutlier._checks.batch.bins import Bins
 from skoutlier._checks.batch.cause import Cause
 from skoutlier._checks.batch.comparison import Comparison
 from skoutlier._checks.batch.values import thinned
@@ -20,29 +19,28 @@ _LEAST_GAIN = 0.5
 
 def swapped_columns(pair: Comparison) -> Iterator[Cause]:
     """Find the changed columns that look as usual once they are changed back."""
-    batch = thinned(pair.batch, _ROWS)
-    bins = {j: pair.bins(j) for j in pair.columns()}
-    distances = {j: bins[j].distance(batch) for j in bins}
-    changed = [j for j in bins if distances[j] > bins[j].noise(len(batch))]
+    batch, n_rows = pair.batch, min(len(pair.batch), _ROWS)
+    distances = {j: pair.distance(j) for j in pair.columns()}
+    changed = [j for j in distances if distances[j] > pair.bins(j).noise(n_rows)]
     changed = sorted(changed, key=lambda j: -distances[j])[:_COLUMNS]
+    usual = {j: pair.bins(j).usual().mean() for j in changed}
     gains = {}
     for a, b in combinations(sorted(changed), 2):
-        order = np.arange(len(batch.columns))
-        order[[a, b]] = b, a
-        frame = batch.frame.iloc[:, order].set_axis(batch.frame.columns, axis=1)
-        other = Table(frame, batch.schema)
-        gain = [distances[j] - bins[j].distance(other) for j in (a, b)]
-        is_better = all(g > distances[j] / 4 for g, j in zip(gain, (a, b), strict=True))
-        if is_better and sum(gain) > max(_LEAST_GAIN, _usual(bins[a]), _usual(bins[b])):
-            gains[a, b] = sum(gain)
+        before = np.array([distances[a], distances[b]])
+        least = max(_LEAST_GAIN, usual[a], usual[b])
+        if before.sum() > least:
+            other = _swapped(thinned(batch, n_rows), a, b)
+            gain = before - [pair.bins(j).distance(other) for j in (a, b)]
+            if gain.sum() > least and (gain > before / 4).all():
+                gains[a, b] = gain.sum()
     for a, b in sorted(gains, key=lambda columns: -gains[columns]):
-        if {a, b} <= set(pair.columns()):
-            name, other_name = batch.names[a], batch.names[b]
-            finding = Finding(
-                "swapped_columns", name, level=WRONG, others=(other_name,)
-            )
-            yield Cause(finding, pair.n_rows, (a, b))
+        if not (pair.is_settled(a) or pair.is_settled(b)):
+            finding = Finding("swapped_columns", batch.names[a], level=WRONG)
+            yield Cause(finding._replace(others=(batch.names[b],)), pair.n_rows, (a, b))
 
 
-def _usual(bins: Bins) -> float:
-    return bins.usual().mean()
+def _swapped(table: Table, a: int, b: int) -> Table:
+    order = np.arange(len(table.columns))
+    order[[a, b]] = b, a
+    frame = table.frame
+    return Table(frame.iloc[:, order].set_axis(frame.columns, axis=1), table.schema)

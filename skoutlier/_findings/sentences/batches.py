@@ -124,6 +124,13 @@ def _drift(finding: Finding) -> str:
     )
 
 
+def _time_zone(finding: Finding) -> str:
+    return (
+        f"{finding.column} has no time zone, and is read as UTC; "
+        f"the reference has {finding.expected}"
+    )
+
+
 def _loaded_twice(finding: Finding) -> str:
     return (
         f"the batch seems to be loaded twice: {_count(finding, 'repeats', 'repeat')} "
@@ -183,6 +190,7 @@ SENTENCES: Sentences = {
     "short_batch": _few_rows,
     "more_errors": _more_errors,
     "drift": _drift,
+    "time_zone": _time_zone,
     "repeated_row": _repeated_row,
     "possible_repeat": _possible_repeat,
     "repeated_key": _repeated_key,
