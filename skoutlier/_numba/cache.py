@@ -17,6 +17,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import caching, config, serialize, types
+from numba.core.runtime import rtsys
 
 from skoutlier._core.files import atomic_path
 
@@ -35,7 +36,9 @@ class KernelCache(caching.FunctionCache):
         )
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # Machine code needs only numba's runtime, and not the compiler's registries,
+        # which take longer to load than a small model takes to fit.
+        rtsys.initialize(context)
         try:
             stored = self._path(signature, context.codegen()).read_bytes()
             return self._impl.rebuild(context, pickle.loads(stored))

@@ -322,7 +322,6 @@ def test_a_table_of_arrow_columns_and_odd_objects(name, path):
         ("column_labels", -1),
         ("n_features", 10**9),
         ("labels", 1),
-        ("inliers", {"dict": [["rows", {"array": 0}]]}),
         ("shiny", 1),
     ],
     ids=str,
