@@ -132,7 +132,9 @@ def _with_scoring_methods(detector: Any) -> Any:
     """LOF hides its scoring methods unless ``novelty`` is on, so switch it on in a copy."""
     if hasattr(detector, "predict") or not hasattr(detector, "novelty"):
         return detector
-    return copy.copy(detector).set_params(novelty=True)
+    detector = copy.copy(detector)
+    detector.novelty = True  # set_params takes longer than to score a few rows.
+    return detector
 
 
 def _is_sklearn_lof_on_its_training_rows(detector: Any, rows: TableLike) -> bool:

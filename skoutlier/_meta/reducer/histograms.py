@@ -64,7 +64,7 @@ class ColumnHistograms:
     def _values(self, rows: Rows) -> Array:
         """Return columns, halved to keep differences finite. NaN counts as very high."""
         values = np.divide(dense_columns(rows, self.columns).T, 2, order="C")
-        return np.fmax(np.fmin(values, 8e307), -8e307)
+        return np.fmax(np.fmin(values, 8e307, out=values), -8e307, out=values)
 
     def _bins(self, values: Array) -> Array:
         """Return the bins in each column, and then in the diagonals."""

@@ -1,11 +1,13 @@
 """Comparing rows with their nearest normal rows, column by column."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from skoutlier._core.magnitude import largest_size
 from skoutlier._core.types import Array, Rows
 from skoutlier._meta.features import Features, dense_columns
 from skoutlier._neighbors import NeighborIndex, SearchOptions
@@ -37,10 +39,13 @@ class LocalStatistics(NamedTuple):
         columns than neighbours, Woodbury's identity puts BB' in its place.
         """
         weights = relevant / np.sqrt(_LOCAL_SHARE * self.variances + self.floors)
-        z, B = self.deviations * weights, self.spread * weights[:, None]
-        if B.shape[2] <= B.shape[1]:
+        z, spread = self.deviations * weights, self.spread
+        if spread.shape[2] <= spread.shape[1]:
+            B = spread * weights[:, None]
             return _inverse_forms(B.mT @ B, z)
-        return np.vecdot(z, z) - _inverse_forms(B @ B.mT, np.vecdot(B, z[:, None]))
+        weighted = spread * weights[:, None] ** 2
+        products = np.vecdot(weighted, self.deviations[:, None])
+        return np.vecdot(z, z) - _inverse_forms(weighted @ spread.mT, products)
 
 
 @kernel
@@ -48,24 +53,30 @@ def _local_statistics(offsets: Array, overall: Array) -> LocalStatistics:
     """Overwrite ``offsets``, the neighbours less the row. ``overall`` are the spreads."""
     n_rows, k, d = offsets.shape
     deviations, variances = np.zeros((n_rows, d)), np.zeros((n_rows, d))
-    floors, units = np.empty((n_rows, d)), np.empty(d)
-    for i, near in enumerate(offsets):
+    floors, scales = np.empty((n_rows, d)), np.empty(d)
+    for i in range(n_rows):
+        near, deviation, variance = offsets[i], deviations[i], variances[i]
         for j in range(d):
-            units[j] = max(overall[i, j], 1e-300)
-        for row in near:
-            for j in range(d):
-                units[j] = max(units[j], abs(row[j]))
-        for row in near:
-            for j in range(d):
-                row[j] /= units[j]
-                deviations[i, j] -= row[j] * (1 / k)
-        for row in near:
-            for j in range(d):
-                row[j] = (row[j] + deviations[i, j]) * (1 / np.sqrt(k - 1))
-                variances[i, j] += row[j] ** 2
+            scales[j] = max(overall[i, j], 1e-300)
+        for row in range(k):
+            for j in range(d):  # With max(), this would not be vectorised.
+                size, largest = abs(near[row, j]), scales[j]
+                scales[j] = size if size > largest else largest
         for j in range(d):
-            floor = _OVERALL_SHARE * (overall[i, j] / units[j]) ** 2
-            floor += (deviations[i, j] / _MAX_Z) ** 2
+            scales[j] = 1 / scales[j]
+        for row in range(k):
+            for j in range(d):
+                deviation[j] -= near[row, j] * scales[j] * (1 / k)
+        for row in range(k):
+            for j in range(d):
+                spread = (near[row, j] * scales[j] + deviation[j]) * (
+                    1 / np.sqrt(k - 1)
+                )
+                near[row, j] = spread
+                variance[j] += spread**2
+        for j in range(d):
+            floor = _OVERALL_SHARE * (overall[i, j] * scales[j]) ** 2
+            floor += (deviation[j] / _MAX_Z) ** 2
             floors[i, j] = floor or 1.0  # Such a column has no deviation either.
     return LocalStatistics(deviations, offsets, variances, floors)
 
@@ -243,7 +254,8 @@ def _fillers(normal: Rows, features: Features) -> Array:
     """
     values = normal.data if sparse.issparse(normal) else normal
     is_missing = np.isnan(values)
-    largest = float(np.abs(values).max(where=np.isfinite(values), initial=0))
+    if not math.isfinite(largest := largest_size(values)):
+        largest = float(np.abs(values).max(where=np.isfinite(values), initial=0))
     far = min(10 * (largest or 1), float(np.finfo(normal.dtype).max))
     fillers = np.full(normal.shape[1], far, normal.dtype)
     columns = (
