@@ -61,7 +61,10 @@ def blame(links: list[Link], codes: Array, conflicts: Array, is_number: Array) -
         )
         second, first = np.sort(np.maximum(votes[:, is_live], 0), axis=0)[-2:]
         result.evidence[at] = np.minimum(own.sum(axis=0), BROKEN)
-        result.link[at] = link_numbers = own.argmax(axis=0)
+        # A link that fixes the value makes the better reason: it tells the right one.
+        telling = own * as_target[worst].T
+        link_numbers = np.where(telling.any(axis=0), telling, own).argmax(axis=0)
+        result.link[at] = link_numbers
         # Sources copy from each other, so the majority of a record's copies may be wrong.
         is_fixed = (as_target[worst, link_numbers] > 0) & ~is_record[link_numbers]
         result.is_sure[at] = is_fixed & (first - second >= _IN_FAVOUR)
