@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from skoutlier import IsolationForest, KNNDetector
+from skoutlier import IsolationForest, KNNDetector, audit
 from skoutlier._tables.sources import open_source
 from skoutlier.external import find_db_outliers, find_outliers
 from tests.sources.common import (
@@ -85,6 +85,14 @@ def test_find_outliers_lists_broken_lines_first(orders, detector, fdr):
     assert found.index.tolist() == ["A1050", "A1200"] and found.attrs["n_flagged"] >= 1
     assert found["reason"].iloc[0].startswith("line 53 has 4 cell(s)")
     assert list(found) == list(find_outliers(orders, top=1))
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_findings_of_the_frame(orders, name):
+    orders.loc[7, "city"] = "Lyom"
+    WRITERS[name](orders, name)
+    found, expected = (audit(source).findings["cause"] for source in (name, orders))
+    assert found.to_dict() == expected.to_dict() and {7, 200} <= set(found.index)
 
 
 def test_a_detector_of_numbers_lists_a_cell_that_is_none(orders):
@@ -241,13 +249,19 @@ def test_sparks_timestamps_do_not_wrap_round():
         ([b"\xff", None, b"a"], pa.binary_view()),
         ([b"\xff", None, b"a"], pa.binary()),
         ([b"\xff" * 16, None, b"a" * 16], pa.binary(16)),
+        ([[1.5, 2], None, []], pa.list_(pa.float64())),
         ([19_000, 19_001, 19_002, None], pa.date32()),
     ],
 )
 def test_arrows_types(orders, values, kind):
     column = pa.array(np.resize(np.array(values, object), 300).tolist(), kind)
     table = pa.table({"price": orders["price"], "other": column})
+    stored = pa.binary() if "view" in str(kind) else kind  # Old Parquet has no views.
     assert find_outliers(table, top=1).index.tolist() == [200]
+    pq.write_table(
+        table.cast(table.schema.set(1, pa.field("other", stored))), "t.parquet"
+    )
+    assert audit("t.parquet").findings.index[0] == 200
 
 
 def test_folders_keep_the_zeros_of_a_code(orders):

@@ -124,7 +124,13 @@ def from_arrow(piece: Any, layout: Layout) -> pd.DataFrame:
             plain = piece[position].cast(plain_types[field.type])
             piece = piece.set_column(position, field.name, plain)
     frame = piece.to_pandas(
-        ignore_metadata=True, use_threads=False, date_as_object=False
+        # As objects, lists would be NumPy arrays, which do not compare as one value.
+        types_mapper=lambda kind: (
+            pd.ArrowDtype(kind) if pa.types.is_nested(kind) else None
+        ),
+        ignore_metadata=True,
+        use_threads=False,
+        date_as_object=False,
     )
     if layout.key is not None and piece[layout.key].null_count:
         frame[layout.key] = piece[layout.key].to_pandas(integer_object_nulls=True)
