@@ -19,8 +19,11 @@ def is_broken(rows: pd.DataFrame, broken_lines: list[BrokenLine]) -> Array:
     """Return which rows, indexed by their positions, come from broken lines."""
     if not broken_lines or not len(rows):
         return np.zeros(len(rows), bool)
-    first = bisect_left(broken_lines, rows.index.min(), key=attrgetter("row"))
-    return rows.index.isin([line.row for line in broken_lines[first:]])
+    first, end = (
+        bisect_left(broken_lines, row, key=attrgetter("row"))
+        for row in (rows.index.min(), rows.index.max() + 1)
+    )
+    return rows.index.isin([line.row for line in broken_lines[first:end]])
 
 
 def give_notes(source: Source) -> None:

@@ -77,6 +77,20 @@ def test_decimal_commas_are_no_separators(table, names):
     assert cells_of(rows) == cells_of(table) and len(source.broken_lines) == 2
 
 
+@pytest.mark.parametrize("tags", ["a|b", "a;b;c;d", "1|2|3"])
+def test_lists_inside_cells_are_no_columns(table, tags):
+    table = table[["order"]].assign(tags=tags)
+    assert_same_cells(read(write(lines_of(table)))[0], table)
+
+
+def test_files_that_were_joined(table):
+    parts = [table[i : i + 50].to_csv(index=False) for i in range(0, 300, 50)]
+    Path("table.csv").write_bytes(b"".join(part.encode("utf-8-sig") for part in parts))
+    rows, source = read("table.csv")
+    assert broken(source) == [(51 * i + 1, 51 * i - 1, "header") for i in range(1, 6)]
+    assert_same_cells(rows.drop([line.row for line in source.broken_lines]), table)
+
+
 def test_one_column_with_decimal_commas(table):
     prices = table["price"].str.replace(".", ",").tolist()
     rows, source = read(write(["price", *prices]))

@@ -58,7 +58,8 @@ class DelimitedSource(FileSource):
         self._first_line = lines[header.start]
         self._line_bytes = len("".join(head)) // len(head)
         body = [row for row in rows[header.start :] if "".join(row).strip()]
-        names, remark = _widened([] if header.row is None else rows[header.row], body)
+        self._header = [] if header.row is None else rows[header.row]
+        names, remark = _widened(self._header, body)
         self._width = len(names)
         sound = [row for row in body if len(row) <= len(names)]
         used = {j for row in sound for j, cell in enumerate(row) if cell.strip()}
@@ -112,6 +113,7 @@ class DelimitedSource(FileSource):
                 if line < self._first_line or not (block := block[start:]):
                     continue
                 table, starts, rest = self._parse_block(block, line, not more)
+                self._find_headers(table, line + starts[:-1])
                 yield self._as_frame(table, line + starts[:-1])
                 line += int(starts[-1])
 
@@ -223,6 +225,19 @@ class DelimitedSource(FileSource):
             ),
         )
         return table, refused
+
+    def _find_headers(self, table: pa.Table, lines: Array) -> None:
+        """Mark the rows that repeat the header, as where two files were joined."""
+        if len(self._header) != self._width or len(self._names) < 3:
+            return
+        rows = np.arange(len(table))
+        for j in list(self._names)[1:]:  # The first may follow a byte order mark.
+            cells = table[j] if len(rows) == len(table) else table[j].take(rows)
+            is_name = pc.equal(cells, self._header[j]).combine_chunks()
+            if not len(rows := rows[pc.indices_nonzero(is_name).to_numpy()]):
+                return
+        for line in lines[rows].tolist():
+            self._break(line, self._dialect.separator.join(self._header), "header")
 
     def _as_frame(self, table: pa.Table, lines: Array) -> pd.DataFrame:
         columns = table.columns

@@ -22,6 +22,8 @@ _NUMBER_WITH_COMMA = re.compile(
 #: Lines inside quotes are rows if most have a row's length, and if there are this many
 #: cells in them. An address may have as many commas, so a few must also begin alike.
 _FEWEST_CELLS, _MANY_LINES = 6, 5
+#: A first line of one cell may be a title, but is more often cut at the wrong separator.
+_FIT_BELOW_A_TITLE = 0.8
 
 
 @dataclass(frozen=True)
@@ -190,7 +192,7 @@ def _with_padding(dialect: Dialect, text: str) -> Dialect:
 def _fit(dialect: Dialect, lines: Sequence[str]) -> float:
     """Return the share of rows with the usual length, lowered by cells that look miscut.
 
-    It is 0 if most rows have one cell, as long as no row of names stands above the rest.
+    It is 0 if the first row and most others have one cell.
     """
     rows = [dialect.raw_cells(record) for _, record in dialect.records(lines)]
     lengths = Counter(len(row) for row in rows if len(row) > 1)
@@ -202,4 +204,5 @@ def _fit(dialect: Dialect, lines: Sequence[str]) -> float:
         return 0.0
     cells = [unquoted for row in rows for _, unquoted in row]
     n_miscut = sum(1 for cell in cells if _MISCUT.search(cell))
-    return max(lengths.values()) / len(rows) * (1 - n_miscut / len(cells) / 2)
+    fit = max(lengths.values()) / len(rows) * (1 - n_miscut / len(cells) / 2)
+    return fit if len(rows[0]) > 1 else fit * _FIT_BELOW_A_TITLE

@@ -82,15 +82,11 @@ class FileSource(StreamSource):
 
     def _rows(self) -> Iterator[pd.DataFrame]:
         """Yield the table's own rows, and at the end publish what else the file holds."""
-        self.broken_lines.clear()
         n_rows, first_line, last_line = 0, 0, 0
         with naming(self.name), closing(self._parse()) as parsed:
             for rows in self._trimmed(parsed) if self.is_grid else filter(len, parsed):
                 first_line, last_line = first_line or rows.index[0], rows.index[-1]
-                lines = sorted(line for line in self._broken if line <= last_line)
-                for line, i in zip(lines, rows.index.searchsorted(lines), strict=True):
-                    broken = self._broken.pop(line)._replace(row=n_rows + int(i))
-                    self.broken_lines.append(broken)
+                self._list_broken(rows.index, n_rows)
                 n_rows += len(rows)
                 yield rows
             if not n_rows:
@@ -106,6 +102,15 @@ class FileSource(StreamSource):
                 first_line < line < last_line for line in passed.lines
             ):
                 self._note(passed.note)
+
+    def _list_broken(self, lines: pd.Index, first_row: int) -> None:
+        """Give the broken lines of a chunk their rows, and list those that are new."""
+        broken = sorted(line for line in self._broken if line <= lines[-1])
+        last_listed = self.broken_lines[-1].line if self.broken_lines else 0
+        for line, i in zip(broken, lines.searchsorted(broken).tolist(), strict=True):
+            found = self._broken.pop(line)._replace(row=first_row + i)
+            if line > last_listed:
+                self.broken_lines.append(found)
 
     def _trimmed(self, parsed: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         """Leave out empty rows and the footer. A chunk waits until more rows follow."""

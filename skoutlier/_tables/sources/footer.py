@@ -68,7 +68,8 @@ def _holds_sums(rows: pd.DataFrame, i: int) -> bool:
     for j in candidates:
         above = np.nan_to_num(_numbers(rows.iloc[:i, j]))
         is_sum = np.isclose(above.sum(), row[j], rtol=1e-9, atol=0)
-        n_sums += is_sum and np.count_nonzero(above) >= 10  # A few add up by chance.
+        # A few numbers may add up by chance.
+        n_sums += bool(is_sum and np.count_nonzero(above) >= 10)
     return bool(n_sums >= n_needed)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
-from itertools import takewhile
+from itertools import compress, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ HEAD_ROWS, HEAD_CELLS = 400, 50_000
 _USUAL_COUNT = 3
 _NUMBER = re.compile(r"[^\w(\[]?\d+([.,]\d+)*\W?")
 _FRACTION = re.compile(r"-?\d*[.,]\d+")
+_DATE = re.compile(r"\d+[-/]\w+[-/]\d")
 _TIME_WORD = re.compile("date|time|day|week|month|year|period", re.I)
 _DIGITS_AS_NINES = str.maketrans("012345678", "9" * 9)
 
@@ -34,23 +35,16 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[Hashable]) -> 
 
     ``wanted`` are the names that the user gave for columns.
     """
-    cells = np.full((len(rows), max(map(len, rows), default=0)), "", object)
-    for i, row in enumerate(rows):
-        cells[i, : len(row)] = [cell.strip() for cell in row]
-    cells = cells[:, (cells != "").any(axis=0)]
-    if not cells.size:
-        raise ValueError("It is empty.")
+    cells = _as_grid(rows)
     is_filled = cells != ""
     n_filled = is_filled.sum(axis=1)
-    # The first column is often an index, with no name.
     is_full = 2 * n_filled > np.median(n_filled[n_filled > 0])
-    is_full |= is_filled[:, 1:].all(axis=1) & (n_filled > 0)
-    is_usual, is_telling = _usual_cells(cells)
-    is_data = 2 * is_usual[:, is_telling].sum(axis=1) > is_filled[:, is_telling].sum(
-        axis=1
-    )
-
+    is_full |= is_filled[:, 1:].all(axis=1) & (n_filled > 0)  # An index has no name.
     full = np.flatnonzero(is_full).tolist()
+    is_usual, is_telling = _usual_cells(cells)
+    n_usual = is_usual[:, is_telling].sum(axis=1)
+    is_data = 2 * n_usual > is_filled[:, is_telling].sum(axis=1)
+
     for i, below in zip(full[:10], full[1:], strict=False):
         are_numbered = _is_numbering(cells[i]) and not _is_numbering(cells[below])
         if are_numbered or (wanted and set(wanted) <= set(cells[i])):
@@ -60,47 +54,58 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[Hashable]) -> 
         if is_data[i] and is_data[below]:
             break
     if not is_telling.any() or not is_data[full].any():  # A tiny table, or free text.
-        is_telling[:] = False
-        is_data[full[0] + 1 :] = True
-        is_data[full[0]] |= any(map(_FRACTION.fullmatch, cells[full[0]]))
+        if is_data[full[0]] or any(map(_FRACTION.fullmatch, cells[full[0]])):
+            return Header(None, full[0])
+        return Header(full[0], full[0] + 1)
     above = list(takewhile(lambda i: not is_data[i], full))
     if not above:
         return Header(None, int(is_data.argmax()))
 
-    lowest = cells[full[-1]]
-    is_date = np.array([bool(re.match(r"\d+[-/]\w+[-/]\d", cell)) for cell in lowest])
+    example = cells[np.flatnonzero(is_data)[n_usual[is_data].argmax()]]
+    holds_dates = np.array([bool(_DATE.match(cell)) for cell in example])
+    holds_numbers = is_telling & [bool(re.match(r"\W?\d", cell)) for cell in example]
 
     def merit(i: int) -> tuple[int, ...]:
-        names = {cell for cell in cells[i, 1:][~is_usual[i, 1:]] if _is_name(cell)}
         return (
             len(set(wanted) & set(cells[i])),
-            len(names),
-            any(map(_TIME_WORD.search, cells[i, is_date])),
+            len(set(filter(_is_name, cells[i, 1:][~is_usual[i, 1:]]))),
+            any(map(_TIME_WORD.search, cells[i, holds_dates])),
             bool(n_filled[i : above[-1]].all()),  # No blank row sets it off as a title.
         )
 
-    row = max(above, key=merit)
-    holds_numbers = is_telling & [bool(re.match(r"\W?\d", cell)) for cell in lowest]
-    start = row + 1
-    for i in range(start, len(cells)):
-        if n_filled[i]:
-            if is_usual[i].any() or not _are_words(cells[i, holds_numbers]):
-                break
-            start = i + 1
-    return Header(row, start)
+    header = last = max(above, key=merit)
+    for i in np.flatnonzero(n_filled[header + 1 :]) + header + 1:
+        if is_usual[i].any() or not _are_words(cells[i, holds_numbers]):
+            break
+        last = int(i)
+    return Header(header, last + 1)
+
+
+def _as_grid(rows: Sequence[Sequence[str]]) -> Array:
+    """Return the stripped cells, without the columns that are empty."""
+    cells = np.full((len(rows), max(map(len, rows), default=0)), "", object)
+    for i, row in enumerate(rows):
+        cells[i, : len(row)] = [cell.strip() for cell in row]
+    if not (is_used := (cells != "").any(axis=0)).any():
+        raise ValueError("It is empty.")
+    return cells[:, is_used]
 
 
 def _usual_cells(cells: Array) -> tuple[Array, Array]:
     """Return which cells have a shape that recurs in their column, and in which columns
     most cells do. The shape of "Room 12" is "Room 99", and that of -1.25 is "9.9".
     """
+    # Joined files repeat their header. So if most rows have numbers, only those count.
+    counts_in = np.array([any(map(_NUMBER.fullmatch, row)) for row in cells.tolist()])
+    if counts_in.mean() <= 0.5:
+        counts_in[:] = True
     is_usual = np.zeros(cells.shape, bool)
     for j, column in enumerate(cells.T.tolist()):
         shapes = [
             "9.9" if _FRACTION.fullmatch(cell) else cell.translate(_DIGITS_AS_NINES)
             for cell in column
         ]
-        counts = Counter(filter(None, shapes))
+        counts = Counter(filter(None, compress(shapes, counts_in)))
         is_usual[:, j] = [counts[shape] >= _USUAL_COUNT for shape in shapes]
     return is_usual, 2 * is_usual.sum(axis=0) > (cells != "").sum(axis=0)
 

@@ -9,6 +9,7 @@ Problem = Literal[
     "encoding",
     "cell encoding",
     "no object",
+    "header",
 ]
 Why = Literal["title", "units", "totals", "blank"]
 
@@ -35,6 +36,7 @@ class BrokenLine(NamedTuple):
         what = {
             "open quote": "opens a quote that it does not close",
             "encoding": "holds bytes that are not UTF-8 (encoding= names another encoding)",
+            "header": "repeats the header",
             "no object": "is not one JSON object",
         }.get(self.problem, counts)
         shown = self.text if len(self.text) <= 80 else self.text[:77] + "..."

@@ -50,7 +50,7 @@ class _SqlSource(StreamSource):
             and isinstance(columns[name].type, sa.Date | sa.DateTime)
         ]
         for j in self._dates:
-            first, after = map(sa.literal_column, ["'0001-01-01'", "'10000-01-01'"])
+            first, after = sa.text("'0001-01-01'"), sa.text("'10000-01-01'")
             is_usual = (values[j] >= first) & (values[j] < after)
             values.append(sa.case((~is_usual, sa.cast(values[j], sa.Text))))
             values[j] = sa.case((is_usual, values[j]))
@@ -61,7 +61,6 @@ class _SqlSource(StreamSource):
         names = self.layout.needed
         width = len(names) + len(self._dates)
         n_rows, first_row = max(1, _FETCH // width), 0
-        self.broken_lines.clear()
         query = self._query.execution_options(yield_per=n_rows)
         with self._connection.execute(query) as result:
             values = chain.from_iterable(result)
@@ -69,10 +68,11 @@ class _SqlSource(StreamSource):
                 cells = flat.reshape(-1, width).T
                 for j, texts in zip(self._dates, cells[len(names) :], strict=True):
                     cells[j] = np.where(pd.isna(texts), cells[j], texts)
-                self.broken_lines += [
-                    BrokenLine(first_row + i + 1, first_row + i, text, "cell encoding")
-                    for i, text in _undecoded(flat, width).items()
-                ]
+                if self.n_passes == 1:
+                    for i, text in _undecoded(flat, width).items():
+                        row = first_row + i
+                        line = BrokenLine(row + 1, row, text, "cell encoding")
+                        self.broken_lines.append(line)
                 yield pd.DataFrame(
                     {
                         name: typed(column, name == self.layout.key)

@@ -6,7 +6,7 @@ import gzip
 import io
 import lzma
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -59,7 +59,7 @@ class TextFile:
             )
         self.encoding = "utf-8" if found == "ascii" else found
 
-    def blocks(self, size: int | None = None) -> Iterator[bytes]:
+    def blocks(self, size: int | None = None) -> Generator[bytes, None, None]:
         """Yield whole lines, about ``size`` bytes at a time. UTF-8 is not checked."""
         with _open(self.path, "r") as file:
             is_utf8, mark = self.encoding.startswith("utf-8"), codecs.BOM_UTF8
