@@ -206,8 +206,8 @@ def judge(
             reasons = detector.reasons(features, top - len(faults))
         reasons.index = pd.Index(np.flatnonzero(is_sound)[reasons.index])
         if len(faults):
-            reasons = pd.concat([faults, reasons]) if len(reasons) else faults
-    rows = rows.take(reasons.index)
+            reasons = pd.concat([faults, reasons.astype(object)])
+    rows, reasons = rows.take(reasons.index), reasons.infer_objects()
     rows.index = reasons.index = pd.Index(source.positions(rows.index.to_numpy()))
     return Judged(reasons, rows, source.n_rows, n_flagged)
 
@@ -302,4 +302,4 @@ class _Reader:
         table.insert(2, "expected", None)
         table.insert(0, "p_value", 0.0)
         table.insert(0, "outlier_score", np.inf)
-        return table
+        return table.astype(object)

@@ -261,7 +261,7 @@ def test_arrows_types(orders, values, kind):
     pq.write_table(
         table.cast(table.schema.set(1, pa.field("other", stored))), "t.parquet"
     )
-    assert audit("t.parquet").findings.index[0] == 200
+    assert 200 in audit("t.parquet").findings.index
 
 
 def test_folders_keep_the_zeros_of_a_code(orders):

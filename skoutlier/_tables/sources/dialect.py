@@ -15,7 +15,11 @@ _SEPARATORS = "\t;|,"
 #: In a file of one column, no character separates anything.
 _NO_SEPARATOR = "\x1f"
 #: What an unquoted cell holds if it was cut at the wrong separator or by the wrong quote.
-_MISCUT = re.compile(r"""[\t;|]|(?<!\d),(?! )|,(?![\d ])|^ ?(["']).*\1$""")
+_MISCUT = re.compile(
+    r"[\t;|]"
+    r"|,(?![\d ])|^[\W\d]*[^\W\d][^,]*,\d"  # A comma in neither prose nor a number.
+    r"""|^ ?(["']).*\1$"""
+)
 _NUMBER_WITH_COMMA = re.compile(
     r"\W*(\d[\d. ]*,\d+([eE][-+]?\d+)?|\d{1,3}(,\d{3})+(\.\d+)?)\W*"
 )
