@@ -45,11 +45,16 @@ def _differ(old: Array, new: Array) -> Array:
     This is the test of Kolmogorov and Smirnov, at a level that one column in all, or
     one in ten, passes by chance.
     """
+    level = np.log(2 * max(10, old.shape[1])) / 2
+    return largest_gaps(old, new) > np.sqrt(level * (1 / len(old) + 1 / len(new)))
+
+
+def largest_gaps(old: Array, new: Array) -> Array:
+    """Return how far apart each column's two cumulative distributions get."""
     values = np.hstack([old.T, new.T])
     values[np.isnan(values)] = -np.inf
     order = values.argsort(axis=1)
     steps = np.repeat([1 / len(old), -1 / len(new)], [len(old), len(new)])
     values = np.take_along_axis(values, order, axis=1)
     gaps = steps[order].cumsum(axis=1)[:, :-1] * (values[:, 1:] != values[:, :-1])
-    noise = np.sqrt(1 / len(old) + 1 / len(new))
-    return abs(gaps).max(axis=1) > np.sqrt(np.log(2 * max(10, len(values))) / 2) * noise
+    return abs(gaps).max(axis=1)
