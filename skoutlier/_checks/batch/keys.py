@@ -102,7 +102,7 @@ def _repeats_break_order(sample: Table, j: int, rows: Array, codes: Array) -> bo
     Customers who return also break the order of their numbers, but leave no gaps in it.
     """
     is_first = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
-    if is_first.all():
+    if is_first.all() or is_first.sum() < 20:
         return False
     some, is_numeric = sample.take(rows), holds_numbers(sample, j)
     values = (
@@ -110,7 +110,7 @@ def _repeats_break_order(sample: Table, j: int, rows: Array, codes: Array) -> bo
     )
     firsts = values[is_first]
     rising = np.mean(firsts[1:] > firsts[:-1])
-    if len(firsts) < 20 or 0.1 < rising < 0.9:
+    if 0.1 < rising < 0.9:
         return False
     steps_back = values[1:] < values[:-1] if rising > 0.5 else values[1:] > values[:-1]
     # Repeats that are in order among themselves are a second list, as of another year.

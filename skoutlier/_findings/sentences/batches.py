@@ -133,8 +133,8 @@ def _time_zone(finding: Finding) -> str:
 
 def _loaded_twice(finding: Finding) -> str:
     return (
-        f"the batch seems to be loaded twice: {_count(finding, 'repeats', 'repeat')} "
-        f"{_percent(finding.value)}% of the others; {_usual(finding)}"
+        f"the batch seems to be loaded twice: {_percent(finding.value)}% of its distinct "
+        f"rows repeat, in {finding.details['n_rows']:,} extra rows; {_usual(finding)}"
     )
 
 

@@ -129,7 +129,7 @@ def test_a_random_split_is_not_stale():
 
 def test_what_the_reference_does_on_some_days_is_usual():
     def blank_on_sundays(table):
-        is_sunday = pd.to_datetime(table["date"], dayfirst=True).dt.weekday == 6
+        is_sunday = pd.to_datetime(table["date"], dayfirst=True).dt.day_of_week == 6
         return table.assign(
             weight=table["weight"].mask(is_sunday & (table.index % 3 > 0))
         )

@@ -7,7 +7,7 @@ import pytest
 from skoutlier import audit
 from tests.checks.batch.tables import causes_of, orders
 
-ORDERS = orders(0, 10).drop(columns="month")
+ORDERS = orders(10, 10).drop(columns="month")
 PAYMENTS = ORDERS.drop(columns=["order", "weight"])
 
 
