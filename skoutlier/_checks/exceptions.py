@@ -77,7 +77,7 @@ def in_scope(scope: Scope | None, table: Table) -> Array:
     if scope is None:
         return np.ones(len(table), bool)
     labels = _labels(table, scope["column"], scope["by_sign"])
-    is_in = scope["labels"].get_indexer(labels.distinct) >= 0
+    is_in = labels.lookup(scope["labels"]) >= 0
     return labels.spread(is_in, scope["with_missing"])
 
 

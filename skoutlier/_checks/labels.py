@@ -1,10 +1,11 @@
 """What the checks of text share."""
 
+import numpy as np
 import pandas as pd
 
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import WRONG, Finding
-from skoutlier._tables.table import Table
+from skoutlier._tables.table import Labels, Table
 
 
 def text_columns(table: Table) -> list[int]:
@@ -24,13 +25,20 @@ def by_frequency(table: Table, j: int) -> tuple[pd.Index, Array]:
     return counts.index, counts.to_numpy()
 
 
+def labels_of(table: Table, rows: Array, j: int) -> Labels:
+    """Return some values of a column, none missing, with just the texts that they have."""
+    codes, distinct = table.labels(j)
+    used, codes = np.unique(codes[rows], return_inverse=True)
+    return Labels(codes, distinct[used])
+
+
 def typical_count(counts: Array) -> int:
     """Return how often the median row's label occurs. The counts come in falling order."""
     return int(counts[counts.cumsum().searchsorted(counts.sum() / 2)])
 
 
 def misspellings(
-    table: Table, rows: Array, j: int, meant: Array, counts: Array, is_sure: Array
+    table: Table, rows: Array, j: int, meant: pd.Index, counts: Array, is_sure: Array
 ) -> list[Finding]:
     """Say of each value what was meant, and how often training saw the value itself."""
     parts = table.cells(rows, j), meant, counts.tolist(), is_sure.tolist()

@@ -52,9 +52,7 @@ class RareLabels(Rule):
 
     def judge(self, table: Table) -> Array:
         labels = table.labels(self.columns[0])
-        return labels.spread(self.evidence[self.labels.get_indexer(labels.distinct)])[
-            :, None
-        ]
+        return labels.spread(self.evidence[labels.lookup(self.labels)])[:, None]
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
         counts = self.counts[table.labels(j).positions_in(self.labels)[rows]].tolist()

@@ -10,11 +10,11 @@ import pandas as pd
 
 from skoutlier._checks.edits import Nearest, is_inside_word, nearest
 from skoutlier._checks.exceptions import nearby_columns
-from skoutlier._checks.labels import by_frequency, misspellings, text_columns
+from skoutlier._checks.labels import by_frequency, labels_of, misspellings, text_columns
 from skoutlier._checks.rule import BROKEN, Rule
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import Finding
-from skoutlier._tables.table import Table
+from skoutlier._tables.table import Labels, Table
 
 #: Labels are compared with so many of the commonest, which keeps the time linear.
 _MOST_COMMON = 500
@@ -24,8 +24,8 @@ _RATIO = 3
 _FEW_TYPOS, _NEAR_BY_CHANCE = 0.01, 1e-4
 #: A typo must be this many times as likely as a correct label.
 _LEAST_ODDS = 4
-#: From this many near misses on, a column is known to be typed carelessly.
-_MANY = 8
+#: From this many distinct typos on, a table is known to be typed carelessly.
+_MANY = 20
 #: A label has a profile of its own if its rows have a value in another column that the
 #: commoner label's rows would get less than once in so many times.
 _OWN_PROFILE = 20
@@ -47,19 +47,25 @@ class Typos(Rule):
 
     @classmethod
     def learn(cls, table: Table) -> Iterator[Self]:
-        for j in text_columns(table):
-            if table.labels(j).counts().max(initial=0) >= _RATIO:
-                rule = cls._of_column(table, j)
-                if len(rule.common) or (rule.meant >= 0).any():
-                    yield rule
+        columns = [
+            j
+            for j in text_columns(table)
+            if table.labels(j).counts().max(initial=0) >= _RATIO
+        ]
+        rules = [cls._of_column(table, j, is_careless=False) for j in columns]
+        if sum(np.count_nonzero(rule.meant >= 0) for rule in rules) >= _MANY:
+            rules = [cls._of_column(table, j, is_careless=True) for j in columns]
+        return (rule for rule in rules if len(rule.common) or (rule.meant >= 0).any())
 
     @classmethod
-    def _of_column(cls, table: Table, j: int) -> Self:
+    def _of_column(cls, table: Table, j: int, is_careless: bool) -> Self:
         labels, counts = by_frequency(table, j)
         texts = labels.to_numpy(object)
         common = np.flatnonzero(counts >= _RATIO)[:_MOST_COMMON]
         near = nearest(texts, texts[common], counts[common] >= _RATIO * counts[:, None])
         is_typo = _look_like_typos(texts, counts, near)
+        if is_careless:
+            is_typo |= _are_near_misses(texts, counts, near)
         typos = np.flatnonzero(is_typo)
         is_typo[typos] = ~_have_own_profile(table, j, labels, typos, near.label[typos])
 
@@ -78,30 +84,26 @@ class Typos(Rule):
 
     def judge(self, table: Table) -> Array:
         labels = table.labels(self.columns[0])
-        return labels.spread(BROKEN * (self._read(labels.distinct)[0] >= 0))[:, None]
+        return labels.spread(BROKEN * (self._read(labels)[0] >= 0))[:, None]
 
     def repairs(self, table: Table, rows: Array, j: int) -> Array:
-        codes, texts = pd.factorize(
-            table.labels(j).distinct[table.labels(j).codes[rows]]
-        )
-        meant, is_sure = self._read(texts)
-        return self.labels[meant[codes]].to_numpy(object)
+        labels = labels_of(table, rows, j)
+        return self.labels[labels.spread(self._read(labels)[0])].to_numpy(object)
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
-        codes, texts = pd.factorize(
-            table.labels(j).distinct[table.labels(j).codes[rows]]
-        )
-        meant, is_sure = self._read(texts)
-        counts = np.append(self.counts, 0)[self.labels.get_indexer(texts)]
-        labels = self.labels[meant[codes]].to_numpy(object)
-        return misspellings(table, rows, j, labels, counts[codes], is_sure[codes])
+        labels = labels_of(table, rows, j)
+        meant, is_sure = map(labels.spread, self._read(labels))
+        counts = np.append(self.counts, 0)[labels.positions_in(self.labels)]
+        return misspellings(table, rows, j, self.labels[meant], counts, is_sure)
 
-    def _read(self, texts: Array) -> tuple[Array, Array]:
-        """Return the label that each text stands for, or -1, and whether that is sure."""
-        known = self.labels.get_indexer(texts)
+    def _read(self, labels: Labels) -> tuple[Array, Array]:
+        """Return what each distinct text stands for, or -1, and whether that is sure."""
+        known = labels.lookup(self.labels)
         meant, is_sure = self.meant[known], self.is_sure[known]
         if (is_new := known < 0).any():
-            near = nearest(texts[is_new], self.labels[self.common].to_numpy(object))
+            near = nearest(
+                labels.distinct[is_new], self.labels[self.common].to_numpy(object)
+            )
             meant[is_new] = np.append(self.common, -1)[
                 np.where(near.is_slip, near.label, -1)
             ]
@@ -110,24 +112,24 @@ class Typos(Rule):
 
 
 def _look_like_typos(texts: Array, counts: Array, near: Nearest) -> Array:
-    """Mark the labels whose difference from a commoner one looks like an accident."""
-    is_rare = counts * _RATIO <= counts[0]
-    is_miss = (near.n_edits == 1) & (counts * _RATIO**2 <= counts[near.label])
-    regular = {
-        _outline(text) for text in texts[counts * _RATIO**2 > counts[0]][:_MOST_COMMON]
-    }
-    is_miss[is_miss] = [_outline(text) not in regular for text in texts[is_miss]]
-    n_misses = np.count_nonzero(is_miss)
-    # If most rare labels are near misses, those of short codes such as "NY" are too.
-    n_far = np.count_nonzero(is_rare & (near.label < 0))
-    is_careless = n_misses >= max(_MANY, 2 * n_far)
-    is_typo = is_miss & is_careless & (counts <= counts[is_miss].sum() / _RATIO)
-    # A difference that recurs may be meant, as in "Unmarried", unless many others occur.
-    slips = np.flatnonzero(near.is_slip)
-    is_inside = [is_inside_word(texts[i], texts[near.label[i]]) for i in slips]
-    is_typo[slips] |= (near.n_edits[slips] == 1) & np.array(is_inside, bool)
-    is_typo[slips] |= counts[slips] <= 1 + len(slips)
+    """Mark the slips, except a lone one that recurs, as "Unmarried" does."""
+    is_typo = near.is_slip & (counts <= 1 + np.count_nonzero(near.is_slip))
+    for i in np.flatnonzero(near.is_slip & ~is_typo & (near.n_edits == 1)).tolist():
+        is_typo[i] = is_inside_word(texts[i], texts[near.label[i]])
     return is_typo
+
+
+def _are_near_misses(texts: Array, counts: Array, near: Nearest) -> Array:
+    """Mark what is one edit from a far commoner label, and is no code like the others.
+
+    Beside "NY" and "ME", that is "N", "NYx" and "YN", but not "MO".
+    """
+    is_miss = (near.n_edits == 1) & (counts * _RATIO**2 <= counts[near.label])
+    regular = set(map(_outline, texts[counts * _RATIO**2 > counts[0]][:_MOST_COMMON]))
+    for i in np.flatnonzero(is_miss).tolist():
+        is_swap = sorted(texts[i]) == sorted(texts[near.label[i]])
+        is_miss[i] = is_swap or _outline(texts[i]) not in regular
+    return is_miss & (2 * counts <= counts[is_miss].sum() + 2)
 
 
 def _odds_of_typos(texts: Array, counts: Array, common: Array, is_typo: Array) -> Array:
@@ -168,7 +170,7 @@ def _have_own_profile(
         is_new = ~np.isin(meant[place[own]] * size + other.codes[own] + 1, seen)
         is_new &= other.codes[own] >= 0
         n_values = np.bincount(seen // size, minlength=len(labels))[meant]
-        is_fixed = n_theirs > _OWN_PROFILE * n_values
+        is_fixed = (n_values <= _RATIO) & (n_theirs > _OWN_PROFILE * n_values)
         has_profile |= is_fixed & (
             2 * np.bincount(place[own], is_new, len(typos)) > n_own
         )

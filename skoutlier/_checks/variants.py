@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skoutlier._checks.labels import by_frequency, misspellings, text_columns
+from skoutlier._checks.labels import by_frequency, labels_of, misspellings, text_columns
 from skoutlier._checks.rule import BROKEN, Rule
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import Finding
-from skoutlier._tables.table import Table
+from skoutlier._tables.table import Labels, Table
 
 #: Case can tell short codes apart, such as the genotypes "Aa" and "AA". So one of up to
 #: this many letters is a variant only if the other is this many times as common.
@@ -57,27 +57,24 @@ class Variants(Rule):
 
     def judge(self, table: Table) -> Array:
         labels = table.labels(self.columns[0])
-        return labels.spread(BROKEN * (self._meant(labels.distinct) >= 0))[:, None]
+        return labels.spread(BROKEN * (self._meant(labels) >= 0))[:, None]
 
     def repairs(self, table: Table, rows: Array, j: int) -> Array:
-        codes, distinct = table.labels(j)
-        return self.labels[self._meant(distinct)[codes[rows]]].to_numpy(object)
+        labels = labels_of(table, rows, j)
+        return self.labels[labels.spread(self._meant(labels))].to_numpy(object)
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
-        counts = np.append(self.counts, 0)[
-            table.labels(j).positions_in(self.labels)[rows]
-        ]
-        is_sure = np.ones(len(rows), bool)
-        return misspellings(
-            table, rows, j, self.repairs(table, rows, j), counts, is_sure
-        )
+        labels, is_sure = labels_of(table, rows, j), np.ones(len(rows), bool)
+        meant = self.labels[labels.spread(self._meant(labels))]
+        counts = np.append(self.counts, 0)[labels.positions_in(self.labels)]
+        return misspellings(table, rows, j, meant, counts, is_sure)
 
-    def _meant(self, texts: Array) -> Array:
+    def _meant(self, labels: Labels) -> Array:
         """Return the position of the label that each text is a variant of, or -1."""
-        known = self.labels.get_indexer(texts)
+        known = labels.lookup(self.labels)
         meant = np.where(self.usual[known] == known, -1, self.usual[known])
         if (is_new := known < 0).any():
-            alike = self.folded.get_indexer(_fold(texts[is_new]))
+            alike = self.folded.get_indexer(_fold(labels.distinct[is_new]))
             meant[is_new] = np.append(self.usual_of_folded, -1)[alike]
         return meant
 
