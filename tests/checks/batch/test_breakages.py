@@ -234,9 +234,9 @@ def test_a_model_file_and_dask_agree_with_the_reference(model, tmp_path):
     batch = partly(orders(46, 3, per_day=9000), "amount", 0)
     expected = batch_causes(batch, reference=REFERENCE)
     assert "a sample of" in expected.loc["filled:amount", "reason"]
-    skoutlier.save(model, tmp_path / "model.skoutlier")
+    skoutlier.save(model, tmp_path / "model.sko")
     for source in batch, dd.from_pandas(batch, npartitions=7):
-        causes = batch_causes(source, model=tmp_path / "model.skoutlier")
+        causes = batch_causes(source, model=tmp_path / "model.sko")
         pd.testing.assert_frame_equal(causes, expected)
 
 
