@@ -20,6 +20,7 @@ _FORMULA = re.compile(
     r"(?![\s\"]*[-+][\d.,]*\d(?:e[-+]?\d+)?(?:$|[;,|\t\r\n]))"
     r"(?=[\s\"]*[-=+@])"
 )
+_SIGN = re.compile("[-=+@]")
 
 
 def cell_text(cell: Any) -> str:
@@ -33,30 +34,39 @@ def cell_text(cell: Any) -> str:
     return str(cell).removesuffix(" 00:00:00") if hasattr(cell, "date") else str(cell)
 
 
-def write_table(chunks: Iterable[pd.DataFrame], path: Path) -> None:
-    """Write rows without their index. A column that mixes types is text in Parquet."""
-    suffix = path.suffix.lower()
-    if suffix == ".parquet":
-        table = pd.concat(chunks)
-        for name, cells in table.items():
-            if cells.dtype == object and "mixed" in pd.api.types.infer_dtype(cells):
-                table[name] = as_text(cells)
-        table.rename(columns=str).to_parquet(path, index=False)
-        return
-    with path.open(
-        "w", encoding="utf-8", errors="backslashreplace", newline=""
-    ) as file:
-        for number, chunk in enumerate(chunks):
-            if suffix in (".csv", ".tsv"):
-                chunk = chunk.astype(object).map(_for_spreadsheet)
-                chunk.rename(columns=_for_spreadsheet).to_csv(
-                    file, sep=",\t"[suffix == ".tsv"], index=False, header=not number
-                )
-                continue
+class TableWriter:
+    """Writes chunks of rows, without their index, to a new file.
+
+    Parquet is written at the end, since only all chunks tell a column's type.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._format = path, path.suffix.lower()
+        self._held: list[pd.DataFrame] = []
+
+    def add(self, chunk: pd.DataFrame) -> None:
+        if self._format == ".parquet":
+            self._held.append(chunk)
+            return
+        is_new, cells = not self._path.exists(), chunk.astype(object)
+        with self._path.open("a", 1 << 20, "utf-8", "backslashreplace", "") as file:
+            if self._format in (".csv", ".tsv"):
+                texts = cells.map(_for_spreadsheet).rename(columns=_for_spreadsheet)
+                separator = "," if self._format == ".csv" else "\t"
+                texts.to_csv(file, sep=separator, index=False, header=is_new)
+                return
             names = [str(name) for name in chunk.columns]
-            for row in chunk.astype(object).to_numpy():
+            for row in cells.to_numpy():
                 record = dict(zip(names, map(for_json, row), strict=True))
                 print(json.dumps(record, default=cell_text), file=file)
+
+    def finish(self) -> None:
+        if self._held:
+            table = pd.concat(self._held)
+            for name, cells in table.items():
+                if pd.api.types.infer_dtype(cells) in ("mixed", "mixed-integer"):
+                    table[name] = as_text(cells)
+            table.rename(columns=str).to_parquet(self._path, index=False)
 
 
 def as_text(cells: Iterable[Any]) -> Any:
@@ -76,7 +86,8 @@ def for_json(cell: Any) -> Any:
 def _for_spreadsheet(cell: Any) -> str:
     if isinstance(cell, float):
         return "" if cell != cell else repr(float(cell)).removesuffix(".0")
-    return _FORMULA.sub("'", cell_text(cell))
+    text = cell_text(cell)
+    return _FORMULA.sub("'", text) if _SIGN.search(text) else text
 
 
 def check_targets(targets: Iterable[Any], inputs: Iterable[Any]) -> None:

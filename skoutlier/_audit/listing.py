@@ -142,7 +142,7 @@ class Listing:
             return np.arange(min(_N_EXAMPLES, len(lines))), 0
         cells = self.rows[columns[j]].loc[lines["row"]]
         codes, _ = pd.factorize(
-            cells.astype(str) if cells.dtype == object else cells, use_na_sentinel=False
+            cells.map(str) if cells.dtype == object else cells, use_na_sentinel=False
         )
         _, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
         return firsts[np.lexsort([firsts, -counts])[:_N_EXAMPLES]], len(firsts)

@@ -6,32 +6,35 @@ from typing import Any
 
 import pandas as pd
 
-from skoutlier._audit.files import as_text, for_json, write_table
+from skoutlier._audit.files import TableWriter, as_text, for_json
 from skoutlier._audit.result import Audit
-from skoutlier._audit.verdicts import ROW_COLUMNS, key_heading, with_additions
+from skoutlier._audit.verdicts import (
+    ROW_COLUMNS,
+    added_lines,
+    key_heading,
+    with_additions,
+)
 
 #: Without ``top``, the output has at most this many rows.
 MOST_ROWS = 100_000
 
 
-def write_rows(audit: Audit, path: Path, added: pd.DataFrame) -> None:
+def write_rows(audit: Audit, path: Path, earlier: Path) -> None:
     """Write a line for each suspect row, the worst first, as ``reasons`` does."""
     lines = audit._listing.worst_rows(MOST_ROWS if audit._top is None else audit._top)
     table = audit._finding_table(lines)
     rated = audit._check.rate(audit._listing.rows.loc[table.index])
     table["outlier_score"], table["p_value"] = rated
-    _write(audit, table[ROW_COLUMNS], path, added, [])
+    _write(audit, table[ROW_COLUMNS], path, earlier, [])
 
 
-def write_findings(
-    audit: Audit, path: Path, added: pd.DataFrame, repairs: bool
-) -> None:
+def write_findings(audit: Audit, path: Path, earlier: Path, repairs: bool) -> None:
     """Write ``findings``, and with ``repairs`` which of them the copy has repaired."""
     lines = audit._listing.by_row()
     table = audit._finding_table(lines)
     if repairs:
         table["repaired"] = lines.index.isin(audit._repairs.lines.index)
-    _write(audit, table, path, added, ["cause"])
+    _write(audit, table, path, earlier, ["cause"])
 
 
 def write_json(audit: Audit, path: Path) -> None:
@@ -65,16 +68,20 @@ def _write(
     audit: Audit,
     table: pd.DataFrame,
     path: Path,
-    added: pd.DataFrame,
+    earlier: Path,
     identity: list[Any],
 ) -> None:
-    """Put the row and its key first, and keep what was ``added`` to an earlier file."""
+    """Put the row and its key first, and keep what was added to the ``earlier`` file."""
     if (key := audit._rows.source.layout.key) is not None:
         keys = audit._listing.rows[key].loc[table.index]
         table.insert(0, key_heading(key), keys.array)
     table.insert(0, "row", table.index + 1)
-    table = with_additions(table, added, ["row", key_heading(key), *identity])
+    table = with_additions(
+        table, added_lines(earlier, key), ["row", key_heading(key), *identity]
+    )
     if path.suffix.lower() == ".parquet":  # One type, whatever the rows.
         for name in table.columns[table.dtypes == "object"].union(ROW_COLUMNS[2:]):
             table[name] = as_text(table[name])
-    write_table([table], path)
+    writer = TableWriter(path)
+    writer.add(table)
+    writer.finish()

@@ -1,7 +1,8 @@
 """A copy of a source in which the sure repairs are made."""
 
 import datetime
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from skoutlier._audit.files import write_table
+from skoutlier._audit.files import FORMATS, TableWriter
 from skoutlier._audit.listing import Listing
 from skoutlier._audit.reading import Reading, Rows
+from skoutlier._core.files import atomic_path
 from skoutlier._core.frames import is_frame, to_pandas
 from skoutlier._findings.causes import VALUES
 from skoutlier._findings.finding import WRONG
@@ -38,10 +40,9 @@ class Repairs:
         self.lines = lines.loc[[finding.is_sure for finding in findings]]
         self._changes: Changes = {}
         for j, some in self.lines.groupby("j"):
-            name, table = check.columns[j], check.judge.usual
+            name, spell = check.columns[j], cache(partial(check.judge.usual.spell, j))
             old = listing.rows[name].loc[some["row"]].astype(object)
-            pairs = zip(old, expected[some.index], strict=True)
-            new = [_like(cell, value, table, j) for cell, value in pairs]
+            new = [*map(partial(_like, spell), old, expected[some.index])]
             self._changes[name] = pd.DataFrame(
                 {"old": old, "new": pd.Series(new, old.index, dtype=object)}
             )
@@ -71,17 +72,29 @@ class Repairs:
             return _repair_frame(sample_rows(source, 10**12), 0, self._changes)
 
     def write(self, path: Path) -> None:
-        """Write the repaired copy. That of a text file keeps every other byte."""
-        source = self._rows.source
-        if hasattr(source, "write_copy"):
-            cells = {
-                (row, name): "" if new is None else new
-                for name, change in self._changes.items()
-                for row, new in change["new"].items()
-            }
+        """Write the repaired copy. In the source's own format, nothing else changes."""
+        source, wanted = self._rows.source, _format_of(path.name)
+        cells = {
+            (row, name): new
+            for name, change in self._changes.items()
+            for row, new in change["new"].items()
+        }
+        is_own = (
+            wanted in (None, _format_of(source.name) or wanted) and wanted != ".parquet"
+        )
+        if hasattr(source, "write_copy") and is_own:
             source.write_copy(path, cells)
+        elif hasattr(source, "write_parquet") and wanted == ".parquet":
+            source.write_parquet(path, cells)
+        elif path.suffix.lower() in FORMATS:
+            with self._open() as whole, atomic_path(path) as draft:
+                writer = _Writer(draft, self._changes)
+                whole.scan(lambda: writer, "writing the repaired copy")
         else:
-            write_table([self.table()], path)
+            raise ValueError(
+                f"The repaired copy of {source.name} must end in .csv, .tsv, .parquet or "
+                ".jsonl."
+            )
 
     def _open(self) -> Any:
         names = self._rows.source.layout.names
@@ -102,14 +115,32 @@ class Repairs:
         return frame
 
 
-def _like(cell: Any, value: Any, table: Any, j: int) -> Any:
+def _like(spell: Callable[[Any], str], cell: Any, value: Any) -> Any:
     """Return a repair in the type or the spelling of the cell that it replaces."""
     if value is None or isinstance(cell, str):
-        return value if value is None else table.spell(j, value)
+        return value if value is None else spell(value)
     if isinstance(cell, int | np.integer) and isinstance(value, float):
         return int(value) if value.is_integer() else value
     is_day = isinstance(cell, datetime.date) and not isinstance(cell, datetime.datetime)
     return value.date() if is_day else value
+
+
+def _format_of(name: str) -> str | None:
+    """Return the ending that tells a file's format, even if it is compressed."""
+    known = dict(zip(FORMATS, FORMATS, strict=True)) | {".xlsx": ".xlsx"}
+    known |= dict.fromkeys([".json", ".ndjson"], ".jsonl")
+    return next(filter(None, map(known.get, Path(name.lower()).suffixes[::-1])), None)
+
+
+class _Writer(TableWriter):
+    """Repairs the chunks of a pass, and writes them."""
+
+    def __init__(self, path: Path, changes: Changes) -> None:
+        super().__init__(path)
+        self._changes = changes
+
+    def add(self, chunk: pd.DataFrame) -> None:
+        super().add(_repair_frame(chunk, chunk.index[0], self._changes))
 
 
 class _Partitions:

@@ -204,6 +204,7 @@ class Audit:
                 [getattr(f, field) for f in findings], dtype=object
             )
         table["reason"] = [*map(sentence, findings)]
+        table = table.astype(dict.fromkeys(["kind", "level", "reason"], object))
         return table.set_axis(lines["row"].to_numpy())
 
 

@@ -13,7 +13,7 @@ from skoutlier._audit.scan import Job, Scan, Scanned, highest_significant
 from skoutlier._checks.batch import BatchChecks, Header
 from skoutlier._core.types import Array
 from skoutlier._findings.causes import BATCH, Cause
-from skoutlier._findings.finding import Finding
+from skoutlier._findings.finding import WRONG, Finding
 
 
 class TableCheck:
@@ -73,7 +73,7 @@ class TableCheck:
             counts_p_values=fdr is not None,
         )
         scanned = self._rows.scan(partial(Scan, job), "judging the rows")
-        self._add_batch_causes(listing, scanned.batch_summary, job.broken_rows)
+        self._add_batch_causes(listing, scanned, job.broken_rows)
         if fdr is not None:
             judge.highest_p = highest_significant(scanned.p_counts, fdr)
         if fdr is not None or judge.explanations:
@@ -103,10 +103,16 @@ class TableCheck:
             describe,
         )
 
-    def _add_batch_causes(self, listing: Listing, summary: Any, broken: Array) -> None:
+    def _add_batch_causes(
+        self, listing: Listing, scanned: Scanned, broken: Array
+    ) -> None:
+        summary, found_so_far = scanned.batch_summary, scanned.kept.causes.values()
         if self.compares:
             rulebook = self.judge.checks._rulebook
-            causes = self._batch_checks.all_causes(summary, self._header, rulebook)
+            n_wrong = sum(c.n_rows for c in found_so_far if c.level == WRONG)
+            causes = self._batch_checks.all_causes(
+                summary, self._header, rulebook, n_wrong
+            )
         else:
             causes = self._batch_checks.row_causes(summary)
         for found in causes:

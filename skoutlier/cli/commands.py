@@ -1,9 +1,7 @@
 """``skoutlier find`` and ``skoutlier fit``: flags in, files and text out."""
 
 from argparse import Namespace
-from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +10,13 @@ from skoutlier._audit import api, outputs
 from skoutlier._audit.files import FORMATS, check_targets
 from skoutlier._audit.learning import Learning, column_kinds
 from skoutlier._audit.reading import Reading
+from skoutlier._audit.result import Audit
 from skoutlier._audit.text import BLANK, describe, describe_kinds
 from skoutlier._audit.verdicts import added_lines
 from skoutlier._core.files import atomic_path
 from skoutlier._findings.causes import BATCH
 from skoutlier._findings.finding import WRONG
+from skoutlier._findings.sentences.causes import counted
 from skoutlier.cli.messages import Notes
 from skoutlier.cli.terminal import show
 
@@ -43,24 +43,13 @@ def find(args: Namespace, notes: Notes) -> int:
             f"--output has only the worst {outputs.MOST_ROWS:,} rows; --top lists more."
         )
     audit.notes = notes.with_all(audit.notes)
-    writers: dict[str, Callable[[Path], Any]] = {
-        "output": lambda path: outputs.write_rows(audit, path, added["output"]),
-        "findings": lambda path: outputs.write_findings(
-            audit, path, added["findings"], bool(args.repair)
-        ),
-        "repair": lambda path: audit._repairs.write(path),
-        "json": partial(outputs.write_json, audit),
-        "report": audit.to_html,
-    }
-    added = {n: added_lines(targets[n], args.key) for n in _RESULTS[:2] if n in targets}
-    with ExitStack() as stack:  # No file appears unless all are whole.
-        for name, target in targets.items():
-            notes.progress(f"Writing {target.name}")
-            writers[name](stack.enter_context(atomic_path(target)))
+    notes.progress("Writing")
+    _write(audit, targets)
     lines = describe(audit)
     if args.repair:
-        n_repaired = len(audit._repairs.lines)
-        lines += [BLANK, ("", f"Repaired {n_repaired:,} value(s) in {args.repair}.")]
+        count = counted(len(audit._repairs.lines), "value")
+        among = " of the kept findings" * bool(audit._cut_note)
+        lines += [BLANK, ("", f"Wrote {args.repair}, with {count}{among} repaired.")]
     notes.progress("")
     show(lines)
     return int(_fails(audit.causes, args.fail_on))
@@ -81,6 +70,28 @@ def fit(args: Namespace, notes: Notes) -> int:
     done = ("", f"Learnt from {counts}, and wrote {args.model}.")
     show([done, BLANK, *describe_kinds(column_kinds(detector))])
     return 0
+
+
+def _write(audit: Audit, targets: dict[str, Path]) -> None:
+    """Write the files that are asked for. None appears unless all are whole."""
+    with ExitStack() as stack:
+        drafts = {
+            name: stack.enter_context(atomic_path(targets[name]))
+            for name in targets
+            if name != "repair"
+        }
+        if "output" in drafts:
+            outputs.write_rows(audit, drafts["output"], targets["output"])
+        if "findings" in drafts:
+            outputs.write_findings(
+                audit, drafts["findings"], targets["findings"], "repair" in targets
+            )
+        if "json" in drafts:
+            outputs.write_json(audit, drafts["json"])
+        if "report" in drafts:
+            audit.to_html(drafts["report"])
+        if "repair" in targets:  # Last, as it appears by itself.
+            audit._repairs.write(targets["repair"])
 
 
 def _pick(args: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
