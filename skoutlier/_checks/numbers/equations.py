@@ -1,0 +1,229 @@
+"""Finding the sums and products that most rows keep exactly."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from skoutlier._checks.numbers.scales import HUGE, medians
+from skoutlier._core.robust import Scale
+from skoutlier._core.types import Array
+
+#: The search looks at this many columns: those that the others predict best.
+_MOST_COLUMNS = 40
+#: An equation is worth a look if its typical error is below this share of the spread.
+_LOOSEST = 0.05
+#: The least share of rows that keep an equation, with or without a condition.
+_LEAST_KEPT = 0.6
+#: The share of the rows that rounding may carry over the tolerance.
+_NEAR_MISSES = 0.01
+
+
+class Equation(NamedTuple):
+    """The first of some columns, the *result*, as a function of the others.
+
+    A sum is ``constant + sum(weights * terms)``, a product ``constant *
+    prod(terms ** weights)``.
+    """
+
+    weights: Array
+    constant: float
+    is_product: bool
+    #: For each of the columns, the step whose rounding is allowed for.
+    steps: Array
+
+    def solved(self, X: Array, place: int = 0) -> Array:
+        """Return the value of one column at which the equation holds, given the others."""
+        weights = np.append(-1, self.weights)
+        others = np.flatnonzero(np.arange(len(weights)) != place)
+        with np.errstate(all="ignore"):
+            if not self.is_product:
+                total = self.constant + sum(weights[k] * X[:, k] for k in others)
+                return total / -weights[place]
+            total = self.constant
+            for k in others:
+                total = total * X[:, k] ** weights[k]
+            return total ** (-1 / weights[place])
+
+    def misses(self, X: Array) -> Array:
+        """Return each row's error in units of the tolerance, or NaN if it has no result."""
+        results, sizes = self.solved(X), abs(X[:, 1:])
+        with np.errstate(all="ignore"):
+            slopes = abs(self.weights * (results[:, None] / sizes if self.is_product else 1))
+            rounding = np.nansum(slopes * (0.75 * self.steps[1:] + 2e-7 * sizes), axis=-1)
+            misses = abs(X[:, 0] - results) / (0.75 * self.steps[0] + rounding + 1e-300)
+        return np.where(np.isfinite(results), np.minimum(misses, HUGE), np.nan)
+
+
+def find_equations(X: Array, steps: Array) -> Iterator[tuple[list[int], Equation]]:
+    """Yield equations among a sample's columns, none of which follows from the others."""
+    for is_product in False, True:
+        with np.errstate(divide="ignore"):
+            values = np.log(np.where(X == 0, np.nan, abs(X))) if is_product else X
+        known = np.empty((0, X.shape[1]))
+        for vector in sorted(_null_vectors(values), key=np.count_nonzero):
+            used = np.flatnonzero(vector)
+            unit = vector * Scale.of(values).spread
+            unit = unit / np.linalg.norm(unit)
+            rest = unit - known.T @ (known @ unit)
+            if np.linalg.norm(rest) < 0.05:
+                continue
+            found = _written(X[:, used], vector[used], steps[used], is_product)
+            # The sums have found a plain ratio already.
+            if found and not (is_product and [*found[1].weights] == [1]):
+                known = np.vstack([known, rest / np.linalg.norm(rest)])
+                yield used[found[0]].tolist(), found[1]
+
+
+def _null_vectors(values: Array) -> list[Array]:
+    """Return sparse weights under which the columns of most rows add up to a constant."""
+    scale = Scale.of(values)
+    Z = np.nan_to_num(scale.z_scores(values))
+    columns = _most_predictable(Z, np.flatnonzero(np.count_nonzero(Z, axis=0) >= 15))
+    if len(columns) < 2:
+        return []
+    # Rows are scaled alike, so that a wild value has no leverage. An equation survives it.
+    A = np.column_stack([Z[:, columns], np.ones(len(Z))])
+    A /= np.sqrt(1 + (A**2).mean(axis=1, keepdims=True))
+    n, size = A.shape
+    squares, each = (A[:, :, None] * A[:, None]).reshape(n, -1), np.arange(size - 1)
+    # Columns that are mostly at their median agree there, but by no formula.
+    counts = (A[:, :-1] != 0).T
+    trust = counts.astype(np.float64)
+    for _ in range(12):
+        grams = (trust @ squares).reshape(-1, size, size)
+        ridge = 1e-10 * trust.sum(axis=1)[:, None, None] * np.eye(size)
+        vectors = np.linalg.solve(grams + ridge, np.eye(size)[:-1, :, None])[:, :, 0]
+        errors = abs(vectors @ A.T) / vectors[each, each, None]
+        typical = medians(np.where(counts, errors, np.nan).T) + 1e-7
+        trust = counts / (1 + (errors / (2 * typical[:, None])) ** 2) ** 2
+    found = {}
+    for target in np.flatnonzero(typical < _LOOSEST):
+        kept = A[counts[target] & (errors[target] < 5 * typical[target])]
+        terms, weights = _fewest_terms(kept.T @ kept, target)
+        if len(terms) > 1 and len(kept) >= 5 * len(terms):
+            vector = np.zeros(values.shape[1])
+            vector[columns[terms]] = weights / scale.spread[columns[terms]]
+            found[frozenset(terms)] = vector
+    return list(found.values())
+
+
+def _most_predictable(Z: Array, columns: Array) -> Array:
+    most = min(_MOST_COLUMNS, len(Z) // 4)
+    if len(columns) <= most:
+        return columns
+    merits = []
+    for run in np.array_split(columns, -(-len(columns) // (len(Z) // 2))):
+        some = Z[:, run].clip(-10, 10)
+        gram = np.atleast_2d(np.corrcoef(some.T)) + 1e-6 * np.eye(len(run))
+        merits.append(np.linalg.inv(gram).diagonal())
+    return np.sort(columns[np.argsort(-np.concatenate(merits), kind="stable")[:most]])
+
+
+def _fewest_terms(gram: Array, target: int) -> tuple[list[int], Array]:
+    """Add terms until they fit about as well as all, then drop the idle ones.
+
+    The last column is the constant. Return the columns, target first, and their weights.
+    """
+    constant = len(gram) - 1
+
+    def fit(terms: list[int]) -> tuple[float, Array]:
+        terms = [*terms, constant]
+        ridge = 1e-12 * gram[constant, constant] * np.eye(len(terms))
+        weights = np.linalg.solve(gram[terms][:, terms] + ridge, gram[terms, target])
+        return gram[target, target] - weights @ gram[terms, target], weights[:-1]
+
+    others = [k for k in range(constant) if k != target]
+    enough = 2 * fit(others)[0] + 1e-9 * gram[target, target]
+    chosen, last, rest = [], constant, gram
+    while len(chosen) < len(others):
+        rest = rest - np.outer(rest[last], rest[last]) / rest[last, last]
+        is_open = rest.diagonal() > 1e-10 * gram.diagonal()
+        is_open[target] = False
+        if rest[target, target] <= enough or not is_open.any():
+            break
+        last = int((rest[target] ** 2 / np.where(is_open, rest.diagonal(), np.inf)).argmax())
+        chosen.append(last)
+    for term in chosen[:-1]:
+        if fit(fewer := [k for k in chosen if k != term])[0] <= enough:
+            chosen = fewer
+    return [target, *chosen], np.append(-1, fit(chosen)[1])
+
+
+def _written(
+    X: Array, vector: Array, steps: Array, is_product: bool
+) -> tuple[list[int], Equation] | None:
+    """Choose the result and round the weights. Return the columns' order and the equation.
+
+    The result is the column whose own rounding accounts for the errors, and then the one
+    that gives the plainest equation, and then the last.
+    """
+    options = []
+    for result in range(len(vector)):
+        order = [result, *(k for k in range(len(vector)) if k != result)]
+        weights, own = -vector[order[1:]] / vector[result], X[:, order]
+        is_unit = abs(abs(weights) - 1) < 0.02
+        if is_product and not (is_unit | (abs(abs(weights) - 2) < 0.04) & (len(vector) <= 3)).all():
+            continue
+        if len(vector) > 3 and not is_product and not is_unit.any():
+            continue
+        equation, share = _rounded(own, weights, steps[order], is_product)
+        complexity = 2 * np.count_nonzero(~is_unit) + np.count_nonzero(weights < 0)
+        complexity += equation.constant != is_product
+        is_loose = equation.steps[1:].any()
+        if is_loose and not (is_product or len(vector) == 2 or is_unit.all()):
+            continue
+        if share >= _LEAST_KEPT and _is_exact(equation, own):
+            options.append((share, (is_loose, complexity, -result), order, equation))
+    best = max((option[0] for option in options), default=0)
+    good = [option[1:] for option in options if option[0] >= best - 0.02]
+    return min(good, key=lambda option: option[0])[1:] if good else None
+
+
+def _rounded(
+    X: Array, weights: Array, steps: Array, is_product: bool
+) -> tuple[Equation, float]:
+    """Return the plainest equation that fits about as well as any, and its share of rows."""
+    equations = []
+    for digits in 1, 2, 3, 4, 6:
+        for powers in [1] if is_product and digits > 1 else [1, -1][: 2 - is_product]:
+            plain = _significant(weights**powers, 1 if is_product else digits) ** powers
+            neutral = Equation(plain, float(is_product), is_product, steps)
+            with np.errstate(all="ignore"):
+                results = neutral.solved(X)
+                gaps = X[:, 0] / results if is_product else X[:, 0] - results
+            gap = np.nan_to_num(medians(gaps[X[:, 0] != 0, None]))
+            constants = neutral.constant, _significant(gap, digits)[0], gap[0]
+            equations += [neutral._replace(constant=c) for c in constants[: 2 + (digits > 4)]]
+    shares = np.array([_share(equation.misses(X)) for equation in equations])
+    equation = equations[np.argmax(shares >= shares.max() - 0.005)]
+    tight = equation._replace(steps=steps * (np.arange(len(steps)) == 0))
+    # Whole numbers that are off by one are rounded only if that is common.
+    lost = shares.max() - _share(tight.misses(X))
+    equation = tight if lost <= (0.2 if (steps == 1).all() else _NEAR_MISSES) else equation
+    if equation.steps[1:].any() and _share(equation.misses(X) / 4) > _share(equation.misses(X)):
+        return equation._replace(steps=4 * equation.steps), _share(equation.misses(X))
+    return equation, _share(equation.misses(X))
+
+
+def _is_exact(equation: Equation, X: Array) -> bool:
+    """Whether rows keep an equation but for rounding, and would not do so by chance."""
+    misses = equation.misses(X)
+    is_telling = (misses == misses) & (X[:, 0] != medians(X[:, :1]))
+    if np.count_nonzero(is_telling) < 15 or _share(misses[is_telling]) < _LEAST_KEPT:
+        return False
+    shuffled = X[is_telling]
+    shuffled[:, 0] = np.roll(shuffled[:, 0], len(shuffled) // 3)
+    is_sharp = _share(100 * misses) > 0.9 * _share(misses)
+    by_chance = _share(equation.misses(shuffled))
+    if is_sharp:
+        return by_chance < 0.35
+    return by_chance < 0.04 and _share(misses / 4) - _share(misses) <= 2 * _NEAR_MISSES
+
+
+def _share(misses: Array) -> float:
+    return np.count_nonzero(misses <= 1) / max(np.count_nonzero(misses == misses), 1)
+
+
+def _significant(values: Array, digits: int) -> Array:
+    return np.array([float(f"{value:.{digits}g}") for value in values])

@@ -1,0 +1,169 @@
+"""A number or date that lies far out in its column: a wrong unit, sign or year."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from skoutlier._checks.exceptions import explaining_condition, in_scope
+from skoutlier._checks.numbers.scales import (
+    Warp,
+    finite,
+    measured,
+    medians,
+    n_known,
+    upper_tails,
+)
+from skoutlier._checks.rule import SUSPECT, Rule
+from skoutlier._core.robust import ParetoTail, quantiles, sorted_columns
+from skoutlier._core.types import Array
+from skoutlier._findings.finding import Finding
+from skoutlier._tables.table import Table
+
+#: The least scale of a tail, in spreads, and that of the tail of small logarithms.
+_LEAST_SCALE, _LEAST_LOG_SCALE = 0.2, 0.15
+#: How much heavier than exponential a wide tail is taken to be.
+_HEAVINESS = 0.3
+_LOG_HEAVINESS = 0.1
+#: A zero is an idle reading, and never far out, if this share of the values are zero.
+_IDLE_SHARE = 0.005
+#: The evidence against a rare sign, as a multiple of minus the logarithm of its share.
+_SIGN_WEIGHT = 2.5
+#: A regular minority has this many rows. It is looked for in this many columns.
+_LEAST_MINORITY, _MOST_SEARCHES = 5, 30
+
+
+class Margins(NamedTuple):
+    """The distribution of each column on its own."""
+
+    #: The fields of a ``Warp``.
+    warp: Array
+    #: Those of three ``ParetoTail``: of high places, low places, and sizes near zero.
+    tails: Array
+    #: The sign of most values, and the evidence against the other sign.
+    sign: Array
+    other_sign: Array
+    is_idle: Array
+
+    @classmethod
+    def of(cls, X: Array) -> Self:
+        """Fit columns that hold finite values and NaN."""
+        n_values, n_zeros = n_known(X), np.count_nonzero(X == 0, axis=0)
+        is_idle = (n_zeros >= np.maximum(_IDLE_SHARE * n_values, 5)) & (n_zeros < n_values)
+        X = _thinned(np.where((X == 0) & is_idle, np.nan, X))
+        warp = Warp.of(X)
+        places = warp.places(X)
+        sign = np.where(medians(X) < 0, -1.0, 1.0)
+        X = X * sign
+        # The other sign is suspect if far more values lie just on this side of zero than
+        # on that. Otherwise the column merely trails off across zero.
+        n_other = np.count_nonzero(X < 0, axis=0)
+        reach = -medians(np.where(X < 0, X, np.nan))
+        n_mirrored = np.count_nonzero((X >= 0) & ~(X > reach), axis=0) + is_idle * n_zeros
+        has_wall = n_mirrored >= 10 * n_other
+        other_sign = has_wall * _SIGN_WEIGHT * np.log((n_values + 1) / (n_other + 1))
+        smallness = np.where(20 * n_other < n_values, _smallness(X), np.nan)
+        tails = [
+            upper_tails(sorted_columns(places), _LEAST_SCALE, _HEAVINESS),
+            upper_tails(sorted_columns(-places), _LEAST_SCALE, _HEAVINESS),
+            upper_tails(sorted_columns(smallness), _LEAST_LOG_SCALE, _LOG_HEAVINESS),
+        ]
+        return cls(np.array(warp), np.array(tails), sign, other_sign, is_idle)
+
+    def evidence(self, X: Array) -> Array:
+        """Return the evidence against each value."""
+        places = Warp(*self.warp).places(X)
+        high, low, small = (ParetoTail(*tail) for tail in self.tails)
+        evidence = np.maximum(high.surprises(places), low.surprises(-places))
+        np.fmax(evidence, np.minimum(abs(places), 1), out=evidence)
+        X = X * self.sign
+        np.maximum(evidence, small.surprises(_smallness(X)), out=evidence)
+        np.maximum(evidence, (X < 0) * self.other_sign, out=evidence)
+        evidence *= (X != 0) | ~self.is_idle
+        return evidence
+
+
+@dataclass(frozen=True)
+class Extreme(Rule):
+    """Every value gets evidence by how far it lies in a tail of its column."""
+
+    check = "extreme"
+    margins: Margins
+    #: For a column in which some label's rows lie far out together: its place in
+    #: ``columns``, the scope of the other rows, and the ``Margins`` of those.
+    minorities: list[Any]
+    #: For each column the least, middle and greatest value that is not suspect, the
+    #: number of rows in that range, and the number with any value.
+    ranges: Array
+
+    @classmethod
+    def learn(cls, table: Table) -> Iterator[Self]:
+        """Yield one rule for all numbers, counters and dates."""
+        if columns := measured(table, ("number", "counter", "date")):
+            X = finite(table, columns)
+            rule = cls(columns, Margins.of(X), [], np.empty(0))
+            is_far = rule.judge(table) >= SUSPECT
+            n_far = is_far.sum(axis=0)
+            for place in np.argsort(-n_far, kind="stable")[:_MOST_SEARCHES].tolist():
+                if n_far[place] < _LEAST_MINORITY:
+                    break
+                is_known, skip = ~np.isnan(X[:, place]), [columns[place]]
+                if scope := explaining_condition(table, is_far[:, place], is_known, skip):
+                    own = X[~in_scope(scope, table)][:, [place]]
+                    rule.minorities.append([place, scope, Margins.of(own)])
+            X[is_far] = np.nan
+            yield replace(rule, ranges=usual_ranges(X, table.original.block(columns)))
+
+    def judge(self, table: Table) -> Array:
+        """A minority's value is far out only if it is so among that minority too."""
+        X = finite(table, self.columns)
+        evidence = Margins(*self.margins).evidence(X)
+        for place, scope, margins in self.minorities:
+            rows = np.flatnonzero(~in_scope(scope, table))
+            own = Margins(*margins).evidence(X[rows, place, None])[:, 0]
+            evidence[rows, place] = np.minimum(evidence[rows, place], own)
+        for place, j in enumerate(self.columns):
+            if table.columns[j].future:
+                evidence[table.columns[j].has_moved_on(X[:, place]), place] = 0
+        return evidence
+
+    def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
+        """Set each value beside the column's usual range."""
+        usual = self.ranges[:, self.columns.index(j)]
+        return [outside("extreme", table, j, v, usual) for v in table.values(rows, j)]
+
+
+def usual_ranges(usual: Array, everything: Array) -> Array:
+    """Return the ``ranges`` of an ``Extreme``, from the usual values and from all."""
+    low, middle, high = quantiles(sorted_columns(usual), [0, 0.5, 1])
+    n_inside = np.count_nonzero((everything >= low) & (everything <= high), axis=0)
+    return np.array([low, middle, high, n_inside, n_known(everything)])
+
+
+def outside(kind: str, table: Table, j: int, value: Any, usual: Array) -> Finding:
+    """Return the finding of a value, beside one column of :func:`usual_ranges`."""
+    low, middle, high = (table.decode(j, x) for x in usual[:3])
+    return Finding(
+        kind,
+        table.names[j],
+        value,
+        middle,
+        usual=(low, high),
+        n_usual=int(usual[3]),
+        n_compared=int(usual[4]),
+        style=table.columns[j].style,
+    )
+
+
+def _thinned(X: Array) -> Array:
+    """Sort each column, and keep no more ties at its median than it has other values."""
+    X = sorted_columns(X).T
+    is_tie = X == quantiles(X.T, 0.5)
+    most = np.maximum(n_known(X) - is_tie.sum(axis=0), 20)
+    X[is_tie & (is_tie.cumsum(axis=0) > most)] = np.nan
+    return X
+
+
+def _smallness(X: Array) -> Array:
+    return -np.log(np.where(X > 0, X, np.nan))

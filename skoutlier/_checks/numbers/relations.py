@@ -1,0 +1,201 @@
+"""Predicting each number from the rest of its row.
+
+A *relation* predicts the place of one number, its *target*, as a weighted sum of a few
+others, its *terms*, plus the middle of the row's *cell*: the rows that share one or two
+*keys*. A key is a column's labels, or its numbers cut into bins.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from skoutlier._checks.numbers.scales import MOST_WRONG, Warp, finite, medians, n_known, upper_tails
+from skoutlier._checks.numbers.search import (
+    FAR,
+    LEAST_ROWS,
+    LEAST_WIDTH,
+    cell_numbers,
+    choose_relations,
+)
+from skoutlier._checks.rule import SUSPECT
+from skoutlier._core.robust import ParetoTail, sorted_columns
+from skoutlier._core.types import Array
+from skoutlier._tables.table import Table
+
+#: So many keys are tried, labels first. With more numbers than this, only labels are.
+_MOST_KEYS = 60
+#: The search scores about this many values, but at least this many rows.
+_SEARCH_VALUES, _SEARCH_ROWS = 2_000_000, 1500
+#: A cell's width leans on the typical one as if that came from this many more rows.
+_PRIOR_ROWS = 3
+#: The least scale of the deviations' tails, and how heavy a wide one is taken to be.
+_LEAST_SCALE, _HEAVINESS = 0.5, 0.8
+
+
+class Relations(NamedTuple):
+    """Relations among some numeric ``columns``, to which targets and terms refer."""
+
+    columns: list[int]
+    #: The fields of their ``Warp``.
+    warp: Array
+    #: Each key's column in the table, and its labels or its number of bins. The first
+    #: stands for no key.
+    keys: list[Any]
+    #: For each relation, in the last axis: its target, its two keys, its terms, and
+    #: their weights.
+    targets: Array
+    pairs: Array
+    terms: Array
+    weights: Array
+    #: The middle and the width of every cell, one relation after another, and then NaN.
+    middles: Array = np.empty(0)
+    widths: Array = np.empty(0)
+    #: The fields of two ``ParetoTail``: of high deviations, and of low ones.
+    tails: Array = np.empty(0)
+
+    @classmethod
+    def learn(cls, table: Table, columns: list[int], is_allowed: Array) -> Self:
+        """Fit relations. ``is_allowed[target, j]`` says if column ``j`` may take part."""
+        X = finite(table, columns)
+        warp, keys = Warp.of(X), _candidate_keys(table, columns)
+        places = warp.places(X)
+        codes = _codes(table, keys, columns, places)
+        rows = table.sample(max(_SEARCH_ROWS, _SEARCH_VALUES // codes.shape[0] // X.shape[1]))
+        targets, pairs, terms, weights = choose_relations(
+            places[rows].T,
+            codes[:, rows],
+            _sizes(keys),
+            is_allowed[:, [j for j, _ in keys]],
+            is_allowed[:, columns],
+            len(rows) / len(table),
+        )
+        used, pairs = np.unique(np.append(0, pairs), return_inverse=True)
+        keys, pairs = [keys[k] for k in used], pairs[1:].reshape(2, -1)
+        found = cls(columns, np.array(warp), keys, targets, pairs, terms, weights)
+        return found._measured(places, found._cells(codes[used]))
+
+    def locate(self, table: Table) -> tuple[Array, Array]:
+        """Return each row's places, and its cell in each relation, or else -1."""
+        places = Warp(*self.warp).places(finite(table, self.columns))
+        return places, self._cells(_codes(table, self.keys, self.columns, places))
+
+    def deviations(self, places: Array, cells: Array) -> Array:
+        """Return how many widths each row lies from each relation, or NaN."""
+        return ((self._residuals(places) - self.middles[cells]) / self.widths[cells]).T
+
+    def evidence(self, deviations: Array) -> Array:
+        """Return the evidence that each row breaks each relation."""
+        high, low = (ParetoTail(*tail) for tail in self.tails)
+        return np.maximum(high.surprises(deviations), low.surprises(-deviations))
+
+    def expected(self, places: Array, cells: Array) -> Array:
+        """Return the value of its target that each relation expects in each row."""
+        misses = (self._residuals(places) - self.middles[cells]).T
+        return Warp(*self.warp[:, self.targets]).values(places[:, self.targets] - misses)
+
+    def inputs(self, r: int) -> list[int]:
+        """Return the table's columns from which relation ``r`` predicts."""
+        keys = [self.keys[k][0] for k in self.pairs[:, r] if k]
+        terms = [self.columns[t] for t in self.terms[self.weights[:, r] != 0, r]]
+        return list(dict.fromkeys(keys + terms))
+
+    def _cells(self, codes: Array) -> Array:
+        return cell_numbers(codes, _sizes(self.keys), *self.pairs)
+
+    def _residuals(self, places: Array) -> Array:
+        """Return the targets less their terms, with a row for each relation."""
+        residuals = places.T[self.targets]
+        for terms, weights in zip(self.terms, self.weights, strict=True):
+            used = np.flatnonzero(weights)
+            residuals[used] -= weights[used, None] * places.T[terms[used]]
+        return residuals
+
+    def _measured(self, places: Array, cells: Array) -> Self:
+        """Measure the cells and the tails, without the rows that are plainly errors.
+
+        A first look, by quartiles, finds those even if they are a fifth of the rows.
+        """
+        residuals = self._residuals(places)
+        cells = np.where(residuals == residuals, cells, -1)
+        n_cells = _sizes(self.keys)[self.pairs].prod(axis=0)
+
+        def typical(distances: Array) -> Array:
+            """Give each cell the mean of its relation."""
+            means = np.nansum(distances, axis=1) / np.maximum(n_known(distances.T), 1)
+            return np.append(np.repeat(means, n_cells), np.nan)
+
+        gaps = np.diff(sorted_columns(places))
+        steps = np.nan_to_num(medians(np.where(gaps > 0, gaps, np.nan).T))[self.targets]
+        least = np.append(np.repeat(_FLOOR + _STEP * steps, n_cells), np.nan)
+        low, middles, high = _quartiles(residuals, cells, n_cells.sum() + 1)
+        widths = np.maximum(high - low, typical((high - low)[cells])) / 1.35 + least
+        rough = self._replace(middles=middles, widths=widths)
+        deviations = rough.deviations(places, cells)
+        rough = rough._replace(tails=_tails(deviations, MOST_WRONG, _ROUGH))
+        is_usual = ((rough.evidence(deviations) < SUSPECT) & (deviations == deviations)).T
+
+        distances = np.where(is_usual, abs(residuals - middles[cells]), np.nan)
+        totals = np.bincount(cells[is_usual], distances[is_usual], len(middles))
+        n_free = np.maximum(np.bincount(cells[is_usual], None, len(middles)) - 1, 0)
+        widths = (totals + _PRIOR_ROWS * typical(distances)) / (n_free + _PRIOR_ROWS)
+        found = self._replace(middles=middles, widths=1.25 * widths + least)
+        deviations = np.where(is_usual.T, found.deviations(places, cells), np.nan)
+        return found._replace(tails=_tails(deviations, 0, _LEAST_SCALE))
+
+
+_FLOOR, _ROUGH, _STEP = 0.03, 0.5, 0.2
+
+
+def _quartiles(values: Array, cells: Array, n_cells: int) -> Array:
+    """Return the three quartiles of each cell, or NaN if it has too few rows."""
+    values, cells = values[cells >= 0], cells[cells >= 0]
+    # One sort orders the cells, and the values within each.
+    ordered = np.sort(cells + np.arctan(values) / 4)
+    sizes = np.bincount(cells, minlength=n_cells)
+    full = np.flatnonzero(sizes >= LEAST_ROWS)
+    first, last = (sizes.cumsum() - sizes)[full], sizes[full] - 1
+    steps = np.array([(last + 2) // 4, last // 2, (last + 1) // 2, last - (last + 2) // 4])
+    low, left, right, high = np.tan(4 * (ordered[first + steps] - full))
+    quartiles = np.full((3, n_cells), np.nan)
+    quartiles[:, full] = low, (left + right) / 2, high
+    return quartiles
+
+
+def _tails(deviations: Array, most_wrong: float, least: float) -> Array:
+    sides = sorted_columns(deviations), sorted_columns(-deviations)
+    return np.array([upper_tails(s, least, _HEAVINESS, most_wrong) for s in sides])
+
+
+def _candidate_keys(table: Table, columns: list[int]) -> list[Any]:
+    """List the columns whose values recur as labels, and then the numbers as bins."""
+    numbers = columns if len(columns) <= _MOST_KEYS else []
+    others = [j for j, column in enumerate(table.columns) if column.kind != "number"]
+    n_bins = int(np.clip(2 * len(table) ** (1 / 3), 8, 40))
+    keys: list[Any] = [(0, 1)]
+    binned = []
+    for j in others[:_MOST_KEYS] + [j for j in numbers if j not in others]:
+        labels = table.labels(j)
+        counts = labels.counts()
+        recurring = pd.Index(labels.distinct[counts >= LEAST_ROWS]).sort_values()
+        if len(recurring) > 1 and 2 * counts[counts >= LEAST_ROWS].sum() > counts.sum():
+            keys.append((j, recurring))
+        if j in numbers and len(counts) > n_bins:
+            binned.append((j, n_bins))
+    return (keys + binned)[:_MOST_KEYS]
+
+
+def _sizes(keys: list[Any]) -> Array:
+    return np.array([key if isinstance(key, int) else len(key) for _, key in keys])
+
+
+def _codes(table: Table, keys: list[Any], columns: list[int], places: Array) -> Array:
+    """Return each row's label or bin under each key, or -1."""
+    codes = np.zeros((len(keys), len(table)), np.intp)
+    for code, (j, key) in zip(codes[1:], keys[1:], strict=True):
+        if isinstance(key, int):
+            bins = (places[:, columns.index(j)] + FAR) * (key / (2 * FAR))
+            code[:] = np.where((bins >= 0) & (bins < key), bins, -1)
+        else:
+            code[:] = table.labels(j).positions_in(key)
+    return codes

@@ -1,0 +1,151 @@
+"""What the checks of numbers measure with: even scales, tails, and rounding steps.
+
+Everything treats all columns at once, so that a wide table costs no loop.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from skoutlier._checks.rule import SUSPECT
+from skoutlier._core.robust import (
+    TAIL_START,
+    ParetoTail,
+    Scale,
+    quantiles,
+    sorted_columns,
+)
+from skoutlier._core.types import Array
+from skoutlier._tables.table import Table
+
+#: The greatest share of a column's values that can be told from the rest as errors.
+MOST_WRONG = 0.25
+#: The shares of errors that a tail is tried without.
+_SHARES = 0.75 ** np.arange(14)
+#: A tail passes through the value that this share, or this many values, exceed.
+_OUTER_SHARE, _N_OUTER = 0.01, 12
+_LEAST_BULK = 0.5
+_APART = 20
+_S0,_S1,_S2=.4,.03,.5
+#: The knees to try, in units of the median size: from a straight line to a logarithm.
+_KNEES = np.array([1e4, 1, 0.2, 0.03, 1e-3])
+#: A normal distribution's quantiles at a tenth, two tenths, and so on, and their levels.
+_LEVELS = np.array([0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95])
+_NORMAL = np.array([-1.645, -1.282, -0.842, -0.385, 0, 0.385, 0.842, 1.282, 1.645])
+#: Sizes stop here, so that their squares are finite.
+HUGE = 1e150
+
+
+def measured(table: Table, kinds: tuple[str, ...] = ("number",)) -> list[int]:
+    """Return the positions of the columns of some kinds."""
+    return [j for j, column in enumerate(table.columns) if column.kind in kinds]
+
+
+def finite(table: Table, columns: list[int]) -> Array:
+    """Return some numeric columns, with NaN for what is missing or unreadable."""
+    X = table.block(columns)
+    X[np.isinf(X)] = np.nan
+    return X
+
+
+def n_known(X: Array) -> Array:
+    """Count each column's values."""
+    return np.count_nonzero(X == X, axis=0)
+
+
+def medians(X: Array) -> Array:
+    """Return each column's median, or NaN."""
+    return quantiles(sorted_columns(X), 0.5)[0]
+
+
+def rounding_steps(X: Array) -> Array:
+    """Return the power of ten that each column is rounded to, or 0 if there is none."""
+    counts = []
+    for decimals in range(7):
+        shifted = X.clip(-HUGE, HUGE) * 10.0**decimals
+        noise = np.minimum(2e-7 * abs(shifted), 0.01)  # That of float32.
+        counts.append(np.sum((abs(shifted - np.rint(shifted)) <= noise) & (X != 0), 0))
+    is_enough = np.array(counts) >= 0.97 * counts[-1]
+    is_rounded = 2 * counts[-1] >= np.count_nonzero(abs(X) > 0, axis=0)
+    return is_rounded * 0.1 ** is_enough.argmax(axis=0)
+
+
+class Warp(NamedTuple):
+    """Each column's scale, between linear and logarithmic, on which it looks most normal.
+
+    A value's *place* on it is ``(arcsinh(x / knee) - center) / spread``.
+    """
+
+    knee: Array
+    center: Array
+    spread: Array
+
+    @classmethod
+    def of(cls, X: Array) -> Self:
+        """Choose the scales."""
+        columns = sorted_columns(X)
+        n_values = np.maximum(n_known(columns.T), 1)
+        points = quantiles(columns, _LEVELS)
+        # Of a few values, a wild one must not choose a scale on which it looks usual.
+        inner = quantiles(columns, [0.25, 0.75])
+        points = np.where(n_values < 20, points.clip(*inner), points)
+        size = np.nan_to_num(medians(np.where(points == 0, np.nan, abs(points))), nan=1)
+        with np.errstate(over="ignore"):
+            ratios = (points / size).clip(-HUGE, HUGE)
+        warped = np.arcsinh(ratios / _KNEES[:, None, None])
+        warped -= warped.mean(axis=1, keepdims=True)
+        fits = _NORMAL @ warped / (np.linalg.norm(warped, axis=1) + 1e-300)
+        fits /= np.linalg.norm(_NORMAL)
+        fits[0] += 0.003 + (points[0] < 0) * 2 / n_values  # A line wins near ties.
+        fits[-1] += 0.002
+        knee = size.clip(1e-300, 1e300) * _KNEES[np.nan_to_num(fits).argmax(axis=0)]
+        unscaled = cls(knee, np.zeros_like(knee), np.ones_like(knee))
+        center, spread = Scale.of_sorted(unscaled.places(columns.T).T)
+        # In a constant column, a change by a hundredth counts as usual.
+        fallback = unscaled.places(1.01 * size) - unscaled.places(size)
+        return cls(knee, center, np.where(spread > 0, spread, fallback))
+
+    def places(self, X: Array) -> Array:
+        """Return the places of values."""
+        with np.errstate(over="ignore"):
+            places = (X / self.knee).clip(-HUGE, HUGE)
+        np.arcsinh(places, out=places)
+        places -= self.center
+        places /= self.spread
+        return places
+
+    def values(self, places: Array) -> Array:
+        """Undo :meth:`places`."""
+        with np.errstate(over="ignore"):
+            return np.sinh(places * self.spread + self.center) * self.knee
+
+
+def upper_tails(columns: Array, least_scale: float, heaviness: float, most_wrong: float = MOST_WRONG) -> ParetoTail:
+    """Fit the upper tail of each of ``sorted_columns``, whatever errors lie beyond it.
+
+    It is fitted without the greatest share of the values, up to ``MOST_WRONG``, most of
+    which it then finds suspect. So errors never raise the bar for each other.
+    """
+    n_values = n_known(columns.T)
+    each = np.arange(len(columns))
+
+    def at(n_below: Array) -> Array:
+        return columns[each, (np.minimum(n_below, n_values) - 1).astype(np.intp)]
+
+    n_left = np.ceil(np.append(1 - most_wrong * _SHARES, 1)[:, None] * n_values)
+    share = np.clip(_N_OUTER / np.maximum(n_left, 1), _OUTER_SHARE, 0.1)
+    inner_share = np.minimum(8 * share, 0.5)
+    middle, inner, outer = (at(n_left * (1 - s) + 0.5) for s in (0.5, inner_share, share))
+    scale = np.fmax((outer - inner) / np.log(inner_share / share), least_scale)
+    start = outer + scale * (TAIL_START + np.log(share))
+    start = np.fmax(start, middle + scale * TAIL_START)
+    # Too few values lie far out to fit the shape. But the more the scale exceeds that of
+    # a normal distribution, the heavier the tail is.
+    shape = np.clip(heaviness * (scale - _S0), _S1, heaviness * _S2)
+    tails = ParetoTail(start, scale, shape)
+    is_apart = at(n_left + 1 + 0.3 * (n_values - n_left)) > tails.value_at(_APART)
+    is_apart &= at(0.99 * n_left) < tails.value_at(SUSPECT)
+    # Beside mere ties, any value would look far.
+    is_apart &= at(0.75 * n_left) - at(0.25 * n_left) > _LEAST_BULK
+    is_apart[-1] = True
+    return ParetoTail(*(field[is_apart.argmax(axis=0), each] for field in tails))

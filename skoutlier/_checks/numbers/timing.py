@@ -1,0 +1,120 @@
+"""A date at an odd hour, on an odd weekday, or oddly long after another date."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from skoutlier._checks.numbers.extreme import Margins, usual_ranges
+from skoutlier._checks.numbers.scales import finite, measured
+from skoutlier._checks.rule import SUSPECT, Rule
+from skoutlier._core.types import Array
+from skoutlier._findings.finding import Finding
+from skoutlier._tables.dates import DAY, local_seconds
+from skoutlier._tables.table import Table
+
+#: Each cycle's step in seconds, and the name of each step, counted from 1970-01-01.
+_CYCLES = {
+    "hour": (3600, [f"{hour:02}:00-{hour:02}:59" for hour in range(24)]),
+    "weekday": (DAY, "Thursday Friday Saturday Sunday Monday Tuesday Wednesday".split()),  # noqa: SIM905
+}
+#: The evidence against a rare step, as a multiple of minus the logarithm of its share.
+_RARITY_WEIGHT = 2.2
+
+
+@dataclass(frozen=True)
+class Cycle(Rule):
+    """How often a date falls in each hour, or on each weekday."""
+
+    check = "cycle"
+    cycle: str
+    counts: Array
+
+    @classmethod
+    def learn(cls, table: Table) -> Iterator[Self]:
+        """Yield a rule for each cycle that a date has gone through often."""
+        for j in measured(table, ("date",)):
+            for cycle in table.columns[j].cycles:
+                steps, size = _steps(table, j, cycle), len(_CYCLES[cycle][1])
+                yield cls([j], cycle, np.bincount(steps[steps >= 0], minlength=size))
+
+    def judge(self, table: Table) -> Array:
+        """A step is odd if few rows have one that is as rare."""
+        n_as_rare = (self.counts * (self.counts <= self.counts[:, None])).sum(axis=1)
+        evidence = _RARITY_WEIGHT * np.log((self.counts.sum() + 1) / (n_as_rare + 1))
+        evidence *= 10 * self.counts < self.counts.mean()
+        return np.append(evidence, 0)[_steps(table, self.columns[0], self.cycle), None]
+
+    def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
+        """Count the rows that share the hour or weekday."""
+        steps, names = _steps(table.take(rows), j, self.cycle), _CYCLES[self.cycle][1]
+        return [
+            Finding(
+                "cycle",
+                table.names[j],
+                value,
+                n_compared=int(self.counts.sum()),
+                n_usual=int(self.counts.sum() - self.counts[step]),
+                details={"cycle": self.cycle, "step": names[step]},
+            )
+            for value, step in zip(table.values(rows, j), steps, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class Lag(Rule):
+    """The time from an earlier date to one that follows it closely."""
+
+    check = "lag"
+    earlier: int
+    margins: Margins
+    #: The lags' range and counts, as in ``Extreme``.
+    usual: Array
+
+    @classmethod
+    def learn(cls, table: Table) -> Iterator[Self]:
+        """Yield a rule for each date that follows another."""
+        for j in measured(table, ("date",)):
+            if (earlier := table.columns[j].follows) is not None:
+                margins = Margins.of(lags := _lags(table, earlier, j))
+                lags[margins.evidence(lags) >= SUSPECT] = np.nan
+                usual = usual_ranges(lags, _lags(table.original, earlier, j))
+                yield cls([j], earlier, margins, usual[:, 0])
+
+    def judge(self, table: Table) -> Array:
+        """Judge the lag as any number."""
+        return Margins(*self.margins).evidence(_lags(table, self.earlier, self.columns[0]))
+
+    def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
+        """Set each lag beside the usual ones."""
+        some = table.take(rows)
+        lags, starts = _lags(some, self.earlier, j)[:, 0], some.numbers(self.earlier)
+        low, middle, high, n_usual, n_compared = self.usual
+        return [
+            Finding(
+                "lag",
+                table.names[j],
+                value,
+                table.decode(j, start + middle),
+                others=(table.names[self.earlier],),
+                n_compared=int(n_compared),
+                n_usual=int(n_usual),
+                details={"seconds": (lag, low, high)},
+            )
+            for value, start, lag in zip(table.values(rows, j), starts, lags, strict=True)
+        ]
+
+
+def _steps(table: Table, j: int, cycle: str) -> Array:
+    """Return each row's hour or weekday as an integer, or -1 if it has no date."""
+    local = local_seconds(table.numbers(j), table.columns[j].zone)
+    step, names = _CYCLES[cycle]
+    is_known = abs(local) < 1e15
+    steps = np.floor(np.where(is_known, local, 0) / step).astype(np.int64)
+    return np.where(is_known, steps % len(names), -1)
+
+
+def _lags(table: Table, earlier: int, later: int) -> Array:
+    return np.diff(finite(table, [earlier, later]))
