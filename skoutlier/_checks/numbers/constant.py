@@ -8,7 +8,13 @@ import numpy as np
 
 from skoutlier._checks.exceptions import explaining_condition
 from skoutlier._checks.numbers.extreme import outside, usual_ranges
-from skoutlier._checks.numbers.scales import MOST_WRONG, finite, measured, medians, n_known
+from skoutlier._checks.numbers.scales import (
+    MOST_WRONG,
+    finite,
+    measured,
+    medians,
+    n_known,
+)
 from skoutlier._checks.rule import BROKEN, Rule
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import WRONG, Finding
@@ -32,14 +38,22 @@ class Constant(Rule):
         X = finite(table, columns)
         middles = medians(X)
         n_values, n_same = n_known(X), np.count_nonzero(X == middles, axis=0)
-        is_candidate = (n_same >= np.maximum((1 - MOST_WRONG) * n_values, _LEAST_ROWS)) & (n_same < n_values)
+        is_candidate = (
+            n_same >= np.maximum((1 - MOST_WRONG) * n_values, _LEAST_ROWS)
+        ) & (n_same < n_values)
         for place in np.flatnonzero(is_candidate & (middles != 0)).tolist():
             x, value, j = X[:, place], middles[place], columns[place]
             is_stray = (x != value) & (x == x)
             counts = np.unique(x[is_stray], return_counts=True)[1]
             is_scattered = (counts * (counts - 1)).sum() <= 0.05 * counts.sum() ** 2
-            is_default = float(f"{value:.1g}") == value or float(f"{value:.2g}") == value
-            if is_scattered and not (is_default and len(counts) < 10) and not explaining_condition(table, is_stray, x == x, [j]):
+            is_default = (
+                float(f"{value:.1g}") == value or float(f"{value:.2g}") == value
+            )
+            if (
+                is_scattered
+                and not (is_default and len(counts) < 10)
+                and not explaining_condition(table, is_stray, x == x, [j])
+            ):
                 usual = usual_ranges(np.array([[value]]), finite(table.original, [j]))
                 yield cls([j], usual[:, 0])
 
@@ -49,5 +63,7 @@ class Constant(Rule):
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
         """Expect the constant."""
-        found = (outside("constant", table, j, v, self.usual) for v in table.values(rows, j))
+        found = (
+            outside("constant", table, j, v, self.usual) for v in table.values(rows, j)
+        )
         return [finding._replace(level=WRONG, is_sure=True) for finding in found]

@@ -49,8 +49,12 @@ class Equation(NamedTuple):
         """Return each row's error in units of the tolerance, or NaN if it has no result."""
         results, sizes = self.solved(X), abs(X[:, 1:])
         with np.errstate(all="ignore"):
-            slopes = abs(self.weights * (results[:, None] / sizes if self.is_product else 1))
-            rounding = np.nansum(slopes * (0.75 * self.steps[1:] + 2e-7 * sizes), axis=-1)
+            slopes = abs(
+                self.weights * (results[:, None] / sizes if self.is_product else 1)
+            )
+            rounding = np.nansum(
+                slopes * (0.75 * self.steps[1:] + 2e-7 * sizes), axis=-1
+            )
             misses = abs(X[:, 0] - results) / (0.75 * self.steps[0] + rounding + 1e-300)
         return np.where(np.isfinite(results), np.minimum(misses, HUGE), np.nan)
 
@@ -142,7 +146,9 @@ def _fewest_terms(gram: Array, target: int) -> tuple[list[int], Array]:
         is_open[target] = False
         if rest[target, target] <= enough or not is_open.any():
             break
-        last = int((rest[target] ** 2 / np.where(is_open, rest.diagonal(), np.inf)).argmax())
+        last = int(
+            (rest[target] ** 2 / np.where(is_open, rest.diagonal(), np.inf)).argmax()
+        )
         chosen.append(last)
     for term in chosen[:-1]:
         if fit(fewer := [k for k in chosen if k != term])[0] <= enough:
@@ -163,7 +169,12 @@ def _written(
         order = [result, *(k for k in range(len(vector)) if k != result)]
         weights, own = -vector[order[1:]] / vector[result], X[:, order]
         is_unit = abs(abs(weights) - 1) < 0.02
-        if is_product and not (is_unit | (abs(abs(weights) - 2) < 0.04) & (len(vector) <= 3)).all():
+        if (
+            is_product
+            and not (
+                is_unit | (abs(abs(weights) - 2) < 0.04) & (len(vector) <= 3)
+            ).all()
+        ):
             continue
         if len(vector) > 3 and not is_product and not is_unit.any():
             continue
@@ -194,14 +205,20 @@ def _rounded(
                 gaps = X[:, 0] / results if is_product else X[:, 0] - results
             gap = np.nan_to_num(medians(gaps[X[:, 0] != 0, None]))
             constants = neutral.constant, _significant(gap, digits)[0], gap[0]
-            equations += [neutral._replace(constant=c) for c in constants[: 2 + (digits > 4)]]
+            equations += [
+                neutral._replace(constant=c) for c in constants[: 2 + (digits > 4)]
+            ]
     shares = np.array([_share(equation.misses(X)) for equation in equations])
     equation = equations[np.argmax(shares >= shares.max() - 0.005)]
     tight = equation._replace(steps=steps * (np.arange(len(steps)) == 0))
     # Whole numbers that are off by one are rounded only if that is common.
     lost = shares.max() - _share(tight.misses(X))
-    equation = tight if lost <= (0.2 if (steps == 1).all() else _NEAR_MISSES) else equation
-    if equation.steps[1:].any() and _share(equation.misses(X) / 4) > _share(equation.misses(X)):
+    equation = (
+        tight if lost <= (0.2 if (steps == 1).all() else _NEAR_MISSES) else equation
+    )
+    if equation.steps[1:].any() and _share(equation.misses(X) / 4) > _share(
+        equation.misses(X)
+    ):
         return equation._replace(steps=4 * equation.steps), _share(equation.misses(X))
     return equation, _share(equation.misses(X))
 

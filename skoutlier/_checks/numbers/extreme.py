@@ -15,6 +15,7 @@ from skoutlier._checks.numbers.scales import (
     n_known,
     upper_tails,
 )
+from skoutlier._checks.numbers.scatter import are_scattered
 from skoutlier._checks.rule import SUSPECT, Rule
 from skoutlier._core.robust import ParetoTail, quantiles, sorted_columns
 from skoutlier._core.types import Array
@@ -47,10 +48,12 @@ class Margins(NamedTuple):
     is_idle: Array
 
     @classmethod
-    def of(cls, X: Array) -> Self:
+    def of(cls, X: Array, may_trim: Array | bool = True) -> Self:
         """Fit columns that hold finite values and NaN."""
         n_values, n_zeros = n_known(X), np.count_nonzero(X == 0, axis=0)
-        is_idle = (n_zeros >= np.maximum(_IDLE_SHARE * n_values, 5)) & (n_zeros < n_values)
+        is_idle = (n_zeros >= np.maximum(_IDLE_SHARE * n_values, 5)) & (
+            n_zeros < n_values
+        )
         X = _thinned(np.where((X == 0) & is_idle, np.nan, X))
         warp = Warp.of(X)
         places = warp.places(X)
@@ -60,14 +63,18 @@ class Margins(NamedTuple):
         # on that. Otherwise the column merely trails off across zero.
         n_other = np.count_nonzero(X < 0, axis=0)
         reach = -medians(np.where(X < 0, X, np.nan))
-        n_mirrored = np.count_nonzero((X >= 0) & ~(X > reach), axis=0) + is_idle * n_zeros
+        n_mirrored = (
+            np.count_nonzero((X >= 0) & ~(X > reach), axis=0) + is_idle * n_zeros
+        )
         has_wall = n_mirrored >= 10 * n_other
         other_sign = has_wall * _SIGN_WEIGHT * np.log((n_values + 1) / (n_other + 1))
         smallness = np.where(20 * n_other < n_values, _smallness(X), np.nan)
         tails = [
-            upper_tails(sorted_columns(places), _LEAST_SCALE, _HEAVINESS),
-            upper_tails(sorted_columns(-places), _LEAST_SCALE, _HEAVINESS),
-            upper_tails(sorted_columns(smallness), _LEAST_LOG_SCALE, _LOG_HEAVINESS),
+            upper_tails(sorted_columns(places), _LEAST_SCALE, _HEAVINESS, may_trim),
+            upper_tails(sorted_columns(-places), _LEAST_SCALE, _HEAVINESS, may_trim),
+            upper_tails(
+                sorted_columns(smallness), _LEAST_LOG_SCALE, _LOG_HEAVINESS, may_trim
+            ),
         ]
         return cls(np.array(warp), np.array(tails), sign, other_sign, is_idle)
 
@@ -104,12 +111,17 @@ class Extreme(Rule):
             X = finite(table, columns)
             rule = cls(columns, Margins.of(X), [], np.empty(0))
             is_far = rule.judge(table) >= SUSPECT
+            if not (may_trim := are_scattered(table, is_far, columns)).all():
+                rule = replace(rule, margins=Margins.of(X, may_trim))
+                is_far = rule.judge(table) >= SUSPECT
             n_far = is_far.sum(axis=0)
             for place in np.argsort(-n_far, kind="stable")[:_MOST_SEARCHES].tolist():
                 if n_far[place] < _LEAST_MINORITY:
                     break
                 is_known, skip = ~np.isnan(X[:, place]), [columns[place]]
-                if scope := explaining_condition(table, is_far[:, place], is_known, skip):
+                if scope := explaining_condition(
+                    table, is_far[:, place], is_known, skip
+                ):
                     own = X[~in_scope(scope, table)][:, [place]]
                     rule.minorities.append([place, scope, Margins.of(own)])
             X[is_far] = np.nan

@@ -15,7 +15,12 @@ from skoutlier._checks.exceptions import (
 from skoutlier._checks.numbers.equations import Equation, find_equations
 from skoutlier._checks.numbers.extreme import Margins
 from skoutlier._checks.numbers.relations import Relations
-from skoutlier._checks.numbers.scales import MOST_WRONG, finite, measured, rounding_steps
+from skoutlier._checks.numbers.scales import (
+    MOST_WRONG,
+    finite,
+    measured,
+    rounding_steps,
+)
 from skoutlier._checks.rule import BROKEN, Rule
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import WRONG, Finding
@@ -130,13 +135,19 @@ class Formula(Rule):
             ]
         )
 
-    def _culprits(self, table: Table) -> Iterator[tuple[int, Array, Array, Array, Array]]:
+    def _culprits(
+        self, table: Table
+    ) -> Iterator[tuple[int, Array, Array, Array, Array]]:
         """Find the value that broke each equation: the one whose mending helps most.
 
         Yield an equation's number and rows, and for each the culprit's place, its mended
         value, and its lead over the next column.
         """
-        X, misses, identities = finite(table, self.columns), self._misses(table), self._identities()
+        X, misses, identities = (
+            finite(table, self.columns),
+            self._misses(table),
+            self._identities(),
+        )
         takes_part = np.zeros((len(identities), len(self.columns)), bool)
         for k, identity in enumerate(identities):
             takes_part[k, identity.places] = True
@@ -150,16 +161,26 @@ class Formula(Rule):
             gains[:, 0] += _AS_RESULT
             for t, place in enumerate(places):
                 trial = own.copy()
-                trial[:, t] = mended[:, t] = _on_grid(equation.solved(own, t), self.steps[place])
+                trial[:, t] = mended[:, t] = _on_grid(
+                    equation.solved(own, t), self.steps[place]
+                )
                 gains[:, t] -= _OFF_GRID * ~(equation.misses(trial) <= 1)
                 gains[:, t] -= _OFF_GRID * np.isnan(mended[:, t]) * 100
-                gains[:, t] += _OFF_GRID * ~np.isclose(own[:, t], _on_grid(own[:, t], self.steps[place]))
+                gains[:, t] += _OFF_GRID * ~np.isclose(
+                    own[:, t], _on_grid(own[:, t], self.steps[place])
+                )
                 gains[:, t] += self._oddness(some, place, own[:, t])
                 gains[:, t] -= self._oddness(some, place, mended[:, t])
             best, each = gains.argmax(axis=1), np.arange(len(rows))
             culprits = np.array(places)[best]
             is_open[:, rows] &= ~takes_part[:, culprits]
-            yield k, rows, culprits, mended[each, best], gains[each, best] - np.sort(gains)[:, -2]
+            yield (
+                k,
+                rows,
+                culprits,
+                mended[each, best],
+                gains[each, best] - np.sort(gains)[:, -2],
+            )
 
     def _oddness(self, table: Table, place: int, values: Array) -> Array:
         """Return the evidence against some values of a column, apart from equations."""
@@ -167,7 +188,9 @@ class Formula(Rule):
         relations = Relations(*self.relations)
         evidence = relations.evidence(relations.deviations(*relations.locate(table)))
         alone = Margins(*self.margins).evidence(finite(table, self.columns))[:, place]
-        return np.maximum(alone, evidence[:, relations.targets == place].max(1, initial=0))
+        return np.maximum(
+            alone, evidence[:, relations.targets == place].max(1, initial=0)
+        )
 
 
 def _is_meaningful(table: Table, columns: list[int], equation: Equation) -> bool:
@@ -181,12 +204,17 @@ def _tried(table: Table, columns: list[int], equation: Equation) -> list[Identit
     """Try an equation on all rows, and keep it if it holds in most of some scope."""
     misses = equation.misses(finite(table, columns))
     scope = explaining_condition(table, misses > 1, misses == misses, columns)
-    if [*equation.weights] == [1] and _is_mere_default(finite(table, columns)[in_scope(scope, table) & (misses == misses)], equation):
+    if [*equation.weights] == [1] and _is_mere_default(
+        finite(table, columns)[in_scope(scope, table) & (misses == misses)], equation
+    ):
         return []
     misses = equation.misses(finite(table.original, columns))
+    overall = np.sum(misses > 1) / max(np.sum(misses == misses), 1)
     misses = misses[in_scope(scope, table.original) & (misses == misses)]
     n_kept = int(np.count_nonzero(misses <= 1))
-    if n_kept < (1 - MOST_WRONG) * len(misses) or n_kept < _LEAST_ROWS:
+    # An equation that is often broken needs a condition that accounts for most of that.
+    most = MOST_WRONG if overall <= MOST_WRONG else overall / 3
+    if n_kept < (1 - most) * len(misses) or n_kept < _LEAST_ROWS:
         return []
     return [Identity(columns, equation, scope, n_kept, len(misses))]
 
@@ -214,4 +242,6 @@ def _written(table: Table, columns: list[int], equation: Equation, place: int) -
     if equation.is_product:
         return write_product(weights / own, equation.constant ** (1 / own))
     is_date = [table.columns[j].kind == "date" for j in columns]
-    return write_sum(weights / own, equation.constant / own, is_date.pop(place), is_date)
+    return write_sum(
+        weights / own, equation.constant / own, is_date.pop(place), is_date
+    )

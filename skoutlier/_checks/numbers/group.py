@@ -23,7 +23,7 @@ _DOUBT = SUSPECT / 2
 #: How much a relation says about its inputs, beside what it says about its target.
 _INPUT_WEIGHT = 0.8
 #: How much a relation that holds speaks for its columns, in units of log evidence.
-_ALIBI = 0.3
+_ALIBI, _LABEL_ALIBI = 0.3, 1.5
 #: How much a number's distance from its column's middle speaks against it, per spread.
 _FARNESS = 0.1
 
@@ -73,10 +73,16 @@ class Group(Rule):
         has_range = is_own & ((numbers < ranges[0]) | (numbers > ranges[2]))
         is_broken = evidence >= evidence.max(axis=1, keepdims=True) / 2
         n_keys = np.count_nonzero(relations.pairs, axis=0)
-        best = (is_broken * (1 + is_own + has_range * (3 - n_keys)) * 1e6 + evidence).argmax(1)
+        best = (
+            is_broken * (1 + is_own + has_range * (3 - n_keys)) * 1e6 + evidence
+        ).argmax(1)
         findings = []
         for i, r in enumerate(best.tolist()):
-            others = [k for k in [self.columns[self._targets[r]], *relations.inputs(r)] if k != j]
+            others = [
+                k
+                for k in [self.columns[self._targets[r]], *relations.inputs(r)]
+                if k != j
+            ]
             value, *shown = (table.values(np.array([i]), k)[0] for k in [j, *others])
             conditions = tuple(
                 Condition(table.names[k], x, x, table.columns[k].style)
@@ -88,7 +94,9 @@ class Group(Rule):
                 guess = table.decode(j, expected[i, r]) if is_own[r] else None
                 finding = Finding("group", table.names[j], value, guess)
             style, names = table.columns[j].style, tuple(table.names[k] for k in others)
-            findings.append(finding._replace(conditions=conditions, others=names, style=style))
+            findings.append(
+                finding._replace(conditions=conditions, others=names, style=style)
+            )
         return findings
 
     @cached_property
@@ -98,14 +106,18 @@ class Group(Rule):
     @cached_property
     def _targets(self) -> Array:
         """The place of each relation's target in ``columns``."""
-        return np.searchsorted(self.columns, self._relations.columns)[self._relations.targets]
+        return np.searchsorted(self.columns, self._relations.columns)[
+            self._relations.targets
+        ]
 
     @cached_property
     def _roles(self) -> Array:
         """How much each relation says about each column."""
         roles = np.zeros((len(self._targets), len(self.columns)))
         for r, target in enumerate(self._targets):
-            roles[r, np.searchsorted(self.columns, self._relations.inputs(r))] = _INPUT_WEIGHT
+            roles[r, np.searchsorted(self.columns, self._relations.inputs(r))] = (
+                _INPUT_WEIGHT
+            )
             roles[r, target] = 1
         return roles
 
@@ -121,11 +133,17 @@ class Group(Rule):
         rows = np.flatnonzero((evidence > _DOUBT).any(axis=1))
         left = evidence[rows]
         votes = np.where(np.isnan(deviations[rows]), 0, np.log(np.maximum(left, 1) / 3))
-        votes = np.where(votes < 0, _ALIBI * votes, votes)
+        alibis = np.einsum("nr,rc->nc", np.minimum(votes, 0), self._roles)
+        votes = np.maximum(votes, 0)
         farness = np.zeros((len(rows), len(self.columns)))
         is_number = np.isin(self._relations.columns, self.columns)
-        numbers = np.searchsorted(self.columns, np.array(self._relations.columns)[is_number])
+        numbers = np.searchsorted(
+            self.columns, np.array(self._relations.columns)[is_number]
+        )
         farness[:, numbers] = _FARNESS * np.fmin(abs(places[rows][:, is_number]), 6)
+        is_label = np.ones(len(self.columns), bool)
+        is_label[numbers] = False
+        farness += alibis * np.where(is_label, _LABEL_ALIBI, _ALIBI)
         while len(rows):
             is_candidate = self._roles[left.argmax(axis=1)] > 0
             suspicion = np.einsum("nr,rc->nc", votes, self._roles) + farness
@@ -134,7 +152,9 @@ class Group(Rule):
             blamed[rows] = np.where(is_explained, culprit[:, None], blamed[rows])
             left, votes = left * ~is_explained, votes * ~is_explained
             goes_on = (left > _DOUBT).any(axis=1)
-            rows, left, votes, farness = (a[goes_on] for a in (rows, left, votes, farness))
+            rows, left, votes, farness = (
+                a[goes_on] for a in (rows, left, votes, farness)
+            )
         return evidence, blamed
 
     def _usual_ranges(self, table: Table) -> Array:
@@ -154,9 +174,13 @@ class Group(Rule):
             np.fmax.at(ranges[2], cells[r, rows], table.numbers(j)[rows])
             own = np.unique(cells[r, rows])
             warp = relations.warp[:, target]
-            ranges[1, own] = np.sinh(relations.middles[own] * warp[2] + warp[1]) * warp[0]
+            ranges[1, own] = (
+                np.sinh(relations.middles[own] * warp[2] + warp[1]) * warp[0]
+            )
             values, at = table.original.numbers(j), original[r]
             is_inside = (values >= ranges[0, at]) & (values <= ranges[2, at])
             for row, counted in (3, is_inside), (4, np.isfinite(values)):
-                ranges[row, own] = np.bincount(at + 1, counted, ranges.shape[1] + 1)[own + 1]
+                ranges[row, own] = np.bincount(at + 1, counted, ranges.shape[1] + 1)[
+                    own + 1
+                ]
         return ranges

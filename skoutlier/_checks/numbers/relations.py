@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from skoutlier._checks.numbers.scales import MOST_WRONG, Warp, finite, medians, n_known, upper_tails
+from skoutlier._checks.numbers.scales import Warp, finite, medians, n_known, upper_tails
 from skoutlier._checks.numbers.search import (
     FAR,
     LEAST_ROWS,
@@ -18,6 +18,7 @@ from skoutlier._checks.numbers.search import (
     cell_numbers,
     choose_relations,
 )
+from skoutlier._checks.numbers.scatter import are_scattered
 from skoutlier._checks.rule import SUSPECT
 from skoutlier._core.robust import ParetoTail, sorted_columns
 from skoutlier._core.types import Array
@@ -61,7 +62,9 @@ class Relations(NamedTuple):
         warp, keys = Warp.of(X), _candidate_keys(table, columns)
         places = warp.places(X)
         codes = _codes(table, keys, columns, places)
-        rows = table.sample(max(_SEARCH_ROWS, _SEARCH_VALUES // codes.shape[0] // X.shape[1]))
+        rows = table.sample(
+            max(_SEARCH_ROWS, _SEARCH_VALUES // codes.shape[0] // X.shape[1])
+        )
         targets, pairs, terms, weights = choose_relations(
             places[rows].T,
             codes[:, rows],
@@ -73,7 +76,7 @@ class Relations(NamedTuple):
         used, pairs = np.unique(np.append(0, pairs), return_inverse=True)
         keys, pairs = [keys[k] for k in used], pairs[1:].reshape(2, -1)
         found = cls(columns, np.array(warp), keys, targets, pairs, terms, weights)
-        return found._measured(places, found._cells(codes[used]))
+        return found._measured(table, places, found._cells(codes[used]))
 
     def locate(self, table: Table) -> tuple[Array, Array]:
         """Return each row's places, and its cell in each relation, or else -1."""
@@ -92,7 +95,9 @@ class Relations(NamedTuple):
     def expected(self, places: Array, cells: Array) -> Array:
         """Return the value of its target that each relation expects in each row."""
         misses = (self._residuals(places) - self.middles[cells]).T
-        return Warp(*self.warp[:, self.targets]).values(places[:, self.targets] - misses)
+        return Warp(*self.warp[:, self.targets]).values(
+            places[:, self.targets] - misses
+        )
 
     def inputs(self, r: int) -> list[int]:
         """Return the table's columns from which relation ``r`` predicts."""
@@ -111,7 +116,7 @@ class Relations(NamedTuple):
             residuals[used] -= weights[used, None] * places.T[terms[used]]
         return residuals
 
-    def _measured(self, places: Array, cells: Array) -> Self:
+    def _measured(self, table: Table, places: Array, cells: Array) -> Self:
         """Measure the cells and the tails, without the rows that are plainly errors.
 
         A first look, by quartiles, finds those even if they are a fifth of the rows.
@@ -132,8 +137,12 @@ class Relations(NamedTuple):
         widths = np.maximum(high - low, typical((high - low)[cells])) / 1.35 + least
         rough = self._replace(middles=middles, widths=widths)
         deviations = rough.deviations(places, cells)
-        rough = rough._replace(tails=_tails(deviations, MOST_WRONG, _ROUGH))
-        is_usual = ((rough.evidence(deviations) < SUSPECT) & (deviations == deviations)).T
+        is_far = (
+            rough._replace(tails=_tails(deviations, True, _ROUGH)).evidence(deviations)
+            >= SUSPECT
+        )
+        is_far &= are_scattered(table, is_far, [self.columns[t] for t in self.targets])
+        is_usual = (~is_far & (deviations == deviations)).T
 
         distances = np.where(is_usual, abs(residuals - middles[cells]), np.nan)
         totals = np.bincount(cells[is_usual], distances[is_usual], len(middles))
@@ -141,7 +150,7 @@ class Relations(NamedTuple):
         widths = (totals + _PRIOR_ROWS * typical(distances)) / (n_free + _PRIOR_ROWS)
         found = self._replace(middles=middles, widths=1.25 * widths + least)
         deviations = np.where(is_usual.T, found.deviations(places, cells), np.nan)
-        return found._replace(tails=_tails(deviations, 0, _LEAST_SCALE))
+        return found._replace(tails=_tails(deviations, False, _LEAST_SCALE))
 
 
 _FLOOR, _ROUGH, _STEP = 0.03, 0.5, 0.2
@@ -155,16 +164,18 @@ def _quartiles(values: Array, cells: Array, n_cells: int) -> Array:
     sizes = np.bincount(cells, minlength=n_cells)
     full = np.flatnonzero(sizes >= LEAST_ROWS)
     first, last = (sizes.cumsum() - sizes)[full], sizes[full] - 1
-    steps = np.array([(last + 2) // 4, last // 2, (last + 1) // 2, last - (last + 2) // 4])
+    steps = np.array(
+        [(last + 2) // 4, last // 2, (last + 1) // 2, last - (last + 2) // 4]
+    )
     low, left, right, high = np.tan(4 * (ordered[first + steps] - full))
     quartiles = np.full((3, n_cells), np.nan)
     quartiles[:, full] = low, (left + right) / 2, high
     return quartiles
 
 
-def _tails(deviations: Array, most_wrong: float, least: float) -> Array:
+def _tails(deviations: Array, may_trim: bool, least: float) -> Array:
     sides = sorted_columns(deviations), sorted_columns(-deviations)
-    return np.array([upper_tails(s, least, _HEAVINESS, most_wrong) for s in sides])
+    return np.array([upper_tails(s, least, _HEAVINESS, may_trim) for s in sides])
 
 
 def _candidate_keys(table: Table, columns: list[int]) -> list[Any]:

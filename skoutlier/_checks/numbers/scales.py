@@ -26,7 +26,7 @@ _SHARES = 0.75 ** np.arange(14)
 _OUTER_SHARE, _N_OUTER = 0.01, 12
 _LEAST_BULK = 0.5
 _APART = 20
-_S0,_S1,_S2=.4,.03,.5
+_S0, _S1, _S2 = 0.4, 0.03, 0.5
 #: The knees to try, in units of the median size: from a straight line to a logarithm.
 _KNEES = np.array([1e4, 1, 0.2, 0.03, 1e-3])
 #: A normal distribution's quantiles at a tenth, two tenths, and so on, and their levels.
@@ -120,7 +120,9 @@ class Warp(NamedTuple):
             return np.sinh(places * self.spread + self.center) * self.knee
 
 
-def upper_tails(columns: Array, least_scale: float, heaviness: float, most_wrong: float = MOST_WRONG) -> ParetoTail:
+def upper_tails(
+    columns: Array, least_scale: float, heaviness: float, may_trim: Array | bool
+) -> ParetoTail:
     """Fit the upper tail of each of ``sorted_columns``, whatever errors lie beyond it.
 
     It is fitted without the greatest share of the values, up to ``MOST_WRONG``, most of
@@ -132,10 +134,12 @@ def upper_tails(columns: Array, least_scale: float, heaviness: float, most_wrong
     def at(n_below: Array) -> Array:
         return columns[each, (np.minimum(n_below, n_values) - 1).astype(np.intp)]
 
-    n_left = np.ceil(np.append(1 - most_wrong * _SHARES, 1)[:, None] * n_values)
+    n_left = np.ceil(np.append(1 - MOST_WRONG * _SHARES, 1)[:, None] * n_values)
     share = np.clip(_N_OUTER / np.maximum(n_left, 1), _OUTER_SHARE, 0.1)
     inner_share = np.minimum(8 * share, 0.5)
-    middle, inner, outer = (at(n_left * (1 - s) + 0.5) for s in (0.5, inner_share, share))
+    middle, inner, outer = (
+        at(n_left * (1 - s) + 0.5) for s in (0.5, inner_share, share)
+    )
     scale = np.fmax((outer - inner) / np.log(inner_share / share), least_scale)
     start = outer + scale * (TAIL_START + np.log(share))
     start = np.fmax(start, middle + scale * TAIL_START)
@@ -147,5 +151,6 @@ def upper_tails(columns: Array, least_scale: float, heaviness: float, most_wrong
     is_apart &= at(0.99 * n_left) < tails.value_at(SUSPECT)
     # Beside mere ties, any value would look far.
     is_apart &= at(0.75 * n_left) - at(0.25 * n_left) > _LEAST_BULK
+    is_apart &= may_trim
     is_apart[-1] = True
     return ParetoTail(*(field[is_apart.argmax(axis=0), each] for field in tails))

@@ -75,7 +75,9 @@ def choose_relations(
     by_key[1:][~may_key.T[1:]] = by_line[1:][~may_key.T[1:]] = np.inf
     by_line[0] -= _LEAST_GAIN / 4  # A key that adds little only loses rows.
     key, line_key = by_key.argmin(axis=0), by_line.argmin(axis=0)
-    terms, weights = (np.array(part)[line_key, :, each].T for part in zip(*lines, strict=True))
+    terms, weights = (
+        np.array(part)[line_key, :, each].T for part in zip(*lines, strict=True)
+    )
 
     by_pair = np.full(by_key.shape, np.inf)
     keyed = errors_by(key, none)
@@ -93,7 +95,9 @@ def choose_relations(
     is_kept = np.concatenate([has_key, has_pair, has_line])
     return (
         np.tile(each, 3)[is_kept],
-        np.block([[key, key, line_key], [none, by_pair.argmin(axis=0), none]])[:, is_kept],
+        np.block([[key, key, line_key], [none, by_pair.argmin(axis=0), none]])[
+            :, is_kept
+        ],
         np.tile(terms, 3)[:, is_kept],
         np.hstack([0 * weights, 0 * weights, weights])[:, is_kept],
     )
@@ -110,9 +114,13 @@ def _select_terms(gram: Array, may_add: Array, n_values: Array) -> tuple[Array, 
         is_open = may_add & (variances > 1e-6 * gram.diagonal())
         gains = is_open * covariances**2 / np.where(is_open, variances, 1)
         term = gains.argmax(axis=1)
-        helps = gains[each, term] > least_share * variances[each, each] + 1e-5 * n_values
+        helps = (
+            gains[each, term] > least_share * variances[each, each] + 1e-5 * n_values
+        )
         direction = gram[term] - sum(d[each, term, None] * d for d in directions)
-        direction *= (helps / np.sqrt(np.where(helps, variances[each, term], 1)))[:, None]
+        direction *= (helps / np.sqrt(np.where(helps, variances[each, term], 1)))[
+            :, None
+        ]
         covariances -= direction * direction[each, each, None]
         variances -= direction**2
         terms.append(term), is_used.append(helps), directions.append(direction)
@@ -131,7 +139,9 @@ def _regress(grams: Array, is_used: Array) -> Array:
 def _refined(targets: Array, terms: Array, weights: Array, cells: Array) -> Array:
     """Fit the weights again, with little say for the rows that they fit badly."""
     is_used = weights != 0
-    design = np.concatenate([np.where(is_used.T[:, :, None], terms, 0), targets], axis=1)
+    design = np.concatenate(
+        [np.where(is_used.T[:, :, None], terms, 0), targets], axis=1
+    )
     is_complete = (abs(design) < 2 * FAR).all(axis=1) & (cells >= 0)
     design, cells = np.where(is_complete[:, None], design, 0), np.maximum(cells, 0)
     trust = is_complete + 1e-12

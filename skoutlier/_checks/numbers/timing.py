@@ -18,7 +18,10 @@ from skoutlier._tables.table import Table
 #: Each cycle's step in seconds, and the name of each step, counted from 1970-01-01.
 _CYCLES = {
     "hour": (3600, [f"{hour:02}:00-{hour:02}:59" for hour in range(24)]),
-    "weekday": (DAY, "Thursday Friday Saturday Sunday Monday Tuesday Wednesday".split()),  # noqa: SIM905
+    "weekday": (
+        DAY,
+        "Thursday Friday Saturday Sunday Monday Tuesday Wednesday".split(),
+    ),  # noqa: SIM905
 }
 #: The evidence against a rare step, as a multiple of minus the logarithm of its share.
 _RARITY_WEIGHT = 2.2
@@ -85,7 +88,9 @@ class Lag(Rule):
 
     def judge(self, table: Table) -> Array:
         """Judge the lag as any number."""
-        return Margins(*self.margins).evidence(_lags(table, self.earlier, self.columns[0]))
+        return Margins(*self.margins).evidence(
+            _lags(table, self.earlier, self.columns[0])
+        )
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
         """Set each lag beside the usual ones."""
@@ -103,7 +108,9 @@ class Lag(Rule):
                 n_usual=int(n_usual),
                 details={"seconds": (lag, low, high)},
             )
-            for value, start, lag in zip(table.values(rows, j), starts, lags, strict=True)
+            for value, start, lag in zip(
+                table.values(rows, j), starts, lags, strict=True
+            )
         ]
 
 

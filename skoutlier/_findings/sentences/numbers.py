@@ -19,7 +19,9 @@ def write_sum(
 ) -> str:
     """Write "2 × {0} + {1} - 1", "{0} + {1} days", or "{1} - {0} in days"."""
     text, unit = "", ""
-    for k in sorted(range(len(weights)), key=lambda k: (weights[k] < 0, not are_dates[k])):
+    for k in sorted(
+        range(len(weights)), key=lambda k: (weights[k] < 0, not are_dates[k])
+    ):
         size, term = abs(weights[k]), f"{{{k}}}"
         if are_dates[k] and not gives_date and round(1 / size) in _UNITS:
             unit = f" in {_UNITS[round(1 / size)]}"
@@ -30,7 +32,9 @@ def write_sum(
         text += f" {'-+'[bool(weights[k] > 0)]} {term}"
     text += unit
     if constant:
-        amount = _duration(abs(constant)) if gives_date else format_number(abs(constant), 6)
+        amount = (
+            _duration(abs(constant)) if gives_date else format_number(abs(constant), 6)
+        )
         text += f" {'-+'[bool(constant > 0)]} {amount}"
     return text.removeprefix(" + ").strip()
 
@@ -81,7 +85,9 @@ def _placeholder(finding: Finding) -> str:
     """Say "age is 999, a placeholder; 85 of the 100 rows have 18 to 84"."""
     value, *usual = show_apart([finding.value, *finding.usual], finding.style)
     rows = comparable_rows(finding)
-    return f"{finding.column} is {value}, a placeholder; {rows} have {' to '.join(usual)}"
+    return (
+        f"{finding.column} is {value}, a placeholder; {rows} have {' to '.join(usual)}"
+    )
 
 
 def _group(finding: Finding) -> str:
@@ -89,10 +95,14 @@ def _group(finding: Finding) -> str:
     if finding.usual:
         return comparison(finding)
     value, expected = show_apart([finding.value, finding.expected], finding.style)
-    *others, last = (f"{c.column} ({write(c.low, c.style, 8)})" for c in finding.conditions)
+    *others, last = (
+        f"{c.column} ({write(c.low, c.style, 8)})" for c in finding.conditions
+    )
     context = f"{', '.join(others)} and {last}" if others else last
     text = f"{finding.column} is {value}, which does not fit the row's {context}"
-    return text if finding.expected is None else f"{text}; similar rows suggest {expected}"
+    return (
+        text if finding.expected is None else f"{text}; similar rows suggest {expected}"
+    )
 
 
 def _cycle(finding: Finding) -> str:
@@ -106,10 +116,14 @@ def _cycle(finding: Finding) -> str:
 def _lag(finding: Finding) -> str:
     """Say "shipped is 2025-09-01, 200 days after ordered; all 99 rows have 1 day to 5 days"."""
     lag, *usual = finding.details["seconds"]
-    when = f"{_duration(abs(lag))} {'before' if lag < 0 else 'after'} {finding.others[0]}"
+    when = (
+        f"{_duration(abs(lag))} {'before' if lag < 0 else 'after'} {finding.others[0]}"
+    )
     span = " to ".join(dict.fromkeys(map(_duration, usual)))
     value = show(finding.value, finding.style)
-    return f"{finding.column} is {value}, {when}; {comparable_rows(finding)} have {span}"
+    return (
+        f"{finding.column} is {value}, {when}; {comparable_rows(finding)} have {span}"
+    )
 
 
 SENTENCES: Sentences = {

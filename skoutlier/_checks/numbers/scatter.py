@@ -1,0 +1,58 @@
+"""Whether many far values look like accidents, or gather where other columns say so."""
+
+import numpy as np
+
+from skoutlier._checks.exceptions import nearby_columns
+from skoutlier._core.types import Array
+from skoutlier._tables.table import Table
+
+_SEARCH_ROWS, _N_BINS = 4000, 20
+#: Exceptions are not scattered if one column tells this share of what there is to know
+#: about which rows they are. Fewer than this share of the rows always count as scattered.
+_MOST_TOLD, _FEW = 0.25, 0.005
+#: So many of a wide table's columns are looked into.
+_MOST_SEARCHES = 30
+
+
+def are_scattered(table: Table, is_far: Array, columns: list[int]) -> Array:
+    """Answer for each column of ``is_far``, which marks values of one of ``columns``.
+
+    Arrivals after midnight are far from the others, but only late departures have them.
+    """
+    is_scattered, rows = np.ones(len(columns), bool), table.sample(_SEARCH_ROWS)
+    is_far, sample, bins = is_far[rows], table.take(rows), {}
+    n_far = is_far.sum(axis=0)
+    for place in np.argsort(-n_far, kind="stable")[:_MOST_SEARCHES].tolist():
+        if n_far[place] < max(_FEW * len(rows), 8):
+            break
+        total = _entropy(n_far[place], len(rows))
+        for j in nearby_columns(table, [columns[place]]):
+            if j not in bins:
+                bins[j] = _bins(sample, j)
+            left = _entropy(
+                np.bincount(bins[j], is_far[:, place]), np.bincount(bins[j])
+            )
+            is_scattered[place] &= total - left < _MOST_TOLD * total + _N_BINS
+    return is_scattered
+
+
+def _bins(table: Table, j: int) -> Array:
+    """Return each row's quantile, or its label among the commonest. Time tells nothing."""
+    if table.columns[j].kind == "number":
+        x = table.numbers(j)
+        edges = np.sort(x)[len(x) * np.arange(1, _N_BINS) // _N_BINS]
+        return edges.searchsorted(x)
+    if table.columns[j].kind != "category":
+        return np.zeros(len(table), np.intp)
+    labels = table.labels(j)
+    counts = labels.counts()
+    return labels.spread(
+        np.arange(1, len(counts) + 1) * (_N_BINS * 2 * counts > len(table))
+    )
+
+
+def _entropy(n_far: Array, sizes: Array | int) -> float:
+    counts = np.array([n_far, sizes - n_far])
+    return -float(
+        np.sum(counts * np.log(np.maximum(counts, 1e-9) / np.maximum(sizes, 1)))
+    )
