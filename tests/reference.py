@@ -50,6 +50,11 @@ def lof(X, k, new=None, metric="euclidean"):
         if half == 0 and own is not None:
             k_distance = max(k_distance, D.max() / 2)
         others = kept & (np.arange(len(X)) != own)
+        n_unlike = np.count_nonzero(distances)
+        if own is not None and counts[own] > k and n_unlike <= min(k, len(X) // 10):
+            return distances[distances > 0].min() / (n_unlike + 1), others & (
+                distances == 0
+            )
         return k_distance, others & (distances <= k_distance * (1 + TIE))
 
     def density(distances, near, k_distance=None):

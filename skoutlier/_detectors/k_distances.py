@@ -47,6 +47,15 @@ def guarded_k(lists: Neighbors, counts: Array, k: int) -> int:
 
 
 @kernel
+def is_nearly_all(count: int, n_rows: int, k: int) -> bool:
+    """Whether a row's copies leave no more than k other rows, and a tenth of the table.
+
+    Those are outliers, so the distance to them must not pass for a usual one.
+    """
+    return count > k and n_rows - count <= min(k, n_rows // 10)
+
+
+@kernel
 def _knn_distances(
     lists: Neighbors,
     counts: Array,

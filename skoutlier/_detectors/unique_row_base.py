@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.k_distances import BLATANT, knn_distances
+from skoutlier._detectors.k_distances import BLATANT, is_nearly_all, knn_distances
 from skoutlier._detectors.neighbor_base import NeighborDetector
 from skoutlier._neighbors import Neighbors
 from skoutlier._neighbors.near_duplicates import CLOSENESS
@@ -38,7 +38,8 @@ class UniqueRowDetector(NeighborDetector):
 
     def _score_unique_rows(self, lists: Neighbors, ks: list[int]) -> Iterable[Array]:
         index, own = self._index, np.arange(len(self._index))
-        half = len(index.inverse) // 2
+        n_rows = len(index.inverse)
+        half = n_rows // 2
         nearest = self._table(lists, max(map(self._list_length, ks)), own=True)
         self._fit_formula(nearest, ks)
         published = self._formula(index.points, own, nearest, ks)
@@ -47,13 +48,16 @@ class UniqueRowDetector(NeighborDetector):
             self._guard_k = min(self._list_length(k), k, half)
             # Among duplicates a k-distance is zero, and the next row gives the scale.
             usual = np.maximum(self._k_distances(lists, own), lists.distance_at(0))
+            lowest, commonest = scores.min(), index.counts.argmax()
+            if len(own) == 2:  # The formula scores both alike, even if one is rare.
+                lowest = self._score_of_distance(usual / BLATANT).min()
+            elif len(own) > 2 and is_nearly_all(index.counts[commonest], n_rows, k):
+                usual[commonest] /= BLATANT**2  # So all other rows are isolated.
+                lowest = self._score_of_distance(usual).min()
             self._median_distance = np.partition(usual[index.inverse], half)[half]
             self._usual_distances = usual
             # A much repeated row, such as a machine's idle reading, is no outlier.
             is_common = index.counts > min(k, 20, half)
-            lowest = scores.min()
-            if len(own) == 2:  # The formula scores both alike, even if one is rare.
-                lowest = self._score_of_distance(usual / BLATANT).min()
             guarded = self._guarded(scores, lists, nearest, own)
             yield np.where(is_common, lowest, guarded)
 

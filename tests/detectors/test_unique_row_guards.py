@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from skoutlier import ABODDetector, SODDetector
+from skoutlier import ABODDetector, LocalOutlierFactor, SODDetector
 from tests import reference
 from tests.common import cloud
 
@@ -47,3 +47,14 @@ def test_a_wild_value_joins_the_subspace():
 @pytest.mark.filterwarnings("ignore:n_neighbors")
 def test_one_far_row_among_a_few_equal_ones(Detector):
     assert Detector().fit_predict([[0]] * 5 + [[1e6]]).tolist() == [1] * 5 + [-1]
+
+
+@pytest.mark.parametrize("kind", [ABODDetector, LocalOutlierFactor, SODDetector])
+@pytest.mark.parametrize("n_far", [1, 2, 3, 10, 20])
+@pytest.mark.parametrize("spread", [0, 1])
+def test_a_small_far_group_is_flagged_where_all_other_rows_are_equal(
+    kind, n_far, spread
+):
+    X = np.zeros((1000, 3))
+    X[:n_far] = 100 + spread * np.random.default_rng(0).normal(size=(n_far, 3))
+    assert np.flatnonzero(kind().fit_predict(X) == -1).tolist() == list(range(n_far))

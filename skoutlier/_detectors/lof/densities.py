@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skoutlier._core.types import TIE, Array
-from skoutlier._detectors.k_distances import BLATANT
+from skoutlier._detectors.k_distances import BLATANT, is_nearly_all
 from skoutlier._neighbors import MOST_TIES, Neighbors
 from skoutlier._numba.compiling import inlined, kernel
 from skoutlier._numba.threads import map_chunks
@@ -66,6 +66,9 @@ def _neighborhood(
     stop = min(starts[query + 1], start + MOST_TIES * model.k)
     k, half = model.k, (len(model.counts) - 1) // 2
     n_rows, weight = own_count - 1, own_weight - 1
+    if start < stop and is_nearly_all(own_count, model.n_rows, k):
+        # However the others vouch for each other, this leaves them a factor of about 2.
+        return distances[start] / (model.n_rows - own_count + 1), end
     widest = np.inf
     while end < stop and (
         n_rows < k

@@ -1,6 +1,7 @@
 """Linear maps to a few columns, which keep near rows near."""
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 from sklearn.utils.extmath import safe_sparse_dot
 
@@ -55,11 +56,15 @@ class Projection:
         self._matrix = self._matrix[:, :n_components].copy()
 
     @serial_blas()
-    def __call__(self, rows: Rows, n_jobs: int | None) -> Array:
+    def __call__(
+        self, rows: Rows, n_jobs: int | None, sum_in: DTypeLike = np.float32
+    ) -> Array:
+        """Project rows. A sum in float32 depends on the other rows in its batch."""
+        matrix = self._matrix.astype(sum_in, copy=False)
         images = np.empty((rows.shape[0], self._matrix.shape[1]), np.float32)
 
         def project_chunk(start: int, stop: int) -> None:
-            images[start:stop] = self._centre(rows[start:stop]) @ self._matrix
+            images[start:stop] = self._centre(rows[start:stop]) @ matrix
 
         map_chunks(project_chunk, len(images), 512, n_jobs)
         return images

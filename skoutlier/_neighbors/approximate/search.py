@@ -92,7 +92,7 @@ class ApproximateSearch(Search):
 
     def query(self, queries: Rows, own: Array, k: int, n_jobs: int | None) -> Neighbors:
         # One more candidate makes up for a query's own row.
-        found = self._find(queries, self._n_candidates(k) + 1, n_jobs)
+        found = self._find(queries, self._n_candidates(k) + 1, n_jobs, np.float64)
         lists = rerank(queries, self.rows, found, own, k, n_jobs)
         return self._completed(lists, queries, own, k, n_jobs)
 
@@ -115,13 +115,17 @@ class ApproximateSearch(Search):
         n_top = math.ceil(_SECOND_LOOK * lists.n_queries)
         top = np.sort(_isolation(lists).argsort()[-n_top:])
         found = self._find(
-            self.rows[top], self._n_candidates(_MORE_CANDIDATES * k), n_jobs
+            self.rows[top], self._n_candidates(_MORE_CANDIDATES * k), n_jobs, np.float32
         )
         found = with_linked_rows(found, top, link_rows(lists))
         return lists.replace(top, rerank(None, self.rows, found, top, k, n_jobs))
 
-    def _find(self, queries: Rows, length: int, n_jobs: int | None) -> Neighbors:
-        images = self._projection(queries, n_jobs) if self._projection else queries
+    def _find(
+        self, queries: Rows, length: int, n_jobs: int | None, sum_in: type
+    ) -> Neighbors:
+        images = (
+            self._projection(queries, n_jobs, sum_in) if self._projection else queries
+        )
         nobody, length = np.full(queries.shape[0], -1), min(length, len(self._ids))
         return self._renumbered(self.candidates.query(images, nobody, length, n_jobs))
 
