@@ -85,14 +85,32 @@ def select_rows(X: TableLike, positions: Array) -> TableLike:
     """Return some rows of a table or of one column, as the same kind of thing."""
     if sparse.issparse(X):
         return X.tocsr()[positions]
-    if _is_pandas(X) or nw.dependencies.is_pandas_series(X):
+    if nw.dependencies.is_pandas_series(X):
+        return takeable(X).take(positions)
+    if _is_pandas(X):
+        odd = [j for j, dtype in enumerate(X.dtypes) if _is_encoded(dtype)]
+        X = X.copy(deep=False) if odd else X
+        for j in odd:
+            X.isetitem(j, takeable(X.iloc[:, j]))
         return X.take(positions)
+    if nw.dependencies.is_pyarrow_table(X):
+        for j, field in enumerate(X.schema):
+            if "_view" in str(field.type):
+                X = X.set_column(j, field.name, _decoded(X[j]))
     wrapped = nw.from_native(X, allow_series=True, pass_through=True)
     if wrapped is not X:
         return wrapped[positions].to_native()
     if isinstance(X, list):  # As an array, mixed values would all turn into text.
         return [X[position] for position in positions]
     return np.asanyarray(X).take(positions, axis=0)
+
+
+def takeable(series: Any) -> Any:
+    """Return a pandas Series with Arrow's views or dictionary decoded."""
+    if not _is_encoded(series.dtype):
+        return series
+    array = type(series.array)(_decoded(series.array.__arrow_array__()))
+    return type(series)(array, series.index, name=series.name)
 
 
 def to_pandas(X: TableLike) -> Any:
@@ -145,12 +163,23 @@ def _is_pandas(X: TableLike) -> bool:
     return type(X) is not np.ndarray and nw.dependencies.is_pandas_dataframe(X)
 
 
+def _is_encoded(dtype: Any) -> bool:
+    """Arrow cannot take rows of a view, and those of a dictionary keep all its values."""
+    name = str(getattr(dtype, "pyarrow_dtype", ""))
+    return "_view" in name or name.startswith("dictionary")
+
+
+def _decoded(array: Any) -> Any:
+    import pyarrow
+
+    return pyarrow.array(array.to_pylist())
+
+
 def _to_series(column: Any) -> Any:
     """Convert a narwhals Series. Text stays in Arrow, which makes no Python strings."""
     pd, dtype = _pandas(), column.dtype
     if dtype == nw.String:
-        texts = column.to_arrow().cast("large_string")
-        return pd.Series(pd.arrays.ArrowExtensionArray(texts))
+        return pd.Series(pd.arrays.ArrowExtensionArray(column.to_arrow()))
     is_wide = dtype in (nw.Int128, nw.UInt128)
     if dtype.is_nested() or is_wide or (dtype.is_integer() and column.null_count()):
         return pd.Series(column.to_list(), dtype=object)  # As floats, long ids merge.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from skoutlier._core.frames import to_pandas
+from skoutlier._core.frames import select_rows, takeable, to_pandas
 from skoutlier._core.types import Array, TableLike
 from skoutlier._numba.compiling import read_only
 from skoutlier._tables.columns import Column, is_text
@@ -44,13 +44,11 @@ class Cells:
     @cached_property
     def table(self) -> TableLike:
         """The DataFrame or the array. That of some rows shares no memory with the whole."""
-        if self._rows is None or self.is_array:
-            return self._X if self._rows is None else self._X[self._rows]
-        frame = self._X.copy(deep=False)
-        for j, dtype in enumerate(self.dtypes):
-            if _needs_decoding(dtype):
-                frame.isetitem(j, self._series(j))
-        frame = frame.take(self._rows).copy()
+        if self._rows is None:
+            return self._X
+        if self.is_array:
+            return self._X[self._rows]
+        frame = select_rows(self._X, self._rows).copy()
         for j, dtype in enumerate(self.dtypes):
             if isinstance(dtype, pd.CategoricalDtype):
                 frame.isetitem(j, frame.iloc[:, j].cat.remove_unused_categories())
@@ -72,7 +70,7 @@ class Cells:
         """Return (some rows of) a column as the user gave it: a Series or an array."""
         if self._rows is not None:
             rows = self._rows if rows is None else self._rows[rows]
-        column = self._X[:, j] if self.is_array else self._series(j)
+        column = self._X[:, j] if self.is_array else takeable(self._X.iloc[:, j])
         return column if rows is None else column.take(rows)
 
     def column(self, j: int) -> Any:
@@ -151,20 +149,6 @@ class Cells:
     @cached_property
     def _objects(self) -> Array:
         return self._X if self.is_array else self._X.to_numpy(object)
-
-    def _series(self, j: int) -> Any:
-        series = self._X.iloc[:, j]
-        if not _needs_decoding(series.dtype):
-            return series
-        array = pd.arrays.ArrowExtensionArray(pa.array(pa.array(series).to_pylist()))
-        return pd.Series(array, series.index, name=series.name)
-
-
-def _needs_decoding(dtype: Any) -> bool:
-    """Arrow cannot take rows of a view, and those of a dictionary keep all its values."""
-    return isinstance(dtype, pd.ArrowDtype) and (
-        "_view" in dtype.name or dtype.name.startswith("dictionary")
-    )
 
 
 def _simple(array: Any) -> Any:

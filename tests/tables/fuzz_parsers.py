@@ -17,12 +17,19 @@ def main():
     part = sys.argv.pop(1)
     warnings.simplefilter("error")
 
+    seen = []
+
     def run(data):
-        texts = data.decode(errors="replace").split("\n")
+        text = data.decode(errors="replace")
         if part == "learning":
-            test_parsers.assert_learnt(texts)
-        else:
-            test_parsers.assert_read_alike(test_parsers.COLUMNS[part], texts)
+            return test_parsers.assert_learnt(text.split("\n"))
+        for column in test_parsers.COLUMNS[part]:
+            column.decode(column.read(text))
+        seen.append(text)
+        if len(seen) == 200:  # Arrow takes as long over one text as over these.
+            test_parsers.assert_read_alike(test_parsers.COLUMNS[part], seen)
+            test_parsers.assert_read_alike(test_parsers.COLUMNS[part], [text])
+            seen.clear()
 
     atheris.Setup([*sys.argv, "-timeout=5", "-rss_limit_mb=1500"], run)
     atheris.Fuzz()

@@ -63,7 +63,9 @@ def assert_read_alike(columns, texts):
         floats = [*map(column.read, texts)]
         assert_array_equal(column.read_all(pa.chunked_array([cells])), floats)
         usual = column.read_usual(cells)
-        assert_array_equal(np.where(np.isnan(usual), floats, usual), floats)
+        assert not cells.filter((usual != floats) & ~np.isnan(usual)).to_pylist(), (
+            column
+        )
         for value in floats:
             column.decode(value)
 

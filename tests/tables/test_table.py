@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
+from skoutlier._core.frames import select_rows
 from skoutlier._tables.table import Table, read_table
 from tests.tables.test_kinds import N, Reader, orders
 from tests.tables.test_reading import DAYS, MOMENTS, PRICES, as_text, european, table
@@ -105,6 +106,18 @@ def test_a_date_after_the_year_9999_is_unreadable(zone, n_rows):
     learnt = Table.learn(pa.table({"x": moments}))
     assert np.flatnonzero(np.isinf(learnt.numbers(0))).tolist() == [0]
     assert str(learnt.values([0], 0)[0]).startswith("20983") and learnt.hashes(0).all()
+
+
+@pytest.mark.parametrize("as_pandas", [False, True])
+def test_rows_of_arrows_views_can_be_selected(as_pandas):
+    X = pa.table({"x": pa.array(["a", None, "c"] * 20, pa.string_view())})
+    X = X.to_pandas(types_mapper=pd.ArrowDtype) if as_pandas else X
+    learnt, rows = Table.learn(X), np.array([2, 1])
+    for some in (
+        Table(select_rows(X, rows), learnt.schema),
+        learnt.take(rows).detached(),
+    ):
+        assert spelt(some.labels(0)) == ["c", None]
 
 
 def test_absent_columns_are_missing(whole):
