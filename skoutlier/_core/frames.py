@@ -178,7 +178,10 @@ def _decoded(array: Any) -> Any:
 def _to_series(column: Any) -> Any:
     """Convert a narwhals Series. Text stays in Arrow, which makes no Python strings."""
     pd, dtype = _pandas(), column.dtype
-    if dtype == nw.String:
+    # Arrow's dictionaries only save space, and do not declare a category.
+    if dtype == nw.String or (
+        dtype == nw.Categorical and column.implementation.is_pyarrow()
+    ):
         return pd.Series(pd.arrays.ArrowExtensionArray(column.to_arrow()))
     is_wide = dtype in (nw.Int128, nw.UInt128)
     if dtype.is_nested() or is_wide or (dtype.is_integer() and column.null_count()):

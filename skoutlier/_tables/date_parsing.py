@@ -22,8 +22,6 @@ ISO = "ISO8601"
 LAST_YEAR = 2068
 #: The end of a date that gives its offset from UTC.
 OFFSET = re.compile(r":\d\d[.\d]* ?([+-])(\d\d):?(\d\d)?$")
-#: The one common format that pandas does not guess: that of servers' logs.
-_LOG = "%d/%b/%Y:%H:%M:%S %z"
 #: A day and a month, in either order, and a year of two or four digits.
 _NUMERIC = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d\d|\d{4})(?![\d.])")
 _YEAR_FIRST = re.compile(r"\d{4}([-/.])\d\d?\1\d|[12]\d{3}-\d\d$")
@@ -102,10 +100,12 @@ def guess_format(texts: list[str], dayfirst: bool | None) -> str:
             form = guess_datetime_format(full, bool(dayfirst and _NUMERIC.match(text)))
         if form and re.match(r"\d{4}-\d\d-\d\d", text) and "%Z" not in form:
             form = ISO
+        if re.match(r"\d\d/\w{3}/\d{4}:", text):  # A server's log, unknown to pandas.
+            form = "%d/%b/%Y:%H:%M:%S %z"
         if form:
             form = form.replace("%Z", "UTC")
             forms[form if full == text else form.replace("%Y", "%y")] += 1
-    return max(forms, key=forms.__getitem__, default=_LOG)
+    return max(forms, key=forms.__getitem__, default="")
 
 
 def guess_dayfirst(n_rows: dict[str, int]) -> tuple[bool | None, str | None]:

@@ -193,6 +193,11 @@ def test_sessions_show_in_the_first_hundred_rows(n_lines):
     assert schema_of(table([f"s{i // n_lines}" for i in range(100)])).columns[1].is_open
 
 
+def test_arrows_dictionary_declares_no_category():
+    prices = pa.array(rng().integers(20, size=N) + 0.5).dictionary_encode()
+    assert schema_of(pa.table({"x": prices})).kinds == ["number"]
+
+
 def test_roles():
     roles = {"price": "key", "gift": "series", "placed": "time"}
     schema = Table.learn(orders(), roles=roles).schema
