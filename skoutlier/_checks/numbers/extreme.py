@@ -11,6 +11,7 @@ from skoutlier._checks.numbers.scales import (
     Warp,
     finite,
     measured,
+    tempered,
     medians,
     n_known,
     upper_tails,
@@ -25,7 +26,7 @@ from skoutlier._tables.table import Table
 #: The least scale of a tail, in spreads, and that of the tail of small logarithms.
 _LEAST_SCALE, _LEAST_LOG_SCALE = 0.2, 0.15
 #: How much heavier than exponential a wide tail is taken to be.
-_HEAVINESS = 0.3
+_HEAVINESS = 0.2
 _LOG_HEAVINESS = 0.1
 #: A zero is an idle reading, and never far out, if this share of the values are zero.
 _IDLE_SHARE = 0.005
@@ -138,7 +139,7 @@ class Extreme(Rule):
         for place, j in enumerate(self.columns):
             if table.columns[j].future:
                 evidence[table.columns[j].has_moved_on(X[:, place]), place] = 0
-        return evidence
+        return tempered(evidence)
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
         """Set each value beside the column's usual range."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from skoutlier._checks.numbers.extreme import outside
 from skoutlier._checks.numbers.relations import Relations
-from skoutlier._checks.numbers.scales import measured
+from skoutlier._checks.numbers.scales import measured, tempered
 from skoutlier._checks.rule import SUSPECT, Rule
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import Condition, Finding
@@ -57,7 +57,7 @@ class Group(Rule):
         found = np.zeros((len(table), len(self.columns)), order="F")
         rows, relations = np.nonzero(evidence > _DOUBT / 2)
         np.maximum.at(found, (rows, blamed[rows, relations]), evidence[rows, relations])
-        return found
+        return tempered(found)
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
         """Give the range of the value's group, or else the values that it does not fit."""

@@ -31,7 +31,7 @@ _SEARCH_VALUES, _SEARCH_ROWS = 2_000_000, 1500
 #: A cell's width leans on the typical one as if that came from this many more rows.
 _PRIOR_ROWS = 3
 #: The least scale of the deviations' tails, and how heavy a wide one is taken to be.
-_LEAST_SCALE, _HEAVINESS = 0.5, 0.8
+_LEAST_SCALE, _HEAVINESS = 0.45, 0.6
 
 
 class Relations(NamedTuple):

@@ -70,6 +70,16 @@ def rounding_steps(X: Array) -> Array:
     return is_rounded * 0.1 ** is_enough.argmax(axis=0)
 
 
+def tempered(evidence: Array) -> Array:
+    """Let evidence beyond ``SUSPECT`` grow slowly, in place: a far tail is guesswork.
+
+    So what is only unusual mostly ranks below what breaks a rule.
+    """
+    is_suspect = evidence > SUSPECT
+    evidence[is_suspect] = SUSPECT + 4 * np.log1p((evidence[is_suspect] - SUSPECT) / 4)
+    return evidence
+
+
 class Warp(NamedTuple):
     """Each column's scale, between linear and logarithmic, on which it looks most normal.
 

@@ -126,6 +126,15 @@ def _lag(finding: Finding) -> str:
     )
 
 
+def _ruled_out(finding: Finding) -> str:
+    """Say "status is 'storm', but wind is 90; all 99 such rows have 35 to 60"."""
+    number, *usual = show_apart([*finding.details["numbers"]], finding.details["style"])
+    label = f"{finding.column} is {show(finding.value, finding.style)}"
+    rows = f"{comparable_rows(finding)} with that {finding.column}"
+    span = " to ".join(dict.fromkeys(usual))
+    return f"{label}, but {finding.others[0]} is {number}; {rows} have {span}"
+
+
 SENTENCES: Sentences = {
     "cycle": _cycle,
     "formula": _formula,
@@ -133,4 +142,5 @@ SENTENCES: Sentences = {
     "lag": _lag,
     "order": _order,
     "placeholder": _placeholder,
+    "ruled_out": _ruled_out,
 }
