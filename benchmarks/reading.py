@@ -178,8 +178,12 @@ def forms(names, rows):
 
 
 def is_read_right(path, names, rows):
-    with open_source(path) as source:
-        found = sample_rows(source, 10**6)
+    """Return whether every cell is read as written, and whether anything is said."""
+    try:
+        with open_source(path) as source:
+            found = sample_rows(source, 10**6)
+    except ValueError:
+        return False, True
     columns = [[cell.strip() for cell in column] for column in zip(*rows, strict=True)]
     cells = [[cell.strip() for cell in found[name].fillna("")] for name in found]
     is_right = list(filter(any, cells)) == list(filter(any, columns))
@@ -208,7 +212,7 @@ def layouts():
                 "saved as": form,
                 "tables": len(some),
                 "every cell right": int(some["right"].sum()),
-                "wrong, with no note": int(some["silent"].sum()),
+                "wrong, with no message": int(some["silent"].sum()),
             }
             for form, some in results.groupby("form", sort=False)
         ],

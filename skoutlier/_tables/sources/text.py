@@ -19,8 +19,8 @@ from skoutlier._core.files import atomic_path
 
 #: A file is read this many bytes at a time.
 BLOCK_BYTES = 2**23
-#: The bytes from which the dialect is told, and the most that a cell of several lines has.
-HEAD_BYTES, LONGEST_CELL = 2**21, 2**22
+#: The bytes from which the dialect is told.
+HEAD_BYTES = 2**21
 #: The bytes from which the encoding is told.
 _ENCODING_BYTES = 2**24
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
