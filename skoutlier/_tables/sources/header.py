@@ -74,10 +74,10 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[Hashable]) -> 
         )
 
     header = last = max(above, key=merit)
-    for i in np.flatnonzero(n_filled[header + 1 :]) + header + 1:
+    for i in (np.flatnonzero(n_filled[header + 1 :]) + header + 1).tolist():
         if is_usual[i].any() or not _are_words(cells[i, holds_numbers]):
             break
-        last = int(i)
+        last = i
     return Header(header, last + 1)
 
 
