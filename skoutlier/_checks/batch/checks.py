@@ -91,7 +91,11 @@ class BatchChecks:
         for check in CHECKS if pair.n_rows else [few_rows]:
             for cause in check(pair):
                 pair.add(cause)
-        return pair.causes + pair.row_causes
+        # A key that has filled with a default also repeats.
+        explained = {c.finding.column for c in pair.causes if c.explains} - {None}
+        return pair.causes + [
+            c for c in pair.row_causes if c.finding.column not in explained
+        ]
 
     def _row_causes(self, summary: Summary, batch: Table) -> list[Cause]:
         return [

@@ -18,9 +18,8 @@ def more_errors(pair: Comparison) -> Iterator[Cause]:
 
     The values are still listed, unless most of a column is wrong.
     """
-    if pair.n_wrong is not None and not could_be_high(
-        pair.n_wrong / pair.n_rows, pair.n_rows
-    ):
+    n_wrong, n_rows = pair.n_wrong, pair.n_rows
+    if n_wrong is not None and not could_be_high(n_wrong / n_rows, n_rows):
         return
     batch = pair.batch
     for cause in pair.causes:
@@ -31,7 +30,9 @@ def more_errors(pair: Comparison) -> Iterator[Cause]:
     columns = [j for j in blamed if not (pair.is_settled(j) or _has_moved_on(pair, j))]
     causes = [_compare(pair, j, old[:, j], new[:, j]) for j in columns]
     if not any(causes):
-        causes = [_compare(pair, None, old.any(axis=1), new[:, columns].any(axis=1))]
+        causes = [
+            _compare(pair, None, old.sum(axis=1) > 0, new[:, columns].sum(axis=1) > 0)
+        ]
     yield from filter(None, causes)
 
 

@@ -20,6 +20,9 @@ _ROWS = 3000
 #: Accidents in up to this share of a key's rows need no further proof. Up to the
 #: second share, nothing else in their rows may explain them.
 _FEW, _MOST_ACCIDENTS = 0.01, 0.25
+#: In a sorted key, so many of the repeats step back, and so many leave a gap. Both were
+#: set on the tuning tables of the benchmark of dirty tables.
+_STEPS_BACK, _GAPS = 0.35, 0.6
 #: One word with a digit, or an email address. Names repeat without any accident.
 _CODE = re.compile(r"\S*[\d@]\S*")
 
@@ -36,9 +39,8 @@ def find_keys(sample: Table, n_rows: int) -> list[int]:
         if _repeats_break_order(head, j, rows, codes):
             is_key = share <= _FEW or not _go_together(head, j, rows, codes)
         else:
-            is_key = share <= _MOST_ACCIDENTS and _is_unique(
-                sample, j, n_rows, not keys
-            )
+            is_key = share <= _MOST_ACCIDENTS
+            is_key = is_key and _is_unique(sample, j, n_rows, is_first=not keys)
         if is_key and len(keys) < _MOST_KEYS:
             keys.append(j)
     return keys
@@ -114,14 +116,14 @@ def _repeats_break_order(sample: Table, j: int, rows: Array, codes: Array) -> bo
         return False
     steps_back = values[1:] < values[:-1] if rising > 0.5 else values[1:] > values[:-1]
     # Repeats that are in order among themselves are a second list, as of another year.
-    if steps_back[~is_first[1:]].mean() < 0.35:
+    if steps_back[~is_first[1:]].mean() < _STEPS_BACK:
         return False
     if not is_numeric:
         return bool(np.mean([text[-1].isdigit() for text in firsts[:300]]) < 0.5)
     gaps = abs(np.diff(np.where(np.isinf(firsts), np.nan, firsts)))
     has_repeat = np.diff(np.flatnonzero(is_first)) > 1
     usual = np.nanmedian(gaps[~has_repeat]) if not has_repeat.all() else np.inf
-    return bool(np.mean(gaps[has_repeat] > usual) > 0.6)
+    return bool(np.mean(gaps[has_repeat] > usual) > _GAPS)
 
 
 def _chance_of_match(texts: list[str]) -> float:

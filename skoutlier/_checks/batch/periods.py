@@ -33,7 +33,7 @@ def moves_on(reference: Table, batch: Table, j: int) -> bool:
         return False
     (old_low, old_high), (low, high) = _bulk(old), _bulk(new)
     shared = min(high, old_high) - max(low, old_low)
-    return bool(old[-1] - old[0] <= _MONTH or shared < (old_high - old_low) / 2)
+    return bool(old[-1] - old[0] <= _MONTH or shared < 0.7 * (old_high - old_low))
 
 
 def find_timeline(reference: Table, batch: Table) -> int | None:

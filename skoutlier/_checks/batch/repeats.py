@@ -35,9 +35,9 @@ def repeated_rows(summary: Summary, sample: Table, keys: list[int]) -> Iterator[
     That is wrong if the key repeats too, or if every row does. Otherwise it may be
     a second payment of the same amount, which is only unusual.
     """
-    contents, has_key = summary.hashes[0], summary.hashes[1:].any(axis=0)
+    contents, has_key = summary.hashes[0], summary.hashes[1:].sum(axis=0) != 0
     rows, firsts = find_repeats(summary.hashes.sum(axis=0))
-    n_rows = np.count_nonzero(contents | has_key)
+    n_rows = int(np.count_nonzero(contents | has_key))
     copies = np.unique(firsts, return_counts=True)[1] + 1
     is_copied = (
         copies.sum() == n_rows and len(copies) >= 10 and np.gcd.reduce(copies) > 1

@@ -69,7 +69,9 @@ class Summariser:
         if len(self._parts) < 2:
             return self._parts[0] if self._parts else self._nothing
         hashes, n_blank, candidates = zip(*self._parts, strict=True)
-        return _pruned(Summary(np.hstack(hashes), sum(n_blank), pd.concat(candidates)))
+        return _pruned(
+            Summary(np.hstack(hashes), np.sum(n_blank, axis=0), pd.concat(candidates))
+        )
 
 
 def hash_contents(table: Table, keys: Sequence[int] = ()) -> tuple[Array, Array]:

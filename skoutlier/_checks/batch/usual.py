@@ -7,13 +7,14 @@ import numpy as np
 
 from skoutlier._core.types import Array
 
+# These were set on the tuning tables of benchmarks/batches.py.
 #: Standard errors by which a batch's figure must pass the usual range.
 SURE = 4.0
-#: A share must also pass it by this angle: from 0 to 4%, or from 30 to 50%. Both were
-#: chosen on the tuning tables of benchmarks/batches.py.
+#: A share must also pass it by this angle, which is from 0 to 4%, or from 30 to 50%.
 _LEAST_ANGLE = 0.2
 #: And by this many times the distance from the reference's mean to its highest parts.
 _SWINGS = 1.5
+_PARTS_PER_BAD_ONE = 40
 
 
 class Usual(NamedTuple):
@@ -26,18 +27,17 @@ class Usual(NamedTuple):
     def bounds(self, deviation: float) -> tuple[float, float]:
         """Return the usual range, without what single values of this deviation add."""
         mean, noise = self.mean(), deviation / np.sqrt(self.sizes)
-        shrunk = mean + np.sign(self.parts - mean) * np.fmax(
-            abs(self.parts - mean) - noise, 0
-        )
-        # One bad day in the reference is no excuse for the next.
-        low = np.quantile(shrunk, 0.02, method="lower")
-        return float(low), float(np.quantile(shrunk, 0.98, method="higher"))
+        offsets = self.parts - mean
+        shrunk = np.sort(mean + np.sign(offsets) * np.fmax(abs(offsets) - noise, 0))
+        # One bad day in a month of reference is no excuse for the next.
+        n_bad = round(len(shrunk) / _PARTS_PER_BAD_ONE)
+        return float(shrunk[n_bad]), float(shrunk[-1 - n_bad])
 
     def mean(self) -> float:
         """Return the figure of the whole reference."""
         return float(np.average(self.parts, weights=self.sizes))
 
-    def is_passed_by(self, share: float, n_values: int) -> bool:
+    def is_passed_by(self, share: float, n_values: float) -> bool:
         """Whether a batch's share of its values lies well above these shares."""
         if not could_be_high(share, n_values):
             return False
@@ -48,7 +48,7 @@ class Usual(NamedTuple):
         return bool(_angle(share) - high > math.hypot(noise, _LEAST_ANGLE, swing))
 
 
-def could_be_high(share: float, n_values: int, usual: float = 0) -> bool:
+def could_be_high(share: float, n_values: float, usual: float = 0) -> bool:
     """Whether a share is so far above a usual one that the parts are worth a look."""
     excess = _angle(share) - _angle(usual)
     return bool(excess > _LEAST_ANGLE and excess * np.sqrt(n_values) > SURE * 0.5)

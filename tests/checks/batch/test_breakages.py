@@ -85,6 +85,11 @@ def test_what_a_cause_explains_is_not_listed(model, cause):
     assert len(audit(WRONG[cause][-1], model=model).findings) <= 5
 
 
+def test_a_key_that_fills_with_a_default_is_one_cause(model):
+    causes = audit(partly(DAY, "order", "A000-000000"), model=model).causes
+    assert causes.query("level == 'wrong'")["cause"].tolist() == ["filled:order"]
+
+
 def test_wrong_values_are_still_listed_unless_most_are_wrong(model):
     some, most = (audit(batch, model=model) for batch in WRONG["more_errors:amount"])
     assert (some.findings["column"] == "amount").sum() >= 0.2 * len(DAY)
@@ -140,10 +145,10 @@ def test_what_the_reference_does_on_some_days_is_usual():
 
 
 def test_one_bad_day_in_the_reference_excuses_nothing():
-    reference = orders(0, 86, per_day=40)
+    reference = orders(16, 30)
     reference.loc[reference["date"] == "05/03/2024", "amount"] = np.nan
-    causes = batch_causes(partly(orders(88), "amount", None), reference=reference)
-    assert "blank:amount" in causes.index
+    causes = batch_causes(partly(DAY, "amount", None), reference=reference)
+    assert list(causes.index) == ["blank:amount"]
 
 
 def test_without_dates_and_sorted_by_a_column():
