@@ -17,7 +17,7 @@ MAX_DENSE_COLUMNS = 256
 class Features(NamedTuple):
     """Reads a raw table by a schema, and a table of numbers as it is."""
 
-    encoder: Schema | None
+    schema: Schema | None
 
     @classmethod
     def fit_transform(cls, detector: Any, X: TableLike) -> tuple[Self, Rows]:
@@ -29,28 +29,26 @@ class Features(NamedTuple):
         return cls(None), as_floats(X).copy()
 
     def transform(self, X: TableLike) -> Rows:
-        return (
-            as_floats(X) if self.encoder is None else Table(X, self.encoder).features()
-        )
+        return as_floats(X) if self.schema is None else Table(X, self.schema).features()
 
     def sources(self, n_features: int) -> Array:
         """Return the position of the table's column that each feature comes from."""
-        if self.encoder is None:
+        if self.schema is None:
             return np.arange(n_features)
-        return self.encoder.sources
+        return self.schema.sources
 
     def labelled(self) -> list[int]:
         """Return the features that hold the codes of labels."""
-        features = self.encoder.features if self.encoder else []
+        features = self.schema.features if self.schema else []
         return [j for j, feature in enumerate(features) if feature.labels is not None]
 
     def open_ended(self) -> list[int]:
         """Return the features in which NaN stands for an expected new value."""
-        features = self.encoder.features if self.encoder else []
+        features = self.schema.features if self.schema else []
         return [j for j, feature in enumerate(features) if feature.is_open]
 
     def definition(self) -> dict[str, Any] | None:
-        return self.encoder.definition() if self.encoder else None
+        return self.schema.definition() if self.schema else None
 
     @classmethod
     def from_definition(cls, definition: dict[str, Any] | None) -> Self:

@@ -27,16 +27,16 @@ _MOST_JUNK = 0.4
 _FEW = 10
 #: Digits whose mark may be a decimal one, or may group them.
 _UNCLEAR = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-#: Digits with a leading zero, or a telephone number.
-_CODE = re.compile(r"0\d+|\+\d{9,}")
+#: Digits with a leading zero, a telephone number, or an article number such as 85123A.
+_CODE = re.compile(r"0\d+|\+\d{9,}|\d{5,}[A-Z]")
 #: More digits than most measurements have.
 _LONG = re.compile(r"\d{9,}")
 #: What a program writes when it fails, such as a spreadsheet's #DIV/0!.
 _ERROR = re.compile(r"#[A-Z].*[!?]|#+|#?err(or)?\b.*", re.I)
 #: Words that say why a row has no number or date.
 _STATE = re.compile(
-    r"pending|open|ongoing|present|current|never|tb[acd]|cancell?ed|closed|empty|exempt"
-    r"|suppressed|withheld|redacted|confidential|t|trace|n/?d|(not|no) [a-z ]+",
+    r"pending|open|ongoing|present|current|never|tb[acd]|cancell?ed|closed|empty|other"
+    r"|exempt|suppressed|withheld|redacted|confidential|t|trace|n/?d|(not|no) [a-z ]+",
     re.I,
 )
 #: A number with a unit, a list of numbers, or the start of a date.
@@ -52,7 +52,7 @@ def warn(name: Any, message: str) -> None:
 
 
 def sample_of(texts: Labels, size: int = 500) -> Sample:
-    """Return the texts at even steps through the sorted rows, in whatever order."""
+    """Return the texts at even steps through the column, once it is sorted."""
     order = np.argsort(texts.distinct)
     counts = texts.counts()[order]
     if np.count_nonzero(counts) > size:
@@ -113,11 +113,13 @@ def category_of(texts: Labels, may_be_open: bool) -> Column:
     # Good-Turing: labels that occur once tell how often a new one will come.
     many_are_new = np.count_nonzero(counts == 1) > max(3, len(codes) / 50)
     # Sessions and orders are short-lived, and numbered. Sorted cities are not numbered.
-    early, late = np.array_split(codes, 2)
+    early, late = (
+        np.bincount(c, minlength=len(counts)) > 0 for c in np.array_split(codes, 2)
+    )
     keep_arriving = (
-        len(labels) > np.clip(len(codes) / 20, 4, 50)
+        len(labels) > np.clip(len(codes) / 20, 2, 50)
         and np.mean([bool(re.search(r"\d", label)) for label in labels[:500]]) > 0.8
-        and np.bincount(early, minlength=len(counts)).astype(bool)[late].mean() < 0.25
+        and np.count_nonzero(early & late) <= max(1, np.count_nonzero(late) / 4)
     )
     is_open = may_be_open and bool(many_are_new or keep_arriving)
     return Column(
@@ -193,23 +195,23 @@ def _fitted(column: Column, sample: Sample, is_forced: bool) -> Column | None:
         return None
     # An error code never counts against a reading, however common it is.
     junk = {t: n for t, n in sample.items() if t not in read and not _ERROR.match(t)}
-    recurring = [text for text, n in junk.items() if n >= max(3, n_rows / 100)]
-    # A few recurring values may be labels: "4G" and "5G", or 1, 2, 3 and "more".
-    is_worded = column.kind == "number" and (recurring or column.unit[-1].isalpha())
-    if is_worded and len(read) <= min(_FEW, n_rows / 3) and not is_forced:
-        return None
     codes = {text: n for text, n in junk.items() if re.search(r"\d", text)}
     states = [
         word
-        for word in recurring
-        if _STATE.fullmatch(word)
-        or (word not in codes and junk[word] > _MOST_JUNK * n_rows)
+        for word, n in junk.items()
+        if word not in codes
+        and n >= (3 if _STATE.fullmatch(word) else _MOST_JUNK * n_rows)
     ]
+    is_few = column.kind == "number" and len(read) <= min(_FEW, n_rows / 3)
+    if is_few and not is_forced and _are_grades(column, junk, n_rows):
+        return None
     n_junk = sum(n for text, n in junk.items() if text not in states)
     if column.kind == "number" and not column.form:
         # Slips take any form, so one form that most of them share is meant.
-        n_codes = sum(codes.values())
-        n_qualified = sum(n for t, n in codes.items() if parsing.QUALIFIED.fullmatch(t))
+        n_codes, forms = sum(codes.values()), Counter[Any]()
+        for match in filter(None, map(parsing.QUALIFIED.fullmatch, codes)):
+            forms[match.lastindex] += codes[match.string]
+        n_qualified = max(forms.values(), default=0)
         if n_qualified >= max(3, 2 / 3 * n_codes):
             column = replace(column, form="qualified")
             n_junk, n_codes = n_junk - n_qualified, n_codes - n_qualified
@@ -222,8 +224,16 @@ def _fitted(column: Column, sample: Sample, is_forced: bool) -> Column | None:
     return replace(column, states=states)
 
 
+def _are_grades(column: Column, junk: Sample, n_rows: int) -> bool:
+    """Whether a few numbers are labels: "4G" and "5G", 1, 2 and "3+", or 9, 10 and "J"."""
+    recurring = {text: n for text, n in junk.items() if n >= max(3, n_rows / 100)}
+    return (
+        column.unit[-1].isalpha()
+        or any(re.search(r"\d|more|other", text, re.I) for text in recurring)
+        or sum(recurring.values()) > 2 / 9 * n_rows  # More than a fifth of junk.
+    )
+
+
 def _share(sample: Sample, is_counted: Callable[[str], Any]) -> float:
     """Return the share of the rows whose text passes a test."""
-    return sum(n for t, n in sample.items() if is_counted(t)) / max(
-        sum(sample.values()), 1
-    )
+    return sum(n for t, n in sample.items() if is_counted(t)) / sum(sample.values())

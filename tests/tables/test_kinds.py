@@ -144,6 +144,8 @@ def test_a_wide_table_with_one_column_of_text():
         ("category", [f"{i:05}" for i in 700 * rng().integers(60, size=N)]),
         ("category", pd.Categorical(rng().integers(60, size=N))),
         ("category", ["1", "2", "3", "more"] * 50),
+        ("category", [*map(str, range(1, 11)), "J", "Q", "K"] * 8),
+        ("category", ["35001C", "35025C"] * 50 + [f"3500{i}1C" for i in range(12)]),
         ("category", ["4G", "5G"] * 50),
         ("category", ["main"] * N),
         ("number", ["5 kg", "7 kg", "6 kg", "90 kg"]),
@@ -189,8 +191,11 @@ def test_numbers_that_rise_with_a_date_count_in_any_order():
 
 
 @pytest.mark.parametrize("n_lines", [4, 8])
-def test_sessions_show_in_the_first_hundred_rows(n_lines):
-    assert schema_of(table([f"s{i // n_lines}" for i in range(100)])).columns[1].is_open
+@pytest.mark.parametrize("n_rows", [30, 50, 100])
+def test_sessions_show_in_the_first_rows(n_lines, n_rows):
+    assert (
+        schema_of(table([f"s{i // n_lines}" for i in range(n_rows)])).columns[1].is_open
+    )
 
 
 def test_arrows_dictionary_declares_no_category():

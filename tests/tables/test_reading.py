@@ -326,7 +326,7 @@ def test_junk_is_unreadable_however_often_it_recurs(clean, junk, share):
     assert_array_equal(np.isinf(Table.learn(table(texts)).numbers(1)), is_junk)
 
 
-@pytest.mark.parametrize("word", ["ERR", "#DIV/0!"])
+@pytest.mark.parametrize("word", ["ERR", "#DIV/0!", "oops"])
 def test_errors_among_few_numbers_make_no_category(word):
     texts = as_text(PRICES.round() % 5, missing=word)
     assert_array_equal(np.isinf(Table.learn(table(texts)).numbers(1)), IS_MISSING)
@@ -349,6 +349,12 @@ def test_a_recurring_qualifier_is_part_of_the_column(form):
     texts = as_text(whole, "{:.0f}").mask(whole.index % 20 == 0, as_text(whole, form))
     assert_read_alike(texts, whole)
     assert np.isinf(read(schema_of(table(texts)), table(["1x5"]))[0, 1])
+
+
+def test_slips_of_all_forms_are_no_qualifiers():
+    texts = ["b1", "2c", "d4", "5a", "x7", "8e", *map(str, range(60))] * 2
+    learnt = Table.learn(table(texts))
+    assert np.isinf(learnt.numbers(1)).sum() == 12
 
 
 def test_a_letter_that_few_numbers_have_is_not_taken_for_their_unit():

@@ -89,7 +89,7 @@ class Baseline:
         optimism: Array,
     ) -> Self:
         features, rows = Features.fit_transform(unwrap(estimator)[1], table)
-        table = rows if features.encoder is None else own_table(table)
+        table = rows if features.schema is None else own_table(table)
         return cls(estimator, explainer, features, table, rows, scores, optimism)
 
     def transform(self, X: TableLike) -> Rows:

@@ -17,7 +17,7 @@ class Resemblance:
 
     def __init__(self, baseline: Baseline, is_outlier: Array, X: TableLike) -> None:
         self._baseline, self._is_outlier = baseline, is_outlier
-        self._names, schema = baseline.explainer.names(X), baseline.features.encoder
+        self._names, schema = baseline.explainer.names(X), baseline.features.schema
         self._table = (
             None if schema is None else Table(baseline.explainer.table(X), schema)
         )

@@ -230,7 +230,7 @@ class FPReducer(DetectorWrapper):
         """Learn from the training rows as the fitted detector sees them."""
         self.offset_ = -score_threshold(self.estimator_)
         self._features, rows = Features.fit_transform(unwrap(self.estimator_)[1], seen)
-        self._raw_table = None if self._features.encoder is None else own_table(seen)
+        self._raw_table = None if self._features.schema is None else own_table(seen)
         training = self._learn(self._cases(seen, rows, scores))
         if self._scorer and (k := self._scorer.neighbors.k) < self.n_neighbors:
             message = (
@@ -308,7 +308,7 @@ class FPReducer(DetectorWrapper):
     def _cases(self, seen: TableLike, rows: Rows, scores: Array) -> Cases:
         """In a raw table, only the features that the detector finds remarkable count."""
         detector = unwrap(self.estimator_)[1]
-        if self._features.encoder is None or not hasattr(detector, "explain"):
+        if self._features.schema is None or not hasattr(detector, "explain"):
             return Cases(rows, scores, None)
         shares = np.asarray(detector.explain(seen), float)
         is_remarkable = shares >= _REMARKABLE * shares.max(axis=1, keepdims=True)
@@ -391,7 +391,7 @@ class FPReducer(DetectorWrapper):
         self._restore_detector_and_labels(definition)
         table, self.withdrawn_ = definition["sample"], definition["withdrawn"]
         self._features = Features.from_definition(definition["features"])
-        self._raw_table = None if self._features.encoder is None else table
+        self._raw_table = None if self._features.schema is None else table
         rows = self._features.transform(table)
         self._learn(Cases(rows, definition["scores"], definition["relevant"]))
 

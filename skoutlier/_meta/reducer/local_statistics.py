@@ -113,7 +113,7 @@ class NormalNeighbors:
     ) -> None:
         self.features = features
         self._fillers = _fillers(normal, features)
-        if features.encoder is not None:
+        if features.schema is not None:
             values = np.nan_to_num(self._filled(sample)) / 4
             low, self._centres, high = np.quantile(values, [0.1, 0.5, 0.9], axis=0)
             self._spans = np.where(high > low, high - low, np.ptp(values, axis=0))
@@ -191,7 +191,7 @@ class NormalNeighbors:
     def _coordinates(self, rows: Rows) -> Rows:
         """Fill in missing values. A raw table's columns also get one robust scale."""
         rows = self._filled(rows)
-        if self.features.encoder is None:
+        if self.features.schema is None:
             return rows
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
             z = (rows / 4 - self._centres) / self._spans
