@@ -36,8 +36,11 @@ def describe(audit: "Audit") -> list[Line]:
     for level, causes in levels.items():
         text += [("", f"{level.capitalize()}:")] * bool(causes)
         for cause in causes[:_CAUSES]:
-            text.append(("  ", f"{summary(cause)}  [{cause.name}]"))
-            text += rows[rows.index == cause.name].tolist()
+            own = rows[rows.index == cause.name].tolist()
+            if cause.n_rows == len(own) == 1:  # Its row says it all.
+                text.append((own[0][0][2:], f"{own[0][1]}  [{cause.name}]"))
+            else:
+                text += [("  ", f"{summary(cause)}  [{cause.name}]"), *own]
         if more := causes[_CAUSES:]:
             text.append(("  ", f"and {counted(len(more), 'more cause')}"))
         text += [BLANK] * bool(causes)
