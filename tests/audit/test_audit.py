@@ -243,8 +243,8 @@ class TestAgainstAReference:
         skoutlier.LocalOutlierFactor(),
         skoutlier.IsolationForest(random_state=0),
         skoutlier.ConditionalDetector(random_state=0),
-        skoutlier.StreamingDetector(random_state=0),
-        skoutlier.FPReducer(random_state=0),
+        skoutlier.StreamingDetector(skoutlier.AutoDetector(random_state=0)),
+        skoutlier.FPReducer(skoutlier.KNNDetector()),
         make_pipeline(StandardScaler(), skoutlier.KNNDetector()),
     ],
     ids=lambda detector: type(detector).__name__,
@@ -299,5 +299,7 @@ def test_a_kind_without_a_sentence_of_its_own_is_described_by_its_findings():
         return reason(Cause("new", "tax", "wrong", "values", 1200, None, examples, 9))
 
     assert said() == "tax: 1,200 values are wrong (such as 7, 8)"
-    assert "same country" in said(conditions=(Condition("country", "DE", "DE"),))
-    assert "at odds with net and gross" in said(others=("net", "gross"))
+    assert "the row's country" in said(conditions=(Condition("country", "DE", "DE"),))
+    assert "do not fit the row's net and gross" in said(others=("net", "gross"))
+    assert "differ from net × 0.19" in said(others=("net",), rule="{0} × 0.19")
+    assert "do not have two digits" in said(rule="two digits")

@@ -1,7 +1,7 @@
 """Saying a cause once, with its count.
 
-A kind that is not in ``_SUMMARIES`` is described by what its findings hold, so a new
-check needs no line here.
+A kind that is not in ``_PHRASES`` is described by what its findings hold, so a new check
+needs no line here.
 """
 
 from collections.abc import Callable
@@ -10,6 +10,9 @@ from skoutlier._findings.causes import BROKEN_LINE, ROWS, UNUSUAL_ROW, Cause
 from skoutlier._findings.finding import WRONG, Finding
 from skoutlier._findings.sentences import sentence
 from skoutlier._findings.words import show
+
+#: The verbs that begin a phrase, for one value or row.
+_SINGULAR = {"are": "is", "differ": "differs", "do": "does"}
 
 
 def reason(cause: Cause) -> str:
@@ -22,55 +25,69 @@ def summary(cause: Cause) -> str:
     """Say "age: 300 values are 999, a placeholder"."""
     if cause.finding is not None:
         return sentence(cause.finding)
-    write = _incidents if cause.is_incident else _SUMMARIES.get(cause.kind, _any_kind)
-    text = write(cause)
+    if cause.is_incident:
+        text = f"{counted(cause.n_rows, 'incident')} ({cause.kind})"
+    else:
+        verb, rest = _PHRASES.get(cause.kind, _any_kind)(cause).split(" ", 1)
+        verb = _SINGULAR.get(verb, verb) if cause.n_rows == 1 else verb
+        noun = "row" if cause.scope == ROWS else "value"
+        text = f"{counted(cause.n_rows, noun)} {verb} {rest}"
     return text if cause.column is None else f"{cause.column}: {text}"
 
 
-def counted(n: int, noun: str, singular: str = "", plural: str = "") -> str:
-    """Say "1 value is" or "1,200 values are"."""
-    words = (noun, singular) if n == 1 else (f"{noun}s", plural or singular)
-    return " ".join([f"{n:,}", *filter(None, words)])
+def counted(n: int, noun: str) -> str:
+    """Say "1 value" or "1,200 values"."""
+    return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
 def _any_kind(cause: Cause) -> str:
-    n, first = cause.n_rows, cause.examples[0]
-    if cause.scope == ROWS:
-        return f"{counted(n, 'row')}, such as: {sentence(first)}"
-    if shared := _shared_conditions(cause):
-        what = f"unlike those of other rows with the same {shared}"
-    elif first.others:
-        what = f"at odds with {' and '.join(map(str, first.others))}"
-    else:
-        what = "wrong" if cause.level == WRONG else "unusual"
-    return f"{counted(n, 'value', 'is', 'are')} {what}{_listed(cause)}"
-
-
-def _incidents(cause: Cause) -> str:
-    return f"{counted(cause.n_rows, 'incident')} ({cause.kind})"
+    findings = cause.examples
+    if rule := _shared(cause, _rule):
+        is_formula = bool(findings[0].others)
+        return (
+            f"differ from {rule}"
+            if is_formula
+            else f"do not have {rule}{_listed(cause)}"
+        )
+    others = [*(n for f in findings for n in f.others)]
+    others += [condition.column for f in findings for condition in f.conditions]
+    if names := [str(n) for n in dict.fromkeys(others) if n != cause.column][:3]:
+        listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        verb = "do not fit" if cause.level == WRONG else "are unusual for"
+        return f"{verb} the row's {listed}{_listed(cause)}"
+    return f"are {cause.level}{_listed(cause)}"
 
 
 def _placeholder(cause: Cause) -> str:
-    start = counted(cause.n_rows, "value", "is", "are")
     if cause.n_values == 1:
-        return f"{start} {_value(cause.examples[0])}, a placeholder"
-    return f"{start} placeholders{_listed(cause)}"
+        return f"are {_value(cause.examples[0])}, a placeholder"
+    return f"are placeholders{_listed(cause)}"
 
 
 def _spelling(cause: Cause) -> str:
     def pair(finding: Finding) -> str:
         return f"{_value(finding)} for {show(finding.expected, finding.style)}"
 
-    start = counted(cause.n_rows, "value", "is", "are")
-    return f"{start} spelt another way{_listed(cause, pair)}"
+    return f"are spelt another way{_listed(cause, pair)}"
 
 
-def _unreadable(cause: Cause) -> str:
-    return f"{counted(cause.n_rows, 'value')} cannot be read{_listed(cause)}"
+def _order(cause: Cause) -> str:
+    side = _shared(cause, lambda f: f"{f.details['side']} {f.others[0]}")
+    return f"are {side}" if side else _any_kind(cause)
+
+
+def _rule(finding: Finding) -> str:
+    return finding.rule.format(*finding.others) if finding.others else finding.rule
 
 
 def _value(finding: Finding) -> str:
     return show(finding.value, finding.style)
+
+
+def _shared(cause: Cause, write: Callable[[Finding], str]) -> str:
+    """Return what all examples say alike, or nothing if they differ."""
+    texts = {*map(write, cause.examples)}
+    return texts.pop() if len(texts) == 1 else ""
 
 
 def _listed(cause: Cause, write: Callable[[Finding], str] = _value) -> str:
@@ -79,20 +96,14 @@ def _listed(cause: Cause, write: Callable[[Finding], str] = _value) -> str:
     return f" ({'such as ' * (cause.n_values != len(cause.examples))}{texts})"
 
 
-def _shared_conditions(cause: Cause) -> str:
-    """Name the columns that make rows comparable, if the examples agree on them."""
-    columns = {tuple(c.column for c in f.conditions) for f in cause.examples}
-    return " and ".join(map(str, columns.pop())) if len(columns) == 1 else ""
-
-
-_SUMMARIES: dict[str, Callable[[Cause], str]] = {
+#: From a kind to what follows "300 values".
+_PHRASES: dict[str, Callable[[Cause], str]] = {
+    "extreme": lambda cause: f"are far from the others{_listed(cause)}",
+    "order": _order,
     "placeholder": _placeholder,
+    "rare_label": lambda cause: f"are rare{_listed(cause)}",
     "spelling": _spelling,
-    "unreadable": _unreadable,
-    UNUSUAL_ROW: lambda cause: (
-        f"{counted(cause.n_rows, 'row', 'is', 'are')} unlike the others"
-    ),
-    BROKEN_LINE: lambda cause: (
-        f"{counted(cause.n_rows, 'line', 'does', 'do')} not fit the table"
-    ),
+    "unreadable": lambda cause: f"cannot be read{_listed(cause)}",
+    UNUSUAL_ROW: lambda _: "are unlike the others",
+    BROKEN_LINE: lambda _: "do not fit the table's layout",
 }
