@@ -9,7 +9,9 @@ import pandas as pd
 from sklearn.utils import get_tags
 
 from skoutlier._audit.suspects import WHOLE_ROW
-from skoutlier._checks.rulebook import Judgement
+from skoutlier._checks.rule import SUSPECT
+from skoutlier._checks.rulebook import Judgement, Rulebook
+from skoutlier._checks.unreadable import Unreadable
 from skoutlier._core.adapters import (
     detector_and_rows,
     outlier_scores,
@@ -19,6 +21,8 @@ from skoutlier._core.adapters import (
 from skoutlier._core.types import Array, TableLike
 from skoutlier._detectors.raw_table_base import RawTableDetector
 from skoutlier._findings.finding import Finding
+from skoutlier._tables.columns import PLAIN
+from skoutlier._tables.schema import Schema
 from skoutlier._tables.table import Table
 
 
@@ -59,10 +63,13 @@ class Judge:
         #: The rows that say what is usual: the detector's, or else the source's own.
         self.usual: Table
         if self.checks:
-            self.usual = self.checks._sample
-        else:  # Only a Pipeline can bring its own way to read text.
-            kinds = None if self._is_pipeline else dict.fromkeys(columns, "number")
-            self.usual = Table.learn(sample[columns], kinds)
+            self.usual, self.rulebook = self.checks._sample, self.checks._rulebook
+        else:
+            self.usual = Table.learn(sample[columns])
+            if not self._is_pipeline:  # Only a Pipeline may have a way to read text.
+                read = [c if c.kind == "number" else PLAIN for c in self.usual.columns]
+                self.usual = Table(self.usual.frame, Schema(read, columns))
+            self.rulebook = Rulebook([*Unreadable.learn(self.usual)])
         #: With a false discovery rate, rows are flagged up to this p-value.
         self.highest_p: float | None = None
         #: Each gives the cells of a table that a cause of the batch explains, as pairs of
@@ -77,14 +84,13 @@ class Judge:
     def judged_columns(self) -> set[int]:
         """Return the positions of the columns that a rule or the ranking looks at."""
         judged = {feature.column for feature in self.usual.schema.features}
-        for rule in self.checks._rulebook.rules if self.checks else ():
+        for rule in self.rulebook.rules:
             judged.update(rule.columns)
         return judged
 
     def judge_values(self, table: Table) -> Judgement:
         """Apply the rules alone, which is quicker."""
-        table = self._unexplained(table)
-        return self.checks._rulebook.judge(table) if self.checks else Judgement(table)
+        return self.rulebook.judge(self._unexplained(table))
 
     def judge(self, table: Table) -> Judged:
         """Apply the rules, and score the rows."""
@@ -93,6 +99,7 @@ class Judge:
         else:
             judgement, scores = self.judge_values(table), np.full(len(table), np.nan)
             X, rows = self._input(judgement.table)
+            scores[judgement.highest() >= SUSPECT] = np.inf
             if len(rows):
                 scores[rows] = outlier_scores(self.detector, X)
         if self.highest_p is None:
@@ -101,7 +108,7 @@ class Judge:
 
     def p_values(self, table: Table, scores: Array) -> Array:
         """Return the p-values of rows with these scores."""
-        p_values = np.full(len(table), np.nan)
+        p_values = np.where(np.isinf(scores), 0, np.nan)
         X, rows = self._input(self._unexplained(table))
         if len(rows):
             detector, X = detector_and_rows(self.detector, X)

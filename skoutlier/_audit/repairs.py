@@ -161,7 +161,8 @@ def _repair_frame(frame: pd.DataFrame, start: int, changes: Changes) -> pd.DataF
         change = change[(change.index >= start) & (change.index < start + len(frame))]
         places = change.index.to_numpy() - start
         _check_unchanged(frame[name].iloc[places], change)
-        frame[name] = _with_cells(frame[name], places, change["new"]).array
+        column = _with_cells(frame[name], places, change["new"])
+        frame.isetitem(frame.columns.get_loc(name), column)
     return frame
 
 
@@ -169,9 +170,10 @@ def _with_cells(column: pd.Series, places: Any, new: pd.Series) -> pd.Series:
     """Set some cells. The column keeps its type, unless that cannot hold them."""
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        column = column.cat.add_categories(
-            pd.Index(new.dropna()).difference(dtype.categories)
-        )
+        added = [
+            label for label in new.dropna().unique() if label not in dtype.categories
+        ]
+        column = column.cat.add_categories(added) if added else column
     elif dtype.kind in "iu" and any(isinstance(value, float) for value in new):
         column = column.astype(float)
     elif dtype.kind in "iub" and new.hasnans:

@@ -125,8 +125,7 @@ class _Page:
 
     @cached_property
     def _clean(self) -> Any:
-        checks = self._check.judge.checks
-        return checks._rulebook.judge(self._usual).cleaned if checks else self._usual
+        return self._check.judge.rulebook.judge(self._usual).cleaned
 
     @cached_property
     def _bands(self) -> pd.DataFrame:

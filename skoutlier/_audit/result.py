@@ -169,7 +169,7 @@ class Audit:
     def _left_out(self) -> list[str]:
         """Sentences on what was not judged, and on the accepted causes."""
         columns, n_rows, n_lines = self.not_judged.values()
-        why = "blank, or unreadable for the model"
+        why = "too many values are blank"
         if self.incidents is not None:
             why = "blank, or too early in their series"
         parts = [name_columns(columns)] * bool(columns)

@@ -108,7 +108,7 @@ class TableCheck:
     ) -> None:
         summary, found_so_far = scanned.batch_summary, scanned.kept.causes.values()
         if self.compares:
-            rulebook = self.judge.checks._rulebook
+            rulebook = self.judge.rulebook
             n_wrong = sum(c.n_rows for c in found_so_far if c.level == WRONG)
             causes = self._batch_checks.all_causes(
                 summary, self._header, rulebook, n_wrong

@@ -121,12 +121,12 @@ def test_cut_findings_keep_true_counts_and_some_of_every_cause(sampled):
     kept = []
     for size in 30, 1000:
         audit = skoutlier.audit(in_chunks(dirty(), size), model=model, max_findings=22)
-        assert wrong(audit).items() >= EXPECTED.items() and audit.n_suspect >= 141
+        assert wrong(audit).items() >= EXPECTED.items() and audit.n_suspect == 121
         with pytest.warns(UserWarning, match=r"of the 1\d\d findings are kept"):
             kept.append(audit.findings)
     assert_frame_equal(*kept)
     assert len(kept[0]) <= 22 and set(kept[0]["cause"]) >= set(EXPECTED)
-    assert "are kept" in repr(audit) and "such as 999" in audit.causes["reason"][0]
+    assert "are kept" in repr(audit) and "(such as 999)" in repr(audit)
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -191,9 +191,9 @@ def test_an_empty_row_is_one_finding():
 
 def test_what_was_not_judged_is_never_called_clean():
     numbers = clean()[["age", "spent"]]
-    model = skoutlier.MahalanobisDetector(threshold=1e9).fit(numbers)
+    model = skoutlier.KNNDetector(threshold=1e9).fit(numbers)
     batch = numbers.astype(object).assign(note="x")
-    batch.loc[:9, "spent"] = "ERR"
+    batch.loc[:9, "spent"] = None
     audit = skoutlier.audit(batch, model=model)
     assert audit.not_judged == {"columns": ["note"], "rows": 10, "broken_lines": 0}
     assert "990 judged rows" in repr(audit) and "column 'note'; 10 rows" in repr(audit)
@@ -252,12 +252,14 @@ class TestAgainstAReference:
 @pytest.mark.parametrize("has_names", [True, False])
 def test_any_saved_detector_judges_a_text_file(detector, has_names, tmp_path):
     training, batch = (clean(600, seed)[["age", "spent"]] for seed in (0, 1))
-    batch.loc[17, "spent"] = 98765.5
+    batch = batch.astype({"age": object})
+    batch.loc[17, "spent"], batch.loc[18, "age"] = 98765.5, "ERR"
     batch.to_csv(tmp_path / "batch.csv", index=False)
     detector.fit(training if has_names else training.to_numpy())
     skoutlier.save(detector, tmp_path / "model")
     audit = skoutlier.audit(tmp_path / "batch.csv", model=tmp_path / "model")
     assert "98,76" in audit.findings.loc[[17], "reason"].item()
+    assert audit.findings.loc[[18], "value"].item() == "ERR"
     assert audit.n_suspect < 40 and "98,76" in audit.to_html()
 
 
@@ -269,7 +271,7 @@ def test_a_time_series_has_incidents():
     )
     readings.iloc[400] = 60
     audit = skoutlier.audit(readings.rename_axis("at"), time="at")
-    assert audit.incidents["start"].iloc[0] == audit.findings.index[0] == hours[400]
+    assert audit.incidents.index[0] == hours[400] in audit.findings.index
     assert audit.causes["cause"][0] == "spike:bar" and audit.not_judged["rows"] > 0
     assert "2024-01-17 16:00" in repr(audit) and "data:image/png" in audit.to_html()
 
