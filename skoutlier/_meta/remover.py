@@ -18,6 +18,7 @@ from skoutlier._core.validation import check_choice
 from skoutlier._meta.base import inherit_input_tags, seeded_clone
 from skoutlier._meta.class_labels import class_codes, wrong_labels
 from skoutlier._meta.features import Features
+from skoutlier._tables.table import Table
 
 
 class OutlierRemover(BaseEstimator):
@@ -156,16 +157,12 @@ def _target_columns(y: Any) -> pd.DataFrame:
 
 def _has_wrong_class(X: TableLike, targets: pd.DataFrame) -> Array:
     """Mark the rows with a wrong label in a target that holds classes."""
-    is_wrong = np.zeros(len(targets), bool)
     codes = [class_codes(target) for _, target in targets.items()]
-    if codes := [classes for classes in codes if classes is not None]:
-        reader = (
-            skoutlier.KNNDetector() if sparse.issparse(X) else skoutlier.AutoDetector()
-        )
-        features, rows = Features.fit_transform(reader, X)
-        for classes in codes:
-            is_wrong |= wrong_labels(rows, features.labelled(), classes)
-    return is_wrong
+    if all(classes is None for classes in codes):
+        return np.zeros(len(targets), bool)
+    features = Features(None if sparse.issparse(X) else Table.learn(X).schema)
+    given = features.transform(X), features.labelled()
+    return np.any([wrong_labels(*given, c) for c in codes if c is not None], axis=0)
 
 
 def _with_target(X: TableLike, targets: pd.DataFrame) -> TableLike:
