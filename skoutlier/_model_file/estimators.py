@@ -187,5 +187,5 @@ def _name_of(kind: type) -> str:
 def _class_named(name: str) -> Any:
     if name in _FOREIGN:
         return getattr(import_module(_FOREIGN[name]), name.rpartition(".")[2])
-    kind = getattr(skoutlier, name) if name in skoutlier.__all__ else None
+    kind = getattr(skoutlier, name, None) if name[:1].isupper() else None
     return kind if isinstance(kind, type) and issubclass(kind, BaseEstimator) else None
