@@ -1,1 +1,0 @@
-from skoutlier._tables.old.encoding import Feature, TableEncoder  # noqa

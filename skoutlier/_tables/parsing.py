@@ -1,1 +1,0 @@
-from skoutlier._tables.old.parsing import plain_value  # noqa
