@@ -64,7 +64,7 @@ class BatchChecks:
         hashes = np.zeros((1 + len(self._key_names), 0), np.uint64)
         n_blank = np.zeros(len(self._sample.columns), int)
         no_rows = self._sample.frame[:0].set_axis(hashes[0])
-        return Summariser(self._keys, Summary(hashes, n_blank, no_rows))
+        return Summariser(self._keys, Summary(hashes, n_blank, no_rows, n_blank[:0]))
 
     def row_causes(self, summary: Summary) -> list[Cause]:
         """Find empty rows, repeated rows and repeated keys. They need no reference."""

@@ -147,6 +147,8 @@ def _go_together(sample: Table, j: int, rows: Array, codes: Array) -> bool:
     for other in range(min(len(sample.columns), _MOST_COLUMNS)):
         values = sample.hashes(other)[rows]
         shared = np.mean(values[later] == values[firsts[later]])
-        if other != j and shared > 0.9 and _agreement(values) ** len(later) < 1e-3:
+        chance = _agreement(values)
+        is_sure = chance ** len(later) < 1e-3
+        if other != j and is_sure and 1 - shared < (1 - chance) / 5:
             return True
     return False

@@ -26,15 +26,15 @@ class Summary(NamedTuple):
     hashes: Array
     #: The number of blank values in each column.
     n_blank: Array
-    #: The distinct rows that may be in the sample, indexed by their hashes.
+    #: The distinct rows of the sample, indexed by their hashes, and how often it has each.
     candidates: pd.DataFrame
+    copies: Array
 
     def sample(self) -> pd.DataFrame:
         """Return a uniform sample of the rows that are not empty, or all of a few."""
-        hashes = self.candidates.index.to_numpy()
-        copies = _copies(hashes, self.hashes.sum(axis=0), len(self.n_blank))
-        order = hashes.argsort()
-        return self.candidates.take(order.repeat(copies[order])).reset_index(drop=True)
+        order = self.candidates.index.argsort()
+        rows = self.candidates.take(order.repeat(self.copies[order]))
+        return rows.reset_index(drop=True)
 
 
 class Summariser:
@@ -56,7 +56,7 @@ class Summariser:
             parts.append(key.hashes(0))
         hashes = np.array(parts)
         rows = chunk.frame.set_axis(hashes.sum(axis=0))
-        self.merge(_pruned(Summary(hashes, n_blank, rows)))
+        self.merge(_summarise(hashes, n_blank, rows))
 
     def merge(self, result: Summary) -> None:
         if result.hashes.size:
@@ -68,10 +68,9 @@ class Summariser:
     def finish(self) -> Summary:
         if len(self._parts) < 2:
             return self._parts[0] if self._parts else self._nothing
-        hashes, n_blank, candidates = zip(*self._parts, strict=True)
-        return _pruned(
-            Summary(np.hstack(hashes), np.sum(n_blank, axis=0), pd.concat(candidates))
-        )
+        hashes, n_blank, candidates, _ = zip(*self._parts, strict=True)
+        total = np.sum(n_blank, axis=0)
+        return _summarise(np.hstack(hashes), total, pd.concat(candidates))
 
 
 def hash_contents(table: Table, keys: Sequence[int] = ()) -> tuple[Array, Array]:
@@ -100,25 +99,20 @@ def _sample_size(n_columns: int) -> int:
     return min(SAMPLE_ROWS, max(1000, _SAMPLE_VALUES // n_columns))
 
 
-def _copies(some: Array, hashes: Array, n_columns: int) -> Array:
-    """Return how often each of some distinct rows is in the sample of all rows.
+def _summarise(hashes: Array, n_blank: Array, rows: pd.DataFrame) -> Summary:
+    """Draw the sample from some rows, which are indexed by their hashes.
 
-    That is its share of the sample's size, which its hash rounds up or down at random.
-    A row's share of a whole is at most its share of some part, so a row that is in the
-    sample of the whole is in that of some part.
+    A row comes as often as its share of all rows asks, which its hash rounds up or down
+    at random. Its share of a whole is at most its share of some part, so a row that is
+    in the sample of the whole is in that of some part.
     """
-    distinct, counts = np.unique(hashes[hashes != 0], return_counts=True)
-    size = _sample_size(n_columns)
+    whole = hashes.sum(axis=0)
+    distinct, counts = np.unique(whole[whole != 0], return_counts=True)
+    size = _sample_size(len(n_blank))
     due = counts * (size / max(size, counts.sum()))
     copies = np.ceil(due - (distinct >> np.uint64(40)) / 2**24).astype(int)
-    drawn = np.flatnonzero(copies)
-    return np.append(copies[drawn], 0)[pd.Index(distinct[drawn]).get_indexer(some)]
-
-
-def _pruned(summary: Summary) -> Summary:
-    """Keep only the candidates that are in the sample of these rows."""
-    hashes, n_blank, rows = summary
-    drawn = np.flatnonzero(
-        _copies(rows.index.to_numpy(), hashes.sum(axis=0), len(n_blank))
-    )
-    return Summary(hashes, n_blank, rows.take(drawn[~rows.index[drawn].duplicated()]))
+    distinct, copies = distinct[copies > 0], copies[copies > 0]
+    places = pd.Index(distinct).get_indexer(rows.index)
+    drawn = np.flatnonzero(places >= 0)
+    drawn = drawn[~pd.Index(places[drawn]).duplicated()]
+    return Summary(hashes, n_blank, rows.take(drawn), copies[places[drawn]])
