@@ -103,10 +103,10 @@ class Builder:
         if definition is None:
             return estimator
         if not (hasattr(estimator, "_learn_again") or "sample" in definition):
-            estimator._restore(definition)
+            _restore(estimator, saved, definition)
             return estimator
         has_changed = saved.is_outdated or len(self.learnt_again) > n_before
-        if not has_changed and _restores(estimator, definition, saved.probe):
+        if not has_changed and _restores(estimator, saved, definition):
             return estimator
         estimator = _prepared(saved, params)
         _learn_again(estimator, definition)
@@ -129,8 +129,6 @@ def _prepared(saved: SavedEstimator, params: dict[str, Any]) -> Any:
         estimator._fitted_params = SimpleNamespace(**estimator.get_params(deep=False))
         _check_common(common := saved.common)
         vars(estimator).update({_COMMON[k]: common[k] for k in _COMMON if k in common})
-        if "inliers" in common:
-            estimator._inliers = InlierSample(**common["inliers"])
     return estimator
 
 
@@ -149,10 +147,19 @@ def _check_common(common: dict[str, Any]) -> None:
             raise ValueError(f"The {key} are no list of numbers.")
 
 
-def _restores(estimator: Any, definition: dict[str, Any], probe: Any) -> bool:
+def _restore(estimator: Any, saved: SavedEstimator, definition: dict[str, Any]) -> None:
+    if "inliers" in saved.common:
+        estimator._inliers = InlierSample(**saved.common["inliers"])
+    estimator._restore(definition)
+
+
+def _restores(
+    estimator: Any, saved: SavedEstimator, definition: dict[str, Any]
+) -> bool:
+    """Restore an estimator, and return whether that gave it the saved scores."""
     try:
-        estimator._restore(definition)
-        return probe is None or passes_probe(estimator, probe)
+        _restore(estimator, saved, definition)
+        return saved.probe is None or passes_probe(estimator, saved.probe)
     except Exception:  # The checksums were right, so another release wrote this state.
         return False
 

@@ -17,18 +17,13 @@ _TOLERANCE = 1e-4
 
 def take_probe(estimator: Any, definition: dict[str, Any]) -> dict[str, Any] | None:
     """Return some ``rows`` and their ``scores``, or None if the model keeps no table."""
-    if hasattr(estimator, "_probe_rows"):
-        rows = estimator._probe_rows()
-    elif (sample := definition.get("sample")) is None or sparse.issparse(sample):
-        rows = None
-    else:
-        rows = _usual_and_mixed_rows(to_pandas(sample))
-        rows = (
-            rows if is_frame(sample) and estimator._column_labels else rows.to_numpy()
-        )
-    if rows is None:
-        return None
     with warnings.catch_warnings(action="ignore"):  # Mixed rows are bound to look odd.
+        if hasattr(estimator, "_probe_rows"):
+            rows = estimator._probe_rows()
+        else:
+            rows = _telling_rows(estimator, definition.get("sample"))
+        if rows is None:
+            return None
         return {"rows": rows, "scores": estimator._outlier_scores(rows)}
 
 
@@ -38,14 +33,21 @@ def passes_probe(estimator: Any, probe: dict[str, Any]) -> bool:
     return np.allclose(scores, probe["scores"], _TOLERANCE, _TOLERANCE)
 
 
-def _usual_and_mixed_rows(frame: TableLike) -> TableLike:
-    """Return evenly spread rows, and as many again that break the ties between columns.
+def _telling_rows(estimator: Any, sample: TableLike | None) -> TableLike | None:
+    """Return rows from the worst to the most usual, and as many mixtures of two of them.
 
-    Those take every other value from another row, so that rules have a part in a score.
+    Those break the ties between columns, so that more rules have a part in a score.
     """
-    usual = np.linspace(0, len(frame) - 1, _N_ROWS).astype(int)
-    even = frame.iloc[np.r_[usual, usual], ::2].reset_index(drop=True)
-    odd = frame.iloc[np.r_[usual, usual[::-1]], 1::2].reset_index(drop=True)
+    if sample is None or sparse.issparse(sample):
+        return None
+    has_names = is_frame(sample) and estimator._column_labels
+    frame, scores = to_pandas(sample), estimator.outlier_scores_
+    if len(scores) != len(frame):
+        scores = estimator._outlier_scores(frame if has_names else frame.to_numpy())
+    some = np.argsort(-scores)[np.geomspace(1, len(frame), _N_ROWS).astype(int) - 1]
+    even = frame.iloc[np.r_[some, some], ::2].reset_index(drop=True)
+    odd = frame.iloc[np.r_[some, some[::-1]], 1::2].reset_index(drop=True)
     positions = np.arange(frame.shape[1])
     order = np.argsort(np.r_[positions[::2], positions[1::2]])
-    return pd.concat([even, odd], axis=1).iloc[:, order]
+    rows = pd.concat([even, odd], axis=1).iloc[:, order]
+    return rows if has_names else rows.to_numpy()

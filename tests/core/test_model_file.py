@@ -257,6 +257,22 @@ def test_other_scores_mean_learning_again_threshold_included(kind, path, monkeyp
     assert load(path).offset_ == fresh.offset_
 
 
+@pytest.mark.parametrize("max_samples", [400, 399])
+def test_a_change_that_shows_in_the_worst_row_alone_is_noticed(
+    max_samples, path, monkeypatch
+):
+    save(
+        ConditionalDetector(max_samples=max_samples, random_state=0).fit(orders()), path
+    )
+    score = ConditionalDetector._score_rows
+
+    def higher_for_900(detector, table):
+        return score(detector, table) + (table.numbers(1) == 900)
+
+    monkeypatch.setattr(ConditionalDetector, "_score_rows", higher_for_900)
+    assert load_with_one_warning(path)._n_training_rows == 400
+
+
 @pytest.mark.parametrize("wrapper", [FeedbackDetector, FPReducer, StreamingDetector])
 def test_a_wrapper_follows_a_detector_whose_state_is_unknown(wrapper, path):
     def rename_the_rules(estimator):
