@@ -23,6 +23,7 @@ from skoutlier._tables.table import Table
 Chart = dict[str, Any]
 #: A plot of labels has this many bars.
 _BARS = 5
+_FEWEST_PEERS = 20
 
 
 def value_chart(
@@ -35,39 +36,26 @@ def value_chart(
     position = {name: j for j, name in enumerate(usual.names)}
     if (j := position.get(finding.column)) is None:
         return None
-    conditions = tuple(c for c in finding.conditions if c.column in position)
+    conditions = [c for c in finding.conditions if c.column in position]
+    terms = [position[name] for name in finding.others if name in position]
+    terms = [k for k in terms if usual.columns[k].is_numeric]
+    # The value is plotted against the finest term. The others choose rows, if enough stay.
+    terms.sort(key=lambda k: len(clean.labels(k).distinct))
+    for k in terms[:-1]:
+        if np.count_nonzero(clean.numbers(k) == row.numbers(k)[0]) >= _FEWEST_PEERS:
+            [value] = row.values(np.arange(1), k)
+            conditions.append(Condition(usual.names[k], value, value))
     is_peer = np.ones(len(usual), bool)
     for condition in conditions:
         is_peer &= _holds(condition, clean, position[condition.column])
-    peers = {
-        "peers": "rows" + with_conditions(conditions) if conditions else "usual rows"
-    }
+
+    chart = None
     if usual.columns[j].kind == "category":
-        counts = _label_counts(usual, j, is_peer)
-        own = _label_counts(row, j).index
-        return (
-            _bars(finding, counts, own[0]) | peers if len(own) and len(counts) else None
-        )
-    if not usual.columns[j].is_numeric:
-        return None
-    others = [position[name] for name in finding.others if name in position]
-    others = [k for k in others if usual.columns[k].is_numeric]
-    # Of several terms, the one with the finest values shows most.
-    across = sorted(others, key=lambda k: len(clean.labels(k).distinct))[-1:]
-    points, mark = clean.block([j, *across])[is_peer], row.block([j, *across])[0]
-    points = points[np.isfinite(points).all(axis=1)]
-    if not (len(points) and np.isfinite(mark).all()):
-        return None
-    axes = [_Axis(usual, k, points[:, i], mark[i]) for i, k in enumerate([j, *across])]
-    if across:
-        return _scatter(axes[1], axes[0], points[:, ::-1], mark[::-1]) | peers
-    bars = _heights(axes[0], points[:, 0])
-    return {
-        "type": "histogram",
-        "x": axes[0],
-        "bars": bars,
-        "mark": axes[0](mark[0]),
-    } | peers
+        chart = _bars(finding, _label_counts(usual, j, is_peer), _label_counts(row, j))
+    elif usual.columns[j].is_numeric:
+        chart = _among_numbers(row, clean, [j, *terms[-1:]], is_peer)
+    peers = f"rows{with_conditions(tuple(conditions))}" if conditions else "usual rows"
+    return chart and chart | {"peers": peers}
 
 
 def batch_charts(finding: Finding, batch: Table, reference: Table) -> list[Chart]:
@@ -190,25 +178,36 @@ def _heights(axis: _Axis, values: Array) -> list[tuple[float, float]]:
     return [(x, h) for x, h, n in zip(edges, heights, counts, strict=False) if n]
 
 
-def _scatter(x: _Axis, y: _Axis, points: Array, mark: Array) -> Chart:
-    points = points[:: 1 + len(points) // 1500]
+def _among_numbers(
+    row: Table, usual: Table, columns: list[int], rows: Array
+) -> Chart | None:
+    """Return a histogram of one column, or a scatter plot of the first against a second."""
+    points, mark = usual.block(columns)[rows], row.block(columns)[0]
+    points = points[np.isfinite(points).all(axis=1)]
+    if not (len(points) and np.isfinite(mark).all()):
+        return None
+    y, *across = (_Axis(usual, j, points[:, i], mark[i]) for i, j in enumerate(columns))
+    if not across:
+        bars = _heights(y, points[:, 0])
+        return {"type": "histogram", "x": y, "bars": bars, "mark": y(mark[0])}
+    [x], points = across, points[:: 1 + len(points) // 1500]
     dots = np.unique(
-        np.column_stack([x(points[:, 0]), y(points[:, 1])]).round(), axis=0
+        np.column_stack([x(points[:, 1]), y(points[:, 0])]).round(), axis=0
     )
     dots = dots[((dots >= 0) & (dots <= 100)).all(axis=1)].astype(int).tolist()
-    marked = x(mark[0]), y(mark[1])
+    marked = x(mark[1]), y(mark[0])
     return {"type": "scatter", "x": x, "y": y, "dots": dots, "mark": marked}
 
 
-def _bars(finding: Finding, counts: pd.Series, own: str) -> Chart:
+def _bars(finding: Finding, counts: pd.Series, own: pd.Series) -> Chart | None:
     """Count the expected label, the commonest others, and last the row's own."""
-    others = counts.drop(own, errors="ignore").sort_values(
-        ascending=False, kind="stable"
-    )
+    if counts.empty or own.empty:
+        return None
+    others = counts.drop(own.index, errors="ignore").nlargest(len(counts))
     labels = sorted(others.index, key=lambda label: label != finding.expected)
-    shown = counts.reindex([*labels[: _BARS - 1], own], fill_value=0)
+    shown = counts.reindex([*labels[: _BARS - 1], *own.index], fill_value=0)
     widths = (100 * shown / counts.max()).round(1)
-    bars = [(label, n, widths[label], label == own) for label, n in shown.items()]
+    bars = [(label, n, widths[label], label in own) for label, n in shown.items()]
     return {"type": "bars", "name": finding.column, "bars": bars}
 
 

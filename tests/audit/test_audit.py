@@ -300,7 +300,7 @@ def test_a_kind_without_a_sentence_of_its_own_is_described_by_its_findings():
         examples = (finding._replace(**fields), finding._replace(value=8, **fields))
         return reason(Cause("new", "tax", "wrong", "values", 1200, None, examples, 9))
 
-    assert said() == "tax: 1,200 values are wrong (such as 7, 8)"
+    assert said() == "tax: 1,200 values (such as 7, 8) are wrong"
     assert "the row's country" in said(conditions=(Condition("country", "DE", "DE"),))
     assert "do not fit the row's net and gross" in said(others=("net", "gross"))
     assert "differ from net × 0.19" in said(others=("net",), rule="{0} × 0.19")

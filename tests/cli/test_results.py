@@ -52,7 +52,10 @@ def test_no_cause_crowds_out_another_on_the_terminal(run, sales):
     sales.loc[100:160, "day"] = "2024-02-30"
     sales.to_csv("sales.csv", index=False)
     out = run("find sales.csv").out
-    assert "day: 61 values cannot be read" in out and len(out.splitlines()) < 35
+    assert (
+        "day: 61 values ('2024-02-30') cannot be read" in out
+        and len(out.splitlines()) < 35
+    )
     assert "did you mean 'Lyon'" in out and "98,76" in out
 
 

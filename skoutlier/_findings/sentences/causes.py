@@ -28,10 +28,11 @@ def summary(cause: Cause) -> str:
     if cause.is_incident:
         text = f"{counted(cause.n_rows, 'incident')} ({cause.kind})"
     else:
-        verb, rest = _PHRASES.get(cause.kind, _any_kind)(cause).split(" ", 1)
+        values, phrase = _PHRASES.get(cause.kind, _any_kind)(cause)
+        verb, rest = phrase.split(" ", 1)
         verb = _SINGULAR.get(verb, verb) if cause.n_rows == 1 else verb
         noun = "row" if cause.scope == ROWS else "value"
-        text = f"{counted(cause.n_rows, noun)} {verb} {rest}"
+        text = f"{counted(cause.n_rows, noun)}{values} {verb} {rest}"
     return text if cause.column is None else f"{cause.column}: {text}"
 
 
@@ -40,40 +41,38 @@ def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
-def _any_kind(cause: Cause) -> str:
+def _any_kind(cause: Cause) -> tuple[str, str]:
     findings = cause.examples
     if rule := _shared(cause, _rule):
-        is_formula = bool(findings[0].others)
-        return (
-            f"differ from {rule}"
-            if is_formula
-            else f"do not have {rule}{_listed(cause)}"
-        )
-    others = [*(n for f in findings for n in f.others)]
+        if findings[0].others:
+            return "", f"differ from {rule}"
+        return _listed(cause), f"do not have {rule}"
+    others = [name for finding in findings for name in finding.others]
     others += [condition.column for f in findings for condition in f.conditions]
-    if names := [str(n) for n in dict.fromkeys(others) if n != cause.column][:3]:
-        listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    if names := [str(name) for name in dict.fromkeys(others) if name != cause.column]:
+        named = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        context = f"the row's {named}" if len(names) <= 3 else "the rest of the row"
         verb = "do not fit" if cause.level == WRONG else "are unusual for"
-        return f"{verb} the row's {listed}{_listed(cause)}"
-    return f"are {cause.level}{_listed(cause)}"
+        return _listed(cause), f"{verb} {context}"
+    return _listed(cause), f"are {cause.level}"
 
 
-def _placeholder(cause: Cause) -> str:
+def _placeholder(cause: Cause) -> tuple[str, str]:
     if cause.n_values == 1:
-        return f"are {_value(cause.examples[0])}, a placeholder"
-    return f"are placeholders{_listed(cause)}"
+        return "", f"are {_value(cause.examples[0])}, a placeholder"
+    return _listed(cause), "are placeholders"
 
 
-def _spelling(cause: Cause) -> str:
+def _spelling(cause: Cause) -> tuple[str, str]:
     def pair(finding: Finding) -> str:
         return f"{_value(finding)} for {show(finding.expected, finding.style)}"
 
-    return f"are spelt another way{_listed(cause, pair)}"
+    return "", f"are spelt another way{_listed(cause, pair)}"
 
 
-def _order(cause: Cause) -> str:
+def _order(cause: Cause) -> tuple[str, str]:
     side = _shared(cause, lambda f: f"{f.details['side']} {f.others[0]}")
-    return f"are {side}" if side else _any_kind(cause)
+    return ("", f"are {side}") if side else _any_kind(cause)
 
 
 def _rule(finding: Finding) -> str:
@@ -96,14 +95,14 @@ def _listed(cause: Cause, write: Callable[[Finding], str] = _value) -> str:
     return f" ({'such as ' * (cause.n_values != len(cause.examples))}{texts})"
 
 
-#: From a kind to what follows "300 values".
-_PHRASES: dict[str, Callable[[Cause], str]] = {
-    "extreme": lambda cause: f"are far from the others{_listed(cause)}",
+#: From a kind to what follows "300 values": some of the values, and what is said of them.
+_PHRASES: dict[str, Callable[[Cause], tuple[str, str]]] = {
+    "extreme": lambda cause: (_listed(cause), "are far from the others"),
     "order": _order,
     "placeholder": _placeholder,
-    "rare_label": lambda cause: f"are rare{_listed(cause)}",
+    "rare_label": lambda cause: (_listed(cause), "are rare"),
     "spelling": _spelling,
-    "unreadable": lambda cause: f"cannot be read{_listed(cause)}",
-    UNUSUAL_ROW: lambda _: "are unlike the others",
-    BROKEN_LINE: lambda _: "do not fit the table's layout",
+    "unreadable": lambda cause: (_listed(cause), "cannot be read"),
+    UNUSUAL_ROW: lambda _: ("", "are unlike the others"),
+    BROKEN_LINE: lambda _: ("", "do not fit the table's layout"),
 }
