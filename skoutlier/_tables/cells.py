@@ -31,9 +31,6 @@ class Cells:
         self._floats: dict[tuple[int, bool, int | None], Array] = {}
         self._texts: dict[int, Labels] = {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Cells, (self.table,)
-
     def take(self, rows: Array) -> "Cells":
         """Return some rows, with what has been parsed of them."""
         cells = Cells(self._X, rows if self._rows is None else self._rows[rows])

@@ -75,6 +75,10 @@ class Table:
             )
         return cls(frame, schema)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle only the rows' own cells: nothing parsed, and no corrections."""
+        return Table, (self._cells.table, self.schema)
+
     def __len__(self) -> int:
         return self._cells.n_rows
 
