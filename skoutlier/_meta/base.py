@@ -14,6 +14,7 @@ from skoutlier._core.frames import as_table, column_names, is_frame, like, to_pa
 from skoutlier._core.types import Rows, TableLike
 from skoutlier._core.validation import check_column_order, check_columns
 from skoutlier._findings.explainer import Explainer
+from skoutlier._meta.features import Features
 from skoutlier.base import BaseDetector, Finding, as_shares
 
 
@@ -85,11 +86,15 @@ class DetectorWrapper(BaseDetector):
         return None
 
 
-def own_table(X: TableLike) -> TableLike:
-    """Copy a raw table to keep, as a pandas DataFrame or an array."""
+def own_raw_table(X: TableLike, features: Features, rows: Rows) -> TableLike | None:
+    """Copy a table to keep beside ``rows``, its features, unless those say it all."""
+    if features.encoder is None:
+        return None
     if is_frame(X):
         return to_pandas(X).copy()
-    return np.array(X, None if isinstance(X, np.ndarray) else object)
+    X = X if isinstance(X, np.ndarray) else np.array(X, object)
+    is_same = X.dtype.kind == "f" and np.array_equal(X, rows, equal_nan=True)
+    return None if is_same else X.copy()
 
 
 def inherit_input_tags(tags: Tags, estimator: Any) -> Tags:
