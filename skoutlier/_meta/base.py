@@ -88,7 +88,7 @@ class DetectorWrapper(BaseDetector):
 
 def own_raw_table(X: TableLike, features: Features, rows: Rows) -> TableLike | None:
     """Copy a table to keep beside ``rows``, its features, unless those say it all."""
-    if features.encoder is None:
+    if features.schema is None:
         return None
     if is_frame(X):
         return to_pandas(X).copy()

@@ -20,14 +20,14 @@ from skoutlier._core.frames import select_rows
 from skoutlier._core.lookup import RowLookup, fingerprints
 from skoutlier._core.types import Array, Rows, TableLike
 from skoutlier._findings.explainer import Explainer
-from skoutlier._meta.base import own_table
+from skoutlier._meta.base import own_raw_table
 from skoutlier._meta.features import Features
 
 
 class Baseline:
     """A fitted detector, with its training rows as features and their scores.
 
-    ``table`` is what the features were read from: for a detector of numbers, ``rows``.
+    ``raw_table`` is what the features were read from, or None if they are just that.
     """
 
     #: Identifies the unfitted detector and the user's table, if they can be pickled.
@@ -38,13 +38,13 @@ class Baseline:
         estimator: Any,
         explainer: Explainer,
         features: Features,
-        table: TableLike,
+        raw_table: TableLike | None,
         rows: Rows,
         scores: Array,
         optimism: Array,
     ) -> None:
         self.estimator, self.explainer, self.features = estimator, explainer, features
-        self.table, self.rows = table, rows
+        self.raw_table, self.rows = raw_table, rows
         self.scores, self.optimism = scores, optimism
         self.lookup, self.duplicate_groups = RowLookup.of(fingerprints(rows, 1))
 
@@ -89,7 +89,7 @@ class Baseline:
         optimism: Array,
     ) -> Self:
         features, rows = Features.fit_transform(unwrap(estimator)[1], table)
-        table = rows if features.schema is None else own_table(table)
+        table = own_raw_table(table, features, rows)
         return cls(estimator, explainer, features, table, rows, scores, optimism)
 
     def transform(self, X: TableLike) -> Rows:

@@ -14,7 +14,7 @@ from skoutlier._core.lookup import fingerprints, recall_or_score
 from skoutlier._core.types import Array, Rows, TableLike
 from skoutlier._core.validation import check_count
 from skoutlier._findings.explainer import Explainer
-from skoutlier._meta.base import DetectorWrapper, seeded_clone
+from skoutlier._meta.base import DetectorWrapper, own_raw_table, seeded_clone
 from skoutlier._meta.features import Features
 from skoutlier._meta.feedback.baseline import Baseline
 from skoutlier._meta.feedback.evidence import lift_threshold
@@ -267,13 +267,14 @@ class FeedbackDetector(DetectorWrapper):
         ``suggest``, ``gap`` is added to the scores of the detector's alarms, and ``seed``
         is the seed that was drawn.
         """
+        table = self._baseline.raw_table
         return {
             "estimator": self.estimator_,
             "detector_scores": self._baseline.scores,
             "optimism": self._baseline.optimism,
             "explainer": self._explainer.definition(),
             "features": self._baseline.features.definition(),
-            "sample": self._baseline.table,
+            "sample": self._baseline.rows if table is None else table,
             "is_outlier": self._known.outlier,
             "is_normal": self._known.normal,
             "outlier_forest": self._outlier_forest and self._outlier_forest._asdict(),
@@ -288,6 +289,7 @@ class FeedbackDetector(DetectorWrapper):
         explainer = Explainer.from_definition(estimator, definition["explainer"])
         features = Features.from_definition(definition["features"])
         rows = features.transform(table)
+        table = own_raw_table(table, features, rows)
         scores, optimism = definition["detector_scores"], definition["optimism"]
         self._adopt(
             Baseline(estimator, explainer, features, table, rows, scores, optimism),

@@ -25,7 +25,7 @@ from skoutlier._core.validation import check_choice, check_count, check_number
 from skoutlier._findings.explainer import Explainer
 from skoutlier._findings.sentences import sentence
 from skoutlier._findings.words import format_number
-from skoutlier._meta.base import DetectorWrapper, own_table
+from skoutlier._meta.base import DetectorWrapper, own_raw_table
 from skoutlier._meta.features import Features
 from skoutlier._meta.reducer.evidence import Cases, ConformalScorer, thinned
 from skoutlier._meta.reducer.local_statistics import NormalNeighbors
@@ -230,7 +230,7 @@ class FPReducer(DetectorWrapper):
         """Learn from the training rows as the fitted detector sees them."""
         self.offset_ = -score_threshold(self.estimator_)
         self._features, rows = Features.fit_transform(unwrap(self.estimator_)[1], seen)
-        self._raw_table = None if self._features.schema is None else own_table(seen)
+        self._raw_table = own_raw_table(seen, self._features, rows)
         training = self._learn(self._cases(seen, rows, scores))
         if self._scorer and (k := self._scorer.neighbors.k) < self.n_neighbors:
             message = (
@@ -391,8 +391,8 @@ class FPReducer(DetectorWrapper):
         self._restore_detector_and_labels(definition)
         table, self.withdrawn_ = definition["sample"], definition["withdrawn"]
         self._features = Features.from_definition(definition["features"])
-        self._raw_table = None if self._features.schema is None else table
         rows = self._features.transform(table)
+        self._raw_table = own_raw_table(table, self._features, rows)
         self._learn(Cases(rows, definition["scores"], definition["relevant"]))
 
     def _learn_again(self, definition: dict[str, Any]) -> None:
