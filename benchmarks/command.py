@@ -50,7 +50,9 @@ def start():
 
 def large(n_rows=2_000_000):
     """Eleven mixed columns, beside DuckDB's summary of the same file."""
-    orders = pa.Table.from_pandas(add_errors(make_orders(n_rows)), preserve_index=False)
+    # DuckDB would stop at the one date that does not exist.
+    frame = add_errors(make_orders(n_rows)).replace({"shipped": {"2025-02-30": None}})
+    orders = pa.Table.from_pandas(frame, preserve_index=False)
     plain, rows = pa.csv.WriteOptions(quoting_style="none"), []
     with tempfile.TemporaryDirectory() as folder:
         pa.csv.write_csv(orders, Path(folder, "orders.csv"), plain)
