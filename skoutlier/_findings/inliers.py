@@ -141,7 +141,8 @@ def _compare_label(value: float, known: Array, similar: Array) -> dict[str, Any]
     # It is rare if most rows have a value that is far more common.
     if max(n_equal, 1) <= 2 * _RARE * np.median(counts.repeat(counts)):
         return _counted("normal", known, n_equal)
-    if len(similar) < len(known) and value not in similar:
+    # Similar rows say something only if by chance several of them would have it.
+    if n_equal * len(similar) >= 3 * len(known) and value not in similar:
         return _counted("similar", similar, 0)
     return None
 

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks._shapes import CLEAN, clean_table
 from skoutlier import AutoDetector, ConditionalDetector
+from skoutlier._checks.rule import SUSPECT
 
 either_way = pytest.mark.parametrize("novelty", [False, True])
 
@@ -95,12 +96,14 @@ def test_scattered_rows_off_a_line_rank_first(rng):
     assert roc_auc_score(np.arange(315) < 15, scores) > 0.98
 
 
-def test_columns_of_codes_and_clusters_make_no_groups(rng):
+def test_columns_of_codes_and_clusters_make_no_rows_unusual(rng):
     X = rng.normal(size=(3000, 12))
     X[:270, 0] += 30
     for j in range(1, 8):
         X[100 * j + 200 : 100 * j + 300, j] += 30
-    assert np.mean(fitted(X).labels_ == -1) <= 0.06
+    detector = fitted(X)
+    is_unusual = (detector.labels_ == -1) & (detector.outlier_scores_ < SUSPECT)
+    assert is_unusual.mean() <= 0.01
 
 
 def test_rows_that_pile_up_at_a_columns_lowest_value_rank_high(rng):

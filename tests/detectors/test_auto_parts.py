@@ -43,7 +43,7 @@ def test_coordinates_are_centred_and_a_missing_value_has_none():
     assert_array_equal(points[:, :, KNOWN], ~np.isnan(X))
     assert not points[np.isnan(X)].any()
     assert_allclose(points[:, :, :KNOWN].mean(axis=0) / UNIT, 0, atol=0.02)
-    assert (points[:, :, :KNOWN].std(axis=0) <= UNIT).all()
+    assert_allclose(points[:, :, POSITION].std(axis=0) / UNIT, 1, atol=0.25)
 
 
 def test_position_follows_the_value_and_edge_its_rank():

@@ -6,13 +6,16 @@ measures what these limits flag, in clean tables and in OddBench's.
 
 import numpy as np
 
-from skoutlier._core.calibration import automatic_threshold, group_threshold
+from skoutlier._core.calibration import group_threshold
 from skoutlier._core.types import TIE, Array
 
 #: The share of the training rows that may be flagged, besides a group.
 MAX_SHARE = 0.01
-#: A row stands out if its distance is this many times the 90th percentile,
-_DISTANT = 1.75
+#: Among more rows, normal ones reach further. So from the first of these numbers of rows
+_ROWS = 300, 3000
+#: to the second, a row stands out if its distance is so many standard deviations beyond
+#: the 90th percentile (by ``novelty``, as the nearest of all clean rows is nearer),
+_MARGINS = {False: (1.9, 4.0), True: (1.9, 2.5)}
 #: or its ``local`` score this many times the 99th, which counts as 1 at least,
 _LOCAL = 1.5
 #: or the square of ``far`` lies beyond a fence. Its unit is at least that of two normal
@@ -32,13 +35,12 @@ def alarm_limits(scores: Array, novelty: bool) -> Array:
         gap, usual_share = np.inf, 1 - MAX_SHARE
     median, high = np.quantile(far, [0.5, usual_share]) ** 2
     fence = (high + _FENCE * max(high - median, _LEAST_UNIT)) ** 0.5
+    margin = np.interp(np.log(len(far)), np.log(_ROWS), _MARGINS[novelty])
     limits = [
         min(max(fence, far[-1 - n_allowed]), gap),
         _LOCAL * max(local[-1 - n_allowed], 1),
-        _DISTANT * np.quantile(distance, usual_share),
+        np.quantile(distance, usual_share) + margin,
     ]
-    if novelty:  # No outliers widen the spread, so the general rule can be trusted.
-        limits[2] = automatic_threshold(distance, MAX_SHARE)
     is_flagged = (scores[0] > limits[0]) | (scores[1] > limits[1])
     n_left = max(n_allowed - np.count_nonzero(is_flagged), 0)
     limits[2] = max(

@@ -25,6 +25,8 @@ _MOST_BINS, _FEWEST_BINS, _ALL_BINS = 4095, 31, 2**16
 _DAMPED = 2.0
 #: Real columns have point masses and holes, so a density mixes narrow and wide kernels.
 _KERNEL_WIDTHS = np.geomspace(0.0005, 2, 7)
+#: The standard deviations of the three. OddBench and OvRBench rank best near these.
+_WEIGHTS = 1.0, 1.4, 0.7
 #: Added to each standard deviation, which is 0 if a column's values are equally common.
 _LEAST_DEVIATION = 0.1
 #: A nearly empty column with fewer values is left out.
@@ -61,7 +63,9 @@ class Coordinates(NamedTuple):
             new, left_out = both = measure(counts)
             mean = np.vecdot(shares, left_out)[:, None]
             deviation = np.sqrt(np.vecdot(shares, (left_out - mean) ** 2))[:, None]
-            both = (both - mean) * (UNIT / (deviation + _LEAST_DEVIATION))
+            both = (both - mean) * (
+                _WEIGHTS[axis] * UNIT / (deviation + _LEAST_DEVIATION)
+            )
             self.table[:, :, :-1, axis] = np.rint(both)
         self.table[:, :, :-1, KNOWN] = 1
         return self
@@ -113,7 +117,11 @@ def _rarities(counts: Array) -> Array:
     densities = np.fft.irfft(np.fft.rfft(counts, size) * np.fft.rfft(kernel))[
         :, :n_bins
     ]
-    return -np.log(np.maximum([densities, densities - kernel[0]], kernel.min()))
+    left_out = densities - kernel[0]
+    # A new value that repeats a sampled one must not stand out by being too common.
+    highest = left_out.max(axis=1, where=counts > 0, initial=0, keepdims=True)
+    both = np.minimum([densities, left_out], highest)
+    return -np.log(np.maximum(both, kernel.min()))
 
 
 def _edges(counts: Array) -> Array:

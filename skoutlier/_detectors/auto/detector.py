@@ -12,6 +12,7 @@ from skoutlier._checks.rulebook import Judgement
 from skoutlier._core.calibration import ScoreScale
 from skoutlier._core.frames import as_table, row_index
 from skoutlier._core.types import Array, TableLike
+from skoutlier._detectors.auto.alarms import alarm_limits
 from skoutlier._detectors.auto.ranking import Ranking
 from skoutlier._detectors.raw_table_base import RawTableDetector
 from skoutlier._findings.finding import Finding
@@ -20,6 +21,8 @@ from skoutlier._tables.table import Table
 
 #: The automatic threshold. Unusual rows score up to ``SUSPECT``, and wrong values more.
 UNUSUAL_SCORE = SUSPECT / 2
+#: Among wrong rows, doubled evidence counts as much as a fifth of the range of distance.
+_EVIDENCE_WEIGHT = 4.0
 _MEMBERS = ["conditional", "distance", "far", "local"]
 
 
@@ -154,40 +157,40 @@ class AutoDetector(RawTableDetector):
         )
         drawn = rng.choice(len(X), min(len(X), self.max_samples), replace=False)
         labelled = [j for j, f in enumerate(self._schema.features) if f.labels]
-        self._ranking, ratios = Ranking.learn(
-            _features(judgement.cleaned),
-            drawn,
-            labelled,
-            bool(self.novelty),
-            self.n_jobs,
-        )
-        return self._members(judgement, ratios).max(axis=0)
+        novelty = bool(self.novelty)
+        # Errors have no part in what is usual, so that they hide no unusual row.
+        sample = judgement.cleaned.take(drawn).features()
+        self._ranking = Ranking.learn(sample, labelled, novelty)
+        scores = self._ranking.scores(X.features(), self.n_jobs)
+        is_right = judgement.highest() < SUSPECT
+        self._limits = alarm_limits(scores[:, is_right | ~is_right.any()], novelty)
+        return self._members(judgement, scores).max(axis=0)
 
     def _judge(self, table: Table) -> tuple[Judgement, Array]:
         judgement = self._rulebook.judge(table)
         return judgement, self._members(judgement).max(axis=0)
 
-    def _members(self, judgement: Judgement, ratios: Array | None = None) -> Array:
-        """Return a row of scores for each of ``_MEMBERS``."""
+    def _members(self, judgement: Judgement, scores: Array | None = None) -> Array:
+        """Return a row for each of ``_MEMBERS``, given the ranking's ``scores``."""
         if not len(judgement.table):
             return np.empty((len(_MEMBERS), 0))
-        if ratios is None:
-            ratios = self._ranking.ratios(_features(judgement.cleaned), self.n_jobs)
-        evidence = judgement.highest()
-        weak = UNUSUAL_SCORE * (evidence / SUSPECT) ** 3
+        if scores is None:
+            scores = self._ranking.scores(judgement.table.features(), self.n_jobs)
+        ratios = scores / self._limits[:, None]
         distance = SUSPECT / (1 + ratios[2] ** -3)
         # These two rank usual rows poorly. They only raise alarms, which distance orders.
         far, local = (ratios[:2] > 1) * (UNUSUAL_SCORE + distance / 2)
-        return np.array(
-            [np.where(evidence < SUSPECT, weak, evidence), distance, far, local]
-        )
+        evidence = judgement.highest() / SUSPECT
+        wrong = SUSPECT + _EVIDENCE_WEIGHT * np.log(np.maximum(evidence, 1)) + distance
+        conditional = np.where(evidence < 1, UNUSUAL_SCORE * evidence**3, wrong)
+        return np.array([conditional, distance, far, local])
 
     def _explain_rows(self, X: Table) -> Array:
         judgement = self._rulebook.judge(X)
         shares, rows = judgement.shares(), self._unusual_rows(judgement)
         if len(rows):
             parts = self._ranking.contributions(
-                _features(judgement.cleaned.take(rows)), self.n_jobs
+                judgement.table.take(rows).features(), self.n_jobs
             )
             shares[rows] = self._schema.by_column(parts)
         return shares
@@ -211,7 +214,7 @@ class AutoDetector(RawTableDetector):
         if not len(rows):
             return []
         assert self._inliers is not None
-        X, features = _features(judgement.cleaned.take(rows)), self._schema.features
+        X, features = judgement.table.take(rows).features(), self._schema.features
         shares = self._ranking.contributions(X, self.n_jobs)
         found = self._inliers.findings(
             X, shares, range(len(features)), self._ranking.label_columns
@@ -227,22 +230,14 @@ class AutoDetector(RawTableDetector):
         return InlierSample(X.take(rows).features())
 
     def _definition(self) -> dict[str, Any]:
-        """Add ``ranking``, the fields of a ``Ranking``, which include its weights."""
-        return super()._definition() | {"ranking": self._ranking.definition()}
+        """Add ``ranking``, the fields of a ``Ranking``, and the ``limits`` of its scores."""
+        ranking = {"ranking": self._ranking.definition(), "limits": self._limits}
+        return super()._definition() | ranking
 
     def _restore(self, definition: dict[str, Any]) -> None:
         super()._restore(definition)
         self._ranking = Ranking.from_definition(definition["ranking"])
-
-
-def _features(table: Table) -> Array:
-    """Codes rise as labels get rarer, so an unseen label comes after them all."""
-    X = table.features()
-    for j, feature in enumerate(table.schema.features):
-        if feature.labels and (is_unseen := X[:, j] < 0).any():
-            X = X.copy()
-            X[is_unseen, j] = len(feature.labels)
-    return X
+        self._limits = definition["limits"]
 
 
 def _decoded(finding: Finding, table: Table, row: int) -> Finding:

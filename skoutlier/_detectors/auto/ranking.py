@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._detectors.auto.alarms import alarm_limits
 from skoutlier._detectors.auto.scores import SCORES, RowScorer
 from skoutlier._numba.threads import map_chunks
 
@@ -35,44 +34,33 @@ class Ranking(NamedTuple):
     allowances: list[Array]
     #: Each score's power in the mean: its weight, over the spread of its logarithm.
     powers: Array
-    limits: Array
 
     @classmethod
-    def learn(
-        cls,
-        X: Array,
-        drawn: Array,
-        label_columns: list[int],
-        novelty: bool,
-        n_jobs: int | None,
-    ) -> tuple[Self, Array]:
-        """Learn from the ``drawn`` rows. Also return the :meth:`ratios` of all rows."""
-        sample = X[drawn]
+    def learn(cls, sample: Array, label_columns: list[int], novelty: bool) -> Self:
+        """Learn from rows in random order."""
+        sample = _without_unseen(sample, label_columns)
         scorer = RowScorer.of(sample, novelty)
-        logs = _in_blocks(lambda rows: log_scores(scorer, rows), X, n_jobs)
-        allowances = [_allowances(sample[:, j], logs[drawn]) for j in label_columns]
-        self = cls(scorer, label_columns, allowances, np.empty(0), np.empty(0))
+        logs = _in_blocks(lambda rows: log_scores(scorer, rows), sample, 1)
+        allowances = [_allowances(sample[:, j], logs) for j in label_columns]
+        self = cls(scorer, label_columns, allowances, np.empty(0))
         weights = np.array([WEIGHTS[novelty].get(name, 0) for name in SCORES])
-        powers = weights / spreads(self._allowed_for(sample, logs[drawn]))
-        self = self._replace(powers=powers / powers.sum())
-        scores = np.hstack(
-            map_chunks(
-                lambda a, b: self._combine(X[a:b], logs[a:b]), len(X), 8192, n_jobs
-            )
-        )
-        limits = alarm_limits(scores, novelty)[:, None]
-        return self._replace(limits=limits), scores / limits
+        powers = weights / spreads(self._allowed_for(sample, logs))
+        return self._replace(powers=powers / powers.sum())
 
-    def ratios(self, X: Array, n_jobs: int | None) -> Array:
-        """Return a row for each of the three scores, divided by its limit."""
+    def scores(self, X: Array, n_jobs: int | None) -> Array:
+        """Return ``far``, ``local`` and ``distance``, of shape (3, n_rows)."""
 
         def score(rows: Array) -> Array:
-            return self._combine(rows, log_scores(self.scorer, rows)).T
+            rows = _without_unseen(rows, self.label_columns)
+            logs = self._allowed_for(rows, log_scores(self.scorer, rows))
+            mean = np.einsum("ij,j->i", logs, self.powers)
+            return np.exp(np.column_stack([logs[:, _FAR], logs[:, _LOCAL], mean]))
 
-        return _in_blocks(score, X, n_jobs).T / self.limits
+        return _in_blocks(score, X, n_jobs).T
 
     def contributions(self, X: Array, n_jobs: int | None) -> Array:
         """Return each value's part in its row's rank. Usual values get very little."""
+        X = _without_unseen(X, self.label_columns)
         return _in_blocks(self.scorer.terms, X, n_jobs) ** 2
 
     def definition(self) -> dict[str, Any]:
@@ -84,11 +72,6 @@ class Ranking(NamedTuple):
         """Undo :meth:`definition`."""
         scorer = RowScorer.from_definition(definition["scorer"])
         return cls(**definition | {"scorer": scorer})
-
-    def _combine(self, X: Array, logs: Array) -> Array:
-        logs = self._allowed_for(X, logs)
-        mean = np.einsum("ij,j->i", logs, self.powers)
-        return np.exp([logs[:, _FAR], logs[:, _LOCAL], mean])
 
     def _allowed_for(self, X: Array, logs: Array) -> Array:
         """Subtract the highest allowance of each row's labels."""
@@ -107,6 +90,15 @@ def log_scores(scorer: RowScorer, X: Array) -> Array:
 def spreads(logs: Array) -> Array:
     """Return each score's standard deviation, which stays positive if all rows tie."""
     return logs.std(axis=0) + 0.01
+
+
+def _without_unseen(X: Array, label_columns: list[int]) -> Array:
+    """A new label counts as missing. Whether it is wrong is for the checks to say."""
+    rows, places = np.nonzero(X[:, label_columns] < 0)
+    if len(rows):
+        X = X.copy()
+        X[rows, np.take(label_columns, places)] = np.nan
+    return X
 
 
 def _allowances(codes: Array, logs: Array) -> Array:

@@ -13,7 +13,6 @@ from skoutlier._core.types import Array
 from skoutlier._detectors.auto.coordinates import (
     KNOWN,
     POSITION,
-    RARITY,
     UNIT,
     Coordinates,
     squared_lengths,
@@ -88,9 +87,9 @@ class RowScorer(NamedTuple):
     def terms(self, X: Array) -> Array:
         """Return how much each value adds to its row's scores."""
         own, points, far, mahalanobis = self._measure(X)
-        rarity = np.square(np.maximum(points[:, :, RARITY], 0) / UNIT)
+        extremes = np.square(points[:, :, :KNOWN] / UNIT).sum(axis=2)
         local = self.surroundings.terms(_positions(points), own)
-        return 4 * (far + mahalanobis) + rarity + local
+        return 4 * (far + mahalanobis) + extremes + local
 
     def definition(self) -> dict[str, Any]:
         """Return the fields, and those of each part, by name."""
