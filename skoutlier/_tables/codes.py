@@ -1,12 +1,24 @@
 """Numbers that are no measurements: row numbers, counters, and dates."""
 
+import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._tables.columns import EPOCHS, SERIAL, Column
 from skoutlier._tables.date_parsing import ISO
+from skoutlier._tables.inference import warn
+
+#: Evenly spread numbers span at most so many interquartile ranges, without the outer 3%.
+#: Uniform ones span 1.9, and normal ones 2.8.
+_EVEN = 2.5
+#: A spreadsheet's numbers for the days of 2009 to 2034.
+_SERIAL_DAYS = 40_000, 49_000
+_DATE_NAME = re.compile(
+    r"(?<![a-z])date(?![a-z])|Date(?![a-z])|(?<![A-Z])DATE(?![A-Z])"
+)
 
 
 def may_be_coded(sample: Array) -> Array:
@@ -17,13 +29,14 @@ def may_be_coded(sample: Array) -> Array:
         ordered, np.rint(np.outer([0.03, 0.25, 0.75, 0.97], last)).astype(int), axis=0
     )
     with np.errstate(invalid="ignore", over="ignore"):
-        # This ratio is 1.9 for uniform values, and 2.8 for normal ones.
-        is_even = (high - low < 2.5 * (q3 - q1)) & (last >= 9)
+        is_even = (high - low < _EVEN * (q3 - q1)) & (last >= 9)
         n_repeats = (np.diff(ordered, axis=0) == 0).sum(axis=0)
         n_falls = (np.diff(sample, axis=0) < 0).sum(axis=0)
     may_count = is_even & (np.minimum(n_repeats, n_falls) <= last / 20)
     may_be_days = (q1 > 18e6) & (q1 < 22e6)
-    return (are_whole(sample) & (may_count | may_be_days)) | (is_even & (q1 > 9e8))
+    may_be_serial = (low > _SERIAL_DAYS[0]) & (high < _SERIAL_DAYS[1])
+    may_be_time = may_be_serial | (is_even & (q1 > 9e8))
+    return (are_whole(sample) & (may_count | may_be_days)) | may_be_time
 
 
 def are_whole(sample: Array) -> Array:
@@ -31,11 +44,11 @@ def are_whole(sample: Array) -> Array:
     return ((sample == np.rint(sample)) | np.isnan(sample)).all(axis=0)
 
 
-def as_date(known: Array, is_time: bool, is_date: bool) -> Column | None:
+def as_date(name: Any, known: Array, is_time: bool, is_date: bool) -> Column | None:
     """Return how to read some numbers as dates, or None if they are none.
 
     The user may have said that they are the table's time, which needs less evidence, or
-    dates. Only then are they taken for a spreadsheet's days, which look like salaries.
+    dates. A spreadsheet's days look just like salaries, so for them the name decides.
     """
     low, q1, q3, high = np.quantile(known, [0.03, 0.25, 0.75, 0.97], method="nearest")
     if 18e6 < q1 < 22e6:  # Such as 20240131.
@@ -44,6 +57,12 @@ def as_date(known: Array, is_time: bool, is_date: bool) -> Column | None:
         n_dates = np.isfinite([*map(dates.read, days.tolist())]).sum()
         if is_date or n_dates >= max(0.8 * len(days), 1 if is_time else 2):
             return dates
+    if _SERIAL_DAYS[0] < low and high < _SERIAL_DAYS[1] and not is_date:
+        is_date = bool(_DATE_NAME.search(str(name)))
+        if not (is_date or is_time) and 30 < high - low < _EVEN * (q3 - q1):
+            warn(
+                name, "is read as numbers. If they count days, give it the kind 'date'."
+            )
     if is_date and 10_000 < q1 < 80_000:  # 1927 to 2119.
         return Column("date", form=SERIAL)
     for form, steps in EPOCHS.items():
@@ -56,10 +75,10 @@ def as_date(known: Array, is_time: bool, is_date: bool) -> Column | None:
 
 def as_counter(known: Array, column: Column) -> Column:
     """Tell whether evenly spread numbers are row numbers or a counter."""
-    if not are_whole(known):
-        return column
     ordered = np.sort(known)
-    low, high = np.quantile(ordered, [0.03, 0.97], method="nearest")
+    low, q1, q3, high = np.quantile(ordered, [0.03, 0.25, 0.75, 0.97], method="nearest")
+    if not (are_whole(known) and high - low < _EVEN * (q3 - q1)):
+        return column
     bulk = ordered[(ordered >= low) & (ordered <= high)]
     gaps = np.diff(bulk)
     # Drawn at random, integers this close together would often coincide.

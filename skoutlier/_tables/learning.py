@@ -194,7 +194,7 @@ def _refine(
     if kind in ("number", "counter"):
         return replace(column, kind=kind)
     if kind or (not column.form and column.unit == "{}" and (is_coded or is_time)):
-        if date := as_date(known, is_time, is_date=bool(kind)):
+        if date := as_date(name, known, is_time, is_date=bool(kind)):
             return replace(date, states=column.states)
         if not (kind or is_time):
             return as_counter(known, column)

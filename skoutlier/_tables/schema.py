@@ -15,9 +15,8 @@ from skoutlier._tables.dates import CYCLES
 class Feature:
     """One column of the floats that detectors of whole rows judge."""
 
-    #: The position of the table's column that it comes from, and that column's label.
+    #: The position of the table's column that it comes from.
     column: int
-    column_label: Any
     #: What a sentence calls it: "price", "the hour of placed", "shipped minus placed".
     name: str
     #: "value", or what is derived from a date: "hour", "weekday" or "lag".
@@ -68,19 +67,17 @@ class Schema:
         for j, (column, label) in enumerate(zip(self.columns, self.names, strict=True)):
             if column.kind in ("id", "empty") or column.role == "key":
                 continue
-            features.append(Feature(j, label, str(label), "value", column))
+            features.append(Feature(j, str(label), "value", column))
             for cycle, counts in column.cycles.items():
                 seen = sorted(np.flatnonzero(counts), key=lambda step: -counts[step])
                 labels = [CYCLES[cycle][1][step] for step in seen]
                 steps = Column(
                     "category", labels=labels, counts=[counts[i] for i in seen]
                 )
-                features.append(
-                    Feature(j, label, f"the {cycle} of {label}", cycle, steps)
-                )
+                features.append(Feature(j, f"the {cycle} of {label}", cycle, steps))
             if column.kind == "date" and column.follows is not None:
                 name = f"{label} minus {self.names[column.follows]}"
-                features.append(Feature(j, label, name, "lag", Column(form="duration")))
+                features.append(Feature(j, name, "lag", Column(form="duration")))
         return features
 
     @cached_property

@@ -156,8 +156,7 @@ def test_a_wide_table_with_one_column_of_text():
         ("number", rng().integers(10**6, size=N)),
         ("number", np.r_[rng().normal(size=12), np.full(20_000, np.nan)]),
         ("date", 1.7e9 + 60.5 * ROWS),
-        ("number", rng().integers(40_000, 49_000, N)),
-        ("number", rng().integers(40_000, 49_000, N).astype(str)),
+        ("number", rng().normal(44_000, 1000, N).round()),
         ("id", [f"PC {i}" if i % 3 == 0 else str(7 * i**2) for i in ROWS]),
         ("id", [f"{'GB' * int(i % 9 == 0)}{10**8 + 7 * i**2}" for i in ROWS]),
         ("date", ["11/23/2022"] * 90 + ["1/123/2022", "11/23/222"] * 5),
@@ -201,6 +200,18 @@ def test_sessions_show_in_the_first_rows(n_lines, n_rows):
 def test_arrows_dictionary_declares_no_category():
     prices = pa.array(rng().integers(20, size=N) + 0.5).dictionary_encode()
     assert schema_of(pa.table({"x": prices})).kinds == ["number"]
+
+
+@pytest.mark.parametrize("dtype", [int, str])
+def test_a_spreadsheets_days_need_a_name_that_says_so(dtype):
+    numbers = table(rng().integers(40_000, 49_000, N).astype(dtype))
+    for name in "salary", "candidates":
+        with pytest.warns(UserWarning, match=f"'{name}' is read as numbers.*'date'"):
+            assert schema_of(numbers.rename(columns={"x": name})).kinds[1] == "number"
+    for name in "TRANS DATE", "order_date", "shipDate":
+        learnt = Table.learn(numbers.rename(columns={"x": name}))
+        days = pd.to_datetime(numbers["x"].astype(int), unit="D", origin="1899-12-30")
+        assert learnt.values(ROWS, 1) == days.tolist()
 
 
 def test_roles():
