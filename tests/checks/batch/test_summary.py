@@ -53,7 +53,7 @@ def test_a_row_is_sampled_as_often_as_it_occurs():
         *(t.value_counts(dropna=False).sort_index() for t in (whole.sample(), FRAME))
     )
     with mock.patch.object(summary, "SAMPLE_ROWS", 100):
-        n_copies = whole.sample().value_counts().max()
+        n_copies = summarise([], False).sample().value_counts().max()
     assert abs(n_copies - 100 * FRAME.value_counts().max() / len(FRAME)) < 1
 
 
