@@ -66,8 +66,13 @@ def is_slip(text: str, label: str, n_edits: int) -> bool:
     return len(text) != len(label) and len(changed) > _LETTERS_PER_EDIT * n_edits
 
 
-def is_inside_word(text: str, label: str) -> bool:
-    """Whether no word begins or ends otherwise, as "Typical" and "Atypical" do."""
-    ends = [[(w[0], w[-1]) for w in _WORD.findall(x)] for x in (text, label)]
-    is_telling = _WORD.findall(text) != _WORD.findall(label) and len(label) > 3
-    return is_telling and (ends[0] == ends[1] or sorted(text) == sorted(label))
+def is_plain_slip(text: str, label: str) -> bool:
+    """Whether two letters are swapped, or one inside a word is doubled or left out.
+
+    Other single edits can make a word: "Atypical" of "Typical", "Ireland" of "Iceland".
+    """
+    words, usual = _WORD.findall(text), _WORD.findall(label)
+    if words == usual or len(label) < _LETTERS_PER_EDIT:
+        return False
+    has_same_ends = [(w[0], w[-1]) for w in words] == [(w[0], w[-1]) for w in usual]
+    return sorted(text) == sorted(label) or (has_same_ends and len(text) != len(label))

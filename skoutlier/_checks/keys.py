@@ -173,6 +173,7 @@ class _Groups:
         )
         # Between two common values, as between two species, a weak tie looks the same.
         is_telling = self._n_choices >= 3 or self._n_strays > self._broken.sum() / 2
+        is_telling |= self._error_ratio <= 2 * _FEW
         if not is_telling or len(n) < 4 or n.mean() < _LARGE_GROUP:
             return False
         dispersion = np.mean((n_broken - share * n) ** 2 / (share * (1 - share) * n))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from skoutlier._checks.rule import BROKEN, SUSPECT
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import WRONG, Finding
 from skoutlier._tables.table import Labels, Table
@@ -35,6 +36,17 @@ def labels_of(table: Table, rows: Array, j: int) -> Labels:
 def typical_count(counts: Array) -> int:
     """Return how often the median row's label occurs. The counts come in falling order."""
     return int(counts[counts.cumsum().searchsorted(counts.sum() / 2)])
+
+
+def against_variants(
+    labels: Labels, is_variant: Array, known: pd.Index, counts: Array
+) -> Array:
+    """Return the evidence against each row. A variant that recurs ranks lower."""
+    evidence = np.zeros(len(is_variant))
+    if is_variant.any():
+        n_rows = np.append(counts, 1)[known.get_indexer(labels.distinct[is_variant])]
+        evidence[is_variant] = SUSPECT + (BROKEN - SUSPECT) / np.sqrt(n_rows)
+    return labels.spread(evidence)[:, None]
 
 
 def misspellings(

@@ -42,11 +42,10 @@ def _form(texts: list[str], regular: list[str], runs: re.Pattern[str]) -> Form |
     n_other = len(texts) - len(by_shape[main])
     if len(by_shape[main]) < _FEWEST or n_other > MOST_BROKEN * len(texts):
         return None
+    n_few = max(_RECURS * len(texts), min(3, len(texts) // 20))
     columns = list(zip(*by_shape[main], strict=True))
     is_padded = [_is_padded(main, i, column) for i, column in enumerate(columns)]
-    has_one_length = all(
-        _fixed_length(column, _RECURS * len(texts)) for column in columns
-    )
+    has_one_length = all(_fixed_length(column, n_few) for column in columns)
     # A program wrote such codes, and would not have written another form.
     has_marks = not set(main) <= set(_CLASSES)
     is_strict = any(is_padded) or (has_one_length and has_marks and "D" in main)
@@ -58,7 +57,7 @@ def _form(texts: list[str], regular: list[str], runs: re.Pattern[str]) -> Form |
     lengths = [
         _fixed_length(
             column,
-            len(texts) * (MOST_BROKEN if padded else _RECURS)
+            (MOST_BROKEN * len(texts) if padded else n_few)
             + n_left * (main[i - 1] != "."),
         )
         for i, (column, padded) in enumerate(zip(columns, is_padded, strict=True))

@@ -8,10 +8,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from skoutlier._checks.edits import Nearest, is_inside_word, nearest
+from skoutlier._checks.edits import Nearest, is_plain_slip, nearest
 from skoutlier._checks.exceptions import nearby_columns
-from skoutlier._checks.labels import by_frequency, labels_of, misspellings, text_columns
-from skoutlier._checks.rule import BROKEN, Rule
+from skoutlier._checks.labels import (
+    against_variants,
+    by_frequency,
+    labels_of,
+    misspellings,
+    text_columns,
+)
+from skoutlier._checks.rule import Rule
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import Finding
 from skoutlier._tables.table import Labels, Table
@@ -84,7 +90,9 @@ class Typos(Rule):
 
     def judge(self, table: Table) -> Array:
         labels = table.labels(self.columns[0])
-        return labels.spread(BROKEN * (self._read(labels)[0] >= 0))[:, None]
+        return against_variants(
+            labels, self._read(labels)[0] >= 0, self.labels, self.counts
+        )
 
     def repairs(self, table: Table, rows: Array, j: int) -> Array:
         labels = labels_of(table, rows, j)
@@ -115,7 +123,7 @@ def _look_like_typos(texts: Array, counts: Array, near: Nearest) -> Array:
     """Mark the slips, except a lone one that recurs, as "Unmarried" does."""
     is_typo = near.is_slip & (counts <= 1 + np.count_nonzero(near.is_slip))
     for i in np.flatnonzero(near.is_slip & ~is_typo & (near.n_edits == 1)).tolist():
-        is_typo[i] = is_inside_word(texts[i], texts[near.label[i]])
+        is_typo[i] = is_plain_slip(texts[i], texts[near.label[i]])
     return is_typo
 
 

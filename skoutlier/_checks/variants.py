@@ -9,8 +9,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skoutlier._checks.labels import by_frequency, labels_of, misspellings, text_columns
-from skoutlier._checks.rule import BROKEN, Rule
+from skoutlier._checks.labels import (
+    against_variants,
+    by_frequency,
+    labels_of,
+    misspellings,
+    text_columns,
+)
+from skoutlier._checks.rule import Rule
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import Finding
 from skoutlier._tables.table import Labels, Table
@@ -40,9 +46,11 @@ class Variants(Rule):
                 continue
             labels, counts = by_frequency(table, j)
             group, folded = pd.factorize(_fold(labels))
-            # Among names with capitals, "berlin" is the variant however common it is.
+            # However common they are, "berlin" among names with capitals and "New  York"
+            # are the variants.
             is_lower = np.asarray(labels.str.islower(), bool)
-            order = np.argsort(is_lower & (is_lower.mean() < 0.5), kind="stable")
+            is_odd = (is_lower & (is_lower.mean() < 0.5)) | labels.str.contains("  ")
+            order = np.argsort(is_odd, kind="stable")
             heads = order[np.unique(group[order], return_index=True)[1]]
             head = heads[group]
             is_clear = (labels.str.len() > _SHORT) | (counts[head] >= _RATIO * counts)
@@ -57,7 +65,9 @@ class Variants(Rule):
 
     def judge(self, table: Table) -> Array:
         labels = table.labels(self.columns[0])
-        return labels.spread(BROKEN * (self._meant(labels) >= 0))[:, None]
+        return against_variants(
+            labels, self._meant(labels) >= 0, self.labels, self.counts
+        )
 
     def repairs(self, table: Table, rows: Array, j: int) -> Array:
         labels = labels_of(table, rows, j)
