@@ -17,6 +17,8 @@ _LOOSEST = 0.05
 _LEAST_KEPT = 0.6
 #: The share of the rows that rounding may carry over the tolerance.
 _NEAR_MISSES = 0.01
+#: Whole numbers are taken to be rounded if that accounts for this share of the rows.
+_ROUNDED = 0.22
 
 
 class Equation(NamedTuple):
@@ -187,7 +189,7 @@ def _written(
         if share >= _LEAST_KEPT and _is_exact(equation, own):
             options.append((share, (is_loose, complexity, -result), order, equation))
     best = max((option[0] for option in options), default=0)
-    good = [option[1:] for option in options if option[0] >= best - 0.02]
+    good = [option[1:] for option in options if option[0] >= best - _ROUNDED]
     return min(good, key=lambda option: option[0])[1:] if good else None
 
 
@@ -210,17 +212,22 @@ def _rounded(
             ]
     shares = np.array([_share(equation.misses(X)) for equation in equations])
     equation = equations[np.argmax(shares >= shares.max() - 0.005)]
-    tight = equation._replace(steps=steps * (np.arange(len(steps)) == 0))
-    # Whole numbers that are off by one are rounded only if that is common.
-    lost = shares.max() - _share(tight.misses(X))
-    equation = (
-        tight if lost <= (0.2 if (steps == 1).all() else _NEAR_MISSES) else equation
+    # The terms' rounding counts only if it matters. A whole number is mostly a count.
+    is_result = np.arange(len(steps)) == 0
+    tiers = [
+        equation._replace(steps=steps * kept)
+        for kept in (is_result, is_result | (steps < 1), 1)
+    ]
+    shares = np.array([_share(tier.misses(X)) for tier in tiers])
+    tier = (
+        2
+        if shares[2] > shares[1] + _ROUNDED
+        else int(shares[1] > shares[0] + _NEAR_MISSES)
     )
-    if equation.steps[1:].any() and _share(equation.misses(X) / 4) > _share(
-        equation.misses(X)
-    ):
-        return equation._replace(steps=4 * equation.steps), _share(equation.misses(X))
-    return equation, _share(equation.misses(X))
+    equation = tiers[tier]
+    if tier and _share(equation.misses(X) / 4) > shares[tier]:
+        equation = equation._replace(steps=4 * equation.steps)
+    return equation, shares[tier]
 
 
 def _is_exact(equation: Equation, X: Array) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skoutlier._checks.exceptions import explaining_condition, in_scope
+from skoutlier._checks.exceptions import in_scope
 from skoutlier._checks.numbers.scales import (
     Warp,
     finite,
@@ -16,7 +16,7 @@ from skoutlier._checks.numbers.scales import (
     n_known,
     upper_tails,
 )
-from skoutlier._checks.numbers.scatter import are_scattered
+from skoutlier._checks.numbers.scatter import are_scattered, minorities
 from skoutlier._checks.rule import SUSPECT, Rule
 from skoutlier._core.robust import ParetoTail, quantiles, sorted_columns
 from skoutlier._core.types import Array
@@ -32,8 +32,6 @@ _LOG_HEAVINESS = 0.1
 _IDLE_SHARE = 0.005
 #: The evidence against a rare sign, as a multiple of minus the logarithm of its share.
 _SIGN_WEIGHT = 2.5
-#: A regular minority has this many rows. It is looked for in this many columns.
-_LEAST_MINORITY, _MOST_SEARCHES = 5, 30
 
 
 class Margins(NamedTuple):
@@ -101,8 +99,8 @@ class Extreme(Rule):
     #: For a column in which some label's rows lie far out together: its place in
     #: ``columns``, the scope of the other rows, and the ``Margins`` of those.
     minorities: list[Any]
-    #: For each column the least, middle and greatest value that is not suspect, the
-    #: number of rows in that range, and the number with any value.
+    #: The ``usual_ranges`` of the values that are not suspect, and of those among them
+    #: that have the usual sign, beside which a value too near zero is shown.
     ranges: Array
 
     @classmethod
@@ -115,18 +113,13 @@ class Extreme(Rule):
             if not (may_trim := are_scattered(table, is_far, columns)).all():
                 rule = replace(rule, margins=Margins.of(X, may_trim))
                 is_far = rule.judge(table) >= SUSPECT
-            n_far = is_far.sum(axis=0)
-            for place in np.argsort(-n_far, kind="stable")[:_MOST_SEARCHES].tolist():
-                if n_far[place] < _LEAST_MINORITY:
-                    break
-                is_known, skip = ~np.isnan(X[:, place]), [columns[place]]
-                if scope := explaining_condition(
-                    table, is_far[:, place], is_known, skip
-                ):
-                    own = X[~in_scope(scope, table)][:, [place]]
-                    rule.minorities.append([place, scope, Margins.of(own)])
+            for place, scope in minorities(table, is_far, columns):
+                own = Margins.of(X[~in_scope(scope, table), place, None])
+                rule.minorities.append([place, scope, own])
             X[is_far] = np.nan
-            yield replace(rule, ranges=usual_ranges(X, table.original.block(columns)))
+            raw, one_sided = finite(table.original, columns), X * rule.margins.sign > 0
+            ranges = [usual_ranges(x, raw) for x in (X, np.where(one_sided, X, np.nan))]
+            yield replace(rule, ranges=np.array(ranges))
 
     def judge(self, table: Table) -> Array:
         """A minority's value is far out only if it is so among that minority too."""
@@ -143,12 +136,25 @@ class Extreme(Rule):
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
         """Set each value beside the column's usual range."""
-        usual = self.ranges[:, self.columns.index(j)]
-        return [outside("extreme", table, j, v, usual) for v in table.values(rows, j)]
+        whole, one_sided = self.ranges[:, :, self.columns.index(j)]
+        pairs = zip(table.values(rows, j), table.numbers(j)[rows], strict=True)
+        return [
+            outside(
+                "extreme",
+                table,
+                j,
+                value,
+                one_sided if whole[0] <= x <= whole[2] and one_sided[3] else whole,
+            )
+            for value, x in pairs
+        ]
 
 
 def usual_ranges(usual: Array, everything: Array) -> Array:
-    """Return the ``ranges`` of an ``Extreme``, from the usual values and from all."""
+    """Return each column's least, middle and greatest usual value, and two counts.
+
+    These are of all values: those in that range, and those that are not missing.
+    """
     low, middle, high = quantiles(sorted_columns(usual), [0, 0.5, 1])
     n_inside = np.count_nonzero((everything >= low) & (everything <= high), axis=0)
     return np.array([low, middle, high, n_inside, n_known(everything)])

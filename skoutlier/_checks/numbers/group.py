@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from skoutlier._checks.exceptions import in_scope
 from skoutlier._checks.numbers.extreme import outside
 from skoutlier._checks.numbers.relations import Relations
 from skoutlier._checks.numbers.scales import measured, tempered
+from skoutlier._checks.numbers.scatter import minorities
 from skoutlier._checks.rule import SUSPECT, Rule
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import Condition, Finding
@@ -23,7 +25,7 @@ _DOUBT = SUSPECT / 2
 #: How much a relation says about its inputs, beside what it says about its target.
 _INPUT_WEIGHT = 0.8
 #: How much a relation that holds speaks for its columns, in units of log evidence.
-_ALIBI, _LABEL_ALIBI = 0.3, 1.5
+_ALIBI, _LABEL_ALIBI = 0.3, 0.3
 #: How much a number's distance from its column's middle speaks against it, per spread.
 _FARNESS = 0.1
 
@@ -36,6 +38,9 @@ class Group(Rule):
     relations: Relations
     #: For each cell, the ``ranges`` of its target, as in ``Extreme``.
     ranges: Array
+    #: The places of columns, each with the scope outside which it is not judged: the
+    #: amounts in a rare currency do not fit, but all in the same way.
+    scopes: list[Any]
 
     @classmethod
     def learn(cls, table: Table) -> Iterator[Self]:
@@ -48,8 +53,9 @@ class Group(Rule):
             if len(relations.targets):
                 inputs = (relations.inputs(r) for r in range(len(relations.targets)))
                 involved = {columns[t] for t in relations.targets}.union(*inputs)
-                rule = cls(sorted(involved), relations, np.empty(0))
-                yield replace(rule, ranges=rule._usual_ranges(table))
+                rule = cls(sorted(involved), relations, np.empty(0), [])
+                scopes = minorities(table, rule.judge(table) >= SUSPECT, rule.columns)
+                yield replace(rule, ranges=rule._usual_ranges(table), scopes=scopes)
 
     def judge(self, table: Table) -> Array:
         """Give each relation's evidence to its target, unless an input is to blame."""
@@ -57,6 +63,8 @@ class Group(Rule):
         found = np.zeros((len(table), len(self.columns)), order="F")
         rows, relations = np.nonzero(evidence > _DOUBT / 2)
         np.maximum.at(found, (rows, blamed[rows, relations]), evidence[rows, relations])
+        for place, scope in self.scopes:
+            found[:, place] *= in_scope(scope, table)
         return tempered(found)
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
@@ -71,7 +79,7 @@ class Group(Rule):
         ranges = self.ranges[:, cells.T]
         numbers = table.numbers(j)[:, None] if is_own.any() else np.nan
         has_range = is_own & ((numbers < ranges[0]) | (numbers > ranges[2]))
-        is_broken = evidence >= evidence.max(axis=1, keepdims=True) / 2
+        is_broken = evidence >= np.minimum(evidence.max(axis=1, keepdims=True), _DOUBT)
         n_keys = np.count_nonzero(relations.pairs, axis=0)
         best = (
             is_broken * (1 + is_own + has_range * (3 - n_keys)) * 1e6 + evidence
@@ -144,6 +152,10 @@ class Group(Rule):
         is_label = np.ones(len(self.columns), bool)
         is_label[numbers] = False
         farness += alibis * np.where(is_label, _LABEL_ALIBI, _ALIBI)
+        for k, (j, _) in enumerate(self._relations.keys):
+            if k and j not in self._relations.columns:
+                is_cleared = ~self._relations.may_be_mislabelled(places[rows], k)
+                farness[is_cleared, self.columns.index(j)] = -1e6
         while len(rows):
             is_candidate = self._roles[left.argmax(axis=1)] > 0
             suspicion = np.einsum("nr,rc->nc", votes, self._roles) + farness

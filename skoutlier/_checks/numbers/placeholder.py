@@ -108,7 +108,9 @@ def _placeholders(table: Table, j: int, x: Array) -> Array:
             > max(abs(edge - middle) * (0.35 if value and count >= 5 else 1), 3 * step)
             and n_near <= count / 20
         )
-        is_unsigned = value < 0 <= least and value != -step
+        is_unsigned = value < 0 <= least and (
+            value != -step or count > 2 * np.sum((x >= 0) & (x <= step))
+        )
         if not value:
             is_far = False
         if (

@@ -22,16 +22,21 @@ from skoutlier._checks.numbers.scatter import are_scattered
 from skoutlier._checks.rule import SUSPECT
 from skoutlier._core.robust import ParetoTail, sorted_columns
 from skoutlier._core.types import Array
+from skoutlier._tables.hashing import hash_rows
 from skoutlier._tables.table import Table
 
 #: So many keys are tried, labels first. With more numbers than this, only labels are.
 _MOST_KEYS = 60
+_KEY_COST, _NUMBER_COST = 0.03, 5
+_MOST_LABELS, _FITS, _IDLE = 300, 5.0, 0.05
 #: The search scores about this many values, but at least this many rows.
 _SEARCH_VALUES, _SEARCH_ROWS = 2_000_000, 1500
 #: A cell's width leans on the typical one as if that came from this many more rows.
 _PRIOR_ROWS = 3
+#: The least width of a cell, as a share of the usual step between its target's values.
+_STEP_SHARE = 0.2
 #: The least scale of the deviations' tails, and how heavy a wide one is taken to be.
-_LEAST_SCALE, _HEAVINESS = 0.45, 0.6
+_LEAST_SCALE, _HEAVINESS = 0.28, 0.7
 
 
 class Relations(NamedTuple):
@@ -40,6 +45,8 @@ class Relations(NamedTuple):
     columns: list[int]
     #: The fields of their ``Warp``.
     warp: Array
+    #: Marks the measurements that are often 0, which then counts as missing.
+    is_idle: Array
     #: Each key's column in the table, and its labels or its number of bins. The first
     #: stands for no key.
     keys: list[Any]
@@ -58,29 +65,42 @@ class Relations(NamedTuple):
     @classmethod
     def learn(cls, table: Table, columns: list[int], is_allowed: Array) -> Self:
         """Fit relations. ``is_allowed[target, j]`` says if column ``j`` may take part."""
+        table = _without_copies(table, columns)
         X = finite(table, columns)
-        warp, keys = Warp.of(X), _candidate_keys(table, columns)
+        keys = _candidate_keys(table, columns)
+        is_idle = (X == 0).sum(axis=0) > _IDLE * n_known(X)
+        is_idle &= (np.diff(sorted_columns(X)) > 0).sum(axis=1) > 30
+        X[(X == 0) & is_idle] = np.nan
+        warp = Warp.of(X)
         places = warp.places(X)
         codes = _codes(table, keys, columns, places)
         rows = table.sample(
             max(_SEARCH_ROWS, _SEARCH_VALUES // codes.shape[0] // X.shape[1])
         )
+        sources = [j for j, _ in keys]
+        key_costs = np.where(is_allowed[:, sources].T, _KEY_COST, np.inf)
+        key_costs[np.isin(sources, columns)] *= _NUMBER_COST
+        key_costs[0] = 0
         targets, pairs, terms, weights = choose_relations(
             places[rows].T,
             codes[:, rows],
             _sizes(keys),
-            is_allowed[:, [j for j, _ in keys]],
+            key_costs,
             is_allowed[:, columns],
             len(rows) / len(table),
         )
         used, pairs = np.unique(np.append(0, pairs), return_inverse=True)
         keys, pairs = [keys[k] for k in used], pairs[1:].reshape(2, -1)
-        found = cls(columns, np.array(warp), keys, targets, pairs, terms, weights)
+        found = cls(
+            columns, np.array(warp), is_idle, keys, targets, pairs, terms, weights
+        )
         return found._measured(table, places, found._cells(codes[used]))
 
     def locate(self, table: Table) -> tuple[Array, Array]:
         """Return each row's places, and its cell in each relation, or else -1."""
-        places = Warp(*self.warp).places(finite(table, self.columns))
+        X = finite(table, self.columns)
+        X[(X == 0) & self.is_idle] = np.nan
+        places = Warp(*self.warp).places(X)
         return places, self._cells(_codes(table, self.keys, self.columns, places))
 
     def deviations(self, places: Array, cells: Array) -> Array:
@@ -98,6 +118,20 @@ class Relations(NamedTuple):
         return Warp(*self.warp[:, self.targets]).values(
             places[:, self.targets] - misses
         )
+
+    def may_be_mislabelled(self, places: Array, k: int) -> Array:
+        """Mark the rows whose numbers all fit some label of key ``k``."""
+        is_own = (self.pairs == [[k], [0]]).all(axis=0) & ~self.weights.any(axis=0)
+        sizes = _sizes(self.keys)
+        if np.count_nonzero(is_own) < 2 or sizes[k] > _MOST_LABELS:
+            return np.zeros(len(places), bool)
+        n_cells = sizes[self.pairs].prod(axis=0)
+        cells = (n_cells.cumsum() - n_cells)[is_own] + np.arange(sizes[k])[:, None]
+        deviations = (
+            places[:, None, self.targets[is_own]] - self.middles[cells]
+        ) / self.widths[cells]
+        evidence = self._replace(tails=self.tails[:, :, is_own]).evidence(deviations)
+        return (evidence.max(axis=2) < _FITS).any(axis=1)
 
     def inputs(self, r: int) -> list[int]:
         """Return the table's columns from which relation ``r`` predicts."""
@@ -125,22 +159,26 @@ class Relations(NamedTuple):
         cells = np.where(residuals == residuals, cells, -1)
         n_cells = _sizes(self.keys)[self.pairs].prod(axis=0)
 
-        def typical(distances: Array) -> Array:
-            """Give each cell the mean of its relation."""
-            means = np.nansum(distances, axis=1) / np.maximum(n_known(distances.T), 1)
-            return np.append(np.repeat(means, n_cells), np.nan)
+        def by_cell(figures: Array) -> Array:
+            return np.append(np.repeat(figures, n_cells), np.nan)
 
+        def typical(distances: Array) -> Array:
+            return by_cell(
+                np.nansum(distances, axis=1) / np.maximum(n_known(distances.T), 1)
+            )
+
+        # A count or a flag is never predicted more finely than its own steps.
         gaps = np.diff(sorted_columns(places))
-        steps = np.nan_to_num(medians(np.where(gaps > 0, gaps, np.nan).T))[self.targets]
-        least = np.append(np.repeat(_FLOOR + _STEP * steps, n_cells), np.nan)
-        low, middles, high = _quartiles(residuals, cells, n_cells.sum() + 1)
-        widths = np.maximum(high - low, typical((high - low)[cells])) / 1.35 + least
+        steps = np.nan_to_num(medians(np.where(gaps > 0, gaps, np.nan).T))
+        least = by_cell(LEAST_WIDTH + _STEP_SHARE * steps[self.targets])
+
+        low, middles, high = _quartiles(residuals, cells, len(least))
+        widths = 1.5 * np.minimum(high - middles, middles - low)
+        widths = np.maximum(widths, 1.5 * typical(widths[cells])) + least
         rough = self._replace(middles=middles, widths=widths)
         deviations = rough.deviations(places, cells)
-        is_far = (
-            rough._replace(tails=_tails(deviations, True, _ROUGH)).evidence(deviations)
-            >= SUSPECT
-        )
+        rough = rough._replace(tails=_tails(deviations, may_trim=True))
+        is_far = rough.evidence(deviations) >= SUSPECT
         is_far &= are_scattered(table, is_far, [self.columns[t] for t in self.targets])
         is_usual = (~is_far & (deviations == deviations)).T
 
@@ -150,10 +188,16 @@ class Relations(NamedTuple):
         widths = (totals + _PRIOR_ROWS * typical(distances)) / (n_free + _PRIOR_ROWS)
         found = self._replace(middles=middles, widths=1.25 * widths + least)
         deviations = np.where(is_usual.T, found.deviations(places, cells), np.nan)
-        return found._replace(tails=_tails(deviations, False, _LEAST_SCALE))
+        return found._replace(tails=_tails(deviations, may_trim=False))
 
 
-_FLOOR, _ROUGH, _STEP = 0.03, 0.5, 0.2
+def _without_copies(table: Table, columns: list[int]) -> Table:
+    """Keep one of each row, unless rows can be equal by chance. Copies predict each other."""
+    firsts = np.unique(hash_rows(table), return_index=True)[1]
+    if len(firsts) > 0.9 * len(table) or len(firsts) < len(table) / 20:
+        return table
+    n_distinct = max(len(table.labels(j).distinct) for j in columns[:_MOST_KEYS])
+    return table.take(firsts) if n_distinct >= max(len(firsts) / 2, 50) else table
 
 
 def _quartiles(values: Array, cells: Array, n_cells: int) -> Array:
@@ -173,9 +217,9 @@ def _quartiles(values: Array, cells: Array, n_cells: int) -> Array:
     return quartiles
 
 
-def _tails(deviations: Array, may_trim: bool, least: float) -> Array:
+def _tails(deviations: Array, may_trim: bool) -> Array:
     sides = sorted_columns(deviations), sorted_columns(-deviations)
-    return np.array([upper_tails(s, least, _HEAVINESS, may_trim) for s in sides])
+    return np.array([upper_tails(x, _LEAST_SCALE, _HEAVINESS, may_trim) for x in sides])
 
 
 def _candidate_keys(table: Table, columns: list[int]) -> list[Any]:

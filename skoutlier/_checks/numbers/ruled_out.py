@@ -94,6 +94,9 @@ class RuledOut(Rule):
                 / 2
                 * (1 + np.minimum(beyond, 1.3 - 0.3 / np.maximum(beyond, 1)))
             )
+        # If a value of the row was found already, the number may just follow from that.
+        if len(rows := np.flatnonzero(evidence >= SUSPECT)):
+            evidence[rows] *= ~_is_corrected(table.take(rows))
         return evidence[:, None]
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
@@ -122,6 +125,14 @@ class RuledOut(Rule):
                 pairs, self.ranges.T[codes], strict=True
             )
         ]
+
+
+def _is_corrected(table: Table) -> Array:
+    columns = measured(table, ("number", "category"))[: 4 * _MOST_COLUMNS]
+    is_known = [
+        [t.labels(j).codes >= 0 for j in columns] for t in (table, table.original)
+    ]
+    return np.not_equal(*is_known).any(axis=0)
 
 
 def _limits(own: Array, ordered: Array) -> tuple[Array, Array]:

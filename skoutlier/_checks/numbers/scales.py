@@ -21,12 +21,12 @@ from skoutlier._tables.table import Table
 #: The greatest share of a column's values that can be told from the rest as errors.
 MOST_WRONG = 0.25
 #: The shares of errors that a tail is tried without.
-_SHARES = 0.75 ** np.arange(14)
+_SHARES = 0.75 ** np.arange(19)
 #: A tail passes through the value that this share, or this many values, exceed.
-_OUTER_SHARE, _N_OUTER = 0.01, 12
+_OUTER_SHARE, _N_OUTER = 0.003, 12
 _LEAST_BULK = 0.5
 _APART = 20
-_S0, _S1, _S2 = 0.4, 0.03, 0.5
+_S0, _S1, _S2 = 0.4, 0.01, 0.5
 #: The knees to try, in units of the median size: from a straight line to a logarithm.
 _KNEES = np.array([1e4, 1, 0.2, 0.03, 1e-3])
 #: A normal distribution's quantiles at a tenth, two tenths, and so on, and their levels.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skoutlier._checks.exceptions import nearby_columns
+from skoutlier._checks.exceptions import Scope, explaining_condition, nearby_columns
 from skoutlier._core.types import Array
 from skoutlier._tables.table import Table
 
@@ -12,6 +12,7 @@ _SEARCH_ROWS, _N_BINS = 4000, 20
 _MOST_TOLD, _FEW = 0.25, 0.005
 #: So many of a wide table's columns are looked into.
 _MOST_SEARCHES = 30
+_LEAST_MINORITY = 5
 
 
 def are_scattered(table: Table, is_far: Array, columns: list[int]) -> Array:
@@ -34,6 +35,20 @@ def are_scattered(table: Table, is_far: Array, columns: list[int]) -> Array:
             )
             is_scattered[place] &= total - left < _MOST_TOLD * total + _N_BINS
     return is_scattered
+
+
+def minorities(
+    table: Table, is_far: Array, columns: list[int]
+) -> list[tuple[int, Scope]]:
+    """Return the places of columns whose far values some label accounts for, with scopes."""
+    found, n_far = [], is_far.sum(axis=0)
+    for place in np.argsort(-n_far, kind="stable")[:_MOST_SEARCHES].tolist():
+        if n_far[place] >= _LEAST_MINORITY:
+            j = columns[place]
+            is_known = table.labels(j).codes >= 0
+            if scope := explaining_condition(table, is_far[:, place], is_known, [j]):
+                found.append((place, scope))
+    return found
 
 
 def _bins(table: Table, j: int) -> Array:

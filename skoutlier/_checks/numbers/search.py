@@ -1,7 +1,8 @@
 """Choosing the keys and terms of ``relations``, for all targets at once.
 
 Arrays have a row for each target, key or relation, and a column for each of the table's
-rows. A choice is rated by its *loss*: the mean logarithm of its errors on rows left out.
+rows. A choice is rated by its *loss*: the mean logarithm of the difference between two
+rows of a cell. A fifth of wild values hardly changes which choice is best.
 """
 
 import numpy as np
@@ -11,7 +12,7 @@ from skoutlier._core.types import Array
 #: A cell with fewer rows says nothing.
 LEAST_ROWS = 4
 #: No cell is taken to be narrower than this share of its column's spread.
-LEAST_WIDTH = 0.02
+LEAST_WIDTH = 0.03
 #: Places beyond this count as this in the search, and fall in no bin.
 FAR = 3.5
 _MOST_TERMS = 4
@@ -34,73 +35,89 @@ def choose_relations(
     places: Array,
     codes: Array,
     sizes: Array,
-    may_key: Array,
+    key_costs: Array,
     may_add: Array,
     sampled_share: float,
 ) -> tuple[Array, Array, Array, Array]:
     """Return the ``targets``, ``pairs``, ``terms`` and ``weights`` of relations.
 
     A target may get three: its best key, that with a second, and its best terms with any
-    key. ``may_key`` and ``may_add`` say which keys and terms each target may use.
+    key. ``key_costs`` is added to the loss of each key and target, and ``may_add`` says
+    which terms each target may use.
     """
     Z = np.ascontiguousarray(places).clip(-FAR, FAR)
     is_known = (Z == Z).astype(np.float64)
     each, n_values = np.arange(len(Z)), np.maximum(is_known.sum(axis=1), 1)
-    none, least = np.zeros_like(each), max(2, LEAST_ROWS * sampled_share)
+    none, n_before = 0 * each, max(1, round(LEAST_ROWS * sampled_share) - 2)
     may_add = may_add & (is_known @ is_known.T > 0.7 * n_values[:, None])
-    filled = np.nan_to_num(Z)
+    plain = Z - np.roll(Z, 1, axis=1)
 
-    def errors_by(first: Array, second: Array) -> Array:
-        cells = cell_numbers(codes, sizes, first, second) + 1
-        counts = np.bincount(cells.ravel(), is_known.ravel())
-        counts[0] = 0
-        counts[counts < least] = np.nan
-        sums = np.bincount(cells.ravel(), filled.ravel())
-        return (Z * counts[cells] - sums[cells]) / (counts[cells] - 1)
-
-    def loss(errors: Array, otherwise: Array) -> Array:
-        errors = np.where(errors == errors, errors, otherwise)
-        return (np.log(abs(errors) + 2 * LEAST_WIDTH) * is_known).sum(axis=1) / n_values
-
-    plain = np.nan_to_num(errors_by(none, none))
     by_key, by_line = np.empty((2, len(sizes), len(Z)))
     lines = []
-    for k in range(len(sizes)):
-        errors = errors_by(none + k, none)
-        known = np.nan_to_num(errors)
-        lines.append(_select_terms(known @ known.T, may_add, n_values))
-        terms, weights = lines[-1]
+    for k, cells in enumerate(codes):
+        gaps = _differences(Z, cells[None], n_before, plain)
+        known = np.where(gaps == gaps, gaps, 0)
+        terms, weights = _select_terms(known @ known.T, may_add, n_values)
         explained = np.einsum("tr,trn->rn", weights, known[terms])
-        by_key[k], by_line[k] = loss(errors, plain), loss(errors - explained, plain)
-    by_key[1:][~may_key.T[1:]] = by_line[1:][~may_key.T[1:]] = np.inf
-    by_line[0] -= _LEAST_GAIN / 4  # A key that adds little only loses rows.
+        by_key[k], by_line[k] = _loss(gaps), _loss(gaps - explained)
+        lines.append((terms, weights))
+    by_key, by_line = by_key + key_costs, by_line + key_costs
     key, line_key = by_key.argmin(axis=0), by_line.argmin(axis=0)
     terms, weights = (
-        np.array(part)[line_key, :, each].T for part in zip(*lines, strict=True)
+        np.array(x)[line_key, :, each].T for x in zip(*lines, strict=True)
     )
-
-    by_pair = np.full(by_key.shape, np.inf)
-    keyed = errors_by(key, none)
-    keyed = np.where(keyed == keyed, keyed, plain)
-    for k in range(1, len(sizes)):
-        second = k * (may_key[:, k] & (sizes[key] * sizes[k] <= 4 * Z.shape[1]))
-        by_pair[k] = loss(errors_by(key, second), keyed)
-
-    best = by_key.min(axis=0)
-    has_key = best < by_key[0] - _LEAST_GAIN
-    has_pair = by_pair.min(axis=0) < best - _LEAST_GAIN
-    has_line = weights.any(axis=0) & (by_line.min(axis=0) < by_key[0] - _LEAST_GAIN)
     cells = cell_numbers(codes, sizes, line_key, none)
-    weights = _refined(places[:, None][each], places[terms.T], weights, cells)
-    is_kept = np.concatenate([has_key, has_pair, has_line])
+    weights = _refined(places[:, None], places[terms.T], weights, cells)
+
+    best, enough = by_key.min(axis=0), by_key[0] - _LEAST_GAIN
+    keyed = _differences(Z, codes[key], n_before, plain)
+    by_pair = np.full(by_key.shape, np.inf)
+    for k in range(1, len(sizes)):
+        at = np.flatnonzero(
+            (key_costs[k] < np.inf) & (sizes[key] * sizes[k] <= 4 * Z.shape[1])
+        )
+        cells = cell_numbers(codes, sizes, key[at], none[at] + k)
+        by_pair[k, at] = _loss(_differences(Z[at], cells, n_before, keyed[at]))
+    first, second = key.copy(), by_pair.argmin(axis=0)
+    has_pair = by_pair.min(axis=0) < best - _LEAST_GAIN
+    # A key that fixes its target cannot show an error in all records of one site. A
+    # coarser key can, and takes the place of the pair.
+    by_coarser = np.where(2 * sizes[:, None] < sizes[key], by_key, np.inf)
+    is_fixed = (
+        _loss(0 * keyed) > _loss(np.where(keyed == plain, np.nan, keyed)) - _LEAST_GAIN
+    )
+    is_fixed &= by_coarser.min(axis=0) < enough
+    first[is_fixed], second[is_fixed] = by_coarser.argmin(axis=0)[is_fixed], 0
+
+    has_line = weights.any(axis=0) & (by_line.min(axis=0) < enough)
+    is_kept = np.concatenate([best < enough, has_pair | is_fixed, has_line])
     return (
         np.tile(each, 3)[is_kept],
-        np.block([[key, key, line_key], [none, by_pair.argmin(axis=0), none]])[
-            :, is_kept
-        ],
+        np.block([[key, first, line_key], [none, second, none]])[:, is_kept],
         np.tile(terms, 3)[:, is_kept],
         np.hstack([0 * weights, 0 * weights, weights])[:, is_kept],
     )
+
+
+def _differences(Z: Array, cells: Array, n_before: int, otherwise: Array) -> Array:
+    """Subtract from each row the last one of its cell, if ``n_before`` have come before."""
+    n_rows = Z.shape[1]
+    ordered = np.sort((cells << 32) + np.arange(n_rows))
+    cells, rows = ordered >> 32, ordered & (2**32 - 1)
+    is_paired = (cells[:, n_before:] == cells[:, :-n_before]) & (
+        cells[:, n_before:] >= 0
+    )
+    before = np.full(rows.shape, -1)
+    partners = np.where(is_paired, rows[:, n_before - 1 : -1], -1)
+    np.put_along_axis(before, rows[:, n_before:], partners, axis=1)
+    others = Z.take(before + n_rows * np.arange(len(Z))[:, None])
+    return np.where(before >= 0, Z - others, otherwise)
+
+
+def _loss(gaps: Array) -> Array:
+    logarithms = np.log(np.fmax(abs(gaps), 0) + 2 * LEAST_WIDTH)
+    is_known = gaps == gaps
+    return (logarithms * is_known).sum(axis=1) / np.maximum(is_known.sum(axis=1), 1)
 
 
 def _select_terms(gram: Array, may_add: Array, n_values: Array) -> tuple[Array, Array]:
