@@ -10,6 +10,7 @@ from skoutlier._audit.judge import Judge, model_columns, raw_table_detector
 from skoutlier._audit.listing import Listing
 from skoutlier._audit.reading import Rows, require_columns
 from skoutlier._audit.scan import Job, Scan, Scanned, highest_significant
+from skoutlier._audit.threads import InThreads
 from skoutlier._checks.batch import BatchChecks, Header
 from skoutlier._core.types import Array
 from skoutlier._findings.causes import BATCH, Cause
@@ -72,13 +73,17 @@ class TableCheck:
             top,
             counts_p_values=fdr is not None,
         )
-        scanned = self._rows.scan(partial(Scan, job), "judging the rows")
+        scanned = self._rows.scan(
+            partial(InThreads, partial(Scan, job)), "judging the rows"
+        )
         self._add_batch_causes(listing, scanned, job.broken_rows)
         if fdr is not None:
             judge.highest_p = highest_significant(scanned.p_counts, fdr)
         if fdr is not None or judge.explanations:
             job = job._replace(batch_checks=None, counts_p_values=False)
-            scanned = self._rows.scan(partial(Scan, job), "judging the rows again")
+            scanned = self._rows.scan(
+                partial(InThreads, partial(Scan, job)), "judging the rows again"
+            )
         self.n_rows_not_judged += scanned.n_not_judged
         self._add_scanned(listing, scanned)
 
