@@ -1,6 +1,7 @@
 """An audit as plain text, for a terminal."""
 
 from collections.abc import Hashable, Mapping
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -36,7 +37,9 @@ def describe(audit: "Audit") -> list[Line]:
     for level, causes in levels.items():
         text += [("", f"{level.capitalize()}:")] * bool(causes)
         for cause in causes[:_CAUSES]:
-            own = rows[rows.index == cause.name].tolist()
+            # Of the rows with one reason, the first will do.
+            own = rows[rows.index == cause.name]
+            own = own[~own.map(itemgetter(1)).duplicated().to_numpy()].tolist()
             if cause.n_rows == len(own) == 1:  # Its row says it all.
                 text.append((own[0][0][2:], f"{own[0][1]}  [{cause.name}]"))
             else:
