@@ -204,7 +204,6 @@ def test_the_table_is_not_changed_and_the_model_pickles(detector):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        (orders()[["reference", "notes"]], "nothing to judge"),
         (orders()[:0], "at least a row"),
         (orders()[:1], "single row"),
         (orders().assign(z=1j), "Complex.*'z'"),
@@ -214,6 +213,14 @@ def test_the_table_is_not_changed_and_the_model_pickles(detector):
 def test_what_cannot_be_used_is_refused(table, message):
     with pytest.raises((TypeError, ValueError), match=message):
         fitted(table)
+
+
+def test_a_table_of_ids_is_judged_by_their_form():
+    table = pd.DataFrame(
+        {"reference": [f"ref-{i:04}" for i in range(N)], "notes": None}
+    )
+    table.loc[5, "reference"] = "??"
+    assert_array_equal(np.flatnonzero(fitted(table).labels_ == -1), [5])
 
 
 def table_with(values, name="x", seed=0):

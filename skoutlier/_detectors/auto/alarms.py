@@ -15,7 +15,7 @@ MAX_SHARE = 0.01
 _ROWS = 300, 3000
 #: to the second, a row stands out if its distance is so many standard deviations beyond
 #: the 90th percentile (by ``novelty``, as the nearest of all clean rows is nearer),
-_MARGINS = {False: (1.9, 4.0), True: (1.9, 2.5)}
+_MARGINS = {False: (1.9, 4.0), True: (1.9, 2.0)}
 #: or its ``local`` score this many times the 99th, which counts as 1 at least,
 _LOCAL = 1.5
 #: or the square of ``far`` lies beyond a fence. Its unit is at least that of two normal

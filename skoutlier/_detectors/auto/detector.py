@@ -21,8 +21,6 @@ from skoutlier._tables.table import Table
 
 #: The automatic threshold. Unusual rows score up to ``SUSPECT``, and wrong values more.
 UNUSUAL_SCORE = SUSPECT / 2
-#: Among wrong rows, doubled evidence counts as much as a fifth of the range of distance.
-_EVIDENCE_WEIGHT = 4.0
 _MEMBERS = ["conditional", "distance", "far", "local"]
 
 
@@ -180,9 +178,9 @@ class AutoDetector(RawTableDetector):
         distance = SUSPECT / (1 + ratios[2] ** -3)
         # These two rank usual rows poorly. They only raise alarms, which distance orders.
         far, local = (ratios[:2] > 1) * (UNUSUAL_SCORE + distance / 2)
-        evidence = judgement.highest() / SUSPECT
-        wrong = SUSPECT + _EVIDENCE_WEIGHT * np.log(np.maximum(evidence, 1)) + distance
-        conditional = np.where(evidence < 1, UNUSUAL_SCORE * evidence**3, wrong)
+        evidence = judgement.highest()
+        weak = UNUSUAL_SCORE * (evidence / SUSPECT) ** 2
+        conditional = np.where(evidence < SUSPECT, weak, evidence + distance)
         return np.array([conditional, distance, far, local])
 
     def _explain_rows(self, X: Table) -> Array:
@@ -217,8 +215,14 @@ class AutoDetector(RawTableDetector):
         X, features = judgement.table.take(rows).features(), self._schema.features
         shares = self._ranking.contributions(X, self.n_jobs)
         found = self._inliers.findings(
-            X, shares, range(len(features)), self._ranking.label_columns
+            X, shares, range(len(features)), self._ranking.minorities.columns
         )
+        n_passed = self._n_training_rows - np.count_nonzero(self.labels_ == -1)
+        if (size := len(self._inliers.rows)) < n_passed:
+            found = [
+                f._replace(n_sampled=size * (f.details.get("among") == "normal"))
+                for f in found
+            ]
         return [
             _decoded(finding, judgement.table, row)
             for finding, row in zip(found, rows, strict=True)

@@ -1,6 +1,6 @@
 """The scores of whole rows. None prefers a sign, and none counts a missing value."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -90,24 +90,6 @@ class RowScorer(NamedTuple):
         extremes = np.square(points[:, :, :KNOWN] / UNIT).sum(axis=2)
         local = self.surroundings.terms(_positions(points), own)
         return 4 * (far + mahalanobis) + extremes + local
-
-    def definition(self) -> dict[str, Any]:
-        """Return the fields, and those of each part, by name."""
-        return {
-            name: part._asdict() if isinstance(part, tuple) else part
-            for name, part in self._asdict().items()
-        }
-
-    @classmethod
-    def from_definition(cls, definition: dict[str, Any]) -> Self:
-        """Undo :meth:`definition`."""
-        kinds = cls.__annotations__
-        return cls(
-            **{
-                name: kinds[name](**part) if isinstance(part, dict) else part
-                for name, part in definition.items()
-            }
-        )
 
     def _measure(self, X: Array) -> tuple[Array, Array, Array, Array]:
         """Return places in the sample, coordinates, and the terms of two scores."""
