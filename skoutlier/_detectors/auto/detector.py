@@ -234,7 +234,7 @@ class AutoDetector(RawTableDetector):
         return InlierSample(X.take(rows).features())
 
     def _definition(self) -> dict[str, Any]:
-        """Add ``ranking``, the fields of a ``Ranking``, and the ``limits`` of its scores."""
+        """Add ``ranking``, the fields of a ``Ranking``, and its scores' ``limits``."""
         ranking = {"ranking": self._ranking.definition(), "limits": self._limits}
         return super()._definition() | ranking
 
