@@ -27,7 +27,8 @@ def more_errors(pair: Comparison) -> Iterator[Cause]:
             batch = batch.corrected(rows, j)
     old, new = (_is_wrong(pair.rulebook.judge(t)) for t in (pair.reference, batch))
     blamed = np.flatnonzero(new.any(axis=0)).tolist()
-    columns = [j for j in blamed if not (pair.is_settled(j) or _has_moved_on(pair, j))]
+    unsettled = [j for j in blamed if not pair.is_settled(j)]
+    columns = [j for j in unsettled if not _may_be_new(pair, j, new[:, j])]
     causes = [_compare(pair, j, old[:, j], new[:, j]) for j in columns]
     if not any(causes):
         causes = [
@@ -47,12 +48,17 @@ def _compare(pair: Comparison, j: int | None, old: Array, new: Array) -> Cause |
     return cause if share > 0.5 else cause._replace(explains=())
 
 
-def _has_moved_on(pair: Comparison, j: int) -> bool:
-    """Whether a column is a clock, or a constant that has changed, such as a version."""
-    if tells_the_time(pair.reference, pair.batch, j):
-        return True
-    hashes = (table.hashes(j) for table in (pair.batch, pair.reference))
-    return all((column == column[0]).all() for column in hashes)
+def _may_be_new(pair: Comparison, j: int, is_wrong: Array) -> bool:
+    """Whether values may be called wrong only because time has moved on.
+
+    So are those of a clock, a constant that has changed, such as a version, and one or
+    two new labels that resemble older ones. They are left to the check of drift.
+    """
+    old, new = pair.reference.hashes(j), pair.batch.hashes(j)
+    is_constant = (old == old[0]).all() and (new == new[0]).all()
+    is_label = pair.batch.columns[j].kind == "category"
+    are_few = is_label and is_wrong.mean() < 0.2 and len(np.unique(new[is_wrong])) <= 2
+    return bool(is_constant or are_few or tells_the_time(pair.reference, pair.batch, j))
 
 
 def _is_wrong(judgement: Judgement) -> Array:

@@ -12,6 +12,8 @@ from skoutlier._checks.batch.comparison import Comparison
 from skoutlier._checks.batch.usual import Usual, could_be_high
 from skoutlier._checks.batch.values import commonest, holds, labels_of
 
+#: In fewer rows, a value such as 0 may well be true: a shop that closed for a week.
+_LEAST_SHARE = 0.1
 #: What programs write for lack of a value.
 _DEFAULT = re.compile(
     r"0+(\.0+)?|-1(\.0)?|-?9{3,}(\.0)?|[\W_]+|x{2,}|unk(nown)?|undefined|unspecified"
@@ -25,7 +27,7 @@ def filled(pair: Comparison) -> Iterator[Cause]:
     n_rows = len(pair.batch)
     for j in pair.columns("number", "counter", "date", "category", "id"):
         for value, share in commonest(pair.batch, j, 3):
-            if not could_be_high(share, n_rows):
+            if share < _LEAST_SHARE:
                 break
             had_it = holds(value, pair.reference, j)
             if not could_be_high(share, n_rows, had_it.mean()):

@@ -31,7 +31,7 @@ def swapped_columns(pair: Comparison) -> Iterator[Cause]:
         if before.sum() > least:
             other = _swapped(thinned(batch, n_rows), a, b)
             gain = before - [pair.bins(j).distance(other) for j in (a, b)]
-            if gain.sum() > least and (gain > before / 4).all():
+            if gain.sum() > least and (gain > before / 3).all():
                 gains[a, b] = gain.sum()
     for a, b in sorted(gains, key=lambda columns: -gains[columns]):
         if not (pair.is_settled(a) or pair.is_settled(b)):

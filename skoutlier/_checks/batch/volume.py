@@ -68,6 +68,6 @@ def _counts(dates: Array, first: float, last: float) -> Array:
 
 
 def _is_too_few(n_rows: int, counts: Array) -> bool:
-    typical, quiet = np.median(counts), np.quantile(counts, 0.05, method="lower")
+    typical, quiet = np.median(counts), np.quantile(counts, 0.02, method="lower")
     is_sure = np.sqrt(typical) - np.sqrt(n_rows) > SURE * 0.5
     return bool(is_sure and n_rows < min(_OF_TYPICAL * typical, _OF_QUIET * quiet))
