@@ -27,6 +27,7 @@ class Judgement:
         self._step_of = np.full(self.evidence.shape, -1, np.int16, order="F")
         #: Marks the values that no rule has found, or vouched for.
         self._is_open = np.ones(self.evidence.shape, bool, order="F")
+        self._vouched: list[tuple[list[int], Array]] = []
 
     def apply(self, rule: Rule) -> None:
         """Judge the values that earlier rules have left open."""
@@ -44,6 +45,7 @@ class Judgement:
         if evidence.min() < 0:
             before[is_open & (evidence < 0)] = 0
             is_open &= evidence >= 0
+            self._vouched.append((rule.columns, (evidence < 0).any(axis=1)))
         if evidence.max() >= SUSPECT:
             is_found = is_higher & (evidence >= SUSPECT)
             is_open &= ~is_found
@@ -60,6 +62,13 @@ class Judgement:
     def shares(self) -> Array:
         """Return each value's part in its row's score. Weak evidence gets very little."""
         return self.evidence**4
+
+    def agreeing(self, rows: Array) -> Array:
+        """Mark, in some rows, all columns of each rule that vouched for a value there."""
+        is_agreeing = np.zeros((len(rows), self.evidence.shape[1]), bool)
+        for columns, is_vouched in self._vouched:
+            is_agreeing[:, columns] |= is_vouched[rows, None]
+        return is_agreeing
 
     def suspects(self) -> tuple[Array, Array]:
         """Return the rows and the columns of all suspect values."""
