@@ -33,7 +33,7 @@ def write_findings(audit: Audit, path: Path, earlier: Path, repairs: bool) -> No
     lines = audit._listing.by_row()
     table = audit._finding_table(lines)
     if repairs:
-        table["repaired"] = lines.index.isin(audit._repairs.lines.index)
+        table["repaired"] = lines.index.isin(audit._repairs.lines)
     _write(audit, table, path, earlier, ["cause"])
 
 
@@ -77,7 +77,9 @@ def _write(
         table.insert(0, key_heading(key), keys.array)
     table.insert(0, "row", table.index + 1)
     table = with_additions(
-        table, added_lines(earlier, key), ["row", key_heading(key), *identity]
+        table,
+        added_lines(earlier, key, audit._reading.encoding),
+        ["row", key_heading(key), *identity],
     )
     if path.suffix.lower() == ".parquet":  # One type, whatever the rows.
         for name in table.columns[table.dtypes == "object"].union(ROW_COLUMNS[2:]):

@@ -1,6 +1,7 @@
 """A copy of a source in which the sure repairs are made."""
 
 import datetime
+import operator
 from collections.abc import Callable, Hashable
 from functools import cache, partial
 from pathlib import Path
@@ -36,16 +37,20 @@ class Repairs:
         lines = listing.lines[listing.lines["cause"].isin(names)]
         findings = listing.findings(lines)
         expected = pd.Series([f.expected for f in findings], lines.index, dtype=object)
-        #: The lines of the listing that are repaired.
-        self.lines = lines.loc[[finding.is_sure for finding in findings]]
+        lines = lines.loc[[finding.is_sure for finding in findings]]
         self._changes: Changes = {}
-        for j, some in self.lines.groupby("j"):
+        #: The labels of the listing's lines that are repaired.
+        self.lines = lines.index[:0]
+        for j, some in lines.groupby("j"):
             name, spell = check.columns[j], cache(partial(check.judge.usual.spell, j))
             old = listing.rows[name].loc[some["row"]].astype(object)
             new = [*map(partial(_like, spell), old, expected[some.index])]
-            self._changes[name] = pd.DataFrame(
-                {"old": old, "new": pd.Series(new, old.index, dtype=object)}
+            change = pd.DataFrame(
+                {"old": old, "new": pd.Series(new, old.index, object)}
             )
+            is_changed = np.array([*map(operator.is_not, old, new)])
+            self._changes[name] = change[is_changed]
+            self.lines = self.lines.append(some.index[is_changed])
 
     def table(self) -> Any:
         """Return the repaired table, of the source's own type where it is a table."""
@@ -116,9 +121,19 @@ class Repairs:
 
 
 def _like(spell: Callable[[Any], str], cell: Any, value: Any) -> Any:
-    """Return a repair in the type or the spelling of the cell that it replaces."""
+    """Return a repair in the type or the spelling of the cell that it replaces.
+
+    A cell that no label can replace, such as bytes or a list, is returned as it is.
+    """
     if value is None or isinstance(cell, str):
         return value if value is None else spell(value)
+    if isinstance(value, str):  # A category's labels are text, whatever its cells are.
+        number = (
+            pd.to_numeric(value, errors="coerce")
+            if type(cell) in (int, float)
+            else np.nan
+        )
+        return cell if np.isnan(number) else np.array(number).item()
     if isinstance(cell, int | np.integer) and isinstance(value, float):
         return int(value) if value.is_integer() else value
     is_day = isinstance(cell, datetime.date) and not isinstance(cell, datetime.datetime)

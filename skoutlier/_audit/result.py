@@ -199,10 +199,10 @@ class Audit:
         for field in "kind", "level":
             of_cause = {c.name: getattr(c, field) for c in self._listing.causes}
             table[field] = table["cause"].map(of_cause)
-        for field in "column", "value", "expected":
-            table[field] = pd.Series(
-                [getattr(f, field) for f in findings], dtype=object
-            )
+        table["column"] = pd.Series([f.column for f in findings], dtype=object)
+        for field in "value", "expected":
+            cells = [_plain(getattr(finding, field)) for finding in findings]
+            table[field] = pd.Series(cells, dtype=object)
         table["reason"] = [*map(sentence, findings)]
         table = table.astype(dict.fromkeys(["kind", "level", "reason"], object))
         return table.set_axis(lines["row"].to_numpy())
@@ -215,3 +215,9 @@ def _cause_table(causes: list[Cause]) -> pd.DataFrame:
     ]
     table = pd.DataFrame(lines, columns=_CAUSE_COLUMNS, dtype=object)
     return table.astype({"n_rows": int})
+
+
+def _plain(value: Any) -> Any:
+    """The checks see every number as a float, but 999 should not show as 999.0."""
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return int(value) if is_whole else value

@@ -122,7 +122,10 @@ class TableCheck:
             causes = self._batch_checks.row_causes(summary)
         for found in causes:
             finding = found.finding
-            if finding.column in self._left_out:
+            # Without any of the reference's columns, every row looks empty.
+            if finding.column in self._left_out or not (
+                self.kinds or found.scope == BATCH
+            ):
                 continue
             kind, column, level = finding.kind, finding.column, finding.level
             cause = Cause(kind, column, level, found.scope, found.n_rows, finding)

@@ -73,19 +73,26 @@ def labelled_rows(
     return rows.loc[list(found)], list(found.values())
 
 
-def added_lines(path: Path, key: Hashable) -> pd.DataFrame:
-    """Return the lines of an earlier file of results to which someone has added."""
-    if not (path.suffix.lower() in FORMATS and path.is_file()):
+def added_lines(path: Path, key: Hashable, encoding: str | None) -> pd.DataFrame:
+    """Return the lines of an earlier file of results to which someone has added.
+
+    A file that may hold such lines, but cannot be read in full, is an error.
+    """
+    if not (path.suffix.lower() in FORMATS and path.is_file() and _has_rows(path)):
         return pd.DataFrame()
     try:
-        with open_source(path) as source:
+        with open_source(path, encoding=encoding) as source:
             names = source.layout.columns
             is_result = "reason" in names or any(map(_is_heading, names))
             if not (is_result and {"row", key_heading(key)} & {*names}):
                 return pd.DataFrame()
             table = sample_rows(source, 10**12)
-    except ValueError:  # It is no table, or it has no rows.
-        return pd.DataFrame()
+        for line in source.broken_lines:
+            raise ValueError(f"Its {line.reason}.")
+    except ValueError as error:
+        raise ValueError(
+            f"Will not write {path}, which may hold verdicts. {error}"
+        ) from error
     # The column after "row" is the key of that run, whatever the key is now.
     old_key = names[1:2] if names[0] == "row" and {*names[2:3]} & _OURS else []
     added = [
@@ -124,6 +131,18 @@ def with_additions(
 def _read(labels: Any, encoding: str | None) -> tuple[pd.DataFrame, str]:
     with open_source(labels, encoding=encoding) as source:
         return sample_rows(source, 10**12), source.name
+
+
+def _has_rows(path: Path) -> bool:
+    if path.suffix.lower() == ".parquet":
+        import pyarrow.parquet
+
+        return bool(
+            path.stat().st_size and pyarrow.parquet.read_metadata(path).num_rows
+        )
+    with path.open("rb") as file:
+        lines = file.read(2**20).strip().splitlines()
+    return len(lines) > (path.suffix.lower() in (".csv", ".tsv"))
 
 
 def _is_heading(name: Hashable) -> bool:

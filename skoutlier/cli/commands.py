@@ -30,7 +30,7 @@ def find(args: Namespace, notes: Notes) -> int:
     inputs = [args.source, args.reference, args.model, args.labels, args.accept]
     targets = {name: Path(path) for name, path in _pick(args, _RESULTS).items() if path}
     check_targets(targets.values(), inputs)
-    _check_formats(targets, args.key)
+    _check_formats(targets, args)
     notes.progress("Auditing")
     audit = skoutlier.audit(
         args.source,
@@ -58,7 +58,7 @@ def find(args: Namespace, notes: Notes) -> int:
 def fit(args: Namespace, notes: Notes) -> int:
     """Learn from a table, and write the model."""
     check_targets([args.model], [args.source, args.labels])
-    _check_formats({"model": Path(args.model)}, args.key)
+    _check_formats({"model": Path(args.model)}, args)
     notes.progress("Learning")
     said: list[str] = []
     reading = Reading(**_pick(args, _READING))
@@ -109,15 +109,13 @@ def _read_names(path: str) -> list[str]:
     return [line for line in lines if line and not line.startswith("#")]
 
 
-def _check_formats(targets: dict[str, Path], key: str | None) -> None:
+def _check_formats(targets: dict[str, Path], args: Namespace) -> None:
     """Refuse an unknown format, and to replace verdicts by a file that cannot keep them."""
     for name, path in targets.items():
-        if name in ("output", "findings"):
-            if path.suffix.lower() not in FORMATS:
-                raise ValueError(
-                    f"--{name} must end in .csv, .tsv, .parquet or .jsonl."
-                )
-        elif len(added_lines(path, key)):
+        keeps_verdicts = name in ("output", "findings")
+        if keeps_verdicts and path.suffix.lower() not in FORMATS:
+            raise ValueError(f"--{name} must end in .csv, .tsv, .parquet or .jsonl.")
+        if len(added_lines(path, args.key, args.encoding)) and not keeps_verdicts:
             raise ValueError(f"Will not write {path}: it holds verdicts or remarks.")
 
 

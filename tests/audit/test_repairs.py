@@ -132,6 +132,8 @@ def test_the_copy_has_the_format_of_its_ending(table, capsys):
     ("cells", "dtype", "value", "expected", "new_dtype"),
     [
         ([1, 2], "int16", 7.0, 7, "int16"),
+        ([1, 2], "int16", "7", 7, "int16"),
+        ([b"a", b"b"], object, "c", b"b", object),
         ([1, 2], "int16", None, None, "Int16"),
         ([1, 2], "int16", 7.5, 7.5, "float64"),
         ([1.5, 2], "float32", 7.5, 7.5, "float32"),

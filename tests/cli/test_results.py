@@ -167,3 +167,17 @@ def test_ctrl_c_ends_the_run_quietly_and_leaves_no_file(sales, tmp_path):
         assert process.communicate(timeout=60) == (b"", b"")
     assert process.returncode == 130
     assert [path.name for path in tmp_path.iterdir()] == ["sales.csv"]
+
+
+def test_verdicts_that_cannot_be_read_are_not_written_over(run):
+    text = "row,reason,label\n" + "3,odd,normal\n" * 9 + "11,too high, really,outlier\n"
+    Path("checked.csv").write_text(text)
+    assert "may hold verdicts" in run("find sales.csv --output checked.csv").err
+    assert Path("checked.csv").read_text() == text
+
+
+@pytest.mark.parametrize("name", ["found.csv", "found.parquet", "found.jsonl"])
+def test_a_result_without_rows_is_replaced(run, name):
+    for top in 0, 0, 2:
+        assert run(f"find sales.csv --top {top} --output {name}").status == 0
+    assert len(read(name)) == 2
