@@ -14,7 +14,6 @@ DETECTORS = [name for name in skoutlier.__all__ if name not in NOT_DETECTORS]
 RANDOMISED = {
     "IsolationForest",
     "AutoDetector",
-    "ConditionalDetector",
     "FeedbackDetector",
     "StreamingDetector",
 }
