@@ -31,7 +31,7 @@ def write(table, name):
 
 
 def test_findings_has_each_value_and_output_each_row(run, sales):
-    sales.loc[30, "day"] = "2024-02-30"
+    sales.loc[30, ["day", "price"]] = "2024-02-30", 900
     sales.to_csv("sales.csv", index=False)
     run(
         "find sales.csv --key sale --findings values.csv --output rows.csv --json a.json"
@@ -95,13 +95,15 @@ def test_fail_on(run, source, statuses):
 @pytest.mark.parametrize("flag", ["--output", "--findings"])
 @pytest.mark.parametrize("name", ["checked.csv", "checked.parquet", "checked.jsonl"])
 def test_running_again_keeps_verdicts_and_remarks(run, sales, flag, name):
+    sales.loc[30, "price"] = 900  # The misspelt shop is all that is wrong there.
+    sales.to_csv("sales.csv", index=False)
     line = f"find sales.csv --key sale {flag} {name}"
     run(line)
     checked = read(name)
     checked["label"] = checked["sale"].map({"00017": "normal", "00037": "outlier"})
     checked["remark"] = checked["sale"].map({"00037": "=asked Ana"})
     write(checked, name)
-    sales.loc[10, "price"], sales.loc[50, "shop"] = sales.loc[11, "price"], "Portoo"
+    sales.loc[10, "price"], sales.loc[50, "day"] = sales.loc[11, "price"], "2024-02-30"
     sales.loc[10, "shop"] = sales.loc[11, "shop"]
     sales.to_csv("sales.csv", index=False)
     for _ in range(2):
