@@ -1,9 +1,14 @@
 """The kinds of outlier that AutoDetector finds, and what it lets pass."""
 
+import re
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chi
 from sklearn.datasets import fetch_kddcup99
 from sklearn.metrics import roc_auc_score
@@ -296,3 +301,76 @@ def test_a_flag_does_not_make_a_long_tail_outrank_a_broken_correlation(rng):
 @pytest.mark.filterwarnings("error")
 def test_a_table_of_duplicates_causes_no_warning(novelty):
     assert (fitted(np.tile(np.eye(3), (50, 1)), novelty=novelty).labels_ == 1).all()
+
+
+def test_rows_whose_formula_holds_are_not_unusual_by_its_values():
+    rng = np.random.default_rng(0)
+    signs = np.where(rng.random(3000) < 0.03, -1, 1)
+    net = (rng.lognormal(3, 1, 3000) * signs).round(2)
+    tax = (net * rng.choice([0, 0.07, 0.19], 3000)).round(2)
+    table = pd.DataFrame({"net": net, "tax": tax, "gross": (net + tax).round(2)})
+    table[list("abcdefgh")] = rng.normal(size=(3000, 8))
+    table.loc[:4, list("abcdefgh")] = 3.2 * rng.choice([-1, 1], (5, 8))
+    detector = fitted(table)
+    is_unusual = (detector.labels_ == -1) & (detector.outlier_scores_ < SUSPECT)
+    assert (detector.labels_[:5] == -1).all() and not is_unusual[5:].any()
+
+
+def test_the_example_has_six_errors_and_nothing_else():
+    orders = pd.read_csv(Path(__file__).parents[2] / "examples" / "orders.csv")
+    detector = fitted(orders)
+    assert (detector.labels_ == -1).sum() == 6
+    assert (detector.outlier_scores_[detector.labels_ == -1] >= SUSPECT).all()
+
+
+@pytest.mark.parametrize("n_errors", [1, 50, 400])
+def test_errors_rank_above_an_unusual_row_and_do_not_hide_it(n_errors):
+    X = np.random.default_rng(0).normal(size=(2000, 8))
+    X[-1] = 2.8
+    table = pd.DataFrame(X.round(3)).astype(str)
+    table.iloc[:n_errors, 0] = "ERR"
+    detector = fitted(table)
+    assert detector.labels_[-1] == -1
+    assert detector.outlier_scores_[:n_errors].min() > detector.outlier_scores_[-1]
+
+
+def test_large_and_small_values_rank_alike(rng):
+    X = rng.lognormal(size=(1000, 4))
+    assert_allclose(
+        fitted(-X).member_scores(-X)["distance"],
+        fitted(X).member_scores(X)["distance"],
+        rtol=0.05,
+    )
+
+
+def test_new_labels_among_many_make_no_row_unusual(rng):
+    def purchases(first):
+        customers = rng.integers(first, first + 300, 3000).astype(str)
+        return pd.DataFrame(
+            {"customer": "c" + customers, "paid": rng.normal(50, 5, 3000)}
+        )
+
+    scores = fitted(purchases(100)).member_scores(purchases(200))
+    assert np.mean(scores[["distance", "far", "local"]].max(axis=1) > 7) < 0.01
+
+
+def test_an_unusual_row_is_described_in_the_tables_own_terms(rng):
+    table = pd.DataFrame(rng.normal(50, 5, (800, 6)).round(1), columns=list("abcdef"))
+    table["a"] = table["a"].map("{} kg".format)
+    table.iloc[0] = "67.5 kg", 36, 64, 36, 64, 36
+    worst = fitted(table).reasons(table).loc[0]
+    assert (worst["column"], worst["value"]) == ("a", 67.5)
+    assert re.fullmatch(
+        r"a is 67.5 kg; .* normal rows have [\d.]+ kg to [\d.]+ kg", worst["reason"]
+    )
+
+
+def test_nothing_is_compiled():
+    code = (
+        "import numba, numpy as np, skoutlier\n"
+        "numba.core.dispatcher.Dispatcher.compile = None\n"
+        "X = np.random.default_rng(0).lognormal(size=(500, 4))\n"
+        "detector = skoutlier.AutoDetector().fit(X)\n"
+        "detector.explain(X), detector.reasons(X, top=20)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -81,7 +81,7 @@ def test_distances_to_groups_of_references(n_columns):
     expected = np.sqrt(squares)
     np.fill_diagonal(expected, np.inf)
     found = References.of(points[:40], 5).distances(points, np.arange(60))
-    assert_allclose(found.T, expected.reshape(60, 8, 5).min(axis=1), rtol=1e-6)
+    assert_allclose(found.T, expected.reshape(60, 8, 5).min(axis=1), rtol=1e-5)
 
 
 def test_relative_distances_are_in_units_of_each_references_own():

@@ -92,10 +92,9 @@ class Coordinates(NamedTuple):
 
 
 def squared_lengths(points: Array) -> Array:
-    """Return each row's squared distance from the origin, in squares of the ``UNIT``."""
+    """Return the sum of the squares of all that each row holds."""
     flat = points.reshape(len(points), -1)
-    squares = np.einsum("ij,ij->i", flat, flat, dtype=float)
-    return squares - np.einsum("ij->i", points[:, :, KNOWN])
+    return np.einsum("ij,ij->i", flat, flat)
 
 
 # Each of these measures the bins twice: for a new value, and for one that was counted.

@@ -175,6 +175,9 @@ class AutoDetector(RawTableDetector):
         if scores is None:
             scores = self._ranking.scores(judgement.table.features(), self.n_jobs)
         ratios = scores / self._limits[:, None]
+        excused = self._excused(judgement, np.flatnonzero((ratios > 1).any(axis=0)))
+        high = ratios[:, excused]  # They keep their order, just short of an alarm.
+        ratios[:, excused] = np.minimum(high, 1 - 0.01 / np.maximum(high, 1))
         distance = SUSPECT / (1 + ratios[2] ** -3)
         # These two rank usual rows poorly. They only raise alarms, which distance orders.
         far, local = (ratios[:2] > 1) * (UNUSUAL_SCORE + distance / 2)
@@ -182,6 +185,21 @@ class AutoDetector(RawTableDetector):
         weak = UNUSUAL_SCORE * (evidence / SUSPECT) ** 2
         conditional = np.where(evidence < SUSPECT, weak, evidence + distance)
         return np.array([conditional, distance, far, local])
+
+    def _excused(self, judgement: Judgement, rows: Array) -> Array:
+        """Return those rows that stand out only by the values of a formula that holds."""
+        if not len(rows):
+            return rows
+        is_agreed = judgement.agreeing(rows)[
+            :, [f.column for f in self._schema.features]
+        ]
+        rows, is_agreed = rows[is_agreed.any(axis=1)], is_agreed[is_agreed.any(axis=1)]
+        if not len(rows):
+            return rows
+        rest = np.where(is_agreed, np.nan, judgement.table.take(rows).features())
+        return rows[
+            (self._ranking.scores(rest, self.n_jobs).T <= self._limits).all(axis=1)
+        ]
 
     def _explain_rows(self, X: Table) -> Array:
         judgement = self._rulebook.judge(X)

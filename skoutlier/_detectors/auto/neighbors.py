@@ -35,7 +35,8 @@ class References(NamedTuple):
         n_groups = min(max(len(points) // _SMALLEST_GROUP, 1), n_groups)
         points = points[: len(points) - len(points) % n_groups]
         factors = -2 * points
-        factors[:, :, KNOWN] = np.square(points[:, :, :KNOWN]).sum(axis=2)
+        # A reference's square counts where a row has a value, whose own square has a 1.
+        factors[:, :, KNOWN] = np.square(points[:, :, :KNOWN]).sum(axis=2) - 1
         largest = float(squared_lengths(points).max())
         return cls(factors.reshape(len(points), -1), largest, n_groups)
 
@@ -54,7 +55,7 @@ class References(NamedTuple):
             squares.reshape(-1, self.n_groups, squares.shape[1]).min(axis=0)
             for squares in self._squared_distances(points, own)
         ]
-        return np.sqrt(np.hstack(nearest, dtype=np.float32)) / UNIT
+        return np.sqrt(np.hstack(nearest, dtype=np.float32).clip(0)) / UNIT
 
     def terms(self, points: Array, own: Array) -> Array:
         """Return each value's part in the squared distance to the nearest reference."""
@@ -66,6 +67,7 @@ class References(NamedTuple):
     def _squared_distances(self, points: Array, own: Array) -> Iterator[Array]:
         """Yield them for a few rows at a time, with a row for each reference."""
         flat, own_squares = points.reshape(len(points), -1), squared_lengths(points)
+        is_reference = (own >= 0) & (own < len(self.factors))
         size = max(_TILE // len(self.factors), 64)
         for start in range(0, len(points), size):
             rows = slice(start, start + size)
@@ -73,9 +75,9 @@ class References(NamedTuple):
             is_small = 2 * (own_squares[rows].max() + self.largest) < 2**24
             dtype = np.float32 if is_small else np.float64
             squares = self.factors @ flat[rows].astype(dtype, copy=False).T
-            squares += own_squares[rows].astype(dtype)
+            squares += own_squares[rows]
             if self.densities is not None:
                 squares *= self.densities
-            at = np.flatnonzero((own[rows] >= 0) & (own[rows] < len(squares)))
+            at = np.flatnonzero(is_reference[rows])
             squares[own[rows][at], at] = np.inf
             yield squares

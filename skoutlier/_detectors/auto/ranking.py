@@ -12,7 +12,7 @@ from skoutlier._numba.threads import map_chunks
 
 #: By ``novelty``, the weight of each score. ``benchmarks.fit_weights`` prints them.
 WEIGHTS = {
-    False: {"extremes": 0.29, "mahalanobis": 0.16, "neighbors": 0.55},
+    False: {"extremes": 0.1, "mahalanobis": 0.16, "neighbors": 0.74},
     True: {"extremes": 0.16, "neighbors": 0.3, "nearest": 0.46, "local": 0.08},
 }
 

@@ -25,10 +25,10 @@ from skoutlier._numba.threads import serial_blas
 #: to many references; to the nearest; and to near ones, in units of their own distances.
 SCORES = ["far", "extremes", "mahalanobis", "neighbors", "nearest", "local"]
 
-#: The references of a table that may hold outliers. On OddBench, 1,024 rank no better.
-_N_REFERENCES = 256
-#: The groups of references for ``neighbors``, and for ``local``.
-_N_GROUPS, _N_LOCAL_GROUPS = 32, 4
+#: The references for ``neighbors``, and their groups. On OddBench, 1,024 rank no better.
+_N_REFERENCES, _N_GROUPS = 128, 32
+#: Those for ``local``. With fewer, the hole of a ring is missed.
+_N_LOCAL_REFERENCES, _N_LOCAL_GROUPS = 256, 4
 #: The least unit of ``local``, in standard deviations. Duplicates would make it 0.
 _LEAST_RADIUS = 0.05
 #: Correlations are measured on this share of the rows, so that outliers do not mask each
@@ -61,7 +61,7 @@ class RowScorer(NamedTuple):
         references = References.of(
             points[: None if novelty else _N_REFERENCES], _N_GROUPS
         )
-        positions = _positions(points[:_N_REFERENCES])
+        positions = _positions(points[:_N_LOCAL_REFERENCES])
         surroundings = References.of(positions, _N_LOCAL_GROUPS)
         surroundings = surroundings.relative(positions, _LEAST_RADIUS)
         far = np.einsum("ij->i", _far_terms(z_scores))
