@@ -12,12 +12,12 @@ from skoutlier._core.types import TIE, Array
 #: The share of the training rows that may be flagged, besides a group.
 MAX_SHARE = 0.01
 #: Among more rows, normal ones reach further. So from the first of these numbers of rows
-_ROWS = 300, 3000
+_ROWS = 300, 30_000
 #: to the second, a row stands out if its distance is so many standard deviations beyond
 #: the 90th percentile (by ``novelty``, as the nearest of all clean rows is nearer),
-_MARGINS = {False: (1.9, 4.0), True: (1.9, 2.0)}
-#: or its ``local`` score this many times the 99th, which counts as 1 at least,
-_LOCAL = 1.5
+_MARGINS = {False: (1.9, 6.0), True: (1.9, 2.5)}
+#: or its ``local`` score is this many times the 99.9th, as the 90th and 99th predict it,
+_LOCAL = 1.25
 #: or the square of ``far`` lies beyond a fence. Its unit is at least that of two normal
 #: columns, as a smaller one would magnify chance.
 _FENCE, _LEAST_UNIT = 3.0, 0.55
@@ -36,9 +36,10 @@ def alarm_limits(scores: Array, novelty: bool) -> Array:
     median, high = np.quantile(far, [0.5, usual_share]) ** 2
     fence = (high + _FENCE * max(high - median, _LEAST_UNIT)) ** 0.5
     margin = np.interp(np.log(len(far)), np.log(_ROWS), _MARGINS[novelty])
+    top = local[-1 - n_allowed]
     limits = [
         min(max(fence, far[-1 - n_allowed]), gap),
-        _LOCAL * max(local[-1 - n_allowed], 1),
+        _LOCAL * max(top**2 / np.quantile(local, 0.9), _LOCAL),
         np.quantile(distance, usual_share) + margin,
     ]
     is_flagged = (scores[0] > limits[0]) | (scores[1] > limits[1])
