@@ -53,7 +53,7 @@ def each_unordered(where=lambda name: True):
     """The same, for a test that assumes that the order of the rows means nothing.
 
     In a time series the first rows have nothing to be judged by, and a run of equal
-    rows is a stuck sensor. ``meta/test_time_series.py`` has the counterparts.
+    rows is a stuck sensor. ``series/test_detector.py`` has the counterparts.
     """
     return each_detector(lambda name: name != "TimeSeriesDetector" and where(name))
 

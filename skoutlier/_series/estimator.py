@@ -1,51 +1,38 @@
 """The detector for time series."""
 
 import warnings
-from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skoutlier._core.frames import as_table, is_frame, to_pandas
 from skoutlier._core.types import Array, TableLike
-from skoutlier._core.validation import check_columns, check_number
-from skoutlier._findings.finding import Finding, worded
-from skoutlier._series import state
-from skoutlier._series.layout import Layout, Observations, column_at
-from skoutlier._series.sentences import describe
+from skoutlier._core.validation import check_columns, check_number, two_dimensional
+from skoutlier._findings.finding import Finding
+from skoutlier._findings.sentences import sentence
+from skoutlier._series import version_1
+from skoutlier._series.findings import blamed_column, broken_finding, row_finding
+from skoutlier._series.gaps import mark_strays
+from skoutlier._series.layout import Key, Layout, Observations
+from skoutlier._series.listing import list_incidents
+from skoutlier._series.saving import restore_series, series_definition
 from skoutlier._series.series import Series
 from skoutlier._series.state import State
+from skoutlier._series.verdict import Verdict
 from skoutlier.base import BaseDetector
 
 _N_CALIBRATION_SCORES = 10_000
-#: The score, in thresholds, of a row with a value or a time that cannot be read.
-_UNREADABLE_SCORE = 10.0
-
-
-class _Judged(NamedTuple):
-    """One series of a table, after its rows there."""
-
-    key: tuple[Any, ...]
-    series: Series
-    #: The rows' positions in the table, and in the series' latest batch.
-    rows: Array
-    positions: Array
-    #: These run over that batch.
-    scores: Array
-    blamed: Array
-    details: Array
 
 
 class TimeSeriesDetector(BaseDetector):
     """Score each row against the earlier rows of its own series.
 
-    It finds spikes, level shifts, changes of variance, stuck sensors, values that are
-    wrong for the hour or weekday, and columns that stop agreeing. It finds the seasons
-    itself, and flags one row for each incident. Read more in :doc:`/monitoring`.
+    It finds spikes, level shifts, changes of variance, stuck sensors, unusual shapes,
+    columns that stop agreeing, and gaps. It learns the seasons and the calendar itself,
+    and flags one row for each incident. Read more in :doc:`/monitoring`.
 
     Parameters
     ----------
@@ -55,7 +42,8 @@ class TimeSeriesDetector(BaseDetector):
         is none, the rows are in order and evenly spaced.
     by : column name or position, or a list of them, default=None
         What tells the series apart, such as a machine's name. Every other column of
-        numbers is judged, unless it only restates the time, as ``month`` does.
+        numbers is judged, unless it only restates the time, as ``month`` does, or marks
+        days such as holidays with 0 and 1.
     threshold : float, default=1.0
         A row that scores above this is flagged. At 2, a deviation must be about twice
         as large.
@@ -64,13 +52,13 @@ class TimeSeriesDetector(BaseDetector):
     ----------
     outlier_scores_ : ndarray of shape (n_samples,)
         The scores of the latest batch, in its order. Higher is more outlying. The rest
-        of an incident scores just under the threshold.
+        of an incident scores under the threshold, in the order of its size.
     labels_ : ndarray of shape (n_samples,)
         -1 for the rows of that batch that open an incident, +1 otherwise.
     offset_ : float
         Minus the threshold.
     periods_ : pandas.DataFrame
-        The season found for each series and column, in seconds if the times are dates.
+        The main season of each series and column, in seconds if the times are dates.
         NaN stands for none.
     n_features_in_ : int
         The number of columns, with those of ``time`` and ``by``.
@@ -98,7 +86,10 @@ class TimeSeriesDetector(BaseDetector):
     """
 
     _layout: Layout
-    _series: dict[tuple[Any, ...], Series]
+    _series: dict[Key, Series]
+    #: Each key as the table held it, and the dates by which stray ones are told.
+    _key_cells: dict[Key, tuple[Any, ...]]
+    _known_times: Array
     #: The latest scores, in order of arrival.
     _recent_scores: Array
 
@@ -148,30 +139,29 @@ class TimeSeriesDetector(BaseDetector):
             ``expected`` value, the ``low`` and ``high`` ends of the usual range, and
             ``flagged``, which marks the value that raises a row's alarm.
         """
-        X = self._observe(X)
-        layout, (times, _, values) = self._layout, X.readings
-        band = np.full((3, *values.shape), np.nan)
+        verdict = self._judge(self._observe(X), detailed=True)
+        X, layout = verdict.X, self._layout
         flagged = X.is_unreadable.copy()
-        for _, _, rows, at, scores, blamed, details in self._judge(X, detailed=True):
-            fields = [state.FORECAST, state.BAND_LOW, state.BAND_HIGH]
-            band[..., rows] = details[fields][..., at]
-            flagged[blamed[at], rows] |= scores[at] > -self.offset_
-        if layout.is_dated:
-            times = pd.to_datetime(np.round(times * 1e6), unit="us")
-            if zone := layout.time_column.zone:
-                times = times.tz_localize("UTC").tz_convert(zone)
-        common = {"series": self._key_index(X.keys)[X.series], "time": times}
-        parts = [
-            common
-            | {"column": [name] * len(times), "value": values[j]}
-            | dict(zip(("expected", "low", "high"), band[:, j], strict=True))
-            | {"flagged": flagged[j]}
-            for j, name in enumerate(X.frame.columns[layout.value_positions])
-        ]
-        return pd.concat([pd.DataFrame(part, X.frame.index) for part in parts])
+        for part in verdict.parts:
+            for k in np.flatnonzero(part.scores[part.positions] > -self.offset_):
+                flagged[blamed_column(part, part.positions[k]), part.rows[k]] = True
+        n_columns, rows = len(flagged), np.tile(np.arange(len(X.frame)), len(flagged))
+        names = X.frame.columns[layout.value_positions]
+        times = np.where(verdict.has_time, X.readings.times, np.nan)
+        table = {
+            "series": _key_index(X.key_cells)[X.series[rows]],
+            "time": layout.as_times(np.tile(times, n_columns)),
+            "column": names.repeat(len(X.frame)),
+            "value": X.readings.values.ravel(),
+            "expected": verdict.gather("forecast").ravel(),
+            "low": verdict.gather("band_low").ravel(),
+            "high": verdict.gather("band_high").ravel(),
+            "flagged": flagged.ravel(),
+        }
+        return pd.DataFrame(table, X.frame.index[rows])
 
     def incidents(self, X: TableLike) -> Any:
-        """List the incidents, worst first.
+        """List the faults and the gaps that some rows take part in, worst first.
 
         Parameters
         ----------
@@ -181,24 +171,39 @@ class TimeSeriesDetector(BaseDetector):
         Returns
         -------
         incidents : pandas.DataFrame
-            The ``by`` columns, ``start``, ``end``, ``is_open``, ``columns``, ``kind``,
-            ``outlier_score`` and ``reason``, indexed by the row that raised the alarm.
+            The ``by`` columns; the ``start`` and ``end``; ``is_open``, if it may still
+            be going on; the ``columns``, as a tuple; the ``kind``; the alarm's
+            ``outlier_score``; and the ``reason``. The index is that of the row of ``X``
+            that raised the alarm, or else of one in or next to the incident.
         """
-        X = _as_column(X)
-        found, observed = self.reasons(X), self._observe(X)
-        rows = np.argsort(-self._outlier_scores(X), kind="stable")[: len(found)]
-        times = self.expected(X)["time"].array[rows]
-        keys = (column_at(observed.frame, j) for j in self._layout.key_positions)
-        table = {key.name: key.series.array[rows] for key in keys}
-        table |= {"start": times, "end": times, "is_open": False}
-        table |= {"columns": [(name,) for name in found["column"]], "kind": "spike"}
-        table |= {name: found[name].array for name in ("outlier_score", "reason")}
-        return pd.DataFrame(table, found.index)
+        return self._incidents(X)[0]
+
+    def _incidents(self, X: TableLike) -> tuple[Any, list[Finding]]:
+        """Return :meth:`incidents`, and the finding of each."""
+        verdict, layout = self._judge(self._observe(X), detailed=True), self._layout
+        found, X = list_incidents(verdict), verdict.X
+        cells = self._key_cells | dict(zip(X.keys, X.key_cells, strict=True))
+        keys = pd.DataFrame(
+            [cells[one.key] for one in found],
+            columns=[layout.names[j] for j in layout.key_positions],
+        )
+        table = {
+            "start": layout.as_times(np.array([one.start for one in found], float)),
+            "end": layout.as_times(np.array([one.end for one in found], float)),
+            "is_open": np.array([one.is_open for one in found], bool),
+            "columns": pd.Series([one.columns for one in found], dtype=object),
+            "kind": pd.Series([one.finding.kind for one in found], dtype=str),
+            "outlier_score": np.array([one.score for one in found], float),
+            "reason": pd.Series([sentence(one.finding) for one in found], dtype=str),
+        }
+        index = X.frame.index[[one.row for one in found]]
+        table = pd.concat([keys, pd.DataFrame(table)], axis=1).set_axis(index)
+        return table, [one.finding for one in found]
 
     def _is_judged(self, X: TableLike) -> Array:
-        """Mark the rows in which some value was compared with earlier ones."""
-        is_known = self.expected(X)["low"].notna().to_numpy()
-        return is_known.reshape(len(self._layout.value_positions), -1).any(axis=0)
+        """Mark the rows that are flagged, or have a value that was held against a limit."""
+        verdict = self._judge(self._observe(X), detailed=True)
+        return np.isfinite(verdict.gather("ratio")).any(axis=0) | verdict.is_broken
 
     def explain(self, X: TableLike) -> TableLike:
         return super().explain(_as_column(X))
@@ -214,10 +219,10 @@ class TimeSeriesDetector(BaseDetector):
     @property
     def periods_(self) -> Any:
         check_is_fitted(self)
-        names = self._column_labels or [f"x{j}" for j in range(self.n_features_in_)]
+        names = self._layout.names
         return pd.DataFrame(
-            [series.after.periods for series in self._series.values()],
-            self._key_index(list(self._series)),
+            [series.after.periods[0] for series in self._series.values()],
+            _key_index([self._key_cells[key] for key in self._series]),
             [names[j] for j in self._layout.value_positions],
         ).replace(0, np.nan)
 
@@ -232,30 +237,25 @@ class TimeSeriesDetector(BaseDetector):
         )
 
     def _check_rows(self, X: TableLike, *, reset: bool) -> Observations:
-        X = _as_column(X)
-        if sparse.issparse(X) or not is_frame(X):
-            X = check_array(
-                X,
-                dtype=None,
-                ensure_all_finite=False,
-                ensure_min_samples=int(reset),
-                estimator=self,
-            )
-        elif reset and not X.shape[0]:
-            raise ValueError("X has no rows.")
+        X = two_dimensional(_as_column(X), self, min_rows=int(reset))
         check_columns(self, X, reset=reset)
-        frame = to_pandas(X)
-        if reset:
-            self._layout = Layout.of(frame, self.time, self.by)
-        return self._layout.read(frame)
+        if not reset:
+            return self._layout.read(to_pandas(X))
+        self._layout, observed = Layout.learn(to_pandas(X), self.time, self.by)
+        return observed
 
     def _observe(self, X: TableLike) -> Observations:
         check_is_fitted(self)
         return self._check_rows(as_table(X, self._column_labels), reset=False)
 
+    def _judge(self, X: Observations, **options: bool) -> Verdict:
+        known = self._series, self._known_times
+        return Verdict(X, self._layout, *known, -self.offset_, **options)
+
     def _fit(self, X: Observations, y: Any) -> None:
         self.offset_ = -float(self.threshold)
-        self._series, self._recent_scores = {}, np.empty(0)
+        self._series, self._key_cells = {}, {}
+        self._recent_scores = self._known_times = np.empty(0)
         if self.by is None and 2 * len(pd.unique(X.readings.times)) <= len(X.frame):
             warnings.warn(
                 "Most rows share their time with another. If they come from several "
@@ -265,114 +265,107 @@ class TimeSeriesDetector(BaseDetector):
         self._learn(X)
 
     def _learn(self, X: Observations) -> None:
-        judged = list(self._judge(X, learning=True))
-        self._series = self._series | {one.key: one.series for one in judged}
-        self.outlier_scores_ = self._gather_scores(X, judged)
-        self.labels_ = self._label(self.outlier_scores_)
-        recent = np.concatenate([self._recent_scores, self.outlier_scores_])
-        self._recent_scores = recent[-2 * _N_CALIBRATION_SCORES :].copy()
-        # Early rows were judged by fewer rows, and score higher than new ones will.
+        verdict = self._judge(X, learning=True)
+        self._series, self._known_times = verdict.series, verdict.known_times
+        self._key_cells = self._key_cells | dict(zip(X.keys, X.key_cells, strict=True))
+        self.outlier_scores_, self.labels_ = verdict.scores, self._label(verdict.scores)
+        self._calibrate(np.concatenate([self._recent_scores, verdict.scores]))
+
+    def _calibrate(self, scores: Array) -> None:
+        self._recent_scores = scores[-2 * _N_CALIBRATION_SCORES :].copy()
+        # Early rows were judged by fewer rows, and score otherwise than new ones will.
         later_half = self._recent_scores[len(self._recent_scores) // 2 :]
         self._calibration_scores = np.sort(later_half)
 
-    def _blank_state(self) -> State:
-        layout = self._layout
-        return State.new(len(layout.value_positions), -self.offset_, layout.is_dated)
-
-    def _judge(
-        self, X: Observations, *, learning: bool = False, detailed: bool = False
-    ) -> Iterator[_Judged]:
-        blank = self._blank_state()
-        for key, rows in X.each_series():
-            series = self._series.get(key) or Series(None, blank.history, blank)
-            readings, parts = X.readings.take(rows), []  # type: ignore[var-annotated]
-            if self._layout.time_position is None:
-                readings = series.numbered(readings, learning=learning)
-            series, scores, blamed, positions = series.receive(
-                readings, learning=learning, details=parts if detailed else None
-            )
-            details = np.concatenate(parts, axis=-1) if parts else np.empty(0)
-            yield _Judged(key, series, rows, positions, scores, blamed, details)
-
-    def _gather_scores(self, X: Observations, judged: Any) -> Array:
-        scores = np.zeros(len(X.frame))
-        for one in judged:
-            scores[one.rows] = one.scores[one.positions]
-        is_unreadable = X.is_unreadable.any(axis=0) | np.isnan(X.readings.times)
-        return np.maximum(scores, is_unreadable * _UNREADABLE_SCORE * -self.offset_)
-
     def _score_rows(self, X: Observations) -> Array:
-        return self._gather_scores(X, self._judge(X))
+        return self._judge(X).scores
 
     def _explain_rows(self, X: Observations) -> Array:
-        layout = self._layout
-        parts = np.zeros(X.readings.values.shape)
-        for one in self._judge(X, detailed=True):
-            own, joint = one.details[[state.OWN, state.JOINT]][..., one.positions]
-            parts[:, one.rows] = own**2 + joint**2
-        parts = np.where(X.is_unreadable.any(axis=0), X.is_unreadable, parts + 1e-12)
+        ratios = np.nan_to_num(
+            self._judge(X, detailed=True).gather("ratio"), neginf=-1e9
+        )
+        parts = np.where(ratios > 1, ratios, 1 / (2 - ratios.clip(max=1))) ** 2
+        parts = np.where(X.is_unreadable.any(axis=0), X.is_unreadable, parts)
         contributions = np.zeros(X.frame.shape)
-        contributions[:, layout.value_positions] = parts.T
+        contributions[:, self._layout.value_positions] = parts.T
         return contributions
 
     def _findings_at(self, X: TableLike, positions: Array) -> list[Finding]:
-        X, layout = self._observe(X), self._layout
-        found: dict[int, Finding] = {}
-        is_wanted = np.isin(np.arange(len(X.frame)), positions)
-        for one in self._judge(X, detailed=True):
-            whose = f"{', '.join(map(str, one.key))}: " * bool(one.key)
-            for i in np.flatnonzero(is_wanted[one.rows]):
-                at, j = one.positions[i], one.blamed[one.positions[i]]
-                name = X.frame.columns[layout.value_positions[j]]
-                expected, reason = describe(name, one.series, one.details[:, j], j, at)
-                value = one.series.batch.values[j, at]
-                found[one.rows[i]] = worded(name, value, expected, whose + reason)
-        return [self._unreadable(X, row) or found[row] for row in positions]
-
-    def _unreadable(self, X: Observations, row: int) -> Finding | None:
-        layout = self._layout
-        if layout.time_position is not None and np.isnan(X.readings.times[row]):
-            position, what = layout.time_position, "time"
-        elif X.is_unreadable[:, row].any():
-            position = layout.value_positions[X.is_unreadable[:, row].argmax()]
-            what = "finite number"
-        else:
-            return None
-        cells = column_at(X.frame, position)
-        value = cells.series.iloc[row]
-        reason = f"{cells.name} is {value}, which is no {what}"
-        return worded(cells.name, value, np.nan, reason)
+        verdict = self._judge(self._observe(X), detailed=True)
+        is_wanted = np.zeros(len(verdict.scores), bool)
+        is_wanted[positions] = True
+        broken = np.flatnonzero(is_wanted & verdict.is_broken)
+        found = {row: broken_finding(verdict, row) for row in broken}
+        is_wanted[broken] = False
+        for part in verdict.parts:
+            for k in np.flatnonzero(is_wanted[part.rows]):
+                found[part.rows[k]] = row_finding(verdict, part, part.positions[k])
+        return [found[row] for row in positions]
 
     def _sample_inliers(self, X: Observations) -> None:
         return None
 
-    def _key_index(self, keys: list[tuple[Any, ...]]) -> Any:
-        labels = [key if len(key) > 1 else key[0] if key else None for key in keys]
-        return pd.Index(labels, dtype=object, tupleize_cols=False)
+    def _blank_state(self) -> State:
+        layout = self._layout
+        return State.new(len(layout.value_positions), -self.offset_, layout.is_dated)
 
     def _definition(self) -> dict[str, Any]:
         """Return the model for its file.
 
         ``layout`` says where the time, key and value columns are, and how each is read.
         ``keys`` and ``series`` list the series. Each has its latest ``batch`` of rows,
-        and the state ``before`` that batch, or None. ``recent_scores`` give the p-values.
+        and its states ``before`` and ``after`` that. ``known_times`` tell stray dates,
+        and ``recent_scores`` give the p-values.
         """
         return {
             "layout": self._layout.definition(),
-            "keys": list(self._series),
-            "series": [series.definition() for series in self._series.values()],
+            "keys": [self._key_cells[key] for key in self._series],
+            "series": [series_definition(series) for series in self._series.values()],
+            "known_times": self._known_times,
             "recent_scores": self._recent_scores,
         }
 
     def _restore(self, definition: dict[str, Any]) -> None:
         self._layout = Layout.from_definition(definition["layout"])
-        self._recent_scores, blank = definition["recent_scores"], self._blank_state()
-        self._series = {
-            key: Series.from_definition(series, blank)
-            for key, series in zip(
-                definition["keys"], definition["series"], strict=True
+        self._known_times, blank = definition["known_times"], self._blank_state()
+        self._recent_scores = definition["recent_scores"]
+        series = [restore_series(saved, blank) for saved in definition["series"]]
+        self._name_series(definition["keys"], series)
+
+    def _learn_again(self, definition: dict[str, Any]) -> None:
+        """Go through the remembered rows again, where a file's states are of no use."""
+        if version_1.is_version_1(definition):
+            names = self._column_labels or [f"x{j}" for j in range(self.n_features_in_)]
+            self._layout = version_1.read_layout(
+                definition["layout"], names, self.time, self.by
             )
-        }
+        else:
+            self._layout = Layout.from_definition(definition["layout"])
+        blank, learnt = self._blank_state(), []
+        times, scores = [np.empty(0)], [np.empty(0)]
+        for saved in definition["series"]:
+            series = Series(None, blank.history, blank)
+            for rows in version_1.read_rows(saved):
+                if self._layout.time_position is None:
+                    rows = series.numbered(rows, learning=True)
+                series, own_scores, _ = series.receive(rows, learning=True)
+                times.append(rows.times)
+                scores.append(own_scores)
+            learnt.append(series)
+        self._name_series(definition["keys"], learnt)
+        all_times = np.concatenate(times)
+        self._known_times = mark_strays(all_times, np.empty(0))[1]
+        self._calibrate(np.concatenate(scores)[all_times.argsort(kind="stable")])
+
+    def _name_series(self, cells: list[tuple[Any, ...]], series: list[Series]) -> None:
+        keys = [self._layout.key_of(one) for one in cells]
+        self._key_cells = dict(zip(keys, cells, strict=True))
+        self._series = dict(zip(keys, series, strict=True))
+
+
+def _key_index(keys: list[tuple[Any, ...]]) -> Any:
+    labels = [key if len(key) > 1 else key[0] if key else None for key in keys]
+    return pd.Index(labels, dtype=object, tupleize_cols=False)
 
 
 def _as_column(X: TableLike) -> TableLike:

@@ -1,78 +1,109 @@
-"""Turning the columns' scores into one alarm for each incident."""
+"""Turning the evidence of many columns into one alarm for each incident."""
 
 import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._numba.compiling import inlined, kernel
+from skoutlier._series.forecast import NEW_LEVEL
 
-#: An incident opens with an alarm. It is over when so many rows have scored under
-#: ``_CALM``, in thresholds.
-_QUIET_ROWS, _CALM = 24, 0.8
-#: A jump that scores this many times the incident's peak is an incident of its own...
+#: A column's incident is over once its ratio has been under ``_CALM`` for so many rows.
+_CALM, _QUIET = 0.75, 24
+#: A jump of this many times the incident's peak is an incident of its own...
 _ESCALATION = 2.5
-#: ...and so is any jump after a pause, in which only moving averages kept the incident
-#: open. Without the pause, it may be the return to normal. The pause needed is this many
-#: rows for each rough row so far: short after a spike, and long in lasting unrest.
-_PAUSE = 4
-#: After so many rough rows, a new level no longer hides jumps.
-_LONG_INCIDENT = 100
+#: ...and so is one after a pause of this many rows for each jump so far. But it may be the
+#: return to normal, which is waited for during ``_LONG_INCIDENT`` rows.
+_PAUSE, _LONG_INCIDENT = 4, 100
+#: Rows that raise no alarm score from this share of the threshold if they might have.
+_MUTED = 0.9
 
-#: A column's open incident. The last entry of an array of them is the whole series'.
-INCIDENT = np.dtype(
-    [("peak", "f8"), ("rough_rows", "f8"), ("quiet_rows", "f8"), ("smooth_rows", "f8")]
+#: A channel is a column, or, for the last one, the evidence from neighbours.
+CHANNEL = np.dtype(
+    [
+        # Its open incident, by the number of the row that raised the alarm, from 1.
+        ("incident", "i8"),
+        ("start", "f8"),
+        ("score", "f8"),
+        ("peak", "f8"),
+        ("n_rows", "f8"),
+        ("n_rough", "f8"),
+        ("n_quiet", "f8"),
+        ("n_smooth", "f8"),
+    ]
 )
 
 
 @kernel
 def report_once(
-    evidence: Array, threshold: float, incidents: Array
+    ratios: Array,
+    jumps: Array,
+    deviations: Array,
+    times: Array,
+    n_before: int,
+    channels: Array,
 ) -> tuple[Array, Array]:
-    """Return each row's outlier score and the column to blame, and move incidents on.
+    """Return each row's alarm or 0, and the incident of each channel that is over 1.
 
-    ``evidence`` holds four scores for each column and row: on its own, against the other
-    columns, of its jump, and of the signals that are no averages. A fault in one column
-    puts all related ones at odds, so that raises an alarm only if the series is quiet.
+    The arrays have a row for each channel: its highest ratio, and those of its signals
+    JUMP and DEVIATION. A channel that goes over 1 joins the incident that another has just
+    entered. The last channel joins any, since it sees the same faults as the columns.
     """
-    own, joint, jumps, sudden = evidence[0], evidence[1], evidence[2], evidence[3]
-    n_columns, n_rows = own.shape
-    scores, blamed = np.zeros(n_rows), np.zeros(n_rows, np.int64)
+    n_channels, n_rows = ratios.shape
+    alarms, incidents = np.zeros(n_rows), np.zeros(ratios.shape, np.int64)
     for i in range(n_rows):
-        highest = most_blame = 0.0
-        for j in range(n_columns):
-            alone, together = own[j, i] / threshold, joint[j, i] / threshold
-            incident, jump = incidents[j], jumps[j, i] / threshold
-            score = max(
-                _reported(alone, incident), _reported(together, incidents[n_columns])
+        newest = -1
+        for j in range(n_channels):
+            if channels[j].incident and (
+                newest < 0 or channels[j].n_rows < channels[newest].n_rows
+            ):
+                newest = j
+        for j in range(n_channels):
+            channel, ratio, jump = channels[j], ratios[j, i], jumps[j, i]
+            is_open = channel.incident > 0
+            if not is_open and ratio <= 1:
+                continue
+            pause = min(_PAUSE * max(channel.n_rough, 2), _QUIET)
+            is_apart = channel.n_smooth >= pause and (
+                (deviations[j, i] > 1 and channel.n_rows < NEW_LEVEL)
+                or channel.n_rows > _LONG_INCIDENT
             )
-            pause = min(_PAUSE * max(incident.rough_rows, 2), _QUIET_ROWS)
-            is_lone = jump > 1 and incident.smooth_rows >= pause
-            if incident.peak and (is_lone or jump > _ESCALATION * incident.peak):
-                score = max(score, jump)
-            # Two columns disagree equally. The one that is also odd alone is to blame.
-            blame = score + min(alone, together) * (score > 1)
-            if blame > most_blame:
-                most_blame, blamed[i] = blame, j
-            scores[i] = max(scores[i], score * threshold)
-            highest = max(highest, alone, together)
-            is_old = incident.rough_rows > _LONG_INCIDENT
-            is_smooth = (jump if is_old else sudden[j, i] / threshold) < _CALM
-            incident.smooth_rows = (incident.smooth_rows + 1) * is_smooth
-            _follow(incident, max(alone, together))
-            incident.rough_rows += incident.peak > 0 and not is_smooth
-        _follow(incidents[n_columns], highest)
-    return scores, blamed
+            is_again = jump > 1 and (is_apart or jump > _ESCALATION * channel.peak)
+            if is_again or not is_open:
+                host = channels[max(newest, 0)]
+                joins = host.incident and (
+                    host.incident == n_before + i + 1
+                    or (host.incident != channel.incident and host.n_rows < _QUIET)
+                    or j == n_channels - 1
+                )
+                if joins:
+                    _enter(channel, host.incident, host.start, host.score)
+                else:
+                    _enter(channel, n_before + i + 1, times[i], ratio)
+                newest = j
+                if channel.incident == n_before + i + 1:
+                    alarms[i] = max(alarms[i], ratio)
+            incidents[j, i] = channel.incident * (ratio > 1)
+            _follow(channel, ratio, jump)
+    return alarms, incidents
 
 
 @inlined
-def _reported(ratio: float, incident: np.record) -> float:
-    """Put a score, given in thresholds, under ``_CALM`` if an open incident explains it."""
-    return _CALM - 0.01 / ratio if incident.peak > 0 and ratio > _CALM else ratio
+def _enter(channel: np.record, incident: int, start: float, score: float) -> None:
+    channel.incident, channel.start, channel.score = incident, start, score
+    channel.peak = channel.n_rows = channel.n_rough = 0
 
 
 @inlined
-def _follow(incident: np.record, ratio: float) -> None:
-    incident.quiet_rows += 1
-    if ratio > (_CALM if incident.peak else 1):
-        incident.peak, incident.quiet_rows = max(incident.peak, ratio), 0
-    elif incident.quiet_rows >= _QUIET_ROWS:
-        incident.peak = incident.rough_rows = 0
+def _follow(channel: np.record, ratio: float, jump: float) -> None:
+    channel.n_rows += 1
+    channel.peak = max(channel.peak, ratio)
+    channel.n_smooth = channel.n_smooth + 1 if jump < _CALM else 0
+    channel.n_quiet = channel.n_quiet + 1 if ratio < _CALM else 0
+    channel.n_rough += jump >= _CALM
+    if channel.n_quiet >= _QUIET:
+        channel.incident = 0
+
+
+def muted(ratios: Array) -> Array:
+    """Return scores from 0 to just under 1, in the order of the ratios."""
+    low = 1 / (1 / _MUTED + np.maximum(1 - ratios, 0))
+    return np.where(ratios > 1, 1 - (1 - _MUTED) / np.maximum(ratios, 1), low)

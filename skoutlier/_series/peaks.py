@@ -9,37 +9,25 @@ import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._numba.compiling import inlined, kernel
-from skoutlier._series.seasons import insert_sorted
-from skoutlier._series.signals import (
-    FLAT,
-    JUMP,
-    N_SIGNALS,
-    SPANS,
-    SPREAD,
-    VALUE,
-)
 
-_N_BLOCKS, _FEWEST_BLOCKS, _LARGEST_BLOCK = 64, 8, 128
-#: How many rows a series remembers.
-MEMORY = _N_BLOCKS * _LARGEST_BLOCK
-#: A score of 1 is this many times as far beyond the median peak as the highest peak. The
-#: value itself is the plainest evidence, and needs less than what is derived from it.
-_RECORD_MARGINS = np.where(np.arange(N_SIGNALS) == VALUE, 1.2, 1.4)
-#: Earlier peaks must not hide a fault. So a signal also scores 1 at this many times a
-#: peak with so wide a gap above it, and at this many times the peaks' upper quartile.
-_GAP_MARGIN = 2.0
-_GROSS_MARGINS = np.where(np.arange(N_SIGNALS) == JUMP, 6.0, 9.0)
-#: Scores are halved while a signal has had only this many independent values.
+N_BLOCKS, FEWEST_BLOCKS, LARGEST_BLOCK = 64, 8, 128
+# NAB and the incident suites of benchmarks.time_series chose the next four.
+#: A ratio of 1 is this many times as far beyond the median peak as the highest peak...
+_RECORD = 1.4
+#: ...but faults must not hide later ones. So it is at most this many times as far as a
+#: peak with so wide a gap above it, and this many times as far as the upper quartile.
+_GAP, _QUARTILES = 1.8, 7.0
+#: Peaks may tie, so they count as spread over this share of the signal's usual range, or
+#: of its resolution.
+_LEAST_SPREAD, _TIE = 0.08, 0.6
+#: Ratios are halved while a signal has had only this many independent values.
 _WARM_UP = 26
-#: However slowly a signal moves, one row in this many plus its span counts as independent.
+#: However slowly a signal moves, one row in this many plus its span is independent.
 _LONGEST_CORRELATION = 32
-#: Peaks may tie, so they count as spread over this share of the signal's usual range, of
-#: the column's resolution, or over this many rows of a run.
-_LEAST_SPREAD, _TIE, _LEAST_RUN = 0.08, 0.6, 2.0
-#: The most that a signal scores by those two rules, or if it has had no spread at all.
-_MOST_FOR_REPEAT = 3.0
-_MOST_SCORE = 1e6
-_MEDIAN, _QUARTILE, _RECORD, _REPEAT = range(4)
+#: A ratio from ``GROSS`` is not learnt, nor are the next rows, unless this share of the
+#: rows is like that: then the column has a second state, such as busy beside idle.
+GROSS, _AFTERMATH, _SECOND_STATE, _SHARE_SPAN = 3.0, 8, 0.02, 1024
+_HIGHEST_RATIO = 1e6
 
 #: The past of one signal. Side 0 holds the signal's peaks, and side 1 its negative's.
 PEAKS = np.dtype(
@@ -48,125 +36,170 @@ PEAKS = np.dtype(
         # The latest value, and how often the signal has crossed its range's middle.
         ("latest", "f8"),
         ("n_crossings", "f8"),
+        ("caution", "f8"),
         ("open_block", "f8", 2),
-        ("blocks", "f8", (2, _N_BLOCKS)),
+        ("blocks", "f8", (2, N_BLOCKS)),
+        # For the first signal of a group: what tells the rows that are not learnt.
+        ("n_rows", "f8"),
+        ("gross_share", "f8"),
+        ("gross_value", "f8"),
+        ("n_to_skip", "f8"),
+    ]
+)
+#: How to judge one signal.
+RULE = np.dtype(
+    [
+        # The rows that it averages over, and 2 if low values count as well as high ones.
+        ("span", "i8"),
+        ("n_sides", "i8"),
+        # What its limit is multiplied by. A relative limit is just the median peak.
+        ("margin", "f8"),
+        ("is_relative", "?"),
+        ("learns_runs", "?"),
+        # The steps in which it changes, and a size that never matters.
+        ("resolution", "f8"),
+        ("negligible", "f8"),
     ]
 )
 
 
-def resolution(x: Array) -> float:
-    """Return the step in which a column changes: 1 for counts, about 0 for measurements."""
-    changes = np.unique(np.diff(x[~np.isnan(x)]))
-    gaps = np.diff(changes)
-    gaps = np.sort(gaps[gaps > 1e-6 * np.abs(changes[1:])])  # Not rounding errors.
-    return float(gaps[len(gaps) // 2]) if len(gaps) else 0.0
+def size_rule(span: int, margin: float, is_relative: bool, negligible: float) -> Array:
+    """Return the rule for a signal such as a distance, of which only high values count."""
+    return np.array([[(span, 1, margin, is_relative, True, 0, negligible)]], RULE)
 
 
 @kernel
 def score_signals(
-    signals: Array, pasts: Array, resolution: float, margin: float
-) -> tuple[Array, Array]:
-    """Score the signals of some rows, and add each row to the signals' pasts.
+    signals: Array, values: Array, runs: Array, rules: Array, pasts: Array, usual: Array
+) -> Array:
+    """Return how far each signal goes, as a ratio to its limit, and learn it.
 
-    Also returns each signal's usual range, between the upper quartiles of its peaks.
-    A signal that cannot be scored yet has the score 0 and no range.
+    Signals have the shape (n_groups, n_signals, n_rows), where a group is a column with
+    its ``values`` and the ``runs`` of equal ones. What cannot be judged yet gets -inf.
+    Unless ``usual`` is empty, it is filled with each signal's usual low and high.
     """
-    scores, usual = np.zeros(signals.shape), np.full((*signals.shape, 2), np.nan)
-    ranked = np.zeros((N_SIGNALS, 2, _N_BLOCKS))
-    limits = np.zeros((N_SIGNALS, 2, 4))
-    counts = np.zeros(N_SIGNALS, np.int64)
-    for s in range(N_SIGNALS):
-        counts[s] = _rank(pasts[s], SPANS[s], ranked[s])
-        _set_limits(limits, ranked, s, counts[s], resolution)
-    for i in range(len(signals)):
-        # Rounding errors are no deviation.
-        extent = limits[VALUE, 0, _QUARTILE] + limits[VALUE, 1, _QUARTILE]
-        precision = 1e-12 * abs(signals[i, VALUE]) + 1e-6 * max(extent, 0) + 1e-300
-        run = signals[i, FLAT] if signals[i, FLAT] > 0 else np.inf
-        for s in range(N_SIGNALS):
-            signal, past = signals[i, s], pasts[s]
-            if np.isnan(signal):
-                continue
-            low, high = -limits[s, 1, _QUARTILE], limits[s, 0, _QUARTILE]
-            if counts[s] >= _FEWEST_BLOCKS:
-                usual[i, s, 0], usual[i, s, 1] = low, high
-                caution = margin * (
-                    1 + (_WARM_UP / _count_independent(past, SPANS[s])) ** 2
-                )
+    ratios = np.full(signals.shape, -np.inf)
+    ranked, limits = np.zeros((2, N_BLOCKS)), np.zeros((3, 2))
+    for j in range(len(signals)):
+        is_skipped = np.zeros(signals.shape[2], np.bool_)
+        for s in range(signals.shape[1]):
+            past, rule, signal = pasts[j, s], rules[j, s], signals[j, s]
+            size, n_blocks = _rank(past, rule, ranked)
+            is_ready = _set_limits(past, rule, ranked, n_blocks, limits)
+            for i in range(len(signal)):
+                if np.isnan(signal[i]):
+                    continue
                 ratio = -np.inf
-                for side in range(1 if s == FLAT else 2):
-                    excess = signal * (1 - 2 * side) - limits[s, side, _MEDIAN]
-                    least = _in_units_of(s, precision)
-                    repeat = excess / max(limits[s, side, _REPEAT], least) / caution
-                    ratio = max(ratio, min(repeat, _MOST_FOR_REPEAT))
-                    if limits[s, side, _RECORD] > least:
-                        ratio = max(ratio, excess / limits[s, side, _RECORD] / caution)
-                scores[i, s] = min(ratio, _MOST_SCORE) if ratio > 1 else 1 / (2 - ratio)
-            middle = (low + high) / 2
-            if counts[s] > 1:
-                past.n_crossings += (signal > middle) != (past.latest > middle)
-            past.latest = signal
-            # A constant column needs some blocks too, to judge its first change by.
-            is_kept = s == FLAT or (s == VALUE and counts[s] < _FEWEST_BLOCKS)
-            if _learn(past, SPANS[s], signal, 1.0 if is_kept else run):
-                counts[s] = _rank_newest(past, SPANS[s], ranked, s, counts[s])
-                _set_limits(limits, ranked, s, counts[s], resolution)
-    return scores, usual
+                if is_ready:
+                    for side in range(rule.n_sides):
+                        excess = signal[i] * (1 - 2 * side) - limits[0, side]
+                        ratio = max(ratio, excess * limits[1, side])
+                    ratios[j, s, i] = min(ratio, _HIGHEST_RATIO)
+                    if usual.size:
+                        usual[0, j, s, i] = -limits[2, 1]
+                        usual[1, j, s, i] = limits[2, 0]
+                if s == 0:
+                    is_skipped[i] = _is_fault(past, ratio > GROSS, values[j, i])
+                if is_skipped[i]:
+                    continue
+                middle = (limits[2, 0] - limits[2, 1]) / 2
+                past.n_crossings += (signal[i] > middle) != (past.latest > middle)
+                past.latest = signal[i]
+                run = 0.0 if rule.learns_runs else runs[j, i]
+                if _learn(past, size, signal[i], run):
+                    _close_block(past, size, ranked, n_blocks)
+                    n_blocks = min(n_blocks + 1, N_BLOCKS)
+                    if _block_size(past, rule) > size:
+                        size, n_blocks = _rank(past, rule, ranked)
+                    past.caution = _caution(past, rule.span)
+                    is_ready = _set_limits(past, rule, ranked, n_blocks, limits)
+    return ratios
+
+
+def score_sizes(
+    sizes: Array, rules: Array, pasts: Array, usual: Array | None = None
+) -> Array:
+    """Score signals that each stand alone, of shape (n_signals, n_rows)."""
+    blank = np.full(sizes.shape, np.nan)
+    signals = np.ascontiguousarray(sizes[:, None])
+    usual = np.empty((0,) * 4) if usual is None else usual
+    return score_signals(signals, blank, blank, rules, pasts, usual)[:, 0]
 
 
 @inlined
-def _in_units_of(s: int, size: float) -> float:
-    """Convert a size in the column's units to those of a signal. A run has none."""
-    return 0.0 if s == FLAT else np.sqrt(size) if s == SPREAD else size
+def _is_fault(past: np.record, is_gross: bool, value: float) -> bool:
+    """Say whether a row is to be kept from the past, and count it."""
+    past.n_rows = min(past.n_rows + 1, _SHARE_SPAN)
+    past.gross_share += (is_gross - past.gross_share) / past.n_rows
+    past.n_to_skip = max(past.n_to_skip - 1, 0)
+    if is_gross:
+        # The very same gross value again is a code, such as -999, however common it is.
+        if past.gross_share < _SECOND_STATE or value == past.gross_value:
+            past.n_to_skip = _AFTERMATH
+        past.gross_value = value
+    return past.n_to_skip > 0
 
 
-@inlined
+@kernel
 def _set_limits(
-    limits: Array, ranked: Array, s: int, n: int, resolution: float
-) -> None:
-    """Note the median and upper quartile of a signal's peaks, and what may exceed them."""
+    past: np.record, rule: np.record, ranked: Array, n: int, limits: Array
+) -> bool:
+    """Note the median peaks, 1 over what may exceed them, and their upper quartiles.
+
+    Return whether there are enough blocks to judge by.
+    """
     upper = 3 * n // 4
-    extent = max(ranked[s, 0, upper] + ranked[s, 1, upper], 0)
-    step = _in_units_of(s, resolution) / SPANS[s]
-    tie = _LEAST_RUN if s == FLAT else _TIE * min(step, extent)
-    least = max(_LEAST_SPREAD * extent, tie)
-    for side in range(2 if n else 0):
-        median, quartile = ranked[s, side, (n - 1) // 2], ranked[s, side, upper]
-        record = _RECORD_MARGINS[s] * (ranked[s, side, n - 1] - median + least)
-        allowed = min(record, _GROSS_MARGINS[s] * max(quartile - median, least))
+    extent = max(ranked[0, upper] + ranked[1, upper], 0.0)
+    least = max(_LEAST_SPREAD * extent, _TIE * min(rule.resolution, extent))
+    least = max(least, rule.negligible, 1e-6 * abs(ranked[0, upper]), 1e-200)
+    for side in range(2):
+        median, quartile = ranked[side, (n - 1) // 2], ranked[side, upper]
+        allowed = min(
+            _RECORD * (ranked[side, n - 1] - median + least),
+            _QUARTILES * max(quartile - median, least),
+        )
         for k in range(upper, n - 1):
-            below = _GAP_MARGIN * (ranked[s, side, k] - median + least)
-            if ranked[s, side, k + 1] - median > below:
+            below = _GAP * (ranked[side, k] - median + least)
+            if ranked[side, k + 1] - median > below:
                 allowed = min(allowed, below)
-        limits[s, side, _MEDIAN], limits[s, side, _QUARTILE] = median, quartile
-        limits[s, side, _RECORD], limits[s, side, _REPEAT] = record, allowed
+        limits[0, side], limits[2, side] = median, quartile if n else 0.0
+        limits[1, side] = 1 / (allowed * past.caution * rule.margin)
+    if rule.is_relative:
+        limit = rule.margin * np.hypot(max(limits[0, 0], 0.0), rule.negligible)
+        limits[0, 0], limits[1, 0] = 0, 1 / limit
+    return n >= FEWEST_BLOCKS
 
 
 @inlined
-def _count_independent(past: np.record, span: int) -> float:
-    """Return the effective sample size, from the autocorrelation that crossings imply."""
+def _caution(past: np.record, span: int) -> float:
+    """Return a factor that falls to 1 as the signal gathers independent values.
+
+    Their number comes from the autocorrelation that the crossings imply.
+    """
     n_values = np.float64(past.n_values)
     decorrelation = 0.5 * (np.pi * past.n_crossings / n_values) ** 2
-    return n_values * min(max(decorrelation, 1 / (_LONGEST_CORRELATION + span)), 1.0)
+    share = min(max(decorrelation, 1 / (_LONGEST_CORRELATION + span)), 1.0)
+    return 1 + (_WARM_UP / (n_values * share)) ** 2
 
 
 @inlined
-def _block_size(n_values: int, span: int) -> int:
-    size = span
-    while size < _LARGEST_BLOCK and n_values >= size * _N_BLOCKS:
+def _block_size(past: np.record, rule: np.record) -> int:
+    size = 1
+    while size < LARGEST_BLOCK and (
+        size < rule.span or past.n_values >= size * N_BLOCKS
+    ):
         size *= 2
     return size
 
 
 @inlined
-def _learn(past: np.record, span: int, signal: float, run: float) -> bool:
+def _learn(past: np.record, size: int, signal: float, run: float) -> bool:
     """Add a value to the past, and return whether it completes a block.
 
     A block within a ``run`` of equal values is dropped. Dry hours do not tell how large
     a shower may be, and would make each one look like a fault.
     """
     n_before = np.int64(past.n_values)
-    size = _block_size(n_before, span)
     place = n_before & (size - 1)  # Sizes are powers of two.
     past.n_values = n_before + 1
     peaks = past.open_block
@@ -177,36 +210,38 @@ def _learn(past: np.record, span: int, signal: float, run: float) -> bool:
     if run > size:
         past.n_values = n_before - place
         return False
-    blocks = past.blocks
-    for side in range(2):
-        blocks[side, n_before // size % _N_BLOCKS] = peaks[side]
-        if _block_size(n_before + 1, span) > size:
-            for k in range(_N_BLOCKS // 2):
-                blocks[side, k] = max(blocks[side, 2 * k], blocks[side, 2 * k + 1])
     return True
 
 
-@inlined
-def _count_blocks(past: np.record, span: int) -> int:
-    n_values = np.int64(past.n_values)
-    return max(0, min(n_values // _block_size(n_values, span), _N_BLOCKS))
+@kernel
+def _close_block(past: np.record, size: int, ranked: Array, n: int) -> None:
+    slot = (np.int64(past.n_values) // size - 1) % N_BLOCKS
+    for side in range(2):
+        blocks, ordered, n_kept = past.blocks[side], ranked[side], min(n, N_BLOCKS - 1)
+        if n == N_BLOCKS:
+            for k in range(np.searchsorted(ordered, blocks[slot]), n_kept):
+                ordered[k] = ordered[k + 1]
+        blocks[slot] = past.open_block[side]
+        _insert(ordered, n_kept, blocks[slot])
+        if size < LARGEST_BLOCK and slot == N_BLOCKS - 1:
+            for k in range(N_BLOCKS // 2):
+                blocks[k] = max(blocks[2 * k], blocks[2 * k + 1])
 
 
 @kernel
-def _rank(past: np.record, span: int, ranked: Array) -> int:
-    """Sort the peaks of the complete blocks into ``ranked``, and return their number."""
-    n = _count_blocks(past, span)
+def _rank(past: np.record, rule: np.record, ranked: Array) -> tuple[int, int]:
+    """Sort the complete blocks' peaks into ``ranked``. Return their size and number."""
+    size = _block_size(past, rule)
+    n = min(np.int64(past.n_values) // size, N_BLOCKS)
     for side in range(2):
-        ordered = ranked[side]
         for k in range(n):
-            insert_sorted(ordered, k, past.blocks[side, k])
-    return n
+            _insert(ranked[side], k, past.blocks[side, k])
+    return size, n
 
 
 @inlined
-def _rank_newest(past: np.record, span: int, ranked: Array, s: int, n: int) -> int:
-    if _count_blocks(past, span) != n + 1:  # Blocks have merged, or one is forgotten.
-        return _rank(past, span, ranked[s])
-    for side in range(2):
-        insert_sorted(ranked[s, side], n, past.open_block[side])
-    return n + 1
+def _insert(ordered: Array, n: int, value: float) -> None:
+    while n and ordered[n - 1] > value:
+        ordered[n] = ordered[n - 1]
+        n -= 1
+    ordered[n] = value

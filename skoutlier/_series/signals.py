@@ -1,188 +1,219 @@
-"""The signals of one column: running statistics, each of which shows one kind of fault."""
+"""The signals of a column: running statistics, each of which shows one kind of fault."""
 
 import numpy as np
 
+from skoutlier._core.robust import quantiles
 from skoutlier._core.types import Array
 from skoutlier._numba.compiling import inlined, kernel
-from skoutlier._series.seasons import N_CYCLES, Clock, earlier_cycles, median
+from skoutlier._series.forecast import (
+    DOUBT,
+    EXPECTED,
+    GROSS,
+    LEVEL_SPAN,
+    MEAN_ERROR,
+    N_STEPS,
+    PART_ERROR,
+)
+from skoutlier._series.peaks import RULE
 
-# Where several signals raise an alarm, the first in this order gives the reason.
-FLAT = 0  # How many rows have had the same value.
-SEASONAL = 1  # The error of the slowest forecast, which knows the season.
-JUMP = 2  # The error of the best one-step forecast.
-VALUE = 3
-SHIFT = 4  # A moving average of SEASONAL.
-SPREAD = 5  # A moving average of the root of JUMP's size, which is about normal.
-DISAGREEMENT = 6  # The value less what the other columns predict.
-LONG_DISAGREEMENT = 7  # A moving average of that.
+# Where several raise an alarm, the reason is REVERSAL, FLAT, or else the first of them.
+DEVIATION = 0  # The forecast's error, over the mean one at that point of the cycle.
+JUMP = 1  # The error of the best forecast that may also follow the last few rows.
+VALUE = 2
+FLAT = 3  # How many rows have had the same value.
+BURST = 4  # A short moving average of the error's size.
+SHIFT = 5  # A long moving average of the error.
+UNREST = 6  # A long moving average of the root of JUMP's size, which is about normal.
+REVERSAL = 7  # A move in a direction that the column never takes. It needs no limit.
 N_SIGNALS = 8
+#: These come from neighbours, and from other series.
+DISAGREEMENT, SHAPE, LENT = 8, 9, 10
 #: About how many rows each signal averages over.
-SPANS = np.array([1, 1, 1, 1, 16, 16, 1, 16])
-#: The forecasts follow the level at these rates, each with and without the season.
-_RATES = np.array([1, 1 / 4, 1 / 32])
+SPANS = np.array([1, 1, 1, 1, 3, 16, 16, 1])
+#: Chosen on NAB, the planted faults and the incident suites of benchmarks.time_series.
+MARGINS = np.array([1.1, 1.0, 0.8, 1.0, 0.9, 1.2, 1.5, 1.0])
+#: A column is constant after this many rows, and a meter after this many rises.
+_CONSTANT, _METER = 16, 200
+#: The ratio of a change in such a column, or of a fall.
+_REVERSAL_RATIO = 3.0
+#: The quick forecasts follow the last rows at these rates: the first two the values, and
+#: the others the seasonal forecast's errors.
+_RATES = np.array([1, 1 / 4, 1, 1 / 4, 0])
 _LONG_SPAN = 2048
-#: A change of ``_SPIKE`` mean forecast errors would linger in the slow levels, so they skip
-#: it. After a wild one, as from a code for no data, all averages start afresh.
-_SPIKE, _WILD = 10.0, 150.0
-#: A cycle has this many parts, each with its own spread. So many rows' worth of the
-#: whole cycle's spread are mixed into it.
-_N_PHASES, _PRIOR_ROWS = 24, 8
 
-#: Moving averages of the value, or of how far it lies above an earlier cycle.
-LEVEL = np.dtype([("n_values", "f8"), ("means", "f8", len(_RATES))])
-#: What the signals of a column carry from one row to the next.
+#: What the signals of a column carry from row to row.
 TRACKER = np.dtype(
     [
         ("n_values", "f8"),
-        ("last_time", "f8"),
         ("run", "f8"),
-        ("n_changes", "f8"),
-        ("forecast_errors", "f8", (2, len(_RATES))),
-        # The sum of weights and the mean, for each moving average.
-        ("phase_spreads", "f8", (_N_PHASES + 1, 2)),
-        ("averages", "f8", (N_SIGNALS, 2)),
+        ("n_rises", "f8"),
+        ("n_falls", "f8"),
+        ("quick_levels", "f8", len(_RATES)),
+        ("quick_errors", "f8", len(_RATES)),
+        ("averages", "f8", N_SIGNALS),
     ]
 )
 
 
+def signal_rules(resolutions: Array, negligible: Array, margins: Array) -> Array:
+    """Return how to judge each signal of each column: see ``RULE``."""
+    rules = np.zeros((len(resolutions), N_SIGNALS), RULE)
+    rules["span"], rules["margin"], rules["n_sides"] = (
+        SPANS,
+        np.outer(margins, MARGINS),
+        2,
+    )
+    for name, sizes in ("resolution", resolutions), ("negligible", negligible):
+        rules[name] = sizes[:, None] / SPANS
+        rules[name][:, UNREST] = np.sqrt(sizes) / SPANS[UNREST]
+    rules["n_sides"][:, [FLAT, BURST]] = 1
+    runs = rules[:, FLAT]
+    runs["learns_runs"], runs["resolution"], runs["negligible"] = True, 0, 2
+    return rules
+
+
+def resolutions(values: Array) -> Array:
+    """Return the step of each column's changes: 1 for counts, and about 0 for measures."""
+    changes = np.sort(np.diff(values[:, -2048:]), axis=1)
+    gaps = np.diff(changes)
+    gaps[gaps <= 1e-6 * abs(changes[:, 1:])] = np.nan  # Ties and rounding errors.
+    return np.nan_to_num(quantiles(np.sort(gaps, axis=1), 0.5)[0])
+
+
 @kernel
 def compute_signals(
-    clock: Clock,
-    x: Array,
-    predicted: Array,
-    period: float,
-    trackers: Array,
-    levels: Array,
-) -> tuple[Array, Array, Array]:
-    """Return the signals of the last ``len(predicted)`` rows, and move the tracker on.
+    values: Array, forecasts: Array, is_rare: Array, trackers: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Return each column's signals and runs of equal values, and move the trackers on.
 
-    ``predicted`` is what the other columns say. With the signals come their centres and
-    units: ``centre + unit * signal`` is in the column's own terms. NaN is no signal.
+    NaN is no signal. Those before VALUE come with centres and units, such that ``centre +
+    unit * signal`` is the value. The shapes are (n_columns, n_signals, n_rows).
     """
-    level, offsets = levels[0], levels[1:]
-    tracker, shape = trackers[0], (len(predicted), N_SIGNALS)
-    signals, centres, units = np.full(shape, np.nan), np.zeros(shape), np.ones(shape)
-    cycles, work, scratch = np.full((3, N_CYCLES), np.nan)
-    forecasts = np.empty((2, len(_RATES)))
-    for i in range(len(predicted)):
-        row = len(x) - len(predicted) + i
-        value, signal, centre, unit = x[row], signals[i], centres[i], units[i]
-        if np.isnan(value):
-            continue
-        if tracker.n_values == 0:
-            level.means[:], tracker.last_time = value, clock.times[row]
-        tracker.n_values += 1
-        has_changed = value != level.means[0]
-        tracker.n_changes += has_changed
-        tracker.run = 1 if has_changed else tracker.run + 1
-        # After a missing stretch the value may have moved further.
-        n_steps = max(1.0, (clock.times[row] - tracker.last_time) / clock.step)
-        tracker.last_time = clock.times[row]
-
-        for r in range(len(_RATES)):
-            forecasts[0, r] = forecasts[1, r] = level.means[r]
-        centre[SEASONAL] = level.means[-1]
-        if period:
-            earlier_cycles(clock, x, row, period, cycles)
-            for r in range(len(_RATES)):
-                for k in range(N_CYCLES):
-                    work[k] = (
-                        cycles[k] + offsets[k].means[r]
-                        if offsets[k].n_values
-                        else np.nan
-                    )
-                forecasts[1, r] = median(work, value, scratch)
-            centre[SEASONAL] = forecasts[1, -1]
-            phase = (clock.times[row] + clock.utc_offsets[row]) / period % 1
-            unit[SEASONAL] = _relative_spread(tracker, phase, value - centre[SEASONAL])
-        centre[JUMP], wild = _best_forecast(tracker, forecasts, value, n_steps)
-        is_wild = abs(value - centre[JUMP]) > wild
-        if is_wild:
-            tracker.averages[:] = 0
-        unit[JUMP] = n_steps
-        centre[DISAGREEMENT] = predicted[i]
-        _follow_level(level, value, n_steps, wild)
-        for k in range(N_CYCLES):
-            _follow_level(offsets[k], value - cycles[k], n_steps, wild)
-
-        if tracker.n_changes:  # A column that has never changed is not stuck.
-            signal[FLAT] = tracker.run
-        for s in SEASONAL, JUMP, VALUE, DISAGREEMENT:
-            signal[s] = (value - centre[s]) / unit[s]
-        for s, averaged in (
-            (SHIFT, value - centre[SEASONAL]),
-            (SPREAD, np.sqrt(abs(signal[JUMP]))),
-            (LONG_DISAGREEMENT, signal[DISAGREEMENT]),
-        ):
-            if not is_wild:
-                signal[s] = _average(tracker.averages[s], averaged, SPANS[s])
-    return signals, centres, units
+    n_columns, n_rows = values.shape
+    signals = np.full((n_columns, N_SIGNALS, n_rows), np.nan)
+    centres, units = np.full((2, n_columns, VALUE, n_rows), np.nan)
+    runs = np.zeros(values.shape)
+    for j in range(n_columns):
+        tracker = trackers[j]
+        for i in range(n_rows):
+            value, expected = values[j, i], forecasts[EXPECTED, j, i]
+            if np.isnan(value):
+                continue
+            change = value - tracker.quick_levels[0] if tracker.run else 0.0
+            signals[j, REVERSAL, i] = _reversal(tracker, change)
+            runs[j, i] = tracker.run = 1 if change else tracker.run + 1
+            if tracker.n_rises or tracker.n_falls:  # Else it is constant, not stuck.
+                signals[j, FLAT, i] = tracker.run
+            if not is_rare[j, i]:
+                signals[j, VALUE, i] = value
+            if np.isnan(expected):
+                tracker.quick_levels[0] = tracker.quick_levels[1] = value
+                continue
+            tracker.n_values += 1
+            # Errors count for less where the cycles differ, and after a missing stretch.
+            doubt, n_steps = forecasts[DOUBT, j, i], forecasts[N_STEPS, j, i]
+            unit = doubt * (1 + (n_steps - 1) / LEVEL_SPAN)
+            error, gross = (
+                (value - expected) / unit,
+                GROSS * forecasts[MEAN_ERROR, j, i],
+            )
+            best = _quick_forecast(
+                tracker, value, expected, abs(error) < gross, gross, n_steps
+            )
+            centres[j, DEVIATION, i], centres[j, JUMP, i] = expected, best
+            units[j, DEVIATION, i] = unit * forecasts[PART_ERROR, j, i]
+            units[j, JUMP, i] = doubt * n_steps
+            for s in DEVIATION, JUMP:
+                signals[j, s, i] = (value - centres[j, s, i]) / units[j, s, i]
+            # A spike must not linger in the averages for long.
+            jump = min(abs(signals[j, JUMP, i]), gross)
+            signals[j, BURST, i] = _average(tracker, BURST, min(abs(error), 4 * gross))
+            signals[j, SHIFT, i] = _average(
+                tracker, SHIFT, min(max(error, -gross), gross)
+            )
+            signals[j, UNREST, i] = _average(tracker, UNREST, np.sqrt(jump))
+    return signals, runs, centres, units
 
 
 @inlined
-def _average(average: Array, value: float, span: int) -> float:
-    """Move an exponential average on, and return it once it has seen its span of rows."""
-    if np.isnan(value):
-        return np.nan
-    average[0] = min(average[0] + 1, span)
-    average[1] += (value - average[1]) / average[0]
-    return average[1] if average[0] == span else np.nan
-
-
-@inlined
-def _relative_spread(tracker: np.record, phase: float, deviation: float) -> float:
-    """Return how much this part of the cycle varies against the whole, and learn a row."""
-    part = tracker.phase_spreads[int(phase * _N_PHASES + 0.5) % _N_PHASES]
-    whole = tracker.phase_spreads[_N_PHASES]
-    relative = 1.0
-    if whole[1] > 0:
-        relative = (part[0] * part[1] / whole[1] + _PRIOR_ROWS) / (
-            part[0] + _PRIOR_ROWS
-        )
-    size = abs(deviation)
-    if 0 < 5 * relative * whole[1] < size:  # A fault must not widen its hour for long.
-        size = 5 * relative * whole[1]
-    _average(part, size, _LONG_SPAN // _N_PHASES)
-    _average(whole, size, _LONG_SPAN)
-    return relative
-
-
-@inlined
-def _best_forecast(
-    tracker: np.record, forecasts: Array, value: float, n_steps: float
-) -> tuple[float, float]:
-    """Return the forecast with the least mean error so far, and count this row's.
-
-    With it comes the error that would be wild.
-    """
-    errors = tracker.forecast_errors
-    best, least = np.nan, np.inf
-    for kind in range(2):
-        for r in range(len(_RATES)):
-            if errors[kind, r] < least:
-                best, least = forecasts[kind, r], errors[kind, r]
-    # The mean is over the rows that change, or any shower would be wild for rainfall.
-    usual = least * tracker.n_values / tracker.n_changes
-    wild = _WILD * usual * n_steps if least else np.inf
-    weight = min(tracker.n_values, _LONG_SPAN)
-    for kind in range(2):
-        for r in range(len(_RATES)):
-            forecast = forecasts[kind * (not np.isnan(forecasts[kind, r])), r]
-            error = min(abs(value - forecast), wild) / n_steps
-            errors[kind, r] += (error - errors[kind, r]) / weight
-    return best, wild
-
-
-@inlined
-def _follow_level(level: np.record, value: float, n_steps: float, wild: float) -> None:
-    """Move a level on at each rate. Over its first values it is their plain mean."""
-    if np.isnan(value):
-        return
-    if level.n_values and abs(value - level.means[0]) > _SPIKE / _WILD * wild:
-        level.means[0] = value
-        return
-    level.n_values = level.n_values + 1 if abs(value - level.means[-1]) < wild else 1
+def _quick_forecast(
+    tracker: np.record,
+    value: float,
+    expected: float,
+    is_expected: bool,
+    gross: float,
+    n_steps: float,
+) -> float:
+    """Return the forecast with the least mean error so far, and count this row's."""
+    levels, errors = tracker.quick_levels, tracker.quick_errors
+    best, least, weight = expected, np.inf, 1 / min(tracker.n_values, _LONG_SPAN)
     for r in range(len(_RATES)):
-        rate = max(_RATES[r] * n_steps, 1 / level.n_values)
-        change = rate * (value - level.means[r])
-        level.means[r] = value if rate >= 1 else level.means[r] + change
+        quick = levels[r] + (expected if r > 1 else 0.0)
+        # Where the season or the calendar makes a rare leap, only it can be right.
+        leaps = r < 2 and is_expected and abs(expected - quick) > gross
+        if errors[r] < least and not leaps:
+            best, least = quick, errors[r]
+        miss = value - quick
+        errors[r] += (min(abs(miss), gross) - errors[r]) * weight
+        is_gross = abs(miss) > gross and _RATES[r] > 0
+        levels[r] += miss * (1.0 if is_gross else min(_RATES[r] * n_steps, 1))
+    levels[0] = value
+    return best
+
+
+@inlined
+def _reversal(tracker: np.record, change: float) -> float:
+    """Count a change, and return its ratio if the column is constant or only rises."""
+    is_first = change and not (tracker.n_rises or tracker.n_falls)
+    # A counter that is reset every day soon stops being a meter.
+    is_fall = change < 0 and tracker.n_rises > _METER * (tracker.n_falls + 1) ** 2
+    tracker.n_rises += change > 0
+    tracker.n_falls += change < 0
+    return (
+        _REVERSAL_RATIO
+        if is_fall or (is_first and tracker.run >= _CONSTANT)
+        else np.nan
+    )
+
+
+@inlined
+def _average(tracker: np.record, s: int, value: float) -> float:
+    """Move a signal's average on, and return it once it has seen its span of rows."""
+    n, span = tracker.n_values, SPANS[s]
+    tracker.averages[s] += (value - tracker.averages[s]) / min(n, span)
+    return tracker.averages[s] if n >= span else np.nan
+
+
+def summarise(
+    ratios: Array,
+    sizes: Array,
+    centres: Array,
+    units: Array,
+    usual: Array,
+    error: Array,
+) -> Array:
+    """Return the fields of ``Details``, but for the incident."""
+    is_alarm = ratios > 1
+    signal = np.where(
+        is_alarm.any(axis=1), is_alarm.argmax(axis=1), ratios.argmax(axis=1)
+    )
+    signal[is_alarm[:, FLAT]], signal[is_alarm[:, REVERSAL]] = FLAT, REVERSAL
+    ends, middles = usual.copy(), np.full(sizes.shape, np.nan)
+    ends[:, :, :VALUE], middles[:, :VALUE] = (
+        centres + units * usual[:, :, :VALUE],
+        centres,
+    )
+    chosen = [
+        np.take_along_axis(field, signal[:, None], axis=1)[:, 0]
+        for field in (sizes, middles, *ends)
+    ]
+    return np.array(
+        [
+            signal,
+            ratios.max(axis=1),
+            *chosen,
+            error,
+            centres[:, JUMP],
+            *ends[:, :, JUMP],
+        ]
+    )

@@ -5,37 +5,45 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from skoutlier._core.robust import quantiles
 from skoutlier._core.types import Array
-from skoutlier._numba.compiling import kernel
-from skoutlier._series.agreement import fit_regressions, predict_column
-from skoutlier._series.calendar_columns import N_MEANINGS, match_calendar
-from skoutlier._series.incidents import INCIDENT, report_once
-from skoutlier._series.peaks import MEMORY, PEAKS, resolution, score_signals
-from skoutlier._series.seasons import (
-    N_CYCLES,
-    Clock,
-    choose_period,
-    usual_step,
-)
+from skoutlier._series import signals
+from skoutlier._series.calendar_columns import MARK, N_MEANINGS, match_calendar
+from skoutlier._series.clock import Clock, usual_step
+from skoutlier._series.forecast import EXPECTED, FORECASTER, SEASONAL, forecast
+from skoutlier._series.incidents import CHANNEL, muted, report_once
+from skoutlier._series.neighbor_signals import NeighborSignals
+from skoutlier._series.peaks import PEAKS, score_signals, score_sizes, size_rule
+from skoutlier._series.seasons import CALENDAR, choose_periods, repeating_lags
 from skoutlier._series.signals import (
-    DISAGREEMENT,
+    BURST,
+    DEVIATION,
     JUMP,
-    LEVEL,
     N_SIGNALS,
+    REVERSAL,
     TRACKER,
-    VALUE,
-    compute_signals,
 )
+from skoutlier._series.special_days import correct_forecasts, precedent_lags
+from skoutlier._tables.dates import DAY
 
-#: Seasons and regressions are chosen again whenever a series has grown by a third, but
-#: at least this often and first after this many rows.
-_LONGEST_WAIT, _FIRST_REVIEW = 1024, 32
-
-#: The fields of a judgement, for each column and row.
-OWN, JOINT, OF_JUMP, SUDDEN = range(4)  # The scores that report_once takes.
-SIGNAL, OBSERVED, CENTRE, LOW, HIGH = range(4, 9)  # The signal that gives the reason.
-FORECAST, BAND_LOW, BAND_HIGH = range(9, 12)
-N_FIELDS = 12
+#: The rows that a series remembers: two weeks of minutes, or over two years of hours.
+MEMORY = 20_480
+#: Seasons and neighbours are chosen again whenever a series has grown by a third, but at
+#: least this often, and first after this many rows.
+_LONGEST_WAIT, FIRST_REVIEW = 4096, 32
+#: A column whose season has changed learns its limits again from this many rows.
+_N_RELEARNT = 8192
+# The incident suites of benchmarks.time_series chose the next three.
+#: Rows that come more often than every so many seconds would raise more false alarms in a
+#: day. So limits grow with the cube root of their rate, up to this many times as often.
+_BUSY_STEP, _MOST_OFTEN = 300, 5
+#: A waveform is judged by its shapes. Forecasts mistime its edges, and get this margin.
+_WAVEFORM_MARGIN = 4.0
+#: Among three columns or more, one always goes far. Their ratios are divided by this many
+#: times the square of the highest one's usual peak.
+_CROWD = 3.0
+#: So many values are judged at once, which keeps their signals in the cache.
+_CHUNK = 2**15
 
 
 class Readings(NamedTuple):
@@ -54,53 +62,90 @@ class Readings(NamedTuple):
         return Readings(*(np.hstack(pair) for pair in zip(self, later, strict=True)))
 
 
+class Details(NamedTuple):
+    """How each value was judged. The shapes are (n_columns, n_rows)."""
+
+    #: The signal that gives the reason, its ratio and its size.
+    signal: Array
+    ratio: Array
+    size: Array
+    #: What that signal expected, and its usual range.
+    centre: Array
+    low: Array
+    high: Array
+    #: The value less the seasonal forecast.
+    error: Array
+    #: The best forecast, and its usual range.
+    forecast: Array
+    band_low: Array
+    band_high: Array
+    #: The incident that the value is part of, or 0.
+    incident: Array
+
+
 @dataclass
 class State:
     """A series after some rows. ``advance`` makes a new one, and leaves this as it is."""
 
     threshold: float
     is_dated: bool
-    #: The latest rows, in order of time.
+    #: The latest rows in order of time, the errors of their first season's forecasts, and
+    #: whether they were part of no incident.
     history: Readings
+    errors: Array
+    is_usual: Array
+    #: The rows up to the first review, less the values that restate the time.
+    opening: Readings
     n_rows: int
     next_review: int
     step: float
-    #: Scores are divided by this: among many columns, one goes further by chance.
-    margin: float
     #: The meanings, such as the month, that all of a column's values have fitted so far.
     calendar: Array
+    #: For a column that marks days, the value of an unmarked day. For others, NaN.
+    unmarked: Array
+    #: For each column, a season, and another for what the first leaves. 0 is none.
     periods: Array
-    resolutions: Array
-    regressions: Array
+    #: For each column, the values beyond which a forecast is of a rare peak.
+    bounds: Array
+    forecasters: Array
     trackers: Array
-    levels: Array
+    rules: Array
     pasts: Array
-    incidents: Array
+    neighbors: NeighborSignals
+    #: The past of the highest ratio among all columns.
+    crowd: Array
+    channels: Array
 
     @classmethod
     def new(cls, n_columns: int, threshold: float, is_dated: bool) -> "State":
         """Return the state before the first row."""
+        no_rows = Readings(np.empty(0), np.empty(0), np.empty((n_columns, 0)))
         return cls(
             threshold,
             is_dated,
-            history=Readings(np.empty(0), np.empty(0), np.empty((n_columns, 0))),
+            history=no_rows,
+            opening=no_rows,
+            errors=np.empty((n_columns, 0)),
+            is_usual=np.empty(0, bool),
             n_rows=0,
-            next_review=_FIRST_REVIEW,
+            next_review=FIRST_REVIEW,
             step=np.inf,
-            margin=_margin(n_columns),
             calendar=np.ones((n_columns, N_MEANINGS), bool),
-            periods=np.zeros(n_columns),
-            resolutions=np.zeros(n_columns),
-            regressions=np.full((n_columns, n_columns + 1), np.nan),
-            trackers=np.zeros((n_columns, 1), TRACKER),
-            levels=np.zeros((n_columns, 1 + N_CYCLES), LEVEL),
+            unmarked=np.full(n_columns, np.nan),
+            periods=np.zeros((2, n_columns)),
+            bounds=np.full((2, n_columns, 1), np.nan),
+            forecasters=np.zeros((2, n_columns), FORECASTER),
+            trackers=np.zeros(n_columns, TRACKER),
+            rules=signals.signal_rules(*np.zeros((2, n_columns)), np.ones(n_columns)),
             pasts=np.zeros((n_columns, N_SIGNALS), PEAKS),
-            incidents=np.zeros(n_columns + 1, INCIDENT),
+            neighbors=NeighborSignals.new(n_columns),
+            crowd=np.zeros((1, 1), PEAKS),
+            channels=np.zeros(n_columns + 1, CHANNEL),
         )
 
     def blank(self) -> "State":
         """Return the state before the first row of a series like this one."""
-        return State.new(len(self.periods), self.threshold, self.is_dated)
+        return State.new(len(self.trackers), self.threshold, self.is_dated)
 
     @property
     def latest_time(self) -> float:
@@ -108,117 +153,208 @@ class State:
         return self.history.times[-1] if self.n_rows else -np.inf
 
     def advance(
-        self, rows: Readings, details: list[Array] | None = None
-    ) -> tuple["State", Array, Array]:
-        """Return the state after some rows, their scores, and the columns to blame.
+        self, rows: Readings, details: list[Details] | None = None
+    ) -> tuple["State", Array]:
+        """Return the state after some rows, and their scores.
 
-        Judgements of consecutive rows are appended to ``details``. Reviews fall on fixed
+        Details of consecutive rows are appended to ``details``. Reviews fall on fixed
         counts of rows, so nothing depends on how the rows are cut into batches.
         """
         arrays = {
-            k: v.copy() for k, v in vars(self).items() if isinstance(v, np.ndarray)
+            name: value.copy()
+            for name, value in vars(self).items()
+            if hasattr(value, "copy") and name != "errors"
         }
         state = replace(self, **cast(Any, arrays))
-        n_rows, start = len(rows.times), 0
-        scores, blamed = np.empty(n_rows), np.empty(n_rows, int)
-        while start < n_rows:
+        scores, start = np.empty(len(rows.times)), 0
+        while start < len(scores):
             part = slice(start, start + state.next_review - state.n_rows)
-            judged = state._judge(rows.take(part))
-            scores[part], blamed[part] = report_once(
-                judged[:SIGNAL], state.threshold, state.incidents
-            )
-            if details is not None:
-                details.append(judged)
+            scores[part] = state._judge(rows.take(part), details)
             if state.n_rows == state.next_review:
                 state._review()
             start = part.stop
-        return state, scores, blamed
+        return state, scores
 
-    def _judge(self, rows: Readings) -> Array:
-        earlier, self.history = self.history, self.history.join(rows)
-        judged = np.empty((N_FIELDS, *rows.values.shape))
-        for j, x in enumerate(rows.values):
-            judged[:, j] = self._judge_column(j, len(x))
-            if self.calendar[j].any():
-                # A column raises no alarm for as long as it only restates the time.
-                previous = earlier.values[j, -1] if self.n_rows else np.nan
-                fits = match_calendar(rows.times + rows.utc_offsets, x, previous)
-                fits[1:] &= self.is_dated
-                fits = np.logical_and.accumulate(fits, 1) & self.calendar[j, :, None]
-                judged[:SIGNAL, j, fits.any(axis=0)] = 0
-                self.calendar[j] = fits[:, -1]
+    def _judge(self, rows: Readings, details: list[Details] | None) -> Array:
+        first, self.history = len(self.history.times), self.history.join(rows)
+        self.errors = np.hstack([self.errors, rows.values])
+        # The last channel is that of the neighbours.
+        ratios, jumps, deviations, bursts = np.full(
+            (4, len(self.channels), len(rows.times)), -np.inf
+        )
+        ordinary, parts = rows.values.copy(), []  # type: ignore[var-annotated]
+        precedents = self._precedents(first)
+        n_together = max(1, _CHUNK // len(rows.times))
+        for j in range(0, len(rows.values), n_together):
+            some = slice(j, min(j + n_together, len(rows.values)))
+            judged, is_rare = self._judge_columns(
+                some, first, precedents, None if details is None else parts
+            )
+            ratios[some], jumps[some] = judged.max(axis=1), judged[:, JUMP]
+            deviations[some], bursts[some] = judged[:, DEVIATION], judged[:, BURST]
+            ordinary[some][is_rare] = np.nan
+        is_calendar = self._follow_calendar(first)
+        for array in ratios, jumps, deviations, bursts:
+            array[:-1][is_calendar] = -np.inf
+        if self.n_rows < FIRST_REVIEW:
+            values = np.where(is_calendar, np.nan, rows.values)
+            self.opening = self.opening.join(rows._replace(values=values))
+        together = self.neighbors.judge(ordinary, self.history.values, self.n_rows)
+        ratios[-1] = together.max(axis=0, initial=-np.inf)
+        allowances = np.full(ratios.shape, self.threshold)
+        allowances[:-1] *= self._allow_for_crowd(ratios[:-1].max(axis=0))
+        ratios, jumps, deviations = (
+            ratios / allowances,
+            jumps / allowances,
+            deviations / allowances,
+        )
+        alarms, incidents = report_once(
+            ratios, jumps, deviations, rows.times, self.n_rows, self.channels
+        )
+        # Neighbours choose the rows that they learn, once they can judge.
+        highest = np.where(np.isinf(ratios[-1]), ratios.max(axis=0), ratios[-1])
+        self.is_usual = np.append(self.is_usual, highest <= 1)
         self.n_rows += len(rows.times)
-        return judged
+        if details is not None:
+            found = Details(*np.concatenate(parts, axis=1), incidents[:-1])
+            found.ratio[:] = ratios[:-1]
+            found.band_low[is_calendar] = found.band_high[is_calendar] = np.nan
+            self.neighbors.blame(
+                found, together / self.threshold, incidents[-1], ordinary
+            )
+            details.append(found)
+        # What has lasted for a few rows ranks above a lone value that goes as far.
+        ratios[:-1] = (ratios[:-1] + np.maximum(bursts[:-1] / allowances[:-1], -1)) / 2
+        return self.threshold * np.where(alarms, alarms, muted(ratios.max(axis=0)))
 
-    def _judge_column(self, j: int, n_rows: int) -> Array:
-        """Judge the last rows of the history in one column."""
+    def _precedents(self, first: int) -> tuple[Array, Array] | None:
+        """Find the earlier days that are like those from a row on, if there can be any."""
         times, utc_offsets, values = self.history
-        start = len(times) - n_rows
-        signals, centres, units = compute_signals(
-            Clock(times, utc_offsets, self.step),
-            values[j],
-            predict_column(self.regressions[j], values, start, len(times)),
-            self.periods[j],
-            self.trackers[j],
-            self.levels[j],
+        if not self.is_dated or self.step > 1.5 * DAY:
+            return None
+        markers = np.flatnonzero(~np.isnan(self.unmarked))[:60]
+        is_marked = values[markers] == 1 - self.unmarked[markers, None]
+        marks = 2 ** np.arange(len(markers)) @ is_marked
+        if times[-1] - times[0] < 50 * DAY and not marks.any():
+            return None
+        days = ((times + utc_offsets) // DAY).astype(int)
+        return precedent_lags(days, marks, first)
+
+    def _judge_columns(
+        self,
+        some: slice,
+        first: int,
+        precedents: tuple[Array, Array] | None,
+        details: list[Array] | None = None,
+    ) -> tuple[Array, Array]:
+        """Return the ratios of each signal from a row on, and mark the rare peaks."""
+        clock, values = self._clock(), self.history.values[some]
+        rows, errors = np.arange(first, len(clock.times)), self.errors[some]
+        new, periods = values[:, first:].copy(), self.periods[:, some]
+        forecasters = self.forecasters[:, some]
+        fields = forecast(clock, values, rows, periods[0], forecasters[0], False)
+        errors[:, first:] = new - fields[EXPECTED]
+        for j in np.flatnonzero(periods[1]):
+            one = slice(j, j + 1)
+            second = forecast(
+                clock, errors[one], rows, periods[1, one], forecasters[1, one], False
+            )
+            fields[EXPECTED, j] += np.nan_to_num(second[EXPECTED, 0])
+            fields[SEASONAL, j] += np.nan_to_num(second[SEASONAL, 0])
+        low, high = self.bounds[:, some]
+        is_rare = (fields[SEASONAL] < low) | (fields[SEASONAL] > high)
+        if precedents:
+            is_rare |= correct_forecasts(clock, values, errors, *precedents, fields)
+        sizes, runs, centres, units = signals.compute_signals(
+            new, fields, is_rare, self.trackers[some]
         )
-        scores, usual = score_signals(
-            signals, self.pasts[j], self.resolutions[j], self.margin
+        usual = np.full((2 * (details is not None), *sizes.shape), np.nan)
+        ratios = score_signals(
+            sizes, new, runs, self.rules[some], self.pasts[some], usual
         )
-        return _summarise(signals, centres, units, scores, usual, self.threshold)
+        ratios[:, REVERSAL] = np.fmax(sizes[:, REVERSAL], -np.inf)
+        if details is not None:
+            error = new - fields[EXPECTED]
+            details.append(
+                signals.summarise(
+                    ratios / self.threshold, sizes, centres, units, usual, error
+                )
+            )
+        return ratios, is_rare
+
+    def _follow_calendar(self, first: int) -> Array:
+        """Mark the values of columns that have so far only restated the time."""
+        times, utc_offsets, values = self.history
+        fits = np.zeros((len(values), len(times) - first), bool)
+        rows = np.arange(first - 1, len(times)).clip(0)
+        self.calendar[:, MARK:] &= self.is_dated
+        self.calendar[:, MARK] &= len(values) > 1
+        for j in np.flatnonzero(self.calendar.any(axis=1)):
+            x = np.where(np.arange(first - 1, len(times)) < 0, np.nan, values[j, rows])
+            found = match_calendar(times[rows] + utc_offsets[rows], x, self.calendar[j])
+            fits[j], self.calendar[j] = found.any(axis=0), found[:, -1]
+        return fits
+
+    def _allow_for_crowd(self, highest: Array) -> Array:
+        """Return what each row's ratios are divided by, as some column always goes far."""
+        if len(self.trackers) < 3:
+            return np.ones(len(highest))
+        signal = np.where(np.isinf(highest), np.nan, highest)[None]
+        usual = np.full((2, 1, *signal.shape), np.nan)
+        score_sizes(signal, _CROWD_RULE, self.crowd, usual)
+        return np.fmax(_CROWD * np.maximum(usual[1, 0, 0], 0) ** 2, 1)
+
+    def _clock(self) -> Clock:
+        return Clock(self.history.times, self.history.utc_offsets, self.step)
 
     def _review(self) -> None:
+        """Forget the oldest rows, and choose what depends on all the others."""
         self.next_review += min(self.n_rows // 3, _LONGEST_WAIT)
         self.history = self.history.take(slice(-MEMORY, None))
-        times, utc_offsets, values = self.history
-        values = np.where(self.calendar.any(axis=1, keepdims=True), np.nan, values)
-        self.step = usual_step(times)
-        self.resolutions = np.array([resolution(x) for x in values])
-        if len(values) > 1:
-            varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
-            self.margin = _margin(varies.sum())
-            self.regressions = fit_regressions(values)
-        clock = Clock(times, utc_offsets, self.step)
-        for j, x in enumerate(values):
-            period = choose_period(clock, x, self.periods[j], self.is_dated)
-            if period != self.periods[j]:
-                # The signals now have other peaks, so they are learnt anew.
-                self.periods[j] = period
-                self.trackers[j] = self.levels[j] = self.pasts[j] = 0
-                self._judge_column(j, len(times))
+        self.errors = np.ascontiguousarray(self.errors[:, -MEMORY:])
+        self.is_usual = self.is_usual[-MEMORY:]
+        self.step = usual_step(self.history.times)
+        values = self.history.values
+        sample = np.sort(values[:, :: len(self.is_usual) // 1024 | 1], axis=1)
+        low, middle, high = quantiles(sample, [0.02, 0.5, 0.98])
+        self.unmarked = np.where(self.calendar[:, MARK], middle, np.nan)
+        if self.calendar.any():
+            values = np.where(self.calendar.any(axis=1, keepdims=True), np.nan, values)
+        misfits = self._choose_seasons(values)
+        # The calendar tells when a rare peak or a shape is due, and neighbours cannot.
+        is_timed = np.isin(self.periods[0], CALENDAR) & self.is_dated
+        bounds = np.array([low - (high - low) / 2, high + (high - low) / 2])
+        self.bounds = np.where(self.periods[0] > 0, bounds, np.nan)[..., None]
+        self.neighbors.review(values, self.is_usual, np.where(is_timed, 1, misfits))
+        often = _BUSY_STEP / self.step if self.is_dated else 1
+        margins = np.full(len(values), np.clip(often, 1, _MOST_OFTEN) ** (1 / 3))
+        margins[self.neighbors.waveforms()] = _WAVEFORM_MARGIN
+        negligible = np.nan_to_num(1e-6 * (high - low) + 1e-12 * abs(middle))
+        self.rules = signals.signal_rules(
+            signals.resolutions(values), negligible, margins
+        )
+
+    def _choose_seasons(self, values: Array) -> Array:
+        """Choose both seasons again, and return how badly each column repeats."""
+        clock, (first, second) = self._clock(), self.periods.copy()
+        lags, misfits = repeating_lags(clock, values)
+        self.periods[0] = choose_periods(clock, values, first, lags, self.is_dated)
+        is_kept = (self.periods[0] == first) & (first > 0)
+        self.periods[1] = 0
+        if is_kept.any():
+            errors = self.errors[is_kept]
+            lags = repeating_lags(clock, errors)[0]
+            self.periods[1, is_kept] = choose_periods(
+                clock, errors, second[is_kept], lags, self.is_dated
+            )
+        changed = np.flatnonzero((self.periods != [first, second]).any(axis=0))
+        start = max(0, len(clock.times) - _N_RELEARNT)
+        precedents = self._precedents(start) if len(changed) else None
+        for j in changed:
+            self.forecasters[:, j] = self.trackers[j] = self.pasts[j] = 0
+            self.errors[j] = np.nan
+            self._judge_columns(slice(j, j + 1), start, precedents)
+        return misfits
 
 
-def _margin(n_columns: int) -> float:
-    return float(max(1, n_columns / 3) ** 0.15)
-
-
-@kernel
-def _summarise(
-    signals: Array,
-    centres: Array,
-    units: Array,
-    scores: Array,
-    usual: Array,
-    threshold: float,
-) -> Array:
-    """Return the fields of a judgement, for some rows of one column."""
-    judged = np.zeros((N_FIELDS, len(signals)))
-    for i in range(len(signals)):
-        s = 0
-        for other in range(N_SIGNALS):
-            field = OWN if other < DISAGREEMENT else JOINT
-            judged[field, i] = max(judged[field, i], scores[i, other])
-            if other == VALUE:
-                judged[SUDDEN, i] = judged[OWN, i]
-            if scores[i, s] <= threshold and scores[i, other] > scores[i, s]:
-                s = other
-        judged[OF_JUMP, i] = scores[i, JUMP]
-        judged[SIGNAL, i], judged[CENTRE, i] = s, centres[i, s]
-        judged[OBSERVED, i], judged[FORECAST, i] = signals[i, s], centres[i, JUMP]
-        if np.isnan(signals[i, VALUE]):
-            judged[FORECAST, i] = np.nan
-        for end in range(2):
-            judged[LOW + end, i] = centres[i, s] + units[i, s] * usual[i, s, end]
-            band = centres[i, JUMP] + units[i, JUMP] * usual[i, JUMP, end]
-            judged[BAND_LOW + end, i] = band
-    return judged
+_CROWD_RULE = size_rule(1, _CROWD, True, 0.5)

@@ -1,4 +1,4 @@
-"""A time series, with its usual range and its alarms."""
+"""A time series, with its usual range, its alarms and its incidents."""
 
 from typing import Any, Self
 
@@ -29,6 +29,8 @@ class TimeSeriesDisplay(Display):
     table : pandas.DataFrame
         The rows of :meth:`~skoutlier.TimeSeriesDetector.expected` for one series and
         one column.
+    incidents : pandas.DataFrame, default=None
+        The rows of :meth:`~skoutlier.TimeSeriesDetector.incidents` to shade.
 
     Attributes
     ----------
@@ -38,6 +40,8 @@ class TimeSeriesDisplay(Display):
         The usual range, given the rows before each.
     alarms_ : matplotlib PathCollection
         The flagged values.
+    spans_ : list of matplotlib Patch
+        The shaded incidents.
     ax_ : matplotlib Axes
         The axes of the plot.
     figure_ : matplotlib Figure
@@ -55,8 +59,9 @@ class TimeSeriesDisplay(Display):
     [[400.0, 3.0]]
     """
 
-    def __init__(self, *, table: Any) -> None:
+    def __init__(self, *, table: Any, incidents: Any = None) -> None:
         self.table = table
+        self.incidents = incidents
 
     @classmethod
     def from_estimator(
@@ -96,7 +101,21 @@ class TimeSeriesDisplay(Display):
         for name in "series", "column":
             codes, _ = table[name].factorize(use_na_sentinel=False)
             table = table[codes == np.bincount(codes, table["flagged"], 1).argmax()]
-        return cls(table=table).plot(ax)
+        incidents = estimator.incidents(X)
+        keys = (
+            incidents.iloc[:, : list(incidents).index("start")]
+            .to_numpy(object)
+            .tolist()
+        )
+        shown = [
+            (key[0] if len(key) == 1 else tuple(key) or None) == series
+            and column in names
+            for series, column in table[["series", "column"]][:1].to_numpy()
+            for key, names in zip(keys, incidents["columns"], strict=True)
+        ]
+        return cls(table=table, incidents=incidents.iloc[np.flatnonzero(shown)]).plot(
+            ax
+        )
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the display.
@@ -117,9 +136,7 @@ class TimeSeriesDisplay(Display):
         if table.empty:
             raise ValueError("There are no values to draw.")
         table = table.sort_values("time", kind="stable")
-        times = table["time"]
-        is_dated = times.dtype.kind == "M"
-        times = (times.dt.tz_localize(None) if is_dated else times).to_numpy()
+        times, is_dated = _on_axis(table["time"]), table["time"].dtype.kind == "M"
         values, flagged = table["value"].to_numpy(), table["flagged"].to_numpy()
         size = -(-len(table) // _MOST_STRETCHES)
         starts = np.arange(0, len(table), size)
@@ -148,6 +165,15 @@ class TimeSeriesDisplay(Display):
             zorder=3,
             label=f"alarms ({flagged.sum():,})",
         )
+        self.spans_ = []
+        if self.incidents is not None:
+            timed = self.incidents[self.incidents["kind"] != "bad_time"]
+            # The edge shows an incident of a single row.
+            style = {"color": VERMILION, "alpha": 0.15, "linewidth": 2, "zorder": 0}
+            for span in zip(
+                _on_axis(timed["start"]), _on_axis(timed["end"]), strict=True
+            ):
+                self.spans_.append(ax.axvspan(*span, label="incident", **style))
         # After a missing stretch the band is far wider than the values.
         margin = 0.15 * np.ptp(values) or 1
         ax.set_ylim(values.min() - margin, values.max() + margin)
@@ -159,8 +185,13 @@ class TimeSeriesDisplay(Display):
         if (key := table["series"].iloc[0]) is not None:
             parts = key if isinstance(key, tuple) else (key,)
             ax.set_title(as_label(", ".join(map(str, parts))), **LITERAL)
-        legend_below(ax, [self.line_, self.band_, self.alarms_])
+        legend_below(ax, [self.line_, self.band_, self.alarms_, *self.spans_[:1]])
         return self
+
+
+def _on_axis(times: Any) -> Array:
+    """Return numbers as they are, and dates as their local clock shows them."""
+    return (times.dt.tz_localize(None) if times.dtype.kind == "M" else times).to_numpy()
 
 
 def _only(table: Any, name: str, wanted: Any) -> Any:

@@ -1,0 +1,217 @@
+"""Forecasting a value from the same point of earlier cycles.
+
+Each earlier cycle is moved to the present level by an offset of its own, and the forecast
+is their median. So neither a trend nor a fault in one cycle comes back as an echo. A
+column with no season has one such cycle, of zeros.
+"""
+
+import numpy as np
+
+from skoutlier._core.types import Array
+from skoutlier._numba.compiling import inlined, kernel
+from skoutlier._series.clock import HOUR, Clock, row_before
+from skoutlier._tables.dates import DAY
+
+N_CYCLES = 7
+#: An offset is a moving average over this many rows, and a mean error over that many.
+LEVEL_SPAN, _ERROR_SPAN = 32, 512
+#: In mean errors: an error counts as at most the first, and beyond the second not at all.
+LARGE, GROSS = 4.0, 8.0
+#: So many large errors of one sign in a row are a new level.
+NEW_LEVEL = 64
+#: A cycle has this many parts, each with a mean error of its own. So many rows' worth of
+#: the whole cycle's are mixed into it.
+_N_PARTS, _PRIOR_ROWS = 24, 4
+
+#: What the forecasts of one column carry from row to row.
+FORECASTER = np.dtype(
+    [
+        ("offsets", "f8", N_CYCLES),
+        ("n_averaged", "f8", N_CYCLES),
+        # Signed: the large errors in a row, above or below.
+        ("n_large", "f8", N_CYCLES),
+        # A count and a mean, for each part of the cycle and then for the whole.
+        ("mean_errors", "f8", (_N_PARTS + 1, 2)),
+        ("last_value", "f8"),
+        ("last_time", "f8"),
+        # Until this time, the cycle may run an hour early or late.
+        ("clock_change_ends", "f8"),
+    ]
+)
+#: The fields of a forecast: the value; the same without the offsets; the mean error so
+#: far; that of this part of the cycle, over it; a factor from 1 by which the cycles leave
+#: it less sure than usual; and the steps since the last value.
+EXPECTED, SEASONAL, MEAN_ERROR, PART_ERROR, DOUBT, N_STEPS = range(6)
+
+
+@kernel
+def forecast(
+    clock: Clock, values: Array, rows: Array, periods: Array, states: Array, fair: bool
+) -> Array:
+    """Return the fields of the forecast for each column and some rows, and learn these.
+
+    Of an even number of cycles the median is the middle one nearer to the value, so that
+    one odd cycle of two raises no alarm. A ``fair`` forecast takes their mean.
+    """
+    fields = np.full((6, len(values), len(rows)), np.nan)
+    cycles, ordered = np.zeros(N_CYCLES), np.empty(N_CYCLES)
+    for j in range(len(values)):
+        x, period, state = values[j], periods[j], states[j]
+        n_cycles, means = N_CYCLES if period else 1, state.mean_errors
+        has_hours = period > 0 and period % DAY == 0 and clock.step <= HOUR and not fair
+        cycles[0] = 0
+        for i in range(len(rows)):
+            row = rows[i]
+            value, time = x[row], clock.times[row]
+            if np.isnan(value):
+                continue
+            near, usual = np.nan if fair else value, means[_N_PARTS, 1]
+            seasonal, part, relative = 0.0, 0, 1.0
+            if period:
+                _earlier_cycles(clock, x, row, period, 0.0, cycles)
+                n = 0
+                for k in range(N_CYCLES):
+                    n = _insert(ordered, n, cycles[k])
+                seasonal = _median(ordered, n, near)
+                phase = (time + clock.utc_offsets[row]) / period
+                part = min(
+                    int((phase - np.floor(phase)) * _N_PARTS + 1e-6), _N_PARTS - 1
+                )
+                if usual:
+                    total = means[part, 0] * means[part, 1] / usual + _PRIOR_ROWS
+                    relative = total / (means[part, 0] + _PRIOR_ROWS)
+            expected, spread, n = _moved(cycles, n_cycles, state, near, ordered)
+            has_failed = abs(value - expected) > LARGE * usual
+            if has_failed and has_hours:
+                change = _allow_for_clock(
+                    clock, x, row, period, expected, state, ordered
+                )
+                expected, seasonal = expected + change, seasonal + change
+            n_steps = max((time - state.last_time) / clock.step, 1.0)
+            doubt = 2 * spread / (usual * max(relative, 1) + 1e-300) - 4
+            fields[EXPECTED, j, i], fields[SEASONAL, j, i] = expected, seasonal
+            fields[MEAN_ERROR, j, i], fields[PART_ERROR, j, i] = usual, relative
+            fields[DOUBT, j, i] = max(doubt, 2.0 if n == 1 < n_cycles else 1.0)
+            fields[N_STEPS, j, i] = n_steps
+
+            is_resumed = n_steps > LEVEL_SPAN and not fair
+            for k in range(n_cycles):
+                error = value - cycles[k] - state.offsets[k]
+                if not np.isnan(error):
+                    _follow(state, k, error, usual, has_failed, is_resumed)
+            # Dry hours do not tell how large a shower may be.
+            if value != state.last_value and not np.isnan(expected):
+                size, cap = abs(value - expected), LARGE * usual if usual else np.inf
+                _average(means, part, min(size, cap * relative), _ERROR_SPAN // 8)
+                _average(means, _N_PARTS, min(size, cap), _ERROR_SPAN)
+            state.last_value, state.last_time = value, time
+    return fields
+
+
+@inlined
+def _follow(
+    state: np.record,
+    k: int,
+    error: float,
+    usual: float,
+    has_failed: bool,
+    is_resumed: bool,
+) -> None:
+    """Move a cycle's offset on. A fault does not move it, unless it lasts."""
+    if is_resumed:  # After a missing stretch the old level says little.
+        state.n_averaged[k] = min(state.n_averaged[k], 1)
+    if abs(error) <= LARGE * usual or not usual or not state.n_averaged[k]:
+        state.n_large[k] = 0
+        state.n_averaged[k] += 1
+        state.offsets[k] += error / min(state.n_averaged[k], LEVEL_SPAN)
+        return
+    sign, is_gross = np.sign(error), abs(error) > GROSS * usual
+    state.n_large[k] = sign + state.n_large[k] * (state.n_large[k] * sign > 0)
+    # If the other cycles are right, the change was in the past, and is followed at once.
+    patience = 2 if is_gross and not has_failed else NEW_LEVEL
+    if abs(state.n_large[k]) > min(state.n_averaged[k], patience):
+        state.offsets[k] += error
+        state.n_averaged[k], state.n_large[k] = 1, 0
+    elif not is_gross:
+        state.offsets[k] += sign * LARGE * usual / LEVEL_SPAN
+
+
+@inlined
+def _average(means: Array, which: int, value: float, span: int) -> None:
+    means[which, 0] = min(means[which, 0] + 1, span)
+    means[which, 1] += (value - means[which, 1]) / means[which, 0]
+
+
+@inlined
+def _earlier_cycles(
+    clock: Clock, x: Array, row: int, period: float, shift: float, cycles: Array
+) -> None:
+    for k in range(N_CYCLES):
+        found = row_before(clock, row, (k + 1) * period + shift)
+        cycles[k] = x[found] if found >= 0 else np.nan
+
+
+@inlined
+def _moved(
+    cycles: Array, n_cycles: int, state: np.record, near: float, ordered: Array
+) -> tuple[float, float, int]:
+    """Return the median, spread and number of the cycles, moved to the present level."""
+    n = 0
+    for k in range(n_cycles):
+        if state.n_averaged[k]:
+            n = _insert(ordered, n, cycles[k] + state.offsets[k])
+    n_outer = int(n > 3)
+    spread = (ordered[n - 1 - n_outer] - ordered[n_outer]) / 2 if n else 0.0
+    return _median(ordered, n, near), spread, n
+
+
+@kernel
+def _allow_for_clock(
+    clock: Clock,
+    x: Array,
+    row: int,
+    period: float,
+    expected: float,
+    state: np.record,
+    ordered: Array,
+) -> float:
+    """Return what to add to a forecast that failed, if the clocks may have changed.
+
+    Times may be in UTC while people follow the local clock, or the reverse. The first
+    value that would be right an hour earlier or later is an alarm, unless the times
+    show the change. Others are then allowed until the cycles have caught up.
+    """
+    time, shifted = clock.times[row], np.empty(N_CYCLES)
+    miss, usual = abs(x[row] - expected), state.mean_errors[_N_PARTS, 1]
+    for shift in (-HOUR, HOUR):
+        _earlier_cycles(clock, x, row, period, shift, shifted)
+        other, spread, _ = _moved(shifted, N_CYCLES, state, x[row], ordered)
+        if abs(x[row] - other) < min(GROSS * max(usual, spread), miss / 2):
+            long_ago = np.searchsorted(clock.times, time - N_CYCLES * period)
+            is_shown = clock.utc_offsets[long_ago] != clock.utc_offsets[row]
+            if is_shown or time < state.clock_change_ends:
+                return other - expected
+            if miss > GROSS * usual:
+                state.clock_change_ends = time + N_CYCLES * period
+    return 0.0
+
+
+@inlined
+def _insert(ordered: Array, n: int, value: float) -> int:
+    """Put a value among ``n`` in rising order, unless it is NaN. Return their number."""
+    if np.isnan(value):
+        return n
+    for k in range(n):  # Without branches, which would be guessed wrong.
+        ordered[k], value = min(ordered[k], value), max(ordered[k], value)
+    ordered[n] = value
+    return n + 1
+
+
+@inlined
+def _median(ordered: Array, n: int, near: float) -> float:
+    if n == 0:
+        return np.nan
+    low, high = ordered[(n - 1) // 2], ordered[n // 2]
+    if np.isnan(near):
+        return (low + high) / 2
+    return low if near - low < high - near else high
