@@ -1,9 +1,12 @@
 """Recognising columns that only restate the time, or that mark days such as holidays."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
 from skoutlier._core.types import Array
+from skoutlier._series.readings import Readings
 from skoutlier._tables.dates import CALENDAR_PARTS, DAY, is_calendar_part
 
 #: What such a column may hold: the row's number, a mark that lasts whole days, the
@@ -12,7 +15,53 @@ from skoutlier._tables.dates import CALENDAR_PARTS, DAY, is_calendar_part
 ROW_NUMBER, MARK, N_MEANINGS = 0, 1, 4 + 24 + len(CALENDAR_PARTS) + 2
 
 
-def match_calendar(local: Array, x: Array, meanings: Array) -> Array:
+@dataclass
+class CalendarColumns:
+    """Such a column is not judged for as long as all its values have fitted a meaning."""
+
+    #: The meanings that each column still fits.
+    meanings: Array
+    #: For a column of marks, the value of an ordinary day. For others, NaN.
+    unmarked: Array
+
+    @classmethod
+    def new(cls, n_columns: int, is_dated: bool) -> "CalendarColumns":
+        """Return the columns before their first row, when each may mean anything."""
+        meanings = np.full((n_columns, N_MEANINGS), is_dated)
+        meanings[:, ROW_NUMBER], meanings[:, MARK] = True, is_dated and n_columns > 1
+        return cls(meanings, np.full(n_columns, np.nan))
+
+    def copy(self) -> "CalendarColumns":
+        """Return columns that can move on, and leave these as they are."""
+        return CalendarColumns(self.meanings.copy(), self.unmarked)
+
+    def follow(self, rows: Readings, first: int) -> Array:
+        """Mark the values from a row on that fit a meaning, as all before them did."""
+        fits = np.zeros(rows.values[:, first:].shape, bool)
+        for j in np.flatnonzero(self.meanings.any(axis=1)):
+            at = np.arange(first - 1, len(rows.times))
+            local = rows.times[at] + rows.utc_offsets[at]
+            x = np.where(at < 0, np.nan, rows.values[j, at])
+            found = _match(local, x, self.meanings[j])
+            fits[j], self.meanings[j] = found.any(axis=0), found[:, -1]
+        return fits
+
+    def review(self, values: Array) -> Array:
+        """Note the columns of marks, and return the values of the judged columns only."""
+        self.unmarked = np.full(len(values), np.nan)
+        is_marker = self.meanings[:, MARK]
+        self.unmarked[is_marker] = (values[is_marker] == 1).mean(axis=1) > 0.5
+        is_calendar = self.meanings.any(axis=1, keepdims=True)
+        return np.where(is_calendar, np.nan, values) if is_calendar.any() else values
+
+    def marks(self, values: Array) -> Array:
+        """Return each row's marks as the bits of a number."""
+        markers = np.flatnonzero(~np.isnan(self.unmarked))[:60]
+        is_marked = values[markers] == 1 - self.unmarked[markers, None]
+        return 2 ** np.arange(len(markers)) @ is_marked
+
+
+def _match(local: Array, x: Array, meanings: Array) -> Array:
     """Return whether each value but the first fits each meaning that is still possible.
 
     The column may be in another time zone than the ``local`` times, and may have summer

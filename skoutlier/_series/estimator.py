@@ -221,7 +221,7 @@ class TimeSeriesDetector(BaseDetector):
         check_is_fitted(self)
         names = self._layout.names
         return pd.DataFrame(
-            [series.after.periods[0] for series in self._series.values()],
+            [series.after.columns.periods[0] for series in self._series.values()],
             _key_index([self._key_cells[key] for key in self._series]),
             [names[j] for j in self._layout.value_positions],
         ).replace(0, np.nan)

@@ -10,7 +10,7 @@ from skoutlier._findings.finding import WRONG, Finding
 from skoutlier._series import signals
 from skoutlier._series.gaps import Gap
 from skoutlier._series.layout import Key
-from skoutlier._series.state import Readings
+from skoutlier._series.readings import Readings
 from skoutlier._series.verdict import Judged, Verdict
 from skoutlier._tables.dates import DAY
 
@@ -114,7 +114,7 @@ def _diagnose(
     part: Judged, j: int, row: int
 ) -> tuple[str, float, tuple[float, ...], dict[str, Any]]:
     """Return a value's kind of fault, what was expected, the usual range and details."""
-    signal, ratio, size, centre, low, high, _, forecast, *_ = (
+    ratio, _, signal, size, centre, low, high, _, forecast, *_ = (
         f[j, row] for f in part.details
     )
     values = part.series.batch.values[j]

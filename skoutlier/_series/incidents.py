@@ -43,8 +43,8 @@ def report_once(
 ) -> tuple[Array, Array]:
     """Return each row's alarm or 0, and the incident of each channel that is over 1.
 
-    The arrays have a row for each channel: its highest ratio, and those of its signals
-    JUMP and DEVIATION. A channel that goes over 1 joins the incident that another has just
+    ``ratios`` has each channel's highest, and the others the columns' ratios of two
+    signals. A channel that goes over 1 joins the incident that another has just
     entered. The last channel joins any, since it sees the same faults as the columns.
     """
     n_channels, n_rows = ratios.shape
@@ -57,13 +57,17 @@ def report_once(
             ):
                 newest = j
         for j in range(n_channels):
-            channel, ratio, jump = channels[j], ratios[j, i], jumps[j, i]
+            channel, ratio = channels[j], ratios[j, i]
             is_open = channel.incident > 0
             if not is_open and ratio <= 1:
                 continue
+            is_column = j < n_channels - 1
+            jump, deviation = (
+                (jumps[j, i], deviations[j, i]) if is_column else (0.0, 0.0)
+            )
             pause = min(_PAUSE * max(channel.n_rough, 2), _QUIET)
             is_apart = channel.n_smooth >= pause and (
-                (deviations[j, i] > 1 and channel.n_rows < NEW_LEVEL)
+                (deviation > 1 and channel.n_rows < NEW_LEVEL)
                 or channel.n_rows > _LONG_INCIDENT
             )
             is_again = jump > 1 and (is_apart or jump > _ESCALATION * channel.peak)
@@ -72,7 +76,7 @@ def report_once(
                 joins = host.incident and (
                     host.incident == n_before + i + 1
                     or (host.incident != channel.incident and host.n_rows < _QUIET)
-                    or j == n_channels - 1
+                    or not is_column
                 )
                 if joins:
                     _enter(channel, host.incident, host.start, host.score)

@@ -10,12 +10,12 @@ import pandas as pd
 
 from skoutlier._core.frames import name_columns
 from skoutlier._core.types import Array
-from skoutlier._series.state import Readings
+from skoutlier._series.readings import Readings
 from skoutlier._tables.columns import Column
 from skoutlier._tables.table import Schema, Table
 
-#: Squares of values up to this size cannot overflow.
-_LARGEST = 1e100
+#: Sums of values up to this size cannot overflow.
+_LARGEST = 1e290
 #: A series' values in the columns of ``by``, as text, so that 101 and "101" are one.
 Key = tuple[str | None, ...]
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from skoutlier._core.robust import quantiles
 from skoutlier._core.types import Array
-from skoutlier._series.state import FIRST_REVIEW, Readings
+from skoutlier._series.readings import Readings
+from skoutlier._series.state import FIRST_REVIEW
 
 #: The scale comes from the first rows of so many series: those that began first.
 N_LENDERS = 64

@@ -1,19 +1,17 @@
 """Following the distances to the nearest earlier rows and shapes, and scoring them."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.signal import lfilter
 
 from skoutlier._core.types import Array
 from skoutlier._series import neighbors
+from skoutlier._series.allowances import lowered
 from skoutlier._series.neighbors import GROUP_SIZE, RESOLUTIONS, SHAPE_STRIDE, Reference
 from skoutlier._series.peaks import PEAKS, score_sizes, size_rule
+from skoutlier._series.readings import Details
 from skoutlier._series.signals import DISAGREEMENT, SHAPE
-
-if TYPE_CHECKING:
-    from skoutlier._series.state import Details
 
 #: Shapes are compared in so many columns at most: those that repeat best, if their
 #: misfit is under this.
@@ -73,7 +71,7 @@ class NeighborSignals:
         finest = self.references[self.n_groups :: len(RESOLUTIONS)]
         return [one.columns[0] for one in finest if one and one.repeats_closely()]
 
-    def judge(self, rows: Array, history: Array, n_before: int) -> Array:
+    def judge(self, rows: Array, history: Array, n_before: int, crowd: Array) -> Array:
         """Return each signal's ratio for some rows, which end the history."""
         distances = np.full((len(self.references), rows.shape[1]), np.nan)
         if not any(self.references):
@@ -90,10 +88,14 @@ class NeighborSignals:
         rules = [
             size_rule(_SPAN, _ROW_MARGIN, True, _NEAR)
             if s < self.n_groups
-            else size_rule(16, _SHAPE_MARGIN, False, found.radius / 100 if found else 0)
+            else size_rule(
+                16, _SHAPE_MARGIN, False, found.scales[0] / 100 if found else 0
+            )
             for s, found in enumerate(self.references)
         ]
-        return score_sizes(distances, np.vstack(rules), self.pasts)
+        ratios = score_sizes(distances, np.vstack(rules), self.pasts)
+        ratios[self.n_groups :] = lowered(ratios[self.n_groups :], crowd)
+        return ratios
 
     def _row_distances(self, s: int, reference: Reference, rows: Array) -> Array:
         distances = neighbors.row_distances(reference, rows)
@@ -108,12 +110,11 @@ class NeighborSignals:
         resolution = RESOLUTIONS[(s - self.n_groups) % len(RESOLUTIONS)]
         is_measured = (n_before + np.arange(n_rows)) % SHAPE_STRIDE == 0
         ends = len(x) - n_rows + np.flatnonzero(is_measured)
-        shapes = neighbors.windows(x, ends, resolution)
-        distances = reference.distances(shapes, 1)
+        distances = neighbors.shape_distances(reference, x, ends, resolution)
         return np.append(self.latest[s], distances)[is_measured.cumsum()]
 
     def blame(
-        self, found: "Details", ratios: Array, incidents: Array, rows: Array
+        self, found: Details, ratios: Array, incidents: Array, rows: Array
     ) -> None:
         """Give each row's highest ratio to one column, unless a column's own tells more."""
         highest = ratios.max(axis=0)

@@ -1,6 +1,7 @@
 """Signals from the nearest earlier rows: for many columns together, and for shapes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +18,11 @@ _N_POINTS, RESOLUTIONS = 16, (1, 4)
 #: Shapes are compared at every so many rows.
 SHAPE_STRIDE = 4
 #: The most earlier rows or windows that are searched, and the fewest that will do.
-_MOST_ROWS, _MOST_WINDOWS, _FEWEST = 1024, 2048, 128
+_MOST_ROWS, _MOST_WINDOWS, _FEWEST = 1024, 2048, 96
 #: Shapes repeat closely if they differ by less than this share of their size.
 _CLOSE = 0.25
+#: No value counts as more standard deviations from the mean.
+_FARTHEST = 1e12
 #: This share of each column's variance is taken to be its own, whatever the others do.
 _OWN_VARIANCE = 0.1
 #: A row is measured against this neighbour, so that a few odd rows excuse no others.
@@ -32,15 +35,16 @@ class Reference:
 
     columns: Array
     points: Array
-    #: For rows: what standardises each column, and then removes their correlation.
-    centres: Array = field(default_factory=lambda: np.empty(0))
-    scales: Array = field(default_factory=lambda: np.empty(0))
-    whitener: Array = field(default_factory=lambda: np.empty((0, 0)))
+    #: What standardises each column, and for rows what then removes their correlation.
+    centres: Array
+    scales: Array
+    whitener: Array
 
     def __post_init__(self) -> None:
         self._index = NeighborIndex(self.points, 1, options=SearchOptions("brute"))
-        #: The typical size of a point.
-        self.radius = float(np.median(np.linalg.norm(self.points, axis=1)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reference, tuple(getattr(self, field.name) for field in fields(self))
 
     def distances(self, points: Array, k: int) -> Array:
         """Return each point's distance to its k-th neighbour, or NaN if it has a gap."""
@@ -54,7 +58,8 @@ class Reference:
     def repeats_closely(self) -> bool:
         """Whether the points lie near each other, as the beats of a pulse do."""
         some = self.points[spread_sample(len(self.points), 64)]
-        return bool(np.median(self.distances(some, 2)) < _CLOSE * self.radius)
+        size = np.linalg.norm(self.points, axis=1).mean()
+        return bool(np.median(self.distances(some, 2)) < _CLOSE * size)
 
     def nearest(self, points: Array) -> Array:
         """Return the nearest earlier point to each."""
@@ -74,13 +79,22 @@ def learn_rows(values: Array, columns: Array, is_usual: Array) -> Reference | No
     if is_used.sum() < 2:
         return None
     sample = sample[is_used]
-    centres, scales = np.nanmean(sample, axis=1), np.nanstd(sample, axis=1) + 1e-300
+    centres, scales = _standardise(sample)
     identity = np.eye(len(sample))
     z = _whiten(sample, centres, scales, identity)
     precision = np.linalg.inv(np.cov(z.T) + _OWN_VARIANCE * identity)
     whitener = np.ascontiguousarray(np.linalg.cholesky(precision))
     points = _whiten(sample, centres, scales, whitener)
     return Reference(columns[is_used], points, centres, scales, whitener)
+
+
+def _standardise(values: Array) -> tuple[Array, Array]:
+    """Return each column's mean and standard deviation, without overflow in squares."""
+    centres = np.nanmean(values, axis=1, keepdims=True)
+    sizes = np.nanmax(abs(values - centres), axis=1, keepdims=True) + 1e-300
+    return centres[:, 0], sizes[:, 0] * np.nanstd(
+        (values - centres) / sizes, axis=1
+    ) + 1e-300
 
 
 def row_distances(reference: Reference, values: Array) -> Array:
@@ -113,7 +127,7 @@ def _whiten(values: Array, centres: Array, scales: Array, whitener: Array) -> Ar
     for i in range(n_rows):
         point, n_missing = points[i], 0
         for j in range(n_columns):
-            z = min(max((values[j, i] - centres[j]) / scales[j], -1e12), 1e12)
+            z = min(max((values[j, i] - centres[j]) / scales[j], -_FARTHEST), _FARTHEST)
             if np.isnan(values[j, i]):
                 n_missing += 1
                 continue
@@ -143,7 +157,17 @@ def learn_shapes(
     # Multiples of the golden ratio fall on all points of a cycle, whatever its length.
     places = np.arange(_MOST_WINDOWS) * 0.6180339887 % 1
     ends = ends[np.unique((places * len(ends)).astype(int))]
-    return Reference(np.array([column]), windows(x, ends, resolution))
+    centres, scales = _standardise(x[None, ends])
+    points = _windows(x, ends, resolution, centres[0], scales[0])
+    return Reference(np.array([column]), points, centres, scales, np.ones((1, 1)))
+
+
+def shape_distances(
+    reference: Reference, x: Array, ends: Array, resolution: int
+) -> Array:
+    """Return how far the shapes that end at some rows are from the earlier ones."""
+    centre, scale = reference.centres[0], reference.scales[0]
+    return scale * reference.distances(_windows(x, ends, resolution, centre, scale), 1)
 
 
 def shape_length(number: int) -> int:
@@ -152,14 +176,19 @@ def shape_length(number: int) -> int:
 
 
 @kernel
-def windows(x: Array, ends: Array, resolution: int) -> Array:
+def _windows(
+    x: Array, ends: Array, resolution: int, centre: float, scale: float
+) -> Array:
     """Return the shapes that end at some rows, each less its mean."""
     shapes = np.zeros((len(ends), _N_POINTS))
     for i in range(len(ends)):
         first, total = ends[i] + 1 - _N_POINTS * resolution, 0.0
         for k in range(_N_POINTS):
             for row in range(first + k * resolution, first + (k + 1) * resolution):
-                shapes[i, k] += x[row] / resolution if row >= 0 else np.nan
+                z = (x[row] - centre) / scale if row >= 0 else np.nan
+                shapes[i, k] += (
+                    np.sign(z) * _FARTHEST if abs(z) > _FARTHEST else z
+                ) / resolution
             total += shapes[i, k]
         for k in range(_N_POINTS):
             shapes[i, k] -= total / _N_POINTS

@@ -52,7 +52,8 @@ RULE = np.dtype(
         # The rows that it averages over, and 2 if low values count as well as high ones.
         ("span", "i8"),
         ("n_sides", "i8"),
-        # What its limit is multiplied by. A relative limit is just the median peak.
+        # What its limit is multiplied by.
+        # A relative limit is a multiple of the median peak.
         ("margin", "f8"),
         ("is_relative", "?"),
         ("learns_runs", "?"),
@@ -151,7 +152,7 @@ def _set_limits(
     upper = 3 * n // 4
     extent = max(ranked[0, upper] + ranked[1, upper], 0.0)
     least = max(_LEAST_SPREAD * extent, _TIE * min(rule.resolution, extent))
-    least = max(least, rule.negligible, 1e-6 * abs(ranked[0, upper]), 1e-200)
+    least = max(least, rule.negligible, 1e-11 * abs(ranked[0, upper]), 1e-300)
     for side in range(2):
         median, quartile = ranked[side, (n - 1) // 2], ranked[side, upper]
         allowed = min(
@@ -166,7 +167,7 @@ def _set_limits(
         limits[1, side] = 1 / (allowed * past.caution * rule.margin)
     if rule.is_relative:
         limit = rule.margin * np.hypot(max(limits[0, 0], 0.0), rule.negligible)
-        limits[0, 0], limits[1, 0] = 0, 1 / limit
+        limits[1, 0] = 1 / (limit - limits[0, 0])
     return n >= FEWEST_BLOCKS
 
 

@@ -1,17 +1,14 @@
 """A series as plain values and arrays, for the model file."""
 
-from dataclasses import fields
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from skoutlier._series.neighbor_signals import NeighborSignals
 from skoutlier._series.neighbors import Reference
+from skoutlier._series.readings import Readings
 from skoutlier._series.series import Series
-from skoutlier._series.state import Readings, State
-
-#: The arrays of a state whose last axis runs over the remembered rows.
-_BY_ROW = "errors", "is_usual"
+from skoutlier._series.state import State
 
 
 def series_definition(series: Series) -> dict[str, Any]:
@@ -30,7 +27,7 @@ def restore_series(definition: dict[str, Any], blank: State) -> Series:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, State | NeighborSignals | Reference):
+    if is_dataclass(value):
         return {f.name: _plain(getattr(value, f.name)) for f in fields(value)}
     if isinstance(value, Readings):
         return value._asdict()
@@ -41,16 +38,14 @@ def _plain(value: Any) -> Any:
 
 
 def _state(saved: dict[str, Any], blank: State) -> State:
-    n_rows, templates = len(saved["history"]["times"]), dict(vars(blank))
-    for name in _BY_ROW:
-        empty = templates[name]
-        templates[name] = np.empty((*empty.shape[:-1], n_rows), empty.dtype)
-    state = State(
-        **{name: _like(like, saved[name]) for name, like in templates.items()}
+    n_rows, n_columns = len(saved["history"]["times"]), len(blank.allowances)
+    columns = replace(blank.columns, errors=np.empty((n_columns, n_rows)))
+    state = _like(
+        replace(blank, columns=columns, is_usual=np.empty(n_rows, bool)), saved
     )
     if not 0 < n_rows <= state.n_rows < state.next_review >= blank.next_review:
         raise ValueError("A series has an impossible count of rows.")
-    if not (state.step > 0 and (state.periods >= 0).all()):
+    if not (state.step > 0 and (state.columns.periods >= 0).all()):
         raise ValueError("A series has an impossible step or season.")
     return state
 
@@ -61,14 +56,15 @@ def _like(template: Any, saved: Any) -> Any:
         n_rows = len(saved["times"])
         empty = (np.empty((*array.shape[:-1], n_rows)) for array in template)
         return Readings(*map(_like, empty, (saved[key] for key in Readings._fields)))
-    if isinstance(template, NeighborSignals):
-        pairs = zip(saved["references"], template.references, strict=True)
-        return NeighborSignals(
-            template.n_groups,
-            [one and Reference(**one) for one, _ in pairs],
-            _like(template.latest, saved["latest"]),
-            _like(template.pasts, saved["pasts"]),
+    if is_dataclass(template):
+        parts = vars(template).items()
+        return type(template)(
+            **{name: _like(like, saved[name]) for name, like in parts}
         )
+    if isinstance(template, list):
+        return [
+            one and Reference(**one) for one, _ in zip(saved, template, strict=True)
+        ]
     if not isinstance(template, np.ndarray):
         return type(template)(saved)
     array = np.empty_like(template)

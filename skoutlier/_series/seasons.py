@@ -63,7 +63,8 @@ def _is_better(errors: Array, rival: Array, least_t: float) -> Array:
     cap = _quantiles(np.maximum(errors, rival), 0.98)[0]
     gains = np.minimum(rival, cap) - np.minimum(errors, cap)
     total = np.where(np.isnan(gains), 0, np.minimum(rival, cap)).sum(axis=1)
-    gains = np.nan_to_num(gains) / np.where(total, total, np.inf)[:, None]
+    gains = np.nan_to_num(gains)
+    gains /= np.maximum(total, abs(gains).sum(axis=1) + 1e-300)[:, None]
     if not least_t:  # Having no season is simpler, and need only be no worse.
         return gains.sum(axis=1) >= 0
     chance = least_t * np.linalg.norm(gains, axis=1)

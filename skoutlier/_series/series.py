@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skoutlier._core.types import Array
-from skoutlier._series.state import Details, Readings, State
+from skoutlier._series.readings import Details, Readings
+from skoutlier._series.state import State
 
 
 class Series(NamedTuple):
@@ -52,6 +53,8 @@ class Series(NamedTuple):
             order = merged.times.argsort(kind="stable")
             positions, rows = order.argsort()[: len(rows.times)], merged.take(order)
         after, scores = before.advance(rows, details)
+        if len(after.history.times) == len(rows.times) == after.n_rows:
+            rows = after.history  # The same rows, kept once.
         return Series(before if before.n_rows else None, rows, after), scores, positions
 
     def _rewind(self, time: float) -> tuple[State, Readings]:

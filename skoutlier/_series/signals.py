@@ -31,7 +31,7 @@ DISAGREEMENT, SHAPE, LENT = 8, 9, 10
 #: About how many rows each signal averages over.
 SPANS = np.array([1, 1, 1, 1, 3, 16, 16, 1])
 #: Chosen on NAB, the planted faults and the incident suites of benchmarks.time_series.
-MARGINS = np.array([1.1, 1.0, 0.8, 1.0, 0.9, 1.2, 1.5, 1.0])
+MARGINS = np.array([1.3, 1.0, 0.8, 1.2, 0.9, 1.2, 1.2, 1.0])
 #: A column is constant after this many rows, and a meter after this many rises.
 _CONSTANT, _METER = 16, 200
 #: The ratio of a change in such a column, or of a fall.
@@ -55,12 +55,12 @@ TRACKER = np.dtype(
 )
 
 
-def signal_rules(resolutions: Array, negligible: Array, margins: Array) -> Array:
+def signal_rules(resolutions: Array, negligible: Array) -> Array:
     """Return how to judge each signal of each column: see ``RULE``."""
     rules = np.zeros((len(resolutions), N_SIGNALS), RULE)
     rules["span"], rules["margin"], rules["n_sides"] = (
         SPANS,
-        np.outer(margins, MARGINS),
+        MARGINS,
         2,
     )
     for name, sizes in ("resolution", resolutions), ("negligible", negligible):
@@ -192,12 +192,12 @@ def summarise(
     usual: Array,
     error: Array,
 ) -> Array:
-    """Return the fields of ``Details``, but for the incident."""
-    is_alarm = ratios > 1
+    """Return the fields of ``Details`` from ``signal`` on."""
+    is_alarm = ratios > np.maximum(ratios.max(axis=1, keepdims=True) / 4, 1)
     signal = np.where(
         is_alarm.any(axis=1), is_alarm.argmax(axis=1), ratios.argmax(axis=1)
     )
-    signal[is_alarm[:, FLAT]], signal[is_alarm[:, REVERSAL]] = FLAT, REVERSAL
+    signal[ratios[:, FLAT] > 1], signal[ratios[:, REVERSAL] > 1] = FLAT, REVERSAL
     ends, middles = usual.copy(), np.full(sizes.shape, np.nan)
     ends[:, :, :VALUE], middles[:, :VALUE] = (
         centres + units * usual[:, :, :VALUE],
@@ -207,13 +207,4 @@ def summarise(
         np.take_along_axis(field, signal[:, None], axis=1)[:, 0]
         for field in (sizes, middles, *ends)
     ]
-    return np.array(
-        [
-            signal,
-            ratios.max(axis=1),
-            *chosen,
-            error,
-            centres[:, JUMP],
-            *ends[:, :, JUMP],
-        ]
-    )
+    return np.array([signal, *chosen, error, centres[:, JUMP], *ends[:, :, JUMP]])

@@ -4,6 +4,8 @@ A day's *precedents* are earlier days of the same kind. If the ordinary forecast
 them, and always in the same way, it is corrected in that way.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -22,13 +24,25 @@ _MOST_LEFT = 0.4
 _UNCERTAINTY = 0.05
 
 
-def precedent_lags(days: Array, marks: Array, first: int) -> tuple[Array, Array]:
-    """Return the days back to each precedent, and where each row from ``first`` finds its.
+class Precedents(NamedTuple):
+    """The earlier days that are like those of some rows."""
 
-    ``days`` count from 1970, and ``marks`` tell the kinds of marked days: 0 is none.
-    The lags have the shape (n_days, n_kinds, n_precedents), and are 0 for no precedent.
-    The first kind is that of the marks.
+    #: The days back to each, or 0 for none, of shape (n_days, n_kinds, n_precedents). The
+    #: first kind is that of marked days.
+    lags: Array
+    #: Each row's position among these days.
+    places: Array
+
+
+def find_precedents(clock: Clock, marks: Array, first: int) -> Precedents | None:
+    """Return the precedents of the rows from ``first`` on, if there can be any.
+
+    ``marks`` tells each row's kind of marked day: 0 is none.
     """
+    is_short = clock.times[-1] - clock.times[0] < 50 * DAY
+    if clock.step > 1.5 * DAY or (is_short and not marks.any()):
+        return None
+    days = ((clock.times + clock.utc_offsets) // DAY).astype(int)
     new_days, places = np.unique(days[first:], return_inverse=True)
     dates = new_days.astype("M8[D]")[:, None]
     back, month = np.arange(1, _N_PRECEDENTS + 1), dates.astype("M8[M]")
@@ -49,7 +63,7 @@ def precedent_lags(days: Array, marks: Array, first: int) -> tuple[Array, Array]
         np.where(then.astype("M8[M]") == its_month, (dates - then).astype(int), 0)
         for then, its_month in kinds
     ]
-    return np.stack([_marked_lags(days, marks, new_days), *lags], axis=1), places
+    return Precedents(np.stack([_marked_lags(days, marks, new_days), *lags], 1), places)
 
 
 def _day(months: Array) -> Array:

@@ -10,9 +10,10 @@ from skoutlier._core.types import Array
 from skoutlier._series.gaps import mark_strays
 from skoutlier._series.layout import Key, Layout, Observations
 from skoutlier._series.lending import N_LENDERS, judge_openings
+from skoutlier._series.readings import Details
 from skoutlier._series.series import Series
 from skoutlier._series.signals import LENT
-from skoutlier._series.state import FIRST_REVIEW, Details, State
+from skoutlier._series.state import FIRST_REVIEW, State
 
 #: The score, in thresholds, of a row with a value or a time that cannot be right.
 _BROKEN_SCORE = 10.0

@@ -4,7 +4,7 @@ from dataclasses import fields
 from typing import Any
 
 from skoutlier._series.layout import Layout
-from skoutlier._series.state import Readings
+from skoutlier._series.readings import Readings
 from skoutlier._tables.columns import Column
 from skoutlier._tables.table import Schema
 

@@ -41,7 +41,7 @@ from tests.common import (
     takes,
 )
 from tests.core.fuzz_model_file import load_and_use, spoil
-from tests.core.stored_models import FOLDER, results
+from tests.core.stored_models import FOLDER, results, table
 
 pytestmark = pytest.mark.filterwarnings("error:This installation cannot")
 
@@ -130,6 +130,9 @@ def test_the_files_of_every_format_version_still_load(stored):
     expected = json.loads(stored.with_suffix(".json").read_text())
     if stored.parent.name == "v1" and stored.stem in LEARNT_AGAIN:
         found = results(load_with_one_warning(stored))
+        if stored.stem == "TimeSeriesDetector":  # The new rows break its sequence at once.
+            assert found == results(for_new_rows(stored.stem).fit(table(stored.stem, range(100))))
+            return
         assert np.argmin(found["scores"]) == 7  # Its b is 300 too high.
         assert found["labels"][7] == -1 and found["labels"].count(-1) <= 2
         return

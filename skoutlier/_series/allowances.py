@@ -1,0 +1,41 @@
+"""Raising the limits where a series has more chances to pass them.
+
+An allowance of 3 means that a ratio must reach 3 to count as 1. The incident suites of
+benchmarks.time_series chose the constants.
+"""
+
+import numpy as np
+
+from skoutlier._core.types import Array
+from skoutlier._series.peaks import score_sizes, size_rule
+
+#: Rows that come more often than every so many seconds would raise more false alarms in
+#: a day. Their allowance is the root of how much more often, up to this much.
+_BUSY_STEP, _MOST_FOR_RATE = 300, 2.0
+#: A waveform is judged by its shapes, since forecasts mistime its edges.
+FOR_WAVEFORM = 4.0
+#: Among three columns or more, some column always goes far. Their allowance is this many
+#: times the square of the usual peak of their highest ratio.
+_CROWD = 2.5
+_CROWD_RULE = size_rule(1, 3.0, True, 0.5)
+
+
+def for_rate(step: float) -> float:
+    """Return the allowance of a series with so many seconds between its rows."""
+    return float(np.clip(np.sqrt(_BUSY_STEP / step), 1, _MOST_FOR_RATE))
+
+
+def for_crowd(ratios: Array, past: Array) -> Array:
+    """Return each row's allowance, given its columns' ratios, and learn their highest."""
+    if len(ratios) < 3:
+        return np.ones(ratios.shape[1])
+    highest, usual = ratios.max(axis=0), np.full((2, 1, 1, ratios.shape[1]), np.nan)
+    score_sizes(
+        np.where(np.isinf(highest), np.nan, highest)[None], _CROWD_RULE, past, usual
+    )
+    return np.fmax(_CROWD * np.maximum(usual[1, 0, 0], 0) ** 2, 1)
+
+
+def lowered(ratios: Array, allowances: Array) -> Array:
+    """Return ratios less their allowances. A typical row has about -1, and keeps that."""
+    return (ratios + 1) * (2 / (allowances + 1)) - 1
