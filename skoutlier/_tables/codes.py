@@ -9,7 +9,6 @@ import numpy as np
 from skoutlier._core.types import Array
 from skoutlier._tables.columns import EPOCHS, SERIAL, Column
 from skoutlier._tables.date_parsing import ISO
-from skoutlier._tables.inference import warn
 
 #: Evenly spread numbers span at most so many interquartile ranges, without the outer 3%.
 #: Uniform ones span 1.9, and normal ones 2.8.
@@ -57,12 +56,8 @@ def as_date(name: Any, known: Array, is_time: bool, is_date: bool) -> Column | N
         n_dates = np.isfinite([*map(dates.read, days.tolist())]).sum()
         if is_date or n_dates >= max(0.8 * len(days), 1 if is_time else 2):
             return dates
-    if _SERIAL_DAYS[0] < low and high < _SERIAL_DAYS[1] and not is_date:
-        is_date = bool(_DATE_NAME.search(str(name)))
-        if not (is_date or is_time) and 30 < high - low < _EVEN * (q3 - q1):
-            warn(
-                name, "is read as numbers. If they count days, give it the kind 'date'."
-            )
+    if _SERIAL_DAYS[0] < low and high < _SERIAL_DAYS[1]:
+        is_date = is_date or bool(_DATE_NAME.search(str(name)))
     if is_date and 10_000 < q1 < 80_000:  # 1927 to 2119.
         return Column("date", form=SERIAL)
     for form, steps in EPOCHS.items():

@@ -38,7 +38,8 @@ class Column:
     #: "key", "time" or "series" if the user says that it names, orders or groups rows.
     role: str = ""
     #: For a number, "", "flag", "duration", "clock" or "qualified" (<0.5, 105a). For a
-    #: date, a format of ``strptime``, ``ISO``, ``SERIAL`` or one of ``EPOCHS``.
+    #: date, a format of ``strptime``, ``ISO``, ``SERIAL`` or one of ``EPOCHS``. For an
+    #: id, "binary" if it is no text.
     form: str = ""
     decimal: str = "."
     #: What surrounds a number, such as "${}" or "{} kg".

@@ -29,6 +29,8 @@ _FEW = 10
 _UNCLEAR = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 #: Digits with a leading zero, a telephone number, or an article number such as 85123A.
 _CODE = re.compile(r"0\d+|\+\d{9,}|\d{5,}[A-Z]")
+#: Bytes that are no UTF-8, as ``as_text`` writes them.
+_BYTES = re.compile(r"\\x[89a-f][0-9a-f]")
 #: More digits than most measurements have.
 _LONG = re.compile(r"\d{9,}")
 #: What a program writes when it fails, such as a spreadsheet's #DIV/0!.
@@ -96,6 +98,11 @@ def infer_reading(
             "the kind 'category' or 'id'.",
         )
     return None
+
+
+def is_binary(sample: Sample) -> bool:
+    """Whether most cells are bytes that are no text, such as digests."""
+    return len(sample) > _FEW and _share(sample, _BYTES.search) > 0.9
 
 
 def hardly_repeat(counts: Array) -> bool:

@@ -133,6 +133,8 @@ def _infer(
             texts = cells.texts(j, PLAIN)
         if not (sample := inference.sample_of(texts)):
             return Column("empty")
+        if inference.is_binary(sample):
+            return Column("id", form="binary")
         if column := inference.infer_reading(name, sample, kind, usual_decimal):
             return column
         if _are_ids(cells, some, j):

@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from skoutlier._tables.columns import Column
 from skoutlier._tables.table import Schema, Table, read_table
 from tests.tables.test_reading import learn, read, schema_of, table
 
@@ -206,12 +207,17 @@ def test_arrows_dictionary_declares_no_category():
 def test_a_spreadsheets_days_need_a_name_that_says_so(dtype):
     numbers = table(rng().integers(40_000, 49_000, N).astype(dtype))
     for name in "salary", "candidates":
-        with pytest.warns(UserWarning, match=f"'{name}' is read as numbers.*'date'"):
-            assert schema_of(numbers.rename(columns={"x": name})).kinds[1] == "number"
+        assert schema_of(numbers.rename(columns={"x": name})).kinds[1] == "number"
     for name in "TRANS DATE", "order_date", "shipDate":
         learnt = Table.learn(numbers.rename(columns={"x": name}))
         days = pd.to_datetime(numbers["x"].astype(int), unit="D", origin="1899-12-30")
         assert learnt.values(ROWS, 1) == days.tolist()
+
+
+def test_digests_are_ids_with_no_spelling():
+    digests = [uuid.UUID(int=(i + 9) ** 11).bytes for i in range(N)]
+    assert schema_of(table(digests)).columns[1] == Column("id", form="binary")
+    assert schema_of(table([b"caf\xe9", *[b"tea"] * 50])).columns[1].form == ""
 
 
 def test_roles():

@@ -1,1 +1,0 @@
-"""To go with its last users."""

@@ -1,1 +1,0 @@
-from skoutlier._tables.old.values import Values  # noqa
