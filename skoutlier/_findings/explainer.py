@@ -104,9 +104,8 @@ def _offsets_from_nearest(rows: Rows, inliers: InlierSample) -> Rows:
     """Return squared offsets from the nearest sampled inlier, in units of the ranges."""
     from sklearn.metrics import pairwise_distances_argmin
 
-    assert inliers.low is not None and inliers.high is not None
-    spans = inliers.high - inliers.low
-    weights = 1 / np.where(spans > 0, spans, 1)
+    weights = inliers.weights()
+    weights[weights == 0] = 1  # Any offset from a constant counts.
 
     def scaled(X: Rows) -> Rows:
         X = (X * weights).tocsr() if sparse.issparse(X) else X * weights

@@ -12,7 +12,8 @@ from skoutlier._checks.rulebook import Judgement
 from skoutlier._core.calibration import ScoreScale
 from skoutlier._core.frames import as_table, row_index
 from skoutlier._core.types import Array, TableLike
-from skoutlier._detectors.auto.alarms import alarm_limits
+from skoutlier._detectors.auto.alarms import Limits
+from skoutlier._detectors.auto.decoding import decoded
 from skoutlier._detectors.auto.ranking import Ranking
 from skoutlier._detectors.raw_table_base import RawTableDetector
 from skoutlier._findings.finding import Finding
@@ -150,9 +151,8 @@ class AutoDetector(RawTableDetector):
                 "A single row has no others to differ from: n_samples = 1."
             )
         judgement = self._learn_rules(X)
-        rng = np.random.default_rng(
-            check_random_state(self.random_state).randint(2**31)
-        )
+        seed = check_random_state(self.random_state).randint(2**31)
+        rng = np.random.default_rng(seed)
         drawn = rng.choice(len(X), min(len(X), self.max_samples), replace=False)
         labelled = [j for j, f in enumerate(self._schema.features) if f.labels]
         novelty = bool(self.novelty)
@@ -161,7 +161,7 @@ class AutoDetector(RawTableDetector):
         self._ranking = Ranking.learn(sample, labelled, novelty)
         scores = self._ranking.scores(X.features(), self.n_jobs)
         is_right = judgement.highest() < SUSPECT
-        self._limits = alarm_limits(scores[:, is_right | ~is_right.any()], novelty)
+        self._limits = Limits.of(scores[:, is_right | ~is_right.any()], novelty)
         return self._members(judgement, scores).max(axis=0)
 
     def _judge(self, table: Table) -> tuple[Judgement, Array]:
@@ -174,7 +174,7 @@ class AutoDetector(RawTableDetector):
             return np.empty((len(_MEMBERS), 0))
         if scores is None:
             scores = self._ranking.scores(judgement.table.features(), self.n_jobs)
-        ratios = scores / self._limits[:, None]
+        ratios = self._limits.ratios(scores)
         excused = self._excused(judgement, np.flatnonzero((ratios > 1).any(axis=0)))
         high = ratios[:, excused]  # They keep their order, just short of an alarm.
         ratios[:, excused] = np.minimum(high, 1 - 0.01 / np.maximum(high, 1))
@@ -190,24 +190,20 @@ class AutoDetector(RawTableDetector):
         """Return those rows that stand out only by the values of a formula that holds."""
         if not len(rows):
             return rows
-        is_agreed = judgement.agreeing(rows)[
-            :, [f.column for f in self._schema.features]
-        ]
+        columns = [feature.column for feature in self._schema.features]
+        is_agreed = judgement.agreeing(rows)[:, columns]
         rows, is_agreed = rows[is_agreed.any(axis=1)], is_agreed[is_agreed.any(axis=1)]
         if not len(rows):
             return rows
         rest = np.where(is_agreed, np.nan, judgement.table.take(rows).features())
-        return rows[
-            (self._ranking.scores(rest, self.n_jobs).T <= self._limits).all(axis=1)
-        ]
+        ratios = self._limits.ratios(self._ranking.scores(rest, self.n_jobs))
+        return rows[(ratios <= 1).all(axis=0)]
 
     def _explain_rows(self, X: Table) -> Array:
         judgement = self._rulebook.judge(X)
         shares, rows = judgement.shares(), self._unusual_rows(judgement)
         if len(rows):
-            parts = self._ranking.contributions(
-                judgement.table.take(rows).features(), self.n_jobs
-            )
+            parts = self._ranking.contributions(X.take(rows).features(), self.n_jobs)
             shares[rows] = self._schema.by_column(parts)
         return shares
 
@@ -235,14 +231,10 @@ class AutoDetector(RawTableDetector):
         found = self._inliers.findings(
             X, shares, range(len(features)), self._ranking.minorities.columns
         )
-        n_passed = self._n_training_rows - np.count_nonzero(self.labels_ == -1)
-        if (size := len(self._inliers.rows)) < n_passed:
-            found = [
-                f._replace(n_sampled=size * (f.details.get("among") == "normal"))
-                for f in found
-            ]
+        size, n_flagged = len(self._inliers.rows), np.count_nonzero(self.labels_ == -1)
+        n_sampled = size * (size + n_flagged < self._n_training_rows)
         return [
-            _decoded(finding, judgement.table, row)
+            decoded(finding, judgement.table, row, n_sampled)
             for finding, row in zip(found, rows, strict=True)
         ]
 
@@ -253,33 +245,13 @@ class AutoDetector(RawTableDetector):
 
     def _definition(self) -> dict[str, Any]:
         """Add ``ranking``, the fields of a ``Ranking``, and its scores' ``limits``."""
-        ranking = {"ranking": self._ranking.definition(), "limits": self._limits}
+        ranking = {
+            "ranking": self._ranking.definition(),
+            "limits": self._limits._asdict(),
+        }
         return super()._definition() | ranking
 
     def _restore(self, definition: dict[str, Any]) -> None:
         super()._restore(definition)
         self._ranking = Ranking.from_definition(definition["ranking"])
-        self._limits = definition["limits"]
-
-
-def _decoded(finding: Finding, table: Table, row: int) -> Finding:
-    """Put a finding about features in the table's own labels and types."""
-    feature, *others = (
-        table.schema.features[j] for j in (finding.column, *finding.others)
-    )
-    details = {**finding.details, "names": [f.name for f in (feature, *others)]}
-    values = zip(others, finding.details.get("values", ()), strict=True)
-    details["values"] = [other.decode(value) for other, value in values]
-    expected = feature.decode(finding.expected)
-    if feature.part != "value":
-        part = feature.decode(finding.value)
-        details["part"] = "new" if part is None else part
-    return finding._replace(
-        column=table.names[feature.column],
-        value=table.values(np.array([row]), feature.column)[0],
-        expected=expected,
-        others=tuple(table.names[other.column] for other in others),
-        usual=tuple(map(feature.decode, finding.usual)),
-        style=table.columns[feature.column].style,
-        details=details,
-    )
+        self._limits = Limits(**definition["limits"])
