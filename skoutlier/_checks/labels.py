@@ -14,7 +14,8 @@ def text_columns(table: Table) -> list[int]:
     return [
         j
         for j, column in enumerate(table.columns)
-        if column.kind == "category" or (column.kind == "id" and not column.is_code)
+        if column.kind == "category"
+        or (column.kind == "id" and not column.is_code and column.form != "binary")
     ]
 
 
