@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -34,7 +34,7 @@ def audit(
     reference: Any = None,
     model: Any = None,
     key: Hashable | None = None,
-    column_kinds: Mapping[Hashable, str] | None = None,
+    column_kinds: dict[Any, str] | None = None,
     accept: Iterable[str] = (),
     ignore: Sequence[Hashable] = (),
     labels: Any = None,

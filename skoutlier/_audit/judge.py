@@ -121,7 +121,7 @@ class Judge:
         self, rows: pd.DataFrame, places: Array, columns: Array
     ) -> list[Finding]:
         """Judge some of the source's rows again, and describe values or whole rows."""
-        found = {}
+        found: dict[int, Finding] = {}
         for is_whole_row in {*(columns == WHOLE_ROW).tolist()}:
             own = np.flatnonzero((columns == WHOLE_ROW) == is_whole_row)
             distinct, among = np.unique(places[own], return_inverse=True)

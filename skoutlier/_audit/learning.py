@@ -1,6 +1,6 @@
 """Choosing a detector for a source, and fitting it."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -15,7 +15,7 @@ from skoutlier._core.frames import name_columns
 class Learning(NamedTuple):
     """The keywords that say how to learn."""
 
-    column_kinds: Mapping[Hashable, str] | None = None
+    column_kinds: dict[Any, str] | None = None
     novelty: bool = False
     labels: Any = None
     time: Hashable | None = None

@@ -37,7 +37,7 @@ class Reading(NamedTuple):
 
     def open(self, source: Any, **more: Any) -> AbstractContextManager[Source]:
         """Open a source. Only a database is asked for ``table``."""
-        options = self._asdict() | {"table": None} | more
+        options: dict[str, Any] = self._asdict() | {"table": None} | more
         if self.table is not None and _is_database(source):
             options["table"] = self.table
         return open_source(source, **options)
@@ -53,7 +53,8 @@ class Rows:
         self.given, self.source = given, source
         size = 10**12 if is_series else sample_size(len(source.layout.columns))
         self.sample = sample_rows(source, size)
-        self.is_whole = len(self.sample) == source.n_rows
+        self.n_rows = source.n_rows or 0
+        self.is_whole = len(self.sample) == self.n_rows
         self.is_stored = isinstance(given, str | os.PathLike) or _is_database(given)
         self._held = [self.sample]
         self._index = given.index if isinstance(given, pd.DataFrame) else None

@@ -114,7 +114,10 @@ class Repairs:
             dtype = column.dtype
             column = column.cast(nw.String) if dtype == nw.Categorical else column
             new = nw.new_series(
-                name, change["new"].tolist(), column.dtype, backend=frame.implementation
+                str(name),
+                change["new"].tolist(),
+                column.dtype,
+                backend=frame.implementation,
             )
             frame = frame.with_columns(column.scatter(positions, new).cast(dtype))
         return frame

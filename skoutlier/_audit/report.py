@@ -76,7 +76,7 @@ class _Page:
         for number, cause in enumerate(causes, 1):
             own = [entry for entry in entries if entry["cause"] == cause.name]
             cells, charts = [], []
-            if cause.scope == BATCH:
+            if cause.scope == BATCH and cause.finding:
                 charts = batch_charts(cause.finding, self._batch, self._usual)
             elif own:
                 position, finding = own[0]["position"], cause.examples[0]

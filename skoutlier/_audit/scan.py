@@ -64,7 +64,7 @@ class Scan:
         is_judged = (
             is_whole & ~np.isnan(judged.scores) & ~_is_empty(judged.judgement.table)
         )
-        self._n_not_judged += np.count_nonzero(is_whole & ~is_judged)
+        self._n_not_judged += int(np.sum(is_whole & ~is_judged))
         self._add_suspects(chunk, judged, is_judged & judged.is_flagged)
         if job.top:
             rows = np.flatnonzero(is_judged & ~judged.is_flagged)
@@ -89,7 +89,7 @@ class Scan:
             self._suspects.finish(),
             self._next.finish(),
             np.concatenate(self._suspect_rows),
-            int(self._n_not_judged),
+            self._n_not_judged,
             self._p_counts,
             self._batch and self._batch.finish(),
         )

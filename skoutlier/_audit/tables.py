@@ -29,9 +29,14 @@ class TableCheck:
     def __init__(
         self, rows: Rows, detector: Any, has_reference: bool, notes: list[str]
     ) -> None:
-        self._rows, self._notes, layout = rows, notes, rows.source.layout
+        self._rows, layout = rows, rows.source.layout
         checks = raw_table_detector(detector)
         known = model_columns(detector) or layout.columns
+        if len(known) != detector.n_features_in_:
+            raise ValueError(
+                f"The model knows its {detector.n_features_in_} columns only by their "
+                f"order, but the table has {len(known)}. ignore= leaves some out."
+            )
         if checks is None:
             require_columns(known, layout.needed)
         # A column that the user leaves out is not missing.
@@ -44,10 +49,10 @@ class TableCheck:
         self._left_out = left_out
 
         usual = self.judge.usual
-        n_usual = checks._n_training_rows if checks else rows.source.n_rows
+        n_usual = checks._n_training_rows if checks else rows.n_rows
         self._batch_checks = BatchChecks(usual, n_usual, key=layout.key)
-        self.compares = has_reference and getattr(checks, "_keeps_reference", False)
-        if has_reference and not self.compares:
+        self._compares = has_reference and getattr(checks, "_keeps_reference", False)
+        if has_reference and not self._compares:
             notes.append(
                 "The batch as a whole was not checked, as the model lacks what that "
                 "needs. A new model from 'skoutlier fit' or AutoDetector has it."
@@ -73,17 +78,15 @@ class TableCheck:
             top,
             counts_p_values=fdr is not None,
         )
-        scanned = self._rows.scan(
-            partial(InThreads, partial(Scan, job)), "judging the rows"
-        )
-        self._add_batch_causes(listing, scanned, job.broken_rows)
+        scanned = self._scan(job, "judging the rows")
+        for found in self._batch_causes(scanned):
+            if found.finding.column not in self._left_out:
+                self._add_batch_cause(listing, found, job.broken_rows)
         if fdr is not None:
             judge.highest_p = highest_significant(scanned.p_counts, fdr)
         if fdr is not None or judge.explanations:
             job = job._replace(batch_checks=None, counts_p_values=False)
-            scanned = self._rows.scan(
-                partial(InThreads, partial(Scan, job)), "judging the rows again"
-            )
+            scanned = self._scan(job, "judging the rows again")
         self.n_rows_not_judged += scanned.n_not_judged
         self._add_scanned(listing, scanned)
 
@@ -92,6 +95,9 @@ class TableCheck:
         table = self.judge.read(rows)
         scores = self.judge.judge(table).scores
         return scores, self.judge.p_values(table, scores)
+
+    def _scan(self, job: Job, purpose: str) -> Scanned:
+        return self._rows.scan(partial(InThreads, partial(Scan, job)), purpose)
 
     def _add_scanned(self, listing: Listing, scanned: Scanned) -> None:
         def describe(rows: Array, columns: Array) -> list[Finding]:
@@ -108,39 +114,34 @@ class TableCheck:
             describe,
         )
 
-    def _add_batch_causes(
-        self, listing: Listing, scanned: Scanned, broken: Array
-    ) -> None:
-        summary, found_so_far = scanned.batch_summary, scanned.kept.causes.values()
-        if self.compares:
-            rulebook = self.judge.rulebook
-            n_wrong = sum(c.n_rows for c in found_so_far if c.level == WRONG)
-            causes = self._batch_checks.all_causes(
-                summary, self._header, rulebook, n_wrong
+    def _batch_causes(self, scanned: Scanned) -> list[Any]:
+        checks, summary = self._batch_checks, scanned.batch_summary
+        if self._compares:
+            found = scanned.kept.causes.values()
+            n_wrong = sum(cause.n_rows for cause in found if cause.level == WRONG)
+            return checks.all_causes(
+                summary, self._header, self.judge.rulebook, n_wrong
             )
-        else:
-            causes = self._batch_checks.row_causes(summary)
-        for found in causes:
-            finding = found.finding
-            # Without any of the reference's columns, every row looks empty.
-            if finding.column in self._left_out or not (
-                self.kinds or found.scope == BATCH
-            ):
-                continue
-            kind, column, level = finding.kind, finding.column, finding.level
-            cause = Cause(kind, column, level, found.scope, found.n_rows, finding)
-            if found.scope == BATCH:
-                listing.add_unlisted([cause])
-                self.judge.explanations += [found.explained] * bool(found.explains)
-            elif len(rows := found.rows[~np.isin(found.rows, broken)]):
-                if len(rows) < found.n_rows:  # Broken lines look empty, or alike.
-                    details = {**finding.details, "n_rows": len(rows)}
-                    cause = cause._replace(finding=finding._replace(details=details))
-                self.n_rows_not_judged -= len(rows) * (kind == "empty_row")
-                describe = partial(self._describe_rows, listing, found)
-                listing.add_rows(
-                    cause._replace(n_rows=len(rows)), rows, np.nan, describe
-                )
+        # A missing column is a cause even if the model has no rows to compare with.
+        missing = self._header._replace(new=[]).causes(self._rows.n_rows)
+        return [*missing, *checks.row_causes(summary)]
+
+    def _add_batch_cause(self, listing: Listing, found: Any, broken: Array) -> None:
+        finding = found.finding
+        kind, column, level = finding.kind, finding.column, finding.level
+        cause = Cause(kind, column, level, found.scope, found.n_rows, finding)
+        if found.scope == BATCH:
+            listing.add_unlisted([cause])
+            self.judge.explanations += [found.explained] * bool(found.explains)
+            return
+        # Broken lines look empty, as do all rows if none of the columns is there.
+        rows = found.rows[~np.isin(found.rows, broken)]
+        if len(rows) and self.kinds:
+            finding = finding._replace(details={**finding.details, "n_rows": len(rows)})
+            cause = cause._replace(n_rows=len(rows), finding=finding)
+            describe = partial(self._describe_rows, listing, found)
+            listing.add_rows(cause, rows, np.nan, describe)
+            self.n_rows_not_judged -= len(rows) * (kind == "empty_row")
 
     def _describe_rows(
         self, listing: Listing, found: Any, rows: Array, _: Array

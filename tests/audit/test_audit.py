@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -305,3 +306,20 @@ def test_a_kind_without_a_sentence_of_its_own_is_described_by_its_findings():
     assert "do not fit the row's net and gross" in said(others=("net", "gross"))
     assert "differ from net × 0.19" in said(others=("net",), rule="{0} × 0.19")
     assert "do not have two digits" in said(rule="two digits")
+
+
+def test_a_model_without_a_reference_still_names_a_missing_column():
+    model = skoutlier.AutoDetector(random_state=0).fit(clean())
+    model._keeps_reference = False  # As after loading a file of version 1.
+    audit = skoutlier.audit(clean(300, seed=1).drop(columns="age"), model=model)
+    assert wrong(audit)["missing_column:age"] == 300 and "lacks" in audit.notes[0]
+    with pytest.raises(ValueError, match="only by their order"):
+        skoutlier.audit(clean(), model=model.fit(clean().to_numpy()[:, :3]))
+
+
+def test_threads_do_not_change_the_answer(sampled):
+    chunks, found = in_chunks(dirty(), 90), []
+    for n_jobs in 1, 3:
+        with joblib.parallel_config(n_jobs=n_jobs):
+            found.append(skoutlier.audit(chunks, top=200).to_html())
+    assert found[0] == found[1]
