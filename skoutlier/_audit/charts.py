@@ -81,45 +81,51 @@ def batch_charts(finding: Finding, batch: Table, reference: Table) -> list[Chart
     return charts
 
 
-def series_chart(
-    bands: pd.DataFrame, incidents: pd.DataFrame, position: int, column: Any
-) -> Chart | None:
-    """Draw the stretch of a series around a row, with its incidents shaded."""
+def series_charts(
+    bands: pd.DataFrame, incidents: pd.DataFrame, finding: Finding, position: int
+) -> list[Chart]:
+    """Draw the stretch around an incident, and its whole series if that has more like it."""
+    table = bands[bands["column"] == finding.column].dropna(subset="time")
+    if position not in table.index:
+        return []
+    series = table["series"].factorize()[0]
+    table = table[series == series[table.index.get_loc(position)]].sort_values("time")
+    incidents = incidents[incidents.index.isin(table.index)]
+    incidents = incidents.loc[
+        [finding.column in names for names in incidents["columns"]]
+    ]
+    first, last = table["time"].searchsorted([*finding.details["incident"][:2]])
+    margin = max(50, (last - first) // 2)
+    stretches = {"Around it": table.iloc[max(0, first - 3 * margin) : last + margin]}
+    if (incidents["kind"] == finding.kind).sum() > 1 and len(table) > 8 * margin:
+        stretches["The whole series"] = table
+    return [
+        {"type": "series", "name": name, "png": _series_png(rows, incidents)}
+        for name, rows in stretches.items()
+        if rows["value"].notna().any()
+    ]
+
+
+def _series_png(rows: pd.DataFrame, incidents: pd.DataFrame) -> str:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     from skoutlier.plotting import TimeSeriesDisplay
 
-    table = bands[bands["column"] == column].dropna(subset="time")
-    if position not in table.index:
-        return None
-    series = table["series"].factorize()[0]
-    table = table[series == series[table.index.get_loc(position)]].sort_values("time")
-    incidents = incidents[incidents.index.isin(table.index)]
-    incidents = incidents.loc[[column in names for names in incidents["columns"]]]
-    first = last = table.index.get_loc(position)
-    for _, own in incidents[incidents.index == position].iterrows():
-        first, last = table["time"].searchsorted([own["start"], own["end"]])
-    margin = max(50, (last - first) // 2)
-    table = table.iloc[max(0, first - 3 * margin) : last + margin]
-    if table["value"].isna().all():
-        return None
-    image = io.BytesIO()
+    image, shaded = io.BytesIO(), incidents[incidents.index.isin(rows.index)]
     style: Any = {
         "font.size": 8.5,
         "axes.spines.top": False,
         "axes.spines.right": False,
     }
     with rc_context(style), warnings.catch_warnings(action="ignore"):
-        figure = Figure((4.4, 2.1), layout="constrained")
+        figure = Figure((4.4, 1.7), layout="constrained")
         ax = figure.add_subplot()
-        shaded = incidents[incidents.index.isin(table.index)]
-        display = TimeSeriesDisplay(table=table)
-        display.incidents = shaded
-        display.plot(ax)
+        TimeSeriesDisplay(table=rows, incidents=shaded).plot(ax)
         ax.set(xlabel="", title="")
+        ax.get_legend().remove()  # The caption says it.
         figure.savefig(image, format="png", dpi=170)
-    return {"type": "series", "png": base64.b64encode(image.getvalue()).decode()}
+    return base64.b64encode(image.getvalue()).decode()
 
 
 class _Axis:

@@ -73,7 +73,8 @@ class Listing:
         lines = pd.concat(self._parts, ignore_index=True)
         is_flagged = lines["cause"] != NOT_FLAGGED.name
         self.next_in_line = lines[~is_flagged]
-        causes = by_importance(self.causes)
+        highest = lines.groupby("cause")["score"].max()
+        causes = by_importance(self.causes, highest.dropna().to_dict())
         most = fair_share([c.n_rows for c in causes if c.scope != BATCH], self.size)
         lines = lines[is_flagged].groupby("cause", sort=False).head(most)
         self.rows = rows_at(np.union1d(lines["row"], self.next_in_line["row"]))

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 import skoutlier
-from skoutlier._audit.charts import Chart, batch_charts, series_chart, value_chart
+from skoutlier._audit.charts import Chart, batch_charts, series_charts, value_chart
 from skoutlier._audit.files import cell_text
 from skoutlier._audit.printing import printable
-from skoutlier._audit.text import periods
+from skoutlier._audit.text import period
 from skoutlier._checks.batch.values import is_blank
 from skoutlier._findings.causes import BATCH, Cause
 from skoutlier._findings.finding import UNUSUAL, WRONG, Finding
@@ -81,13 +81,14 @@ class _Page:
             elif own:
                 position, finding = own[0]["position"], cause.examples[0]
                 cells = self._cells(position, finding)
-                charts = [*filter(None, [self._chart(position, cause, finding)])]
+                charts = self._charts(position, cause, finding)
             cards[cause.name] = {
                 "id": f"cause-{number}",
                 "cause": cause,
                 "entries": own,
+                "cells": cells,
+                "charts": charts,
             }
-            cards[cause.name] |= {"cells": cells, "charts": charts}
         return cards
 
     @property
@@ -134,7 +135,6 @@ class _Page:
     def _entries(self, lines: pd.DataFrame) -> list[dict[str, Any]]:
         entries = lines[["cause"]].assign(position=lines["row"], key="")
         entries["row"] = [*map(str, self._audit._rows.numbers(lines["row"]))]
-        entries["period"] = periods(self._audit, lines)
         if self.key is not None:
             keys = self._listing.rows[self.key].loc[lines["row"]]
             entries["key"] = [*map(cell_text, keys)]
@@ -152,15 +152,14 @@ class _Page:
             (n, cell_text(rows.at[position, n])) for n in rows.columns if n in shown
         ]
 
-    def _chart(self, position: int, cause: Cause, finding: Finding) -> Chart | None:
+    def _charts(self, position: int, cause: Cause, finding: Finding) -> list[Chart]:
         if cause.is_incident and self._n_series_plots < _SERIES_PLOTS:
             self._n_series_plots += 1
-            column = finding.column or self._check.detector.periods_.columns[0]
-            return series_chart(self._bands, self._check.incidents, position, column)
+            return series_charts(self._bands, self._check.incidents, finding, position)
         if self._check.incidents is not None or cause.finding is not None:
-            return None
+            return []
         row = self._check.judge.read(self._listing.rows.loc[[position]])
-        return value_chart(finding, row, self._usual, self._clean)
+        return [*filter(None, [value_chart(finding, row, self._usual, self._clean)])]
 
 
 def _texts(finding: Finding) -> dict[str, Any]:
@@ -173,5 +172,6 @@ def _texts(finding: Finding) -> dict[str, Any]:
         "value": value,
         "expected": expected,
         "is_sure": finding.is_sure,
+        "period": period(finding),
         "reason": sentence(finding),
     }

@@ -1,5 +1,7 @@
 """Auditing a time series. It is held whole, since a row is judged by those before it."""
 
+from collections import defaultdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,42 +35,44 @@ class SeriesCheck:
         """Find the incidents."""
         if fdr is not None:
             raise ValueError("fdr= cannot be combined with a time series.")
-        self.incidents = incidents = self.detector.incidents(self.table)
-        self.n_rows_not_judged = int(np.sum(~self.detector._is_judged(self.table)))
-        rows, scores = incidents.index.to_numpy(), incidents["outlier_score"].to_numpy()
-        findings, groups = self._describe(rows), {}
-        for place, finding in enumerate(findings):
-            kind = incidents["kind"].iloc[place]
-            cause = Cause(
-                kind, finding.column, finding.level, ROWS, 0, is_incident=True
-            )
-            groups.setdefault(cause.name, (cause, []))[1].append(place)
-        for cause, places in groups.values():
-            found = dict(
-                zip(rows[places], map(findings.__getitem__, places), strict=True)
-            )
-            listing.add_rows(
-                cause._replace(n_rows=len(places)),
-                rows[places],
-                scores[places],
-                lambda rows, _, found=found: [found[row] for row in rows],
-            )
+        detector, table = self.detector, self.table
+        self.incidents, findings = detector._incidents(table)
+        self.n_rows_not_judged = int(np.sum(~detector._is_judged(table)))
+        self._scores = self.incidents["outlier_score"]
+        periods = self.incidents[["start", "end", "is_open"]].itertuples(index=False)
+        found = defaultdict[Cause, dict[int, Finding]](dict)
+        for row, finding, period in zip(
+            self._scores.index, findings, periods, strict=True
+        ):
+            kind, column, level = finding.kind, finding.column, finding.level
+            cause = Cause(kind, column, level, ROWS, 0, is_incident=True)
+            details = {**finding.details, "incident": tuple(period)}
+            found[cause].setdefault(row, finding._replace(details=details))
+        self._scores = self._scores.groupby(level=0).max()
+        for cause, by_row in found.items():
+            rows, describe = np.array([*by_row]), partial(_look_up, by_row)
+            cause = cause._replace(n_rows=len(rows))
+            listing.add_rows(cause, rows, self._scores[rows], describe)
         if top:
-            others = self._scores().drop(rows).nlargest(top)
+            scores = pd.Series(-detector.score_samples(table), table.index)
+            others = scores.drop(self._scores.index).nlargest(top)
+            self._scores = pd.concat([self._scores, others])
             lines = make_lines(NOT_FLAGGED.name, others.index, WHOLE_ROW, 0, others)
-            listing.add([], lines, [], lambda rows, _: self._describe(rows))
+            listing.add([], lines, [], self._describe)
 
     def rate(self, rows: pd.DataFrame) -> tuple[Array, Array]:
-        """Return the outlier scores and p-values of some of the source's rows."""
-        alarms = self.incidents["outlier_score"].groupby(level=0).max()
-        scores = alarms.combine_first(self._scores()).reindex(rows.index).to_numpy()
-        return scores, np.where(
-            np.isnan(scores), np.nan, self.detector._p_values(scores)
+        """Return the outlier scores and p-values of some listed rows."""
+        p_values = self.detector._p_values(self._scores.to_numpy())
+        p_values = pd.Series(p_values, self._scores.index)
+        return self._scores.reindex(rows.index).array, p_values.reindex(
+            rows.index
+        ).array
+
+    def _describe(self, rows: Array, _: Array) -> list[Finding]:
+        return self.detector._findings_at(
+            self.table, self.table.index.get_indexer(rows)
         )
 
-    def _scores(self) -> pd.Series:
-        return pd.Series(-self.detector.score_samples(self.table), self.table.index)
 
-    def _describe(self, rows: Array) -> list[Finding]:
-        places = self.table.index.get_indexer(rows)
-        return self.detector._findings_at(self.table, places) if len(rows) else []
+def _look_up(found: dict[int, Finding], rows: Array, _: Array) -> list[Finding]:
+    return [found[row] for row in rows.tolist()]

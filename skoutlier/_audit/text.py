@@ -8,7 +8,7 @@ import pandas as pd
 
 from skoutlier._audit.files import cell_text
 from skoutlier._audit.printing import printable
-from skoutlier._findings.finding import UNUSUAL, WRONG, Style
+from skoutlier._findings.finding import UNUSUAL, WRONG, Finding, Style
 from skoutlier._findings.sentences import sentence
 from skoutlier._findings.sentences.causes import counted, summary
 from skoutlier._findings.words import write
@@ -63,17 +63,15 @@ def describe_kinds(kinds: Mapping[Hashable, str]) -> list[Line]:
     return lines
 
 
-def periods(audit: "Audit", lines: pd.DataFrame) -> list[str]:
-    """Say from when to when the incident of each line lasted, if it is one."""
-    incidents, texts = audit._check.incidents, {}
-    if incidents is not None:
-        for row, one in incidents[incidents.index.isin(lines["row"])].iterrows():
-            start, end = (write(one[n], Style(is_code=True)) for n in ("start", "end"))
-            closed = start if start == end else f"{start} to {end}"
-            texts[row, one["kind"]] = f"since {start}" if one["is_open"] else closed
-    kinds = {cause.name: cause.kind for cause in audit._listing.causes}
-    pairs = zip(lines["row"], lines["cause"].map(kinds), strict=True)
-    return [texts.get(pair, "") for pair in pairs]
+def period(finding: Finding) -> str:
+    """Say from when to when an incident lasted, if it is open or more than a moment."""
+    if "incident" not in finding.details:
+        return ""
+    *ends, is_open = finding.details["incident"]
+    start, end = (write(time, Style(is_code=True)) for time in ends)
+    if is_open:
+        return f"open since {start}"
+    return f"{start} to {end}" * (start != end)
 
 
 def _worst_rows(audit: "Audit", top: int) -> list[Line]:
@@ -106,8 +104,8 @@ def _row_names(audit: "Audit", lines: pd.DataFrame) -> list[tuple[str, list[str]
 
 
 def _reasons(audit: "Audit", lines: pd.DataFrame) -> list[str]:
-    pairs = zip(periods(audit, lines), audit._listing.findings(lines), strict=True)
-    return [f"{period}: " * bool(period) + sentence(found) for period, found in pairs]
+    findings = audit._listing.findings(lines)
+    return [sentence(f) + f" ({period(f)})" * bool(period(f)) for f in findings]
 
 
 def _aligned(cells: list[str]) -> list[str]:

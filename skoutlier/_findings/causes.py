@@ -1,6 +1,6 @@
 """Findings with one explanation form a cause: those of one kind in one column."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from skoutlier._findings.finding import WRONG, Finding
@@ -37,9 +37,10 @@ class Cause(NamedTuple):
         return self.kind if self.column is None else f"{self.kind}:{self.column}"
 
 
-def by_importance(causes: Iterable[Cause]) -> list[Cause]:
+def by_importance(causes: Iterable[Cause], scores: Mapping[str, float]) -> list[Cause]:
     """Put the wrong before the unusual, and in each the batch, then the largest first.
 
+    Of causes of one size, the highest of ``scores``, which go by name, comes first.
     Rows that are only unusual as a whole come last, since they name nothing to check.
     """
     return sorted(
@@ -49,6 +50,7 @@ def by_importance(causes: Iterable[Cause]) -> list[Cause]:
             cause.scope != BATCH,
             cause.kind == UNUSUAL_ROW,
             -cause.n_rows,
+            -scores.get(cause.name, 0),
             cause.name,
         ),
     )

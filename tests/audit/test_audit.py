@@ -271,10 +271,12 @@ def test_a_time_series_has_incidents():
         {"bar": 20 + 5 * np.sin(np.arange(600) * np.pi / 12) + noise}, hours
     )
     readings.iloc[400] = 60
+    readings = readings.drop(hours[500:508])
     audit = skoutlier.audit(readings.rename_axis("at"), time="at")
     assert audit.incidents.index[0] == hours[400] in audit.findings.index
     assert audit.causes["cause"][0] == "spike:bar" and audit.not_judged["rows"] > 0
-    assert "2024-01-17 16:00" in repr(audit) and "data:image/png" in audit.to_html()
+    assert "(2024-01-21 20:00 to 2024-01-22 03:00)  [gap:bar]" in repr(audit)
+    assert "16:00" in repr(audit) and "data:image/png" in audit.to_html()
 
 
 @pytest.mark.parametrize(

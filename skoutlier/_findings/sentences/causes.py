@@ -26,7 +26,7 @@ def summary(cause: Cause) -> str:
     if cause.finding is not None:
         return sentence(cause.finding)
     if cause.is_incident:
-        text = f"{counted(cause.n_rows, 'incident')} ({cause.kind})"
+        text = f"{counted(cause.n_rows, 'incident')} ({cause.kind.replace('_', ' ')})"
     else:
         values, phrase = _PHRASES.get(cause.kind, _any_kind)(cause)
         verb, rest = phrase.split(" ", 1)
