@@ -16,9 +16,14 @@ from skoutlier._checks.batch.header import Header
 from skoutlier._checks.batch.keys import find_keys
 from skoutlier._checks.batch.letter_case import letter_case
 from skoutlier._checks.batch.reloaded import loaded_twice, old_rows
-from skoutlier._checks.batch.repeats import empty_rows, repeated_keys, repeated_rows
+from skoutlier._checks.batch.repeats import (
+    ROWS_FOR_CHANCE,
+    empty_rows,
+    repeated_keys,
+    repeated_rows,
+)
 from skoutlier._checks.batch.stale import stale_dates
-from skoutlier._checks.batch.summary import Summariser, Summary
+from skoutlier._checks.batch.summary import Summariser, Summary, sample_size
 from skoutlier._checks.batch.swapped import swapped_columns
 from skoutlier._checks.batch.time_zone import time_zone
 from skoutlier._checks.batch.unit import other_unit
@@ -50,11 +55,14 @@ class BatchChecks:
 
     ``sample`` is a uniform sample, in their order, of ``n_rows`` rows: those of the
     reference, or else those of the batch itself. ``key`` names a key that the user
-    gave, which is no column of the Table.
+    gave, which is no column of the Table. Only one that ``compares`` has ``all_causes``.
     """
 
-    def __init__(self, sample: Table, n_rows: int, key: Any = None) -> None:
+    def __init__(
+        self, sample: Table, n_rows: int, key: Any = None, *, compares: bool = True
+    ) -> None:
         self._sample, self._n_rows = sample, n_rows
+        self._size = sample_size(len(sample.columns)) if compares else ROWS_FOR_CHANCE
         self._keys = find_keys(sample, n_rows)
         self._key_names = [sample.names[j] for j in self._keys]
         self._key_names += [key] * (key is not None)
@@ -64,7 +72,9 @@ class BatchChecks:
         hashes = np.zeros((1 + len(self._key_names), 0), np.uint64)
         n_blank = np.zeros(len(self._sample.columns), int)
         no_rows = self._sample.frame[:0].set_axis(hashes[0])
-        return Summariser(self._keys, Summary(hashes, n_blank, no_rows, n_blank[:0]))
+        return Summariser(
+            self._keys, self._size, Summary(hashes, n_blank, no_rows, n_blank[:0])
+        )
 
     def row_causes(self, summary: Summary) -> list[Cause]:
         """Find empty rows, repeated rows and repeated keys. They need no reference."""
@@ -86,8 +96,10 @@ class BatchChecks:
             self._sample, self._n_rows, self._keys, rulebook, batch, summary, n_wrong
         )
         pair.row_causes = self._row_causes(summary, batch)
-        for cause in header.causes(pair.n_rows):
+        for cause in header.causes(summary.hashes.shape[1]):
             pair.add(cause)
+        if len(header.missing) == len(batch.columns):
+            return pair.causes
         for check in CHECKS if pair.n_rows else [few_rows]:
             for cause in check(pair):
                 pair.add(cause)
@@ -101,5 +113,5 @@ class BatchChecks:
         return [
             *empty_rows(summary),
             *repeated_rows(summary, batch, self._keys),
-            *repeated_keys(summary, self._key_names),
+            *repeated_keys(summary, self._key_names, len(self._keys)),
         ]

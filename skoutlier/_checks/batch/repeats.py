@@ -9,6 +9,7 @@ from scipy.special import pdtrc
 
 from skoutlier._checks.batch.cause import Cause
 from skoutlier._checks.batch.summary import Summary
+from skoutlier._checks.rule import MOST_BROKEN
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import UNUSUAL, WRONG, Finding
 from skoutlier._tables.table import Table
@@ -16,7 +17,7 @@ from skoutlier._tables.table import Table
 #: Rows must be empty or repeat this many times as often as chance is estimated to give.
 _BEYOND_CHANCE = 1.5
 #: Chance is estimated from so many rows, and their most varied columns.
-_ROWS, _COLUMNS = 2000, 30
+ROWS_FOR_CHANCE, _COLUMNS = 2000, 30
 
 
 def empty_rows(summary: Summary) -> Iterator[Cause]:
@@ -56,14 +57,21 @@ def repeated_rows(summary: Summary, sample: Table, keys: list[int]) -> Iterator[
             yield _cause("possible_repeat", UNUSUAL, None, rows, firsts)
 
 
-def repeated_keys(summary: Summary, names: list[Any]) -> Iterator[Cause]:
-    """Find the rows that have the key of an earlier row, but differ from it."""
-    for name, hashes in zip(names, summary.hashes[1:], strict=True):
+def repeated_keys(summary: Summary, names: list[Any], n_found: int) -> Iterator[Cause]:
+    """Find the rows that have the key of an earlier row, but differ from it.
+
+    The first ``n_found`` keys were found to be unique. One that the user named may stand
+    for groups of rows, such as the lines of an order, which are then not listed.
+    """
+    for place, (name, hashes) in enumerate(zip(names, summary.hashes[1:], strict=True)):
         rows, firsts = find_repeats(hashes)
         if len(rows):
             is_copy = pd.Index(summary.hashes.sum(axis=0)).duplicated()[rows]
             rows, firsts = rows[~is_copy], firsts[~is_copy]
-        if len(rows):
+        if place >= n_found and len(rows) > MOST_BROKEN * len(hashes):
+            finding = Finding("shared_key", name, details={"n_rows": len(rows)})
+            yield Cause(finding, len(rows))
+        elif len(rows):
             yield _cause("repeated_key", WRONG, name, rows, firsts)
 
 
@@ -97,7 +105,7 @@ def _repeats_by_chance(
     sample: Table, keys: list[int], n_rows: int, n_distinct: int
 ) -> float:
     """Estimate how many distinct rows would repeat if all were drawn independently."""
-    some = sample.take(np.arange(min(len(sample), _ROWS)))
+    some = sample.take(np.arange(min(len(sample), ROWS_FOR_CHANCE)))
     others = [j for j in range(len(some.columns)) if j not in keys]
     codes = np.array([pd.factorize(some.hashes(j))[0] for j in others])
     codes = codes[np.argsort(-codes.max(axis=1), kind="stable")[:_COLUMNS]]

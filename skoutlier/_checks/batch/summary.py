@@ -15,7 +15,7 @@ from skoutlier._tables.hashing import hash_floats
 from skoutlier._tables.table import Schema, Table
 
 #: The rows of the sample, and the values of that of a wide table.
-SAMPLE_ROWS, _SAMPLE_VALUES = 20_000, 1_000_000
+_SAMPLE_ROWS, _SAMPLE_VALUES = 20_000, 1_000_000
 
 
 class Summary(NamedTuple):
@@ -40,8 +40,8 @@ class Summary(NamedTuple):
 class Summariser:
     """An accumulator, whose result does not depend on how the rows are cut."""
 
-    def __init__(self, keys: Sequence[int], nothing: Summary) -> None:
-        self._keys, self._nothing = keys, nothing
+    def __init__(self, keys: Sequence[int], size: int, nothing: Summary) -> None:
+        self._keys, self._size, self._nothing = keys, size, nothing
         self._parts: list[Summary] = []
 
     def add(self, chunk: Table, keys: pd.Series | None = None) -> None:
@@ -56,13 +56,13 @@ class Summariser:
             parts.append(key.hashes(0))
         hashes = np.array(parts)
         rows = chunk.frame.set_axis(hashes.sum(axis=0))
-        self.merge(_summarise(hashes, n_blank, rows))
+        self.merge(_summarise(hashes, n_blank, rows, self._size))
 
     def merge(self, result: Summary) -> None:
         if result.hashes.size:
             self._parts.append(result)
         n_held = sum(len(part.candidates) for part in self._parts)
-        if n_held > 20 * _sample_size(len(result.n_blank)):
+        if n_held > 20 * self._size:
             self._parts = [self.finish()]
 
     def finish(self) -> Summary:
@@ -70,7 +70,7 @@ class Summariser:
             return self._parts[0] if self._parts else self._nothing
         hashes, n_blank, candidates, _ = zip(*self._parts, strict=True)
         total = np.sum(n_blank, axis=0)
-        return _summarise(np.hstack(hashes), total, pd.concat(candidates))
+        return _summarise(np.hstack(hashes), total, pd.concat(candidates), self._size)
 
 
 def hash_contents(table: Table, keys: Sequence[int] = ()) -> tuple[Array, Array]:
@@ -95,11 +95,12 @@ def _factors(table: Table) -> Array:
     return pd.util.hash_array(np.arange(len(table.columns))) | np.uint64(1)
 
 
-def _sample_size(n_columns: int) -> int:
-    return min(SAMPLE_ROWS, max(1000, _SAMPLE_VALUES // n_columns))
+def sample_size(n_columns: int) -> int:
+    """Return the number of rows that are set beside a reference."""
+    return min(_SAMPLE_ROWS, max(1000, _SAMPLE_VALUES // n_columns))
 
 
-def _summarise(hashes: Array, n_blank: Array, rows: pd.DataFrame) -> Summary:
+def _summarise(hashes: Array, n_blank: Array, rows: pd.DataFrame, size: int) -> Summary:
     """Draw the sample from some rows, which are indexed by their hashes.
 
     A row comes as often as its share of all rows asks, which its hash rounds up or down
@@ -108,7 +109,6 @@ def _summarise(hashes: Array, n_blank: Array, rows: pd.DataFrame) -> Summary:
     """
     whole = hashes.sum(axis=0)
     distinct, counts = np.unique(whole[whole != 0], return_counts=True)
-    size = _sample_size(len(n_blank))
     due = counts * (size / max(size, counts.sum()))
     copies = np.ceil(due - (distinct >> np.uint64(40)) / 2**24).astype(int)
     distinct, copies = distinct[copies > 0], copies[copies > 0]

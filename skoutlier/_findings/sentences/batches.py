@@ -165,6 +165,13 @@ def _repeated_key(finding: Finding) -> str:
     )
 
 
+def _shared_key(finding: Finding) -> str:
+    return (
+        f"{finding.column} names groups of rows, not single ones: "
+        f"it repeats in {finding.details['n_rows']:,} rows"
+    )
+
+
 def _empty_row(finding: Finding) -> str:
     if "first" in finding.details:
         return "the row is empty"
@@ -194,5 +201,6 @@ SENTENCES: Sentences = {
     "repeated_row": _repeated_row,
     "possible_repeat": _possible_repeat,
     "repeated_key": _repeated_key,
+    "shared_key": _shared_key,
     "empty_row": _empty_row,
 }

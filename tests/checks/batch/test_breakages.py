@@ -260,6 +260,12 @@ def test_rows_of_few_possible_values_are_neither_old_nor_repeated():
     assert audit(day, reference=reference).causes.empty
 
 
+def test_the_wrong_file_lacks_every_column(model):
+    causes = audit(pd.DataFrame({"a": range(9)}), model=model).causes
+    assert set(causes["kind"]) == {"missing_column"}
+    assert causes["n_rows"].tolist() == [9] * len(DAY.columns)
+
+
 def test_a_batch_of_empty_rows_is_wrong(model):
     causes = batch_causes(DAY[:3].map(lambda _: None), model=model)
     assert causes["level"].to_dict() == {"few_rows": "wrong"}

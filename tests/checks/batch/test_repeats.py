@@ -92,6 +92,13 @@ def test_a_key_that_the_user_names():
     assert repeats(PAYMENTS.assign(name=names)) == {}
 
 
+def test_a_named_key_of_groups_lists_no_rows():
+    table = PAYMENTS.assign(order=np.arange(len(PAYMENTS)) // 4)
+    causes = audit(table, key="order").causes.set_index("cause")
+    assert causes.loc["shared_key:order", "level"] == "unusual"
+    assert repeats(table, key="order") == {}
+
+
 def test_codes_that_may_repeat_are_no_keys():
     rng, n_rows = np.random.default_rng(0), len(PAYMENTS)
     lines = np.cumsum(rng.random(n_rows) > 0.15)

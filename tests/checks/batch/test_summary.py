@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
-from skoutlier._checks.batch import BatchChecks, Header, changes, summary
+from skoutlier._checks.batch import BatchChecks, Header, changes
 from skoutlier._checks.batch.repeats import find_repeats
 from skoutlier._tables.table import Table
 from tests.checks.batch.tables import orders
@@ -39,7 +39,7 @@ def summarise(cuts, as_partitions):
     st.integers(5, 200),
 )
 def test_the_summary_does_not_depend_on_the_cuts(cuts, as_partitions, size):
-    with mock.patch.object(summary, "SAMPLE_ROWS", size):
+    with mock.patch.object(CHECKS, "_size", size):
         whole, cut = summarise([], False), summarise(cuts, as_partitions)
         pd.testing.assert_frame_equal(cut.sample(), whole.sample())
     assert len(cut.candidates) <= 3 * size
@@ -52,7 +52,7 @@ def test_a_row_is_sampled_as_often_as_it_occurs():
     pd.testing.assert_series_equal(
         *(t.value_counts(dropna=False).sort_index() for t in (whole.sample(), FRAME))
     )
-    with mock.patch.object(summary, "SAMPLE_ROWS", 100):
+    with mock.patch.object(CHECKS, "_size", 100):
         n_copies = summarise([], False).sample().value_counts().max()
     assert abs(n_copies - 100 * FRAME.value_counts().max() / len(FRAME)) < 1
 
