@@ -84,7 +84,7 @@ def batch_charts(finding: Finding, batch: Table, reference: Table) -> list[Chart
 def series_charts(
     bands: pd.DataFrame, incidents: pd.DataFrame, finding: Finding, position: int
 ) -> list[Chart]:
-    """Draw the stretch around an incident, and its whole series if that has more like it."""
+    """Draw the stretch around an incident, and its whole series if it has more such."""
     table = bands[bands["column"] == finding.column].dropna(subset="time")
     if position not in table.index:
         return []

@@ -13,6 +13,8 @@ from skoutlier._findings.words import show
 
 #: The verbs that begin a phrase, for one value or row.
 _SINGULAR = {"are": "is", "differ": "differs", "do": "does"}
+#: Further examples are left out beyond this many characters.
+_LISTED_LENGTH = 60
 
 
 def reason(cause: Cause) -> str:
@@ -65,9 +67,18 @@ def _placeholder(cause: Cause) -> tuple[str, str]:
 
 def _spelling(cause: Cause) -> tuple[str, str]:
     def pair(finding: Finding) -> str:
-        return f"{_value(finding)} for {show(finding.expected, finding.style)}"
+        return f"{_value(finding)} for {_expected(finding)}"
 
     return "", f"are spelt another way{_listed(cause, pair)}"
+
+
+def _constant(cause: Cause) -> tuple[str, str]:
+    usual = _shared(cause, _expected)
+    return (
+        (_listed(cause), f"differ from the usual {usual}")
+        if usual
+        else _any_kind(cause)
+    )
 
 
 def _order(cause: Cause) -> tuple[str, str]:
@@ -83,6 +94,10 @@ def _value(finding: Finding) -> str:
     return show(finding.value, finding.style)
 
 
+def _expected(finding: Finding) -> str:
+    return show(finding.expected, finding.style)
+
+
 def _shared(cause: Cause, write: Callable[[Finding], str]) -> str:
     """Return what all examples say alike, or nothing if they differ."""
     texts = {*map(write, cause.examples)}
@@ -91,12 +106,15 @@ def _shared(cause: Cause, write: Callable[[Finding], str]) -> str:
 
 def _listed(cause: Cause, write: Callable[[Finding], str] = _value) -> str:
     """Say " (such as 'a', 'b')", or name all values if they are few."""
-    texts = ", ".join(dict.fromkeys(map(write, cause.examples)))
-    return f" ({'such as ' * (cause.n_values != len(cause.examples))}{texts})"
+    texts = [*dict.fromkeys(map(write, cause.examples))]
+    while texts[1:] and sum(map(len, texts)) > _LISTED_LENGTH:
+        texts.pop()
+    return f" ({'such as ' * (cause.n_values != len(texts))}{', '.join(texts)})"
 
 
 #: From a kind to what follows "300 values": some of the values, and what is said of them.
 _PHRASES: dict[str, Callable[[Cause], tuple[str, str]]] = {
+    "constant": _constant,
     "extreme": lambda cause: (_listed(cause), "are far from the others"),
     "order": _order,
     "placeholder": _placeholder,
