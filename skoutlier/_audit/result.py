@@ -158,7 +158,8 @@ class Audit:
         else:
             rows = "judged rows" if n_judged < self.n_rows else "rows"
             text = f"none of {n_judged:,} {rows} is suspect"
-        if levels := [cause.level for cause in causes if cause.scope == BATCH]:
+        levels = [cause.level for cause in causes if cause.scope == BATCH]
+        if WRONG in levels or (levels and self._check.compares):
             what = "is broken" if WRONG in levels else "has changed"
             if not n:
                 return f"The batch of {self.n_rows:,} rows {what}"

@@ -50,9 +50,11 @@ class TableCheck:
 
         usual = self.judge.usual
         n_usual = checks._n_training_rows if checks else rows.n_rows
-        self._batch_checks = BatchChecks(usual, n_usual, key=layout.key)
-        self._compares = has_reference and getattr(checks, "_keeps_reference", False)
-        if has_reference and not self._compares:
+        self.compares = has_reference and getattr(checks, "_keeps_reference", False)
+        self._batch_checks = BatchChecks(
+            usual, n_usual, key=layout.key, compares=self.compares
+        )
+        if has_reference and not self.compares:
             notes.append(
                 "The batch as a whole was not checked, as the model lacks what that "
                 "needs. A new model from 'skoutlier fit' or AutoDetector has it."
@@ -116,7 +118,7 @@ class TableCheck:
 
     def _batch_causes(self, scanned: Scanned) -> list[Any]:
         checks, summary = self._batch_checks, scanned.batch_summary
-        if self._compares:
+        if self.compares:
             found = scanned.kept.causes.values()
             n_wrong = sum(cause.n_rows for cause in found if cause.level == WRONG)
             return checks.all_causes(
