@@ -7,28 +7,24 @@ from typing import Self
 import numpy as np
 
 from skoutlier._checks.exceptions import explaining_condition
-from skoutlier._checks.numbers.extreme import outside, usual_ranges
-from skoutlier._checks.numbers.scales import (
-    MOST_WRONG,
-    finite,
-    measured,
-    medians,
-    n_known,
-)
+from skoutlier._checks.numbers.ranges import column_ranges, outside
+from skoutlier._checks.numbers.scales import MOST_WRONG, finite, measured, medians
 from skoutlier._checks.rule import BROKEN, Rule
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import WRONG, Finding
 from skoutlier._tables.table import Table
 
 _LEAST_ROWS = 30
+#: Strays are scattered if two of them are equal at most this often.
+_MOST_ALIKE = 0.05
 
 
 @dataclass(frozen=True)
 class Constant(Rule):
-    """One value, which is no default such as 0 or 1, and strays that hardly repeat."""
+    """One value, with more digits than a default has, and strays that hardly repeat."""
 
     check = "constant"
-    #: The value and its counts, as the ``ranges`` of ``Extreme``.
+    #: The value's ``range``.
     usual: Array
 
     @classmethod
@@ -37,24 +33,22 @@ class Constant(Rule):
         columns = measured(table)
         X = finite(table, columns)
         middles = medians(X)
-        n_values, n_same = n_known(X), np.count_nonzero(X == middles, axis=0)
-        is_candidate = (
-            n_same >= np.maximum((1 - MOST_WRONG) * n_values, _LEAST_ROWS)
-        ) & (n_same < n_values)
-        for place in np.flatnonzero(is_candidate & (middles != 0)).tolist():
+        is_stray = abs(X - middles) > 0
+        n_strays, n_same = is_stray.sum(axis=0), np.equal(X, middles).sum(axis=0)
+        is_steady = (n_strays <= MOST_WRONG * (n_same + n_strays)) & (
+            n_same >= _LEAST_ROWS
+        )
+        for place in np.flatnonzero(
+            is_steady & (n_strays > 0) & (middles != 0)
+        ).tolist():
             x, value, j = X[:, place], middles[place], columns[place]
-            is_stray = (x != value) & (x == x)
-            counts = np.unique(x[is_stray], return_counts=True)[1]
-            is_scattered = (counts * (counts - 1)).sum() <= 0.05 * counts.sum() ** 2
-            is_default = (
-                float(f"{value:.1g}") == value or float(f"{value:.2g}") == value
-            )
+            counts = np.unique(x[is_stray[:, place]], return_counts=True)[1]
             if (
-                is_scattered
-                and not (is_default and len(counts) < 10)
-                and not explaining_condition(table, is_stray, x == x, [j])
+                float(f"{value:.2g}") != value
+                and counts @ (counts - 1) <= _MOST_ALIKE * counts.sum() ** 2
+                and not explaining_condition(table, is_stray[:, place], x == x, [j])
             ):
-                usual = usual_ranges(np.array([[value]]), finite(table.original, [j]))
+                usual = column_ranges(np.array([[value]]), finite(table.original, [j]))
                 yield cls([j], usual[:, 0])
 
     def judge(self, table: Table) -> Array:

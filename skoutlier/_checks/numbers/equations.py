@@ -54,9 +54,8 @@ class Equation(NamedTuple):
             slopes = abs(
                 self.weights * (results[:, None] / sizes if self.is_product else 1)
             )
-            rounding = np.nansum(
-                slopes * (0.75 * self.steps[1:] + 2e-7 * sizes), axis=-1
-            )
+            noise = np.where(sizes < 2**24, 2e-7, 1e-14) * sizes  # Perhaps of float32.
+            rounding = np.nansum(slopes * (0.75 * self.steps[1:] + noise), axis=-1)
             misses = abs(X[:, 0] - results) / (0.75 * self.steps[0] + rounding + 1e-300)
         return np.where(np.isfinite(results), np.minimum(misses, HUGE), np.nan)
 
@@ -178,7 +177,7 @@ def _written(
             ).all()
         ):
             continue
-        if len(vector) > 3 and not is_product and not is_unit.any():
+        if len(vector) > 5 and not is_unit.all():
             continue
         equation, share = _rounded(own, weights, steps[order], is_product)
         complexity = 2 * np.count_nonzero(~is_unit) + np.count_nonzero(weights < 0)
@@ -240,7 +239,7 @@ def _is_exact(equation: Equation, X: Array) -> bool:
     shuffled[:, 0] = np.roll(shuffled[:, 0], len(shuffled) // 3)
     is_sharp = _share(100 * misses) > 0.9 * _share(misses)
     by_chance = _share(equation.misses(shuffled))
-    if is_sharp:
+    if is_sharp and (equation.weights % 1 == 0).all():
         return by_chance < 0.35
     return by_chance < 0.04 and _share(misses / 4) - _share(misses) <= 2 * _NEAR_MISSES
 

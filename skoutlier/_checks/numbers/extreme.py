@@ -7,13 +7,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from skoutlier._checks.exceptions import in_scope
+from skoutlier._checks.numbers.ranges import column_ranges, outside
 from skoutlier._checks.numbers.scales import (
     Warp,
     finite,
     measured,
-    tempered,
     medians,
     n_known,
+    tempered,
     upper_tails,
 )
 from skoutlier._checks.numbers.scatter import are_scattered, minorities
@@ -26,8 +27,7 @@ from skoutlier._tables.table import Table
 #: The least scale of a tail, in spreads, and that of the tail of small logarithms.
 _LEAST_SCALE, _LEAST_LOG_SCALE = 0.2, 0.15
 #: How much heavier than exponential a wide tail is taken to be.
-_HEAVINESS = 0.2
-_LOG_HEAVINESS = 0.1
+_HEAVINESS = 0.15
 #: A zero is an idle reading, and never far out, if this share of the values are zero.
 _IDLE_SHARE = 0.005
 #: The evidence against a rare sign, as a multiple of minus the logarithm of its share.
@@ -63,7 +63,7 @@ class Margins(NamedTuple):
         n_other = np.count_nonzero(X < 0, axis=0)
         reach = -medians(np.where(X < 0, X, np.nan))
         n_mirrored = (
-            np.count_nonzero((X >= 0) & ~(X > reach), axis=0) + is_idle * n_zeros
+            np.count_nonzero((X >= 0) & ~(reach < X), axis=0) + is_idle * n_zeros
         )
         has_wall = n_mirrored >= 10 * n_other
         other_sign = has_wall * _SIGN_WEIGHT * np.log((n_values + 1) / (n_other + 1))
@@ -72,7 +72,7 @@ class Margins(NamedTuple):
             upper_tails(sorted_columns(places), _LEAST_SCALE, _HEAVINESS, may_trim),
             upper_tails(sorted_columns(-places), _LEAST_SCALE, _HEAVINESS, may_trim),
             upper_tails(
-                sorted_columns(smallness), _LEAST_LOG_SCALE, _LOG_HEAVINESS, may_trim
+                sorted_columns(smallness), _LEAST_LOG_SCALE, _HEAVINESS, may_trim
             ),
         ]
         return cls(np.array(warp), np.array(tails), sign, other_sign, is_idle)
@@ -99,7 +99,7 @@ class Extreme(Rule):
     #: For a column in which some label's rows lie far out together: its place in
     #: ``columns``, the scope of the other rows, and the ``Margins`` of those.
     minorities: list[Any]
-    #: The ``usual_ranges`` of the values that are not suspect, and of those among them
+    #: The ``column_ranges`` of the values that are not suspect, and of those among them
     #: that have the usual sign, beside which a value too near zero is shown.
     ranges: Array
 
@@ -108,17 +108,21 @@ class Extreme(Rule):
         """Yield one rule for all numbers, counters and dates."""
         if columns := measured(table, ("number", "counter", "date")):
             X = finite(table, columns)
-            rule = cls(columns, Margins.of(X), [], np.empty(0))
+            # Postcodes and the like come in clusters, none of which is an error.
+            may_trim = np.array([not table.columns[j].is_code for j in columns])
+            rule = cls(columns, Margins.of(X, may_trim), [], np.empty(0))
             is_far = rule.judge(table) >= SUSPECT
-            if not (may_trim := are_scattered(table, is_far, columns)).all():
-                rule = replace(rule, margins=Margins.of(X, may_trim))
+            if not (is_scattered := are_scattered(table, is_far, columns)).all():
+                rule = replace(rule, margins=Margins.of(X, may_trim & is_scattered))
                 is_far = rule.judge(table) >= SUSPECT
             for place, scope in minorities(table, is_far, columns):
                 own = Margins.of(X[~in_scope(scope, table), place, None])
                 rule.minorities.append([place, scope, own])
             X[is_far] = np.nan
             raw, one_sided = finite(table.original, columns), X * rule.margins.sign > 0
-            ranges = [usual_ranges(x, raw) for x in (X, np.where(one_sided, X, np.nan))]
+            ranges = [
+                column_ranges(x, raw) for x in (X, np.where(one_sided, X, np.nan))
+            ]
             yield replace(rule, ranges=np.array(ranges))
 
     def judge(self, table: Table) -> Array:
@@ -150,35 +154,10 @@ class Extreme(Rule):
         ]
 
 
-def usual_ranges(usual: Array, everything: Array) -> Array:
-    """Return each column's least, middle and greatest usual value, and two counts.
-
-    These are of all values: those in that range, and those that are not missing.
-    """
-    low, middle, high = quantiles(sorted_columns(usual), [0, 0.5, 1])
-    n_inside = np.count_nonzero((everything >= low) & (everything <= high), axis=0)
-    return np.array([low, middle, high, n_inside, n_known(everything)])
-
-
-def outside(kind: str, table: Table, j: int, value: Any, usual: Array) -> Finding:
-    """Return the finding of a value, beside one column of :func:`usual_ranges`."""
-    low, middle, high = (table.decode(j, x) for x in usual[:3])
-    return Finding(
-        kind,
-        table.names[j],
-        value,
-        middle,
-        usual=(low, high),
-        n_usual=int(usual[3]),
-        n_compared=int(usual[4]),
-        style=table.columns[j].style,
-    )
-
-
 def _thinned(X: Array) -> Array:
     """Sort each column, and keep no more ties at its median than it has other values."""
     X = sorted_columns(X).T
-    is_tie = X == quantiles(X.T, 0.5)
+    is_tie = quantiles(X.T, 0.5) == X
     most = np.maximum(n_known(X) - is_tie.sum(axis=0), 20)
     X[is_tie & (is_tie.cumsum(axis=0) > most)] = np.nan
     return X

@@ -1,10 +1,12 @@
 """A row that breaks a sum, product, ratio or equality which the other rows keep."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from skoutlier._checks.exceptions import (
     Scope,
@@ -24,6 +26,7 @@ from skoutlier._checks.numbers.scales import (
 from skoutlier._checks.rule import BROKEN, Rule
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import WRONG, Finding
+from skoutlier._findings.sentences.numbers import write_product, write_sum
 from skoutlier._tables.table import Table
 
 #: Equations are looked for in this many rows, and in no fewer than this.
@@ -35,6 +38,8 @@ _AS_RESULT, _SECOND_EQUATION = 2.5, 6.0
 _OFF_GRID = 10.0
 #: A repair is sure if its column leads the next by this much.
 _SURE_LEAD = 7.0
+#: A share of the rows that is too small to be a habit.
+_FEW = 0.02
 
 
 class Identity(NamedTuple):
@@ -45,6 +50,16 @@ class Identity(NamedTuple):
     scope: Scope | None
     n_kept: int
     n_compared: int
+
+
+class Blame(NamedTuple):
+    """The rows that break an identity, and for each the culprit and its mended value."""
+
+    identity: int
+    rows: Array
+    places: Array
+    mended: Array
+    is_sure: Array
 
 
 @dataclass(frozen=True)
@@ -58,6 +73,8 @@ class Formula(Rule):
     steps: Array
     margins: Margins
     relations: Relations
+    #: What speaks for each column as a culprit, as it surely was one in training.
+    record: Array
 
     @classmethod
     def learn(cls, table: Table) -> Iterator[Self]:
@@ -68,9 +85,7 @@ class Formula(Rule):
         X = finite(table.take(table.sample(_SEARCH_ROWS)), candidates)
         steps, found = rounding_steps(X), []
         for places, equation in find_equations(X, steps):
-            columns = [candidates[place] for place in places]
-            if _is_meaningful(table, columns, equation):
-                found += _tried(table, columns, equation)
+            found += _tried(table, [candidates[place] for place in places], equation)
         columns = sorted({j for identity in found for j in identity.places})
         if not columns:
             return
@@ -79,50 +94,57 @@ class Formula(Rule):
             places = np.searchsorted(columns, identity.places)
             is_allowed[np.ix_(places, identity.places)] = False
             found[k] = identity._replace(places=places.tolist())
-        yield cls(
-            columns,
-            found,
+        steps, margins = (
             steps[np.searchsorted(candidates, columns)],
             Margins.of(finite(table, columns)),
-            Relations.learn(table, columns, is_allowed),
         )
+        relations = Relations.learn(table, columns, is_allowed)
+        rule = cls(columns, found, steps, margins, relations, np.zeros(len(columns)))
+        n_sure = np.zeros(len(columns))
+        for blame in rule._blames(table):
+            np.add.at(n_sure, blame.places[blame.is_sure], 1)
+        yield replace(rule, record=np.log1p(n_sure))
 
     def judge(self, table: Table) -> Array:
-        """Vouch for the results that hold, and blame one value for each that does not."""
+        """Vouch for the results that are computed, and blame one value for each miss."""
         misses = self._misses(table)
         evidence = np.zeros((len(table), len(self.columns)), order="F")
-        for identity, some in zip(self._identities(), misses, strict=True):
+        for identity, some in zip(self._identities, misses, strict=True):
             evidence[:, identity.places[0]] -= some == some
-        rows = np.flatnonzero((misses > 1).any(axis=0))
-        if len(rows):
-            for k, at, culprits, _, _ in self._culprits(table.take(rows)):
-                evidence[rows[at], culprits] = BROKEN + np.log(misses[k, rows[at]]) / 4
+        for k, rows, places, _, _ in self._blames(table, misses):
+            evidence[rows, places] = BROKEN + np.log(misses[k, rows]) / 4
         return evidence
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
         """State the equation, solved for the value that is to blame."""
-        table, found = table.take(rows), {}
-        values, identities = table.values(np.arange(len(rows)), j), self._identities()
-        for k, at, culprits, mended, leads in self._culprits(table):
-            places, equation, scope, n_kept, n_compared = identities[k]
+        values, found = table.values(rows, j), {}
+        for blame in self._blames(table.take(rows)):
+            places, equation, scope, n_kept, n_compared = self._identities[
+                blame.identity
+            ]
             columns = [self.columns[place] for place in places]
-            for i in np.flatnonzero(culprits == self.columns.index(j)).tolist():
-                found[at[i]] = Finding(
-                    "formula",
-                    table.names[j],
-                    values[at[i]],
-                    table.decode(j, mended[i]),
-                    WRONG,
-                    is_sure=bool(leads[i] >= _SURE_LEAD),
-                    rule=_written(table, columns, equation, columns.index(j)),
-                    others=tuple(table.names[other] for other in columns if other != j),
-                    conditions=conditions_of(scope, table),
-                    n_compared=n_compared,
-                    n_usual=n_kept,
-                    style=table.columns[j].style,
-                )
+            if j not in columns:
+                continue
+            shared = Finding(
+                "formula",
+                table.names[j],
+                level=WRONG,
+                rule=_written(table, columns, equation, columns.index(j)),
+                others=tuple(table.names[other] for other in columns if other != j),
+                conditions=conditions_of(scope, table),
+                n_compared=n_compared,
+                n_usual=n_kept,
+                style=table.columns[j].style,
+            )
+            for i, place, mended, is_sure in zip(*blame[1:], strict=True):
+                if self.columns[place] == j:
+                    expected = table.decode(j, mended)
+                    found[i] = shared._replace(
+                        value=values[i], expected=expected, is_sure=bool(is_sure)
+                    )
         return [found[i] for i in range(len(rows))]
 
+    @cached_property
     def _identities(self) -> list[Identity]:
         return [Identity(p, Equation(*e), *rest) for p, e, *rest in self.identities]
 
@@ -131,56 +153,45 @@ class Formula(Rule):
         return np.array(
             [
                 np.where(in_scope(scope, table), equation.misses(X[:, places]), np.nan)
-                for places, equation, scope, _, _ in self._identities()
+                for places, equation, scope, _, _ in self._identities
             ]
         )
 
-    def _culprits(
-        self, table: Table
-    ) -> Iterator[tuple[int, Array, Array, Array, Array]]:
-        """Find the value that broke each equation: the one whose mending helps most.
-
-        Yield an equation's number and rows, and for each the culprit's place, its mended
-        value, and its lead over the next column.
-        """
-        X, misses, identities = (
-            finite(table, self.columns),
-            self._misses(table),
-            self._identities(),
-        )
-        takes_part = np.zeros((len(identities), len(self.columns)), bool)
-        for k, identity in enumerate(identities):
+    def _blames(self, table: Table, misses: Array | None = None) -> Iterator[Blame]:
+        """Find the value that broke each equation: the one whose mending helps most."""
+        misses = self._misses(table) if misses is None else misses
+        if not (is_open := misses > 1).any():
+            return
+        takes_part = np.zeros((len(misses), len(self.columns)), bool)
+        for k, identity in enumerate(self._identities):
             takes_part[k, identity.places] = True
-        is_open = misses > 1
-        votes = _SECOND_EQUATION * (is_open * 1.0 - (misses <= 1)).T @ takes_part
-        for k, (places, equation, *_) in enumerate(identities):
-            if not len(rows := np.flatnonzero(is_open[k])):
-                continue
-            some, own = table.take(rows), X[rows][:, places]
-            mended, gains = np.empty_like(own), votes[rows][:, places]
-            gains[:, 0] += _AS_RESULT
-            for t, place in enumerate(places):
-                trial = own.copy()
-                trial[:, t] = mended[:, t] = _on_grid(
-                    equation.solved(own, t), self.steps[place]
-                )
-                gains[:, t] -= _OFF_GRID * ~(equation.misses(trial) <= 1)
-                gains[:, t] -= _OFF_GRID * np.isnan(mended[:, t]) * 100
-                gains[:, t] += _OFF_GRID * ~np.isclose(
-                    own[:, t], _on_grid(own[:, t], self.steps[place])
-                )
-                gains[:, t] += self._oddness(some, place, own[:, t])
-                gains[:, t] -= self._oddness(some, place, mended[:, t])
-            best, each = gains.argmax(axis=1), np.arange(len(rows))
-            culprits = np.array(places)[best]
-            is_open[:, rows] &= ~takes_part[:, culprits]
-            yield (
-                k,
-                rows,
-                culprits,
-                mended[each, best],
-                gains[each, best] - np.sort(gains)[:, -2],
-            )
+        for k, (places, equation, *_) in enumerate(self._identities):
+            if len(rows := np.flatnonzero(is_open[k])):
+                some, each = misses[:, rows].T, np.arange(len(rows))
+                votes = ((some > 1) * 1.0 - (some <= 1)) @ takes_part[:, places]
+                mended, gains = self._mendings(table.take(rows), places, equation)
+                gains += _SECOND_EQUATION * votes
+                gains[:, 0] += _AS_RESULT
+                best = (gains + self.record[places]).argmax(axis=1)
+                is_sure = gains[each, best] >= np.sort(gains)[:, -2] + _SURE_LEAD
+                culprits = np.array(places)[best]
+                is_open[:, rows] &= ~takes_part[:, culprits]
+                yield Blame(k, rows, culprits, mended[each, best], is_sure)
+
+    def _mendings(
+        self, table: Table, places: list[int], equation: Equation
+    ) -> tuple[Array, Array]:
+        """Return each column's value that would mend a row, and how much likelier it is."""
+        X = finite(table, self.columns)[:, places]
+        mended, gains = np.empty((2, *X.shape))
+        for t, place in enumerate(places):
+            trial, step = X.copy(), self.steps[place]
+            trial[:, t] = mended[:, t] = _on_grid(equation.solved(X, t), step)
+            was_off = ~np.isclose(X[:, t], _on_grid(X[:, t], step))
+            gains[:, t] = _OFF_GRID * (was_off * 1.0 - ~(equation.misses(trial) <= 1))
+            gains[:, t] += self._oddness(table, place, X[:, t])
+            gains[:, t] -= self._oddness(table, place, mended[:, t])
+        return mended, np.where(np.isnan(mended), -np.inf, gains)
 
     def _oddness(self, table: Table, place: int, values: Array) -> Array:
         """Return the evidence against some values of a column, apart from equations."""
@@ -188,25 +199,28 @@ class Formula(Rule):
         relations = Relations(*self.relations)
         evidence = relations.evidence(relations.deviations(*relations.locate(table)))
         alone = Margins(*self.margins).evidence(finite(table, self.columns))[:, place]
-        return np.maximum(
-            alone, evidence[:, relations.targets == place].max(1, initial=0)
+        return np.column_stack([alone, evidence[:, relations.targets == place]]).max(
+            axis=1
         )
-
-
-def _is_meaningful(table: Table, columns: list[int], equation: Equation) -> bool:
-    """Dates take part only as the time between them."""
-    is_date = np.array([table.columns[j].kind == "date" for j in columns])
-    weights = np.append(-1, equation.weights)[is_date]
-    return not is_date.any() or (not equation.is_product and weights.sum() == 0)
 
 
 def _tried(table: Table, columns: list[int], equation: Equation) -> list[Identity]:
     """Try an equation on all rows, and keep it if it holds in most of some scope."""
-    misses = equation.misses(finite(table, columns))
-    scope = explaining_condition(table, misses > 1, misses == misses, columns)
-    if [*equation.weights] == [1] and _is_mere_default(
-        finite(table, columns)[in_scope(scope, table) & (misses == misses)], equation
+    # Dates take part only as the time between them.
+    is_date = np.array([table.columns[j].kind == "date" for j in columns])
+    if is_date.any() and (
+        equation.is_product or np.append(-1, equation.weights) @ is_date
     ):
+        return []
+    X = finite(table, columns)
+    misses = equation.misses(X)
+    scope = explaining_condition(table, misses > 1, misses == misses, columns)
+    n_zeros = (X[misses > 1] == 0).sum(axis=0)[1:]
+    if not scope and n_zeros.max() >= max(0.8 * np.sum(misses > 1), _LEAST_ROWS):
+        # A term's 0 then stands for a value that was not computed.
+        j, signs = columns[1 + n_zeros.argmax()], pd.Index([-1.0, 1.0])
+        scope = Scope(column=j, by_sign=True, labels=signs, with_missing=False)
+    if [*equation.weights] == [1] and _is_default(X[in_scope(scope, table)], equation):
         return []
     misses = equation.misses(finite(table.original, columns))
     overall = np.sum(misses > 1) / max(np.sum(misses == misses), 1)
@@ -214,18 +228,22 @@ def _tried(table: Table, columns: list[int], equation: Equation) -> list[Identit
     n_kept = int(np.count_nonzero(misses <= 1))
     # An equation that is often broken needs a condition that accounts for most of that.
     most = MOST_WRONG if overall <= MOST_WRONG else overall / 3
-    if n_kept < (1 - most) * len(misses) or n_kept < _LEAST_ROWS:
+    if n_kept < max((1 - most) * len(misses), _LEAST_ROWS):
         return []
     return [Identity(columns, equation, scope, n_kept, len(misses))]
 
 
-def _is_mere_default(X: Array, equation: Equation) -> bool:
+def _is_default(X: Array, equation: Equation) -> bool:
+    """Whether one column is the other's cap or usual choice, as a bill is for a payment.
+
+    Then many rows differ, all to one side or among a few round values.
+    """
     broken = X[equation.misses(X) > 1]
-    if len(broken) <= max(0.02 * len(X), 2):
+    if len(broken) <= max(_FEW * len(X), 2):
         return False
-    higher = np.mean(broken[:, 0] > equation.solved(broken))
+    share_higher = np.mean(broken[:, 0] > equation.solved(broken))
     shares = np.unique(X[:, 0], return_counts=True)[1] / len(X)
-    return not 0.2 < higher < 0.8 or shares @ shares > 0.02
+    return not 0.2 < share_higher < 0.8 or shares @ shares > _FEW
 
 
 def _on_grid(values: Array, step: float) -> Array:
@@ -235,8 +253,6 @@ def _on_grid(values: Array, step: float) -> Array:
 
 def _written(table: Table, columns: list[int], equation: Equation, place: int) -> str:
     """Write the equation solved for one column, with "{0}" for the first other one."""
-    from skoutlier._findings.sentences.numbers import write_product, write_sum
-
     weights = np.append(-1, equation.weights)
     own, weights = -weights[place], np.delete(weights, place)
     if equation.is_product:

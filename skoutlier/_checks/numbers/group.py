@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from skoutlier._checks.exceptions import in_scope
-from skoutlier._checks.numbers.extreme import outside
+from skoutlier._checks.numbers.ranges import group_ranges, outside
 from skoutlier._checks.numbers.relations import Relations
 from skoutlier._checks.numbers.scales import measured, tempered
 from skoutlier._checks.numbers.scatter import minorities
@@ -18,14 +18,13 @@ from skoutlier._findings.finding import Condition, Finding
 from skoutlier._tables.table import Table
 
 #: The numbers of a wider table are related within runs of this many columns.
-_MOST_COLUMNS = 400
-_LEAST_ROWS = 30
-#: From this evidence on, a relation counts as broken, and its columns as candidates.
-_DOUBT = SUSPECT / 2
+_MOST_COLUMNS, _LEAST_ROWS = 200, 30
+#: Evidence from which a relation is reported at all, and from which it counts as broken.
+_USUAL, _DOUBT = SUSPECT / 4, SUSPECT / 2
 #: How much a relation says about its inputs, beside what it says about its target.
 _INPUT_WEIGHT = 0.8
-#: How much a relation that holds speaks for its columns, in units of log evidence.
-_ALIBI, _LABEL_ALIBI = 0.3, 0.3
+#: How much a relation that holds speaks for a value, beside one that is broken.
+_ALIBI = 0.3
 #: How much a number's distance from its column's middle speaks against it, per spread.
 _FARNESS = 0.1
 
@@ -36,10 +35,10 @@ class Group(Rule):
 
     check = "group"
     relations: Relations
-    #: For each cell, the ``ranges`` of its target, as in ``Extreme``.
+    #: The ``range`` of each cell's target, if labels alone make the cell.
     ranges: Array
     #: The places of columns, each with the scope outside which it is not judged: the
-    #: amounts in a rare currency do not fit, but all in the same way.
+    #: amounts in a rare currency do not fit, but their currency says why.
     scopes: list[Any]
 
     @classmethod
@@ -51,60 +50,62 @@ class Group(Rule):
             is_allowed = np.arange(len(table.columns)) != np.array(columns)[:, None]
             relations = Relations.learn(table, columns, is_allowed)
             if len(relations.targets):
-                inputs = (relations.inputs(r) for r in range(len(relations.targets)))
-                involved = {columns[t] for t in relations.targets}.union(*inputs)
-                rule = cls(sorted(involved), relations, np.empty(0), [])
-                scopes = minorities(table, rule.judge(table) >= SUSPECT, rule.columns)
-                yield replace(rule, ranges=rule._usual_ranges(table), scopes=scopes)
+                involved = sorted({*columns, *(j for j, _ in relations.keys[1:])})
+                rule = cls(involved, relations, np.empty(0), [])
+                places, cells = relations.locate(table)
+                evidence, blamed = rule._blame(places, cells)
+                is_far = rule._by_column(evidence, blamed) >= SUSPECT
+                is_usual = (evidence < SUSPECT) & ~np.isnan(
+                    places[:, relations.targets]
+                )
+                ranges = _ranges(table.original, relations, is_usual, cells)
+                yield replace(
+                    rule, ranges=ranges, scopes=minorities(table, is_far, involved)
+                )
 
     def judge(self, table: Table) -> Array:
         """Give each relation's evidence to its target, unless an input is to blame."""
-        evidence, blamed = self._blame(*self._relations.locate(table))
-        found = np.zeros((len(table), len(self.columns)), order="F")
-        rows, relations = np.nonzero(evidence > _DOUBT / 2)
-        np.maximum.at(found, (rows, blamed[rows, relations]), evidence[rows, relations])
+        found = self._by_column(*self._blame(*self._relations.locate(table)))
         for place, scope in self.scopes:
             found[:, place] *= in_scope(scope, table)
-        return tempered(found)
+        return found
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
         """Give the range of the value's group, or else the values that it does not fit."""
         table, relations = table.take(rows), self._relations
         places, cells = relations.locate(table)
         evidence, blamed = self._blame(places, cells)
-        expected, place = relations.expected(places, cells), self.columns.index(j)
-        is_own = self._targets == place
-        evidence = np.where(blamed == place, evidence, -1)
-        # A plain range convinces most, and a prediction of the value itself comes next.
-        ranges = self.ranges[:, cells.T]
-        numbers = table.numbers(j)[:, None] if is_own.any() else np.nan
-        has_range = is_own & ((numbers < ranges[0]) | (numbers > ranges[2]))
+        evidence = np.where(blamed == self.columns.index(j), evidence, -1)
+        is_own, ranges = self._targets == self.columns.index(j), self.ranges[:, cells.T]
+        ranges[1] = relations.expected(places, cells)
+        x = table.numbers(j)[:, None] if is_own.any() else np.nan
+        has_range = is_own & ((x < ranges[0]) | (x > ranges[2]))
+        # The range of a plain group convinces most, and then a prediction of the value.
+        plainness = 1 + is_own + has_range * (1 + (relations.pairs[1] == 0))
         is_broken = evidence >= np.minimum(evidence.max(axis=1, keepdims=True), _DOUBT)
-        n_keys = np.count_nonzero(relations.pairs, axis=0)
-        best = (
-            is_broken * (1 + is_own + has_range * (3 - n_keys)) * 1e6 + evidence
-        ).argmax(1)
-        findings = []
+        best = np.lexsort([evidence, is_broken * plainness])[:, -1]
+        findings, each = [], np.arange(len(rows))
+        shown = {
+            k: table.values(each, k) for r in set(best) for k in relations.involved(r)
+        }
         for i, r in enumerate(best.tolist()):
-            others = [
-                k
-                for k in [self.columns[self._targets[r]], *relations.inputs(r)]
-                if k != j
-            ]
-            value, *shown = (table.values(np.array([i]), k)[0] for k in [j, *others])
-            conditions = tuple(
-                Condition(table.names[k], x, x, table.columns[k].style)
-                for k, x in zip(others, shown, strict=True)
-            )
             if has_range[i, r]:
-                finding = outside("group", table, j, value, ranges[:, i, r])
+                finding = outside("group", table, j, shown[j][i], ranges[:, i, r])
             else:
-                guess = table.decode(j, expected[i, r]) if is_own[r] else None
-                finding = Finding("group", table.names[j], value, guess)
-            style, names = table.columns[j].style, tuple(table.names[k] for k in others)
-            findings.append(
-                finding._replace(conditions=conditions, others=names, style=style)
+                guess = table.decode(j, ranges[1, i, r]) if is_own[r] else None
+                style = table.columns[j].style
+                finding = Finding(
+                    "group", table.names[j], shown[j][i], guess, style=style
+                )
+            conditions = tuple(
+                Condition(
+                    table.names[k], shown[k][i], shown[k][i], table.columns[k].style
+                )
+                for k in relations.involved(r)
+                if k != j
             )
+            others = tuple(condition.column for condition in conditions)
+            findings.append(finding._replace(conditions=conditions, others=others))
         return findings
 
     @cached_property
@@ -112,21 +113,23 @@ class Group(Rule):
         return Relations(*self.relations)
 
     @cached_property
+    def _numbers(self) -> Array:
+        """The places of the relations' numbers in ``columns``."""
+        return np.searchsorted(self.columns, self._relations.columns)
+
+    @cached_property
     def _targets(self) -> Array:
-        """The place of each relation's target in ``columns``."""
-        return np.searchsorted(self.columns, self._relations.columns)[
-            self._relations.targets
-        ]
+        return self._numbers[self._relations.targets]
 
     @cached_property
     def _roles(self) -> Array:
         """How much each relation says about each column."""
         roles = np.zeros((len(self._targets), len(self.columns)))
-        for r, target in enumerate(self._targets):
-            roles[r, np.searchsorted(self.columns, self._relations.inputs(r))] = (
+        for r, row in enumerate(roles):
+            row[np.searchsorted(self.columns, self._relations.involved(r))] = (
                 _INPUT_WEIGHT
             )
-            roles[r, target] = 1
+            row[self._targets[r]] = 1
         return roles
 
     def _blame(self, places: Array, cells: Array) -> tuple[Array, Array]:
@@ -135,64 +138,51 @@ class Group(Rule):
         The culprit takes part in many broken relations, and in few that hold. Those that
         it has no part in need another.
         """
-        deviations = self._relations.deviations(places, cells)
-        evidence = self._relations.evidence(deviations)
-        blamed = np.tile(self._targets, (len(evidence), 1))
-        rows = np.flatnonzero((evidence > _DOUBT).any(axis=1))
+        relations = self._relations
+        deviations = relations.deviations(places, cells)
+        evidence = relations.evidence(deviations)
+        blamed = np.tile(self._targets.astype(np.int16), (len(evidence), 1))
+        if not len(rows := np.flatnonzero((evidence > _DOUBT).any(axis=1))):
+            return evidence, blamed
         left = evidence[rows]
-        votes = np.where(np.isnan(deviations[rows]), 0, np.log(np.maximum(left, 1) / 3))
-        alibis = np.einsum("nr,rc->nc", np.minimum(votes, 0), self._roles)
-        votes = np.maximum(votes, 0)
-        farness = np.zeros((len(rows), len(self.columns)))
-        is_number = np.isin(self._relations.columns, self.columns)
-        numbers = np.searchsorted(
-            self.columns, np.array(self._relations.columns)[is_number]
+        votes = np.log(np.maximum(left, 1) / _USUAL) * ~np.isnan(deviations[rows])
+        # Not BLAS, whose rounding would let a row's neighbours decide a tie.
+        prior = _ALIBI * np.einsum("nr,rc->nc", np.minimum(votes, 0), self._roles)
+        prior[:, self._numbers] += _FARNESS * np.minimum(
+            np.fmax(abs(places[rows]), 0), 6
         )
-        farness[:, numbers] = _FARNESS * np.fmin(abs(places[rows][:, is_number]), 6)
-        is_label = np.ones(len(self.columns), bool)
-        is_label[numbers] = False
-        farness += alibis * np.where(is_label, _LABEL_ALIBI, _ALIBI)
-        for k, (j, _) in enumerate(self._relations.keys):
-            if k and j not in self._relations.columns:
-                is_cleared = ~self._relations.may_be_mislabelled(places[rows], k)
-                farness[is_cleared, self.columns.index(j)] = -1e6
+        for k, (j, _) in enumerate(relations.keys):
+            if k and j not in relations.columns:
+                is_cleared = ~relations.fit_some_label(places[rows], k)
+                prior[is_cleared, self.columns.index(j)] = -np.inf
         while len(rows):
-            is_candidate = self._roles[left.argmax(axis=1)] > 0
-            suspicion = np.einsum("nr,rc->nc", votes, self._roles) + farness
-            culprit = np.where(is_candidate, suspicion, -np.inf).argmax(axis=1)
-            is_explained = (self._roles.T[culprit] > 0) & (left > 0)
-            blamed[rows] = np.where(is_explained, culprit[:, None], blamed[rows])
-            left, votes = left * ~is_explained, votes * ~is_explained
-            goes_on = (left > _DOUBT).any(axis=1)
-            rows, left, votes, farness = (
-                a[goes_on] for a in (rows, left, votes, farness)
+            suspicion = prior + np.einsum(
+                "nr,rc->nc", votes * (left > _USUAL), self._roles
             )
+            suspicion[self._roles[left.argmax(axis=1)] == 0] = -np.inf
+            culprits = suspicion.argmax(axis=1)
+            is_explained = (self._roles.T[culprits] > 0) & (left > 0)
+            blamed[rows] = np.where(is_explained, culprits[:, None], blamed[rows])
+            left = left * ~is_explained
+            goes_on = (left > _DOUBT).any(axis=1)
+            rows, left, votes, prior = (x[goes_on] for x in (rows, left, votes, prior))
         return evidence, blamed
 
-    def _usual_ranges(self, table: Table) -> Array:
-        """Measure the targets in the cells of labels, where no term moves them."""
-        relations = self._relations
-        places, cells = relations.locate(table)
-        is_usual = relations.evidence(relations.deviations(places, cells)) < SUSPECT
-        ranges = np.full((5, len(relations.middles)), np.nan)
-        original = relations.locate(table.original)[1]
-        for r, target in enumerate(relations.targets):
-            keys = [relations.keys[k][1] for k in relations.pairs[:, r] if k]
-            if relations.weights[:, r].any() or any(isinstance(k, int) for k in keys):
-                continue
-            j = relations.columns[target]
-            rows = is_usual[:, r] & (cells[r] >= 0) & np.isfinite(places[:, target])
-            np.fmin.at(ranges[0], cells[r, rows], table.numbers(j)[rows])
-            np.fmax.at(ranges[2], cells[r, rows], table.numbers(j)[rows])
-            own = np.unique(cells[r, rows])
-            warp = relations.warp[:, target]
-            ranges[1, own] = (
-                np.sinh(relations.middles[own] * warp[2] + warp[1]) * warp[0]
-            )
-            values, at = table.original.numbers(j), original[r]
-            is_inside = (values >= ranges[0, at]) & (values <= ranges[2, at])
-            for row, counted in (3, is_inside), (4, np.isfinite(values)):
-                ranges[row, own] = np.bincount(at + 1, counted, ranges.shape[1] + 1)[
-                    own + 1
-                ]
-        return ranges
+    def _by_column(self, evidence: Array, blamed: Array) -> Array:
+        found = np.zeros((len(evidence), len(self.columns)), order="F")
+        relations, rows = np.nonzero(evidence.T > _USUAL)
+        highest = tempered(evidence[rows, relations])
+        np.maximum.at(found, (rows, blamed[rows, relations]), highest)
+        return found
+
+
+def _ranges(raw: Table, relations: Relations, is_usual: Array, cells: Array) -> Array:
+    """Count in the rows as they were given, and without what any check has found."""
+    raw_cells, sizes = relations.locate(raw)[1], relations.n_cells()
+    ranges = [np.full((5, size), np.nan) for size in [*sizes, 1]]
+    for r, first in enumerate(sizes.cumsum() - sizes):
+        if relations.is_plain(r):
+            x, groups = raw.numbers(relations.involved(r)[0]), raw_cells[r] - first
+            is_kept = is_usual[:, r] & (cells[r] == raw_cells[r])
+            ranges[r] = group_ranges(x, groups, is_kept, sizes[r])
+    return np.hstack(ranges)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from skoutlier._checks.numbers.scales import Warp, finite, medians, n_known, upper_tails
+from skoutlier._checks.numbers.scatter import are_scattered
 from skoutlier._checks.numbers.search import (
     FAR,
     LEAST_ROWS,
@@ -18,7 +19,6 @@ from skoutlier._checks.numbers.search import (
     cell_numbers,
     choose_relations,
 )
-from skoutlier._checks.numbers.scatter import are_scattered
 from skoutlier._checks.rule import SUSPECT
 from skoutlier._core.robust import ParetoTail, sorted_columns
 from skoutlier._core.types import Array
@@ -27,8 +27,12 @@ from skoutlier._tables.table import Table
 
 #: So many keys are tried, labels first. With more numbers than this, only labels are.
 _MOST_KEYS = 60
-_KEY_COST, _NUMBER_COST = 0.03, 5
-_MOST_LABELS, _FITS, _IDLE = 300, 5.0, 0.05
+#: What is added to the loss of a key: a label, and a number, which explains less well.
+_LABEL_COST, _NUMBER_COST = 0.03, 0.12
+#: A label is never blamed in place of a number if there are more to choose from.
+_MOST_LABELS = 300
+#: A 0 is an idle reading if this share of a column is 0, beside so many other values.
+_IDLE_SHARE, _MANY_VALUES = 0.05, 30
 #: The search scores about this many values, but at least this many rows.
 _SEARCH_VALUES, _SEARCH_ROWS = 2_000_000, 1500
 #: A cell's width leans on the typical one as if that came from this many more rows.
@@ -68,8 +72,8 @@ class Relations(NamedTuple):
         table = _without_copies(table, columns)
         X = finite(table, columns)
         keys = _candidate_keys(table, columns)
-        is_idle = (X == 0).sum(axis=0) > _IDLE * n_known(X)
-        is_idle &= (np.diff(sorted_columns(X)) > 0).sum(axis=1) > 30
+        is_idle = (X == 0).sum(axis=0) > _IDLE_SHARE * n_known(X)
+        is_idle &= (np.diff(sorted_columns(X)) > 0).sum(axis=1) > _MANY_VALUES
         X[(X == 0) & is_idle] = np.nan
         warp = Warp.of(X)
         places = warp.places(X)
@@ -78,8 +82,8 @@ class Relations(NamedTuple):
             max(_SEARCH_ROWS, _SEARCH_VALUES // codes.shape[0] // X.shape[1])
         )
         sources = [j for j, _ in keys]
-        key_costs = np.where(is_allowed[:, sources].T, _KEY_COST, np.inf)
-        key_costs[np.isin(sources, columns)] *= _NUMBER_COST
+        costs = np.where(np.isin(sources, columns), _NUMBER_COST, _LABEL_COST)
+        key_costs = np.where(is_allowed[:, sources], costs, np.inf).T
         key_costs[0] = 0
         targets, pairs, terms, weights = choose_relations(
             places[rows].T,
@@ -119,25 +123,32 @@ class Relations(NamedTuple):
             places[:, self.targets] - misses
         )
 
-    def may_be_mislabelled(self, places: Array, k: int) -> Array:
-        """Mark the rows whose numbers all fit some label of key ``k``."""
+    def fit_some_label(self, places: Array, k: int) -> Array:
+        """Mark the rows in which several numbers all fit one label of key ``k``."""
         is_own = (self.pairs == [[k], [0]]).all(axis=0) & ~self.weights.any(axis=0)
-        sizes = _sizes(self.keys)
-        if np.count_nonzero(is_own) < 2 or sizes[k] > _MOST_LABELS:
+        n_cells, n_labels = self.n_cells(), len(self.keys[k][1])
+        if np.count_nonzero(is_own) < 2 or n_labels > _MOST_LABELS:
             return np.zeros(len(places), bool)
-        n_cells = sizes[self.pairs].prod(axis=0)
-        cells = (n_cells.cumsum() - n_cells)[is_own] + np.arange(sizes[k])[:, None]
-        deviations = (
-            places[:, None, self.targets[is_own]] - self.middles[cells]
-        ) / self.widths[cells]
-        evidence = self._replace(tails=self.tails[:, :, is_own]).evidence(deviations)
-        return (evidence.max(axis=2) < _FITS).any(axis=1)
+        cells = (n_cells.cumsum() - n_cells)[is_own] + np.arange(n_labels)[:, None]
+        misses = places[:, None, self.targets[is_own]] - self.middles[cells]
+        own = self._replace(tails=self.tails[:, :, is_own])
+        is_fit = (own.evidence(misses / self.widths[cells]) < SUSPECT / 3).all(axis=2)
+        return (is_fit & ~np.isnan(self.middles[cells]).all(axis=1)).any(axis=1)
 
-    def inputs(self, r: int) -> list[int]:
-        """Return the table's columns from which relation ``r`` predicts."""
+    def involved(self, r: int) -> list[int]:
+        """Return the table's columns in relation ``r``, its target first."""
         keys = [self.keys[k][0] for k in self.pairs[:, r] if k]
         terms = [self.columns[t] for t in self.terms[self.weights[:, r] != 0, r]]
-        return list(dict.fromkeys(keys + terms))
+        return list(dict.fromkeys([self.columns[self.targets[r]], *keys, *terms]))
+
+    def is_plain(self, r: int) -> bool:
+        """Whether relation ``r`` just compares rows that have the same labels."""
+        has_bins = any(isinstance(self.keys[k][1], int) for k in self.pairs[:, r] if k)
+        return not (has_bins or self.weights[:, r].any())
+
+    def n_cells(self) -> Array:
+        """Return each relation's number of cells."""
+        return _sizes(self.keys)[self.pairs].prod(axis=0)
 
     def _cells(self, codes: Array) -> Array:
         return cell_numbers(codes, _sizes(self.keys), *self.pairs)
@@ -157,10 +168,9 @@ class Relations(NamedTuple):
         """
         residuals = self._residuals(places)
         cells = np.where(residuals == residuals, cells, -1)
-        n_cells = _sizes(self.keys)[self.pairs].prod(axis=0)
 
         def by_cell(figures: Array) -> Array:
-            return np.append(np.repeat(figures, n_cells), np.nan)
+            return np.append(np.repeat(figures, self.n_cells()), np.nan)
 
         def typical(distances: Array) -> Array:
             return by_cell(
@@ -180,6 +190,12 @@ class Relations(NamedTuple):
         rough = rough._replace(tails=_tails(deviations, may_trim=True))
         is_far = rough.evidence(deviations) >= SUSPECT
         is_far &= are_scattered(table, is_far, [self.columns[t] for t in self.targets])
+        # In a small cell, two far rows are already too many to be accidents.
+        sizes, n_far = (
+            np.bincount(x + 1, None, len(least) + 1)
+            for x in (cells.ravel(), cells[is_far.T])
+        )
+        is_far &= (n_far <= np.maximum(0.4 * (sizes - 5), 1))[cells + 1].T
         is_usual = (~is_far & (deviations == deviations)).T
 
         distances = np.where(is_usual, abs(residuals - middles[cells]), np.nan)
@@ -192,7 +208,7 @@ class Relations(NamedTuple):
 
 
 def _without_copies(table: Table, columns: list[int]) -> Table:
-    """Keep one of each row, unless rows can be equal by chance. Copies predict each other."""
+    """Drop the copies of rows, which predict each other, unless they arise by chance."""
     firsts = np.unique(hash_rows(table), return_index=True)[1]
     if len(firsts) > 0.9 * len(table) or len(firsts) < len(table) / 20:
         return table

@@ -18,18 +18,18 @@ from skoutlier._core.robust import (
 from skoutlier._core.types import Array
 from skoutlier._tables.table import Table
 
-#: The greatest share of a column's values that can be told from the rest as errors.
+#: The greatest share of a column's values that may break a rule.
 MOST_WRONG = 0.25
 #: The shares of errors that a tail is tried without.
-_SHARES = 0.75 ** np.arange(19)
+_SHARES = 0.22 * 0.75 ** np.arange(19)
 #: A tail passes through the value that this share, or this many values, exceed.
-_OUTER_SHARE, _N_OUTER = 0.003, 12
-_LEAST_BULK = 0.5
-_APART = 20
-_S0, _S1, _S2 = 0.4, 0.01, 0.5
+_OUTER_SHARE, _N_OUTER = 0.002, 12
+#: Errors are left out only if their evidence is then this high, and the middle half of
+#: the other values is this wide: beside mere ties, any value would look far.
+_APART, _LEAST_BULK = 20.0, 0.5
 #: The knees to try, in units of the median size: from a straight line to a logarithm.
 _KNEES = np.array([1e4, 1, 0.2, 0.03, 1e-3])
-#: A normal distribution's quantiles at a tenth, two tenths, and so on, and their levels.
+#: Some levels, and a normal distribution's quantiles there.
 _LEVELS = np.array([0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95])
 _NORMAL = np.array([-1.645, -1.282, -0.842, -0.385, 0, 0.385, 0.842, 1.282, 1.645])
 #: Sizes stop here, so that their squares are finite.
@@ -135,7 +135,7 @@ def upper_tails(
 ) -> ParetoTail:
     """Fit the upper tail of each of ``sorted_columns``, whatever errors lie beyond it.
 
-    It is fitted without the greatest share of the values, up to ``MOST_WRONG``, most of
+    It is fitted without the greatest share of the values, up to a good fifth, most of
     which it then finds suspect. So errors never raise the bar for each other.
     """
     n_values = n_known(columns.T)
@@ -144,7 +144,7 @@ def upper_tails(
     def at(n_below: Array) -> Array:
         return columns[each, (np.minimum(n_below, n_values) - 1).astype(np.intp)]
 
-    n_left = np.ceil(np.append(1 - MOST_WRONG * _SHARES, 1)[:, None] * n_values)
+    n_left = np.ceil(np.append(1 - _SHARES, 1)[:, None] * n_values)
     share = np.clip(_N_OUTER / np.maximum(n_left, 1), _OUTER_SHARE, 0.1)
     inner_share = np.minimum(8 * share, 0.5)
     middle, inner, outer = (
@@ -155,11 +155,10 @@ def upper_tails(
     start = np.fmax(start, middle + scale * TAIL_START)
     # Too few values lie far out to fit the shape. But the more the scale exceeds that of
     # a normal distribution, the heavier the tail is.
-    shape = np.clip(heaviness * (scale - _S0), _S1, heaviness * _S2)
+    shape = np.clip(heaviness * (scale - 0.4), 0.01, heaviness / 2)
     tails = ParetoTail(start, scale, shape)
     is_apart = at(n_left + 1 + 0.3 * (n_values - n_left)) > tails.value_at(_APART)
     is_apart &= at(0.99 * n_left) < tails.value_at(SUSPECT)
-    # Beside mere ties, any value would look far.
     is_apart &= at(0.75 * n_left) - at(0.25 * n_left) > _LEAST_BULK
     is_apart &= may_trim
     is_apart[-1] = True

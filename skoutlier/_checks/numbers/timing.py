@@ -5,24 +5,16 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from skoutlier._checks.numbers.extreme import Margins, usual_ranges
+from skoutlier._checks.numbers.extreme import Margins
+from skoutlier._checks.numbers.ranges import column_ranges
 from skoutlier._checks.numbers.scales import finite, measured
 from skoutlier._checks.rule import SUSPECT, Rule
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import Finding
-from skoutlier._tables.dates import DAY, local_seconds
+from skoutlier._tables.dates import CYCLES, cycle_steps
 from skoutlier._tables.table import Table
 
-#: Each cycle's step in seconds, and the name of each step, counted from 1970-01-01.
-_CYCLES = {
-    "hour": (3600, [f"{hour:02}:00-{hour:02}:59" for hour in range(24)]),
-    "weekday": (
-        DAY,
-        "Thursday Friday Saturday Sunday Monday Tuesday Wednesday".split(),
-    ),  # noqa: SIM905
-}
 #: The evidence against a rare step, as a multiple of minus the logarithm of its share.
 _RARITY_WEIGHT = 2.2
 
@@ -40,7 +32,7 @@ class Cycle(Rule):
         """Yield a rule for each cycle that a date has gone through often."""
         for j in measured(table, ("date",)):
             for cycle in table.columns[j].cycles:
-                steps, size = _steps(table, j, cycle), len(_CYCLES[cycle][1])
+                steps, size = _steps(table, j, cycle), len(CYCLES[cycle][1])
                 yield cls([j], cycle, np.bincount(steps[steps >= 0], minlength=size))
 
     def judge(self, table: Table) -> Array:
@@ -52,7 +44,7 @@ class Cycle(Rule):
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
         """Count the rows that share the hour or weekday."""
-        steps, names = _steps(table.take(rows), j, self.cycle), _CYCLES[self.cycle][1]
+        steps, names = _steps(table.take(rows), j, self.cycle), CYCLES[self.cycle][1]
         return [
             Finding(
                 "cycle",
@@ -83,7 +75,7 @@ class Lag(Rule):
             if (earlier := table.columns[j].follows) is not None:
                 margins = Margins.of(lags := _lags(table, earlier, j))
                 lags[margins.evidence(lags) >= SUSPECT] = np.nan
-                usual = usual_ranges(lags, _lags(table.original, earlier, j))
+                usual = column_ranges(lags, _lags(table.original, earlier, j))
                 yield cls([j], earlier, margins, usual[:, 0])
 
     def judge(self, table: Table) -> Array:
@@ -116,11 +108,7 @@ class Lag(Rule):
 
 def _steps(table: Table, j: int, cycle: str) -> Array:
     """Return each row's hour or weekday as an integer, or -1 if it has no date."""
-    local = local_seconds(table.numbers(j), table.columns[j].zone)
-    step, names = _CYCLES[cycle]
-    is_known = abs(local) < 1e15
-    steps = np.floor(np.where(is_known, local, 0) / step).astype(np.int64)
-    return np.where(is_known, steps % len(names), -1)
+    return cycle_steps(table.numbers(j) + table.offsets(j), cycle)
 
 
 def _lags(table: Table, earlier: int, later: int) -> Array:

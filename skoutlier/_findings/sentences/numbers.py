@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from skoutlier._findings.finding import Finding, Sentences, Style
+from skoutlier._findings.finding import Condition, Finding, Sentences, Style
 from skoutlier._findings.sentences.comparison import (
     comparable_rows,
     comparison,
@@ -54,7 +54,11 @@ def _scaled(term: str, factor: float) -> str:
     times, over = format_number(factor, 6), format_number(1 / factor, 6)
     if times == "1":
         return term
-    return f"{term} / {over}" if len(over) + 2 < len(times) else f"{times} × {term}"
+    return (
+        f"{term} / {over}"
+        if factor < 1 and len(over) + 2 < len(times)
+        else f"{times} × {term}"
+    )
 
 
 def _duration(seconds: float) -> str:
@@ -127,12 +131,10 @@ def _lag(finding: Finding) -> str:
 
 
 def _ruled_out(finding: Finding) -> str:
-    """Say "status is 'storm', but wind is 90; all 99 such rows have 35 to 60"."""
-    number, *usual = show_apart([*finding.details["numbers"]], finding.details["style"])
-    label = f"{finding.column} is {show(finding.value, finding.style)}"
-    rows = f"{comparable_rows(finding)} with that {finding.column}"
-    span = " to ".join(dict.fromkeys(usual))
-    return f"{label}, but {finding.others[0]} is {number}; {rows} have {span}"
+    """Say "status is 'storm', but wind is 90; all 99 rows with status = storm have ..."."""
+    label = Condition(finding.column, finding.value, finding.value, finding.style)
+    number = comparison(finding.details["number"]._replace(conditions=(label,)))
+    return f"{finding.column} is {show(finding.value, finding.style)}, but {number}"
 
 
 SENTENCES: Sentences = {
