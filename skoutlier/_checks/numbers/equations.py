@@ -19,6 +19,11 @@ _LEAST_KEPT = 0.6
 _NEAR_MISSES = 0.01
 #: Whole numbers are taken to be rounded if that accounts for this share of the rows.
 _ROUNDED = 0.22
+#: An error so many times below the tolerance is none.
+_SHARP = 100
+#: The share of rows that may keep a plain, sharp equation with another row's result.
+_MOST_BY_CHANCE = 0.35
+_LEAST_ROWS, _DIGITS = 15, (1, 2, 3, 4, 6)
 
 
 class Equation(NamedTuple):
@@ -84,7 +89,9 @@ def _null_vectors(values: Array) -> list[Array]:
     """Return sparse weights under which the columns of most rows add up to a constant."""
     scale = Scale.of(values)
     Z = np.nan_to_num(scale.z_scores(values))
-    columns = _most_predictable(Z, np.flatnonzero(np.count_nonzero(Z, axis=0) >= 15))
+    columns = _most_predictable(
+        Z, np.flatnonzero(np.count_nonzero(Z, axis=0) >= _LEAST_ROWS)
+    )
     if len(columns) < 2:
         return []
     # Rows are scaled alike, so that a wild value has no leverage. An equation survives it.
@@ -179,69 +186,90 @@ def _written(
             continue
         if len(vector) > 5 and not is_unit.all():
             continue
-        equation, share = _rounded(own, weights, steps[order], is_product)
+        equation = _rounded(own, weights, steps[order], is_product)
+        equation, is_loose = _with_tolerance(equation, own)
         complexity = 2 * np.count_nonzero(~is_unit) + np.count_nonzero(weights < 0)
         complexity += equation.constant != is_product
-        is_loose = equation.steps[1:].any()
-        if is_loose and not (is_product or len(vector) == 2 or is_unit.all()):
-            continue
-        if share >= _LEAST_KEPT and _is_exact(equation, own):
-            options.append((share, (is_loose, complexity, -result), order, equation))
+        # With rounded terms and free weights, any smooth relation would pass for a sum.
+        is_free = not (is_product or len(vector) == 2 or is_unit.all())
+        if not (is_loose and is_free) and _is_exact(equation, own):
+            options.append(
+                (
+                    _share(equation.misses(own)),
+                    (is_loose, complexity, -result),
+                    order,
+                    equation,
+                )
+            )
     best = max((option[0] for option in options), default=0)
     good = [option[1:] for option in options if option[0] >= best - _ROUNDED]
     return min(good, key=lambda option: option[0])[1:] if good else None
 
 
-def _rounded(
-    X: Array, weights: Array, steps: Array, is_product: bool
-) -> tuple[Equation, float]:
-    """Return the plainest equation that fits about as well as any, and its share of rows."""
+def _rounded(X: Array, weights: Array, steps: Array, is_product: bool) -> Equation:
+    """Return the equation with the fewest digits that fits about as well as any."""
+    if is_product:
+        trials = [np.rint(weights)]
+    else:  # A twelfth is plain too.
+        trials = [_significant(weights**p, d) ** p for d in _DIGITS for p in (1, -1)]
     equations = []
-    for digits in 1, 2, 3, 4, 6:
-        for powers in [1] if is_product and digits > 1 else [1, -1][: 2 - is_product]:
-            plain = _significant(weights**powers, 1 if is_product else digits) ** powers
-            neutral = Equation(plain, float(is_product), is_product, steps)
-            with np.errstate(all="ignore"):
-                results = neutral.solved(X)
-                gaps = X[:, 0] / results if is_product else X[:, 0] - results
-            gap = np.nan_to_num(medians(gaps[X[:, 0] != 0, None]))
-            constants = neutral.constant, _significant(gap, digits)[0], gap[0]
-            equations += [
-                neutral._replace(constant=c) for c in constants[: 2 + (digits > 4)]
-            ]
-    shares = np.array([_share(equation.misses(X)) for equation in equations])
-    equation = equations[np.argmax(shares >= shares.max() - 0.005)]
-    # The terms' rounding counts only if it matters. A whole number is mostly a count.
-    is_result = np.arange(len(steps)) == 0
-    tiers = [
-        equation._replace(steps=steps * kept)
-        for kept in (is_result, is_result | (steps < 1), 1)
-    ]
-    shares = np.array([_share(tier.misses(X)) for tier in tiers])
-    tier = (
-        2
-        if shares[2] > shares[1] + _ROUNDED
-        else int(shares[1] > shares[0] + _NEAR_MISSES)
+    for plain in trials:
+        bare = Equation(plain, float(is_product), is_product, steps * _is_result(steps))
+        with np.errstate(all="ignore"):
+            gaps = X[:, 0] / bare.solved(X) if is_product else X[:, 0] - bare.solved(X)
+        gap = np.nan_to_num(medians(gaps[X[:, 0] != 0, None]))
+        constants = [bare.constant, *(_significant(gap, d)[0] for d in _DIGITS), gap[0]]
+        equations += [bare._replace(constant=c) for c in dict.fromkeys(constants)]
+    misses = [equation.misses(X) for equation in equations]
+    shares = np.array([_share(some * _SHARP) for some in misses])
+    if shares.max() < _LEAST_KEPT:
+        shares = np.array([_share(some) for some in misses])
+    return equations[np.argmax(shares >= shares.max() - _NEAR_MISSES)]._replace(
+        steps=steps
     )
-    equation = tiers[tier]
-    if tier and _share(equation.misses(X) / 4) > shares[tier]:
-        equation = equation._replace(steps=4 * equation.steps)
-    return equation, shares[tier]
+
+
+def _with_tolerance(equation: Equation, X: Array) -> tuple[Equation, bool]:
+    """Allow for the rounding that shows. Say whether that of the terms does.
+
+    A whole term is mostly a count, and exact.
+    """
+    steps, is_result = equation.steps, _is_result(equation.steps)
+    tight = equation._replace(steps=steps * is_result)
+    usual = equation._replace(steps=steps * (is_result | (steps < 1)))
+    if _share(equation.misses(X)) > _share(usual.misses(X)) + _ROUNDED:
+        usual = equation
+    misses = usual.misses(X)
+    lost = _share(misses) - _share(tight.misses(X))
+    if lost <= _NEAR_MISSES and _is_sharp(tight.misses(X)):
+        return tight, False
+    if _share(misses / 4) > _share(misses):
+        usual = usual._replace(steps=4 * usual.steps)
+    return usual, lost > 0
 
 
 def _is_exact(equation: Equation, X: Array) -> bool:
     """Whether rows keep an equation but for rounding, and would not do so by chance."""
     misses = equation.misses(X)
     is_telling = (misses == misses) & (X[:, 0] != medians(X[:, :1]))
-    if np.count_nonzero(is_telling) < 15 or _share(misses[is_telling]) < _LEAST_KEPT:
+    if np.sum(is_telling) < _LEAST_ROWS or _share(misses[is_telling]) < _LEAST_KEPT:
         return False
     shuffled = X[is_telling]
-    shuffled[:, 0] = np.roll(shuffled[:, 0], len(shuffled) // 3)
-    is_sharp = _share(100 * misses) > 0.9 * _share(misses)
+    shuffled[:, 0] = np.roll(shuffled[:, 0], 1)
     by_chance = _share(equation.misses(shuffled))
-    if is_sharp and (equation.weights % 1 == 0).all():
-        return by_chance < 0.35
-    return by_chance < 0.04 and _share(misses / 4) - _share(misses) <= 2 * _NEAR_MISSES
+    if _is_sharp(misses) and (equation.weights % 1 == 0).all():
+        return by_chance < _MOST_BY_CHANCE
+    n_near = _share(misses / 4) - _share(misses)
+    return by_chance < _MOST_BY_CHANCE / 10 and n_near <= _NEAR_MISSES
+
+
+def _is_result(steps: Array) -> Array:
+    return np.arange(len(steps)) == 0
+
+
+def _is_sharp(misses: Array) -> bool:
+    """Whether the rows that keep an equation need no rounding for it."""
+    return _share(_SHARP * misses) > 0.9 * _share(misses)
 
 
 def _share(misses: Array) -> float:

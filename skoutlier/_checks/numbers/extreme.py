@@ -11,10 +11,12 @@ from skoutlier._checks.numbers.ranges import column_ranges, outside
 from skoutlier._checks.numbers.scales import (
     Warp,
     finite,
+    in_two_tails,
     measured,
     medians,
     n_known,
     tempered,
+    two_tails,
     upper_tails,
 )
 from skoutlier._checks.numbers.scatter import are_scattered, minorities
@@ -32,6 +34,8 @@ _HEAVINESS = 0.15
 _IDLE_SHARE = 0.005
 #: The evidence against a rare sign, as a multiple of minus the logarithm of its share.
 _SIGN_WEIGHT = 2.5
+#: The tails are fitted to about this many evenly spaced values.
+_MOST_ROWS = 20_000
 
 
 class Margins(NamedTuple):
@@ -39,8 +43,9 @@ class Margins(NamedTuple):
 
     #: The fields of a ``Warp``.
     warp: Array
-    #: Those of three ``ParetoTail``: of high places, low places, and sizes near zero.
+    #: The ``two_tails`` of the places, and the tail of minus the logarithms of the sizes.
     tails: Array
+    small: Array
     #: The sign of most values, and the evidence against the other sign.
     sign: Array
     other_sign: Array
@@ -54,10 +59,10 @@ class Margins(NamedTuple):
             n_zeros < n_values
         )
         X = _thinned(np.where((X == 0) & is_idle, np.nan, X))
-        warp = Warp.of(X)
-        places = warp.places(X)
-        sign = np.where(medians(X) < 0, -1.0, 1.0)
-        X = X * sign
+        some = X[:: len(X) // _MOST_ROWS + 1]
+        warp = Warp.of(some)
+        sign = np.where(warp.center < 0, -1.0, 1.0)
+        X, some = X * sign, some * sign
         # The other sign is suspect if far more values lie just on this side of zero than
         # on that. Otherwise the column merely trails off across zero.
         n_other = np.count_nonzero(X < 0, axis=0)
@@ -67,26 +72,35 @@ class Margins(NamedTuple):
         )
         has_wall = n_mirrored >= 10 * n_other
         other_sign = has_wall * _SIGN_WEIGHT * np.log((n_values + 1) / (n_other + 1))
-        smallness = np.where(20 * n_other < n_values, _smallness(X), np.nan)
-        tails = [
-            upper_tails(sorted_columns(places), _LEAST_SCALE, _HEAVINESS, may_trim),
-            upper_tails(sorted_columns(-places), _LEAST_SCALE, _HEAVINESS, may_trim),
-            upper_tails(
-                sorted_columns(smallness), _LEAST_LOG_SCALE, _HEAVINESS, may_trim
-            ),
-        ]
-        return cls(np.array(warp), np.array(tails), sign, other_sign, is_idle)
+        # Among amounts of all sizes, many of the other sign are refunds and no errors.
+        tenth, half = quantiles(
+            sorted_columns(np.where(some > 0, some, np.nan)), [0.1, 0.5]
+        )
+        has_refunds = (n_other > 0) & (2 * tenth < half) & (sign == [[-1], [1]])
+        tails = two_tails(
+            warp.places(some * sign), _LEAST_SCALE, _HEAVINESS, may_trim & ~has_refunds
+        )
+        smallness = -np.log(
+            np.where((some > 0) & (20 * n_other < n_values), some, np.nan)
+        )
+        small = upper_tails(
+            sorted_columns(smallness), _LEAST_LOG_SCALE, _HEAVINESS, may_trim
+        )
+        return cls(np.array(warp), tails, np.array(small), sign, other_sign, is_idle)
 
     def evidence(self, X: Array) -> Array:
         """Return the evidence against each value."""
-        places = Warp(*self.warp).places(X)
-        high, low, small = (ParetoTail(*tail) for tail in self.tails)
-        evidence = np.maximum(high.surprises(places), low.surprises(-places))
-        np.fmax(evidence, np.minimum(abs(places), 1), out=evidence)
+        evidence = in_two_tails(Warp(*self.warp).places(X), self.tails)
         X = X * self.sign
-        np.maximum(evidence, small.surprises(_smallness(X)), out=evidence)
-        np.maximum(evidence, (X < 0) * self.other_sign, out=evidence)
-        evidence *= (X != 0) | ~self.is_idle
+        columns, rows = np.nonzero(np.fmax(np.exp(-self.small[0]), 0)[:, None] >= X.T)
+        x = X[rows, columns]
+        small = ParetoTail(*self.small[:, columns]).surprises(
+            -np.log(np.where(x > 0, x, np.nan))
+        )
+        highest = np.maximum(
+            evidence[rows, columns], small + (x < 0) * self.other_sign[columns]
+        )
+        evidence[rows, columns] = highest * ((x != 0) | ~self.is_idle[columns])
         return evidence
 
 
@@ -161,7 +175,3 @@ def _thinned(X: Array) -> Array:
     most = np.maximum(n_known(X) - is_tie.sum(axis=0), 20)
     X[is_tie & (is_tie.cumsum(axis=0) > most)] = np.nan
     return X
-
-
-def _smallness(X: Array) -> Array:
-    return -np.log(np.where(X > 0, X, np.nan))

@@ -23,6 +23,7 @@ from skoutlier._checks.numbers.scales import (
     measured,
     rounding_steps,
 )
+from skoutlier._checks.numbers.scatter import are_scattered
 from skoutlier._checks.rule import BROKEN, Rule
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import WRONG, Finding
@@ -31,6 +32,8 @@ from skoutlier._tables.table import Table
 
 #: Equations are looked for in this many rows, and in no fewer than this.
 _SEARCH_ROWS, _LEAST_ROWS = 500, 20
+#: What is usual for each column is learnt from this many rows.
+_BLAME_ROWS = 5000
 #: What speaks for a culprit, in nats: that it is the result, and that another equation
 #: in which it takes part is broken too. One that holds speaks against it as much.
 _AS_RESULT, _SECOND_EQUATION = 2.5, 6.0
@@ -98,7 +101,9 @@ class Formula(Rule):
             steps[np.searchsorted(candidates, columns)],
             Margins.of(finite(table, columns)),
         )
-        relations = Relations.learn(table, columns, is_allowed)
+        relations = Relations.learn(
+            table.take(table.sample(_BLAME_ROWS)), columns, is_allowed
+        )
         rule = cls(columns, found, steps, margins, relations, np.zeros(len(columns)))
         n_sure = np.zeros(len(columns))
         for blame in rule._blames(table):
@@ -220,6 +225,11 @@ def _tried(table: Table, columns: list[int], equation: Equation) -> list[Identit
         # A term's 0 then stands for a value that was not computed.
         j, signs = columns[1 + n_zeros.argmax()], pd.Index([-1.0, 1.0])
         scope = Scope(column=j, by_sign=True, labels=signs, with_missing=False)
+    # Such as times that wrap around at midnight.
+    offsets = (X[:, 0] - equation.solved(X))[misses > 1].round(6)
+    if not scope and len(offsets) and np.mean(offsets == np.median(offsets)) > 0.9:
+        if not are_scattered(table, (misses > 1)[:, None], columns[:1])[0]:
+            return []
     if [*equation.weights] == [1] and _is_default(X[in_scope(scope, table)], equation):
         return []
     misses = equation.misses(finite(table.original, columns))

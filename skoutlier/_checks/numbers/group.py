@@ -9,7 +9,7 @@ import numpy as np
 
 from skoutlier._checks.exceptions import in_scope
 from skoutlier._checks.numbers.ranges import group_ranges, outside
-from skoutlier._checks.numbers.relations import Relations
+from skoutlier._checks.numbers.relations import Relations, without_copies
 from skoutlier._checks.numbers.scales import measured, tempered
 from skoutlier._checks.numbers.scatter import minorities
 from skoutlier._checks.rule import SUSPECT, Rule
@@ -45,10 +45,11 @@ class Group(Rule):
     def learn(cls, table: Table) -> Iterator[Self]:
         """Yield one rule for all numbers, unless they are very many."""
         numbers = measured(table) if len(table) >= _LEAST_ROWS else []
+        distinct = without_copies(table, numbers) if numbers else table
         for start in range(0, len(numbers), _MOST_COLUMNS):
             columns = numbers[start : start + _MOST_COLUMNS]
             is_allowed = np.arange(len(table.columns)) != np.array(columns)[:, None]
-            relations = Relations.learn(table, columns, is_allowed)
+            relations = Relations.learn(distinct, columns, is_allowed)
             if len(relations.targets):
                 involved = sorted({*columns, *(j for j, _ in relations.keys[1:])})
                 rule = cls(involved, relations, np.empty(0), [])
@@ -84,10 +85,8 @@ class Group(Rule):
         plainness = 1 + is_own + has_range * (1 + (relations.pairs[1] == 0))
         is_broken = evidence >= np.minimum(evidence.max(axis=1, keepdims=True), _DOUBT)
         best = np.lexsort([evidence, is_broken * plainness])[:, -1]
-        findings, each = [], np.arange(len(rows))
-        shown = {
-            k: table.values(each, k) for r in set(best) for k in relations.involved(r)
-        }
+        involved = {k for r in set(best.tolist()) for k in relations.involved(r)}
+        findings, shown = [], {k: _as_judged(table, k) for k in involved}
         for i, r in enumerate(best.tolist()):
             if has_range[i, r]:
                 finding = outside("group", table, j, shown[j][i], ranges[:, i, r])
@@ -186,3 +185,9 @@ def _ranges(raw: Table, relations: Relations, is_usual: Array, cells: Array) -> 
             is_kept = is_usual[:, r] & (cells[r] == raw_cells[r])
             ranges[r] = group_ranges(x, groups, is_kept, sizes[r])
     return np.hstack(ranges)
+
+
+def _as_judged(table: Table, j: int) -> list[Any]:
+    """Return a column's values as earlier checks have corrected them."""
+    codes, distinct = table.labels(j)
+    return [table.decode(j, distinct[code]) if code >= 0 else None for code in codes]

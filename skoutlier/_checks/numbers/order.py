@@ -26,7 +26,7 @@ _LEAST_ROWS, _MOST_PAIRS = 30, 30
 _LEAST_BY_CHANCE = 0.1
 #: How many times more rows must only just keep an order than only just break it: for
 #: dates or bounds, and for other numbers, of which many pairs merely tend to an order.
-_LOW_WALL, _HIGH_WALL = 2.5, 30.0
+_LOW_WALL, _HIGH_WALL = 8, 30
 #: The share of the rows that may break an order of such other numbers.
 _MOST_BROKEN = 0.01
 #: The words by which the names of two bounds differ.
@@ -59,7 +59,7 @@ class Order(Rule):
                     if not (_are_bounds(table, *pair) or _has_high_wall(gaps, X)):
                         continue
                 scope = explaining_condition(table, gaps < 0, gaps == gaps, pair)
-                if _has_wall(gaps[in_scope(scope, table)], _LOW_WALL):
+                if _is_order(gaps[in_scope(scope, table)]):
                     raw = table.original
                     low, high = finite(raw, pair)[in_scope(scope, raw)].T
                     n_kept, n_broken = int(np.sum(low <= high)), int(np.sum(low > high))
@@ -126,8 +126,15 @@ def _has_wall(gaps: Array, height: float, reach: float = np.inf) -> bool:
     """Whether the gaps stop at zero, where a tendency would trail off across it."""
     kept, broken = gaps[gaps > 0], -gaps[gaps < 0]
     reach = min(reach, np.median(broken)) if len(broken) else reach
-    is_steep = np.sum(kept <= reach) >= height * (np.sum(broken <= reach) + 1)
-    return bool(is_steep and len(kept) >= _LEAST_ROWS)
+    return bool(np.sum(kept <= reach) >= height * (np.sum(broken <= reach) + 1))
+
+
+def _is_order(gaps: Array) -> bool:
+    """Whether there is a wall, or the rows that break the order are no near misses."""
+    kept, broken = gaps[gaps > 0], -gaps[gaps < 0]
+    if len(kept) < _LEAST_ROWS or len(broken) > MOST_WRONG * np.sum(gaps == gaps):
+        return False
+    return _has_wall(gaps, _LOW_WALL) or np.median(broken) >= 0.7 * np.median(kept)
 
 
 def _has_high_wall(gaps: Array, X: Array) -> bool:

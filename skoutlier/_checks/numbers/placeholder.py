@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from skoutlier._checks.exceptions import explaining_condition
 from skoutlier._checks.numbers.ranges import column_ranges, outside
@@ -46,7 +47,9 @@ class Placeholder(Rule):
         """Yield a rule for each column that has placeholders."""
         columns = measured(table, ("number", "counter", "date"))
         X = finite(table, columns)
-        is_telling = np.isin(X, _NUMBERS)
+        is_telling = np.zeros(X.shape, bool)
+        is_round = (abs(X) >= 77) | (np.rint(X) == X)
+        is_telling[is_round] = pd.Index(X[is_round]).isin(_NUMBERS)
         for j in measured(table, ("date",)):
             days = (X[:, columns.index(j)] + table.offsets(j)) // DAY
             is_telling[:, columns.index(j)] = np.isin(days, _DAYS)

@@ -10,7 +10,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from skoutlier._checks.numbers.scales import Warp, finite, medians, n_known, upper_tails
+from skoutlier._checks.numbers.scales import (
+    Warp,
+    finite,
+    in_two_tails,
+    medians,
+    n_known,
+    two_tails,
+)
 from skoutlier._checks.numbers.scatter import are_scattered
 from skoutlier._checks.numbers.search import (
     FAR,
@@ -20,7 +27,7 @@ from skoutlier._checks.numbers.search import (
     choose_relations,
 )
 from skoutlier._checks.rule import SUSPECT
-from skoutlier._core.robust import ParetoTail, sorted_columns
+from skoutlier._core.robust import sorted_columns
 from skoutlier._core.types import Array
 from skoutlier._tables.hashing import hash_rows
 from skoutlier._tables.table import Table
@@ -63,13 +70,12 @@ class Relations(NamedTuple):
     #: The middle and the width of every cell, one relation after another, and then NaN.
     middles: Array = np.empty(0)
     widths: Array = np.empty(0)
-    #: The fields of two ``ParetoTail``: of high deviations, and of low ones.
+    #: The ``two_tails`` of the deviations.
     tails: Array = np.empty(0)
 
     @classmethod
     def learn(cls, table: Table, columns: list[int], is_allowed: Array) -> Self:
         """Fit relations. ``is_allowed[target, j]`` says if column ``j`` may take part."""
-        table = _without_copies(table, columns)
         X = finite(table, columns)
         keys = _candidate_keys(table, columns)
         is_idle = (X == 0).sum(axis=0) > _IDLE_SHARE * n_known(X)
@@ -113,8 +119,7 @@ class Relations(NamedTuple):
 
     def evidence(self, deviations: Array) -> Array:
         """Return the evidence that each row breaks each relation."""
-        high, low = (ParetoTail(*tail) for tail in self.tails)
-        return np.maximum(high.surprises(deviations), low.surprises(-deviations))
+        return in_two_tails(deviations, self.tails)
 
     def expected(self, places: Array, cells: Array) -> Array:
         """Return the value of its target that each relation expects in each row."""
@@ -131,8 +136,11 @@ class Relations(NamedTuple):
             return np.zeros(len(places), bool)
         cells = (n_cells.cumsum() - n_cells)[is_own] + np.arange(n_labels)[:, None]
         misses = places[:, None, self.targets[is_own]] - self.middles[cells]
-        own = self._replace(tails=self.tails[:, :, is_own])
-        is_fit = (own.evidence(misses / self.widths[cells]) < SUSPECT / 3).all(axis=2)
+        deviations = (misses / self.widths[cells]).reshape(-1, cells.shape[1])
+        evidence = in_two_tails(deviations, self.tails[:, :, is_own]).reshape(
+            misses.shape
+        )
+        is_fit = (evidence < SUSPECT / 3).all(axis=2)
         return (is_fit & ~np.isnan(self.middles[cells]).all(axis=1)).any(axis=1)
 
     def involved(self, r: int) -> list[int]:
@@ -187,9 +195,14 @@ class Relations(NamedTuple):
         widths = np.maximum(widths, 1.5 * typical(widths[cells])) + least
         rough = self._replace(middles=middles, widths=widths)
         deviations = rough.deviations(places, cells)
-        rough = rough._replace(tails=_tails(deviations, may_trim=True))
+        rough = rough._replace(
+            tails=two_tails(deviations, _LEAST_SCALE, _HEAVINESS, may_trim=True)
+        )
         is_far = rough.evidence(deviations) >= SUSPECT
-        is_far &= are_scattered(table, is_far, [self.columns[t] for t in self.targets])
+        is_scattered = are_scattered(
+            table, is_far, [self.columns[t] for t in self.targets]
+        )
+        is_far &= is_scattered
         # In a small cell, two far rows are already too many to be accidents.
         sizes, n_far = (
             np.bincount(x + 1, None, len(least) + 1)
@@ -204,10 +217,12 @@ class Relations(NamedTuple):
         widths = (totals + _PRIOR_ROWS * typical(distances)) / (n_free + _PRIOR_ROWS)
         found = self._replace(middles=middles, widths=1.25 * widths + least)
         deviations = np.where(is_usual.T, found.deviations(places, cells), np.nan)
-        return found._replace(tails=_tails(deviations, may_trim=False))
+        return found._replace(
+            tails=two_tails(deviations, _LEAST_SCALE, _HEAVINESS, is_scattered)
+        )
 
 
-def _without_copies(table: Table, columns: list[int]) -> Table:
+def without_copies(table: Table, columns: list[int]) -> Table:
     """Drop the copies of rows, which predict each other, unless they arise by chance."""
     firsts = np.unique(hash_rows(table), return_index=True)[1]
     if len(firsts) > 0.9 * len(table) or len(firsts) < len(table) / 20:
@@ -231,11 +246,6 @@ def _quartiles(values: Array, cells: Array, n_cells: int) -> Array:
     quartiles = np.full((3, n_cells), np.nan)
     quartiles[:, full] = low, (left + right) / 2, high
     return quartiles
-
-
-def _tails(deviations: Array, may_trim: bool) -> Array:
-    sides = sorted_columns(deviations), sorted_columns(-deviations)
-    return np.array([upper_tails(x, _LEAST_SCALE, _HEAVINESS, may_trim) for x in sides])
 
 
 def _candidate_keys(table: Table, columns: list[int]) -> list[Any]:

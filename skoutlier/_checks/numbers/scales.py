@@ -60,11 +60,12 @@ def medians(X: Array) -> Array:
 
 def rounding_steps(X: Array) -> Array:
     """Return the power of ten that each column is rounded to, or 0 if there is none."""
-    counts = []
+    counts, is_round = [], np.zeros(X.shape, bool)
     for decimals in range(7):
         shifted = X.clip(-HUGE, HUGE) * 10.0**decimals
         noise = np.minimum(2e-7 * abs(shifted), 0.01)  # That of float32.
-        counts.append(np.sum((abs(shifted - np.rint(shifted)) <= noise) & (X != 0), 0))
+        is_round |= (abs(shifted - np.rint(shifted)) <= noise) & (X != 0)
+        counts.append(is_round.sum(axis=0))
     is_enough = np.array(counts) >= 0.97 * counts[-1]
     is_rounded = 2 * counts[-1] >= np.count_nonzero(abs(X) > 0, axis=0)
     return is_rounded * 0.1 ** is_enough.argmax(axis=0)
@@ -163,3 +164,27 @@ def upper_tails(
     is_apart &= may_trim
     is_apart[-1] = True
     return ParetoTail(*(field[is_apart.argmax(axis=0), each] for field in tails))
+
+
+def two_tails(
+    Z: Array, least_scale: float, heaviness: float, may_trim: Array | bool
+) -> Array:
+    """Return the fields of the upper tails of standardised columns, and of the lower ones."""
+    sides = zip((Z, -Z), np.broadcast_to(may_trim, (2, Z.shape[1])), strict=True)
+    return np.array(
+        [
+            upper_tails(sorted_columns(z), least_scale, heaviness, trim)
+            for z, trim in sides
+        ]
+    )
+
+
+def in_two_tails(Z: Array, tails: Array) -> Array:
+    """Return the evidence against each value. It rises evenly until a tail starts."""
+    slopes = TAIL_START / np.fmax(tails[:, 0], 0.1)
+    evidence = np.fmax(np.maximum(Z * slopes[0], Z * -slopes[1]), 0)
+    columns, rows = np.nonzero(evidence.T > TAIL_START)
+    far = Z[rows, columns]
+    tail = ParetoTail(*tails[(far < 0).astype(np.intp), :, columns].T)
+    evidence[rows, columns] = tail.surprises(abs(far))
+    return evidence

@@ -1,0 +1,144 @@
+"""Sums, products, equalities and orders, with their conditions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.checks.numbers.tables import invoices, places, shipments, shops
+from tests.checks.text.tables import suspects
+
+
+def measures(n_rows=600):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.gamma(9, 10, (n_rows, 12)).round(1)).add_prefix("m")
+    start = pd.Timestamp("2024-01-01") + pd.to_timedelta(
+        rng.integers(300, size=n_rows), "D"
+    )
+    return table.assign(start=start, end=start + pd.to_timedelta(table.m0.round(), "D"))
+
+
+@pytest.mark.parametrize(
+    ("compute", "written"),
+    [
+        (lambda t: t.m0 + t.m1 - t.m2, None),
+        (lambda t: t.iloc[:, :12].sum(axis=1), " + ".join(f"m{k}" for k in range(12))),
+        (lambda t: (1.8 * t.m0 + 32).round(1), "1.8 × m0 + 32"),
+        (lambda t: (100 * t.m0 / t.m1).round(1), "100 × m0 / m1"),
+        (lambda t: (t.m0 / t.m1**2 * 1e4).round(1), "10,000 × m0 / m1^2"),
+        (lambda t: t.m3, "m3"),
+        (lambda t: (t.end - t.start).dt.days, None),
+    ],
+)
+def test_forms(compute, written):
+    table = measures()
+    table["y"] = right = compute(table)
+    assert suspects(table).empty
+    table.loc[0, "y"] = table.y.max()
+    found = suspects(table)
+    assert list(found.index) == [0] and found.kind.item() == "formula"
+    if written:
+        assert found.expected.item() == pytest.approx(right[0])
+        assert f", but {written} is " in found.reason.item()
+
+
+def test_the_time_between_dates():
+    table = measures()[["start", "end"]]
+    table["days"] = (table.end - table.start).dt.days
+    right, table.loc[0, "days"] = table.days[0], 900
+    assert suspects(table).reason.item() == (
+        f"days is 900, but end - start in days is {right}; the two agree in 599 of 600 rows"
+    )
+
+
+@pytest.mark.parametrize("n_wrong", [1, 40, 400])
+@pytest.mark.parametrize("column", ["net", "total", "price"])
+def test_the_wrong_column_is_blamed_and_a_sure_repair_is_right(column, n_wrong):
+    clean, table = invoices(), invoices()
+    factors = np.random.default_rng(0).choice([0.83, 1.21], n_wrong)
+    table.loc[: n_wrong - 1, column] = (table[column][:n_wrong] * factors).round(2)
+    found = suspects(table)
+    assert set(found.index) == set(range(n_wrong))
+    assert (found.column == column).mean() >= 0.95
+    for row, sure in found.query("is_sure").iterrows():
+        assert sure.expected == pytest.approx(clean.at[row, sure.column])
+
+
+def test_a_repair_is_not_sure_if_another_value_could_be_the_wrong_one():
+    table = measures()[["m0", "m1"]].assign(both=lambda t: (t.m0 + t.m1).round(1))
+    table.loc[:49, "both"] += 5
+    found = suspects(table)
+    assert len(found) == 50 and not found.is_sure.any()
+
+
+def test_a_long_table():
+    table = invoices(30_000)[["price", "quantity", "net"]]
+    rows = table.query("quantity > 1").index[::95]
+    table.loc[rows, "net"] = table.price
+    assert set(suspects(table).index) == set(rows)
+
+
+def test_an_equality_holds_but_for_a_foreign_currency():
+    table = pd.DataFrame({"currency": "GBP", "original": invoices(4000).net})
+    table.loc[100:139, "currency"] = ["USD", "EUR"] * 20
+    rates = table.currency.map({"GBP": 1, "USD": 0.8, "EUR": 0.86})
+    table["billed"] = (table.original * rates).round(2)
+    table.loc[0, ["original", "billed"]] = 100, 90
+    assert suspects(table).reason.item() == (
+        "billed is 90, but original is 100; "
+        "the two agree in 3,959 of 3,960 rows with currency = GBP"
+    )
+
+
+def test_refunds_keep_the_formula():
+    rng = np.random.default_rng(0)
+    gross = (
+        rng.lognormal(3.8, 1.2, 4600) * np.where(rng.random(4600) < 0.03, -1, 1)
+    ).round(2)
+    tax = np.where(rng.random(4600) < 0.3, gross / 6, 0).round(2)
+    table = pd.DataFrame({"gross": gross, "tax": tax, "net": (gross - tax).round(2)})
+    assert not (gross[suspects(table).index] < 0).any()
+
+
+def test_a_cap_is_no_equality():
+    table = invoices()[["net"]]
+    share = np.random.default_rng(0).uniform(0.2, 6, len(table)).clip(max=1)
+    assert "wrong" not in set(
+        suspects(table.assign(paid=(table.net * share).round(2))).level
+    )
+
+
+def test_a_wrong_term_is_blamed_alone_though_its_result_agrees_with_it():
+    table = shops(8, 250).rename(columns={"sales": "price"})
+    table["quantity"] = np.random.default_rng(0).integers(1, 9, len(table))
+    table["weight"] = table.quantity * np.repeat(np.arange(8) + 1.0, 250)
+    table.loc[1999, "price"] /= 10
+    found = suspects(table.assign(total=table.price * table.quantity))
+    assert places(found) == {(1999, "price")}
+
+
+def test_an_order_holds_but_for_returns():
+    table = shipments().assign(kind="sale")
+    table.loc[:99, "kind"] = "return"
+    table.loc[:100, "shipped"] = table.ordered - pd.Timedelta(days=2)
+    found = suspects(table)
+    assert list(found.index) == [100] and found.level.item() == "wrong"
+    assert found.reason.item().endswith("in 1,899 of 1,900 rows with kind = sale")
+
+
+def test_an_order_is_learnt_from_clean_rows_and_blames_the_far_value():
+    new = shipments(2, seed=1).assign(min_temp=[9.0, 80.0], max_temp=[7.0, 9.0])
+    found = suspects(new, training=shipments())
+    assert places(found) == {(0, "max_temp"), (1, "min_temp")}
+    assert found.reason[0].startswith("max_temp is 7, below min_temp (9); ")
+
+
+def test_a_tendency_is_no_order():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"wife": rng.normal(45, 10, 3000), "promised": shipments(3000).ordered}
+    )
+    table["husband"] = table.wife + rng.normal(5, 2.5, 3000)
+    table["arrived"] = table.promised - pd.to_timedelta(
+        rng.normal(4, 3, 3000).round(), "D"
+    )
+    assert suspects(table).empty

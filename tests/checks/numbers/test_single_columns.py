@@ -1,0 +1,156 @@
+"""Placeholders, far values and odd times."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skoutlier import ConditionalDetector
+from skoutlier._checks.numbers.scales import (
+    Warp,
+    in_two_tails,
+    rounding_steps,
+    two_tails,
+)
+from tests.checks.numbers.tables import flights, people, places, shipments
+from tests.checks.text.tables import suspects
+
+
+def scores(X):
+    return ConditionalDetector().fit(X).outlier_scores_
+
+
+def test_a_placeholder_is_one_cause_and_hides_no_other_error():
+    table = people()
+    table.loc[:299, "age"], table.loc[500, "age"] = 999, 450
+    found = suspects(table)
+    assert found.kind.value_counts().to_dict() == {"placeholder": 300, "extreme": 1}
+    assert found.level[0] == "wrong" and found.level[500] == "unusual"
+    assert found.reason[500] == "age is 450; 1,699 of the 2,000 rows have 18 to 84"
+    assert found.reason[0].startswith("age is 999, a placeholder; 1,700 of the 2,000")
+
+
+def test_the_last_day_of_time_is_written_as_a_date():
+    table = shipments().astype({"shipped": str})
+    table.loc[3, "shipped"] = "9999-12-31"
+    assert (
+        suspects(table).reason.item().startswith("shipped is 9999-12-31, a placeholder")
+    )
+
+
+def test_idle_and_top_coded_values_are_no_placeholders():
+    rng = np.random.default_rng(0)
+    is_on = rng.random(2000) < 0.85
+    table = pd.DataFrame(
+        {
+            "state": np.where(is_on, "running", "off"),
+            "power": (is_on * rng.normal(200, 10, 2000)).round(1),
+            "rain": (rng.random(2000) < 0.8) * rng.lognormal(1, 1, 2000).round(1),
+            "days": rng.exponential(400, 2000).round().clip(max=999),
+            "change": rng.poisson(3, 2000) - 1,
+        }
+    )
+    assert suspects(table).empty
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: rng.lognormal(3, 2, 5000),
+        lambda rng: 1 + rng.pareto(1.2, 5000),
+        lambda rng: rng.standard_t(3, 5000),
+        lambda rng: rng.normal(3, 1, 5000),
+        lambda rng: rng.poisson(0.1, 5000),
+        lambda rng: (
+            rng.lognormal(4, 1, 5000) * rng.choice([1, -1], 5000, p=[0.97, 0.03])
+        ),
+    ],
+    ids=["lognormal", "Pareto", "t", "across zero", "counts", "refunds"],
+)
+def test_a_heavy_or_odd_tail_is_no_error(draw):
+    assert len(suspects(pd.DataFrame({"x": draw(np.random.default_rng(0))}))) <= 2
+
+
+def test_a_value_too_near_zero_is_shown_beside_a_range_that_leaves_it_out():
+    amounts = np.random.default_rng(0).lognormal(4, 0.7, 3000).round(2)
+    amounts[:100], amounts[100] = -amounts[:100], 0.01
+    usual = f"{amounts[101:].min()} to {amounts.max()}"
+    found = suspects(pd.DataFrame({"x": amounts}))
+    assert found.reason.item() == f"x is 0.01; 2,899 of the 3,000 rows have {usual}"
+
+
+def test_a_negative_count():
+    counts = np.random.default_rng(0).poisson(1, (2000, 2)).astype(float)
+    counts[0, 1] = -1
+    assert scores(counts).argmax() == 0 and scores(counts)[0] > 14
+
+
+@pytest.mark.parametrize("seed", [4, 8, 9])
+@pytest.mark.parametrize("n_known", [15, 20])
+def test_a_gross_value_in_a_nearly_empty_column(n_known, seed):
+    X = np.random.default_rng(seed).normal(size=(301, 4))
+    X[0, 3], X[n_known + 1 :, 3] = 1000, np.nan
+    assert scores(X)[0] > 14
+
+
+def test_a_label_whose_rows_lie_far_out_together_is_judged_on_its_own():
+    table = people(10_000)
+    table.loc[:19, "region"] = "abroad"
+    table.loc[:19, "income"] *= 10_000
+    table.loc[0, "income"] *= 1e6
+    assert places(suspects(table).query("column == 'income'")) == {(0, "income")}
+
+
+def test_far_values_that_another_number_predicts_are_regular():
+    table = flights(10_000)
+    table["departure"] = np.random.default_rng(1).uniform(300, 1280, len(table)).round()
+    table["arrival"] = (table.departure + table.air_time) % 1440
+    after_midnight = table.arrival < table.departure
+    assert 0.02 < after_midnight.mean() < 0.05
+    assert after_midnight[suspects(table).index].sum() < 0.2 * after_midnight.sum()
+
+
+def test_an_odd_weekday_and_a_long_lag():
+    table = shipments()
+    table.loc[0, ["ordered", "shipped"]] = pd.to_datetime(["2024-03-03", "2024-03-05"])
+    table.loc[1, ["ordered", "shipped"]] = pd.to_datetime(["2024-03-04", "2024-06-12"])
+    assert list(suspects(table).reason) == [
+        "ordered is 2024-03-03, a Sunday; 1,999 of the 2,000 rows have another weekday",
+        "shipped is 2024-06-12, 100 days after ordered; "
+        "1,999 of the 2,000 rows have 1 day to 8 days",
+    ]
+
+
+def test_later_dates_are_expected():
+    new = shipments(200, seed=1)
+    new[["ordered", "shipped"]] += pd.Timedelta(weeks=104)
+    assert suspects(new, training=shipments()).empty
+
+
+def test_evidence_is_about_minus_the_logarithm_of_a_chance():
+    from scipy.stats import laplace
+
+    Z = np.random.default_rng(0).laplace(0, 0.5, (50_000, 1))
+    points = np.array([[-4.0], [-2.0], [2.0], [4.0]])
+    expected = -laplace.logsf(abs(points), 0, 0.5)
+    assert in_two_tails(points, two_tails(Z, 0.1, 0.1, True)) == pytest.approx(
+        expected, 0.15
+    )
+
+
+@given(st.integers(0, 99), st.sampled_from([1e-6, 1, -1e9]))
+def test_a_warp_is_undone_and_makes_skewed_values_even(seed, unit):
+    X = unit * np.random.default_rng(seed).lognormal(0, 1.5, (2000, 1))
+    warp = Warp.of(X)
+    assert warp.values(warp.places(X)) == pytest.approx(X)
+    assert np.quantile(warp.places(X), [0.1, 0.9]) == pytest.approx(
+        [-1.28, 1.28], abs=0.3
+    )
+
+
+@given(st.integers(0, 4))
+def test_rounding_steps(decimals):
+    x = np.random.default_rng(0).uniform(1, 90, 300)
+    X = np.column_stack([x.round(decimals), x.round(decimals).astype(np.float32)])
+    assert rounding_steps(X) == pytest.approx(10.0**-decimals)
