@@ -13,10 +13,10 @@ from skoutlier._series.peaks import score_sizes, size_rule
 #: a day. Their allowance is the root of how much more often, up to this much.
 _BUSY_STEP, _MOST_FOR_RATE = 300, 2.0
 #: A waveform is judged by its shapes, since forecasts mistime its edges.
-FOR_WAVEFORM = 4.0
+FOR_WAVEFORM = 20.0
 #: Among three columns or more, some column always goes far. Their allowance is this many
 #: times the square of the usual peak of their highest ratio.
-_CROWD = 2.5
+_CROWD = 1.5
 _CROWD_RULE = size_rule(1, 3.0, True, 0.5)
 
 

@@ -122,9 +122,15 @@ def _diagnose(
         return "not_judged", np.nan, (), {}
     if signal == signals.REVERSAL:
         rows, first, _ = flat_run(part, j, row)
-        earlier = rows.values[j, :first]
+        earlier = rows.values[j, :first][::-1]
         earlier = earlier[~np.isnan(earlier)]
-        return "reversal", earlier[-1], (), {"was_constant": not np.ptp(earlier)}
+        n_equal = np.append(earlier != earlier[0], True).argmax()
+        return (
+            "reversal",
+            earlier[0],
+            (),
+            {"n_rows": n_equal * (n_equal >= signals.CONSTANT)},
+        )
     if signal == signals.FLAT or _gets_stuck(part, j, row):
         return "stuck", np.nan, (), {}
     if signal == signals.DISAGREEMENT:

@@ -59,6 +59,8 @@ def forecast(
         x, period, state = values[j], periods[j], states[j]
         n_cycles, means = N_CYCLES if period else 1, state.mean_errors
         has_hours = period > 0 and period % DAY == 0 and clock.step <= HOUR and not fair
+        # The hour tells more about the noise than the part of the week does.
+        parted = DAY if has_hours else period
         cycles[0] = 0
         for i in range(len(rows)):
             row = rows[i]
@@ -73,7 +75,7 @@ def forecast(
                 for k in range(N_CYCLES):
                     n = _insert(ordered, n, cycles[k])
                 seasonal = _median(ordered, n, near)
-                phase = (time + clock.utc_offsets[row]) / period
+                phase = (time + clock.utc_offsets[row]) / parted
                 part = min(
                     int((phase - np.floor(phase)) * _N_PARTS + 1e-6), _N_PARTS - 1
                 )

@@ -15,11 +15,15 @@ from skoutlier._series.signals import DISAGREEMENT, SHAPE
 
 #: Shapes are compared in so many columns at most: those that repeat best, if their
 #: misfit is under this.
-_MOST_SHAPED, _MOST_MISFIT = 4, 0.85
+_MOST_SHAPED, _MOST_MISFIT = 4, 0.7
 #: The distances of rows are averaged over so many.
 _SPAN = 4
 #: Chosen on the incident suites of benchmarks.time_series.
-_ROW_MARGIN, _SHAPE_MARGIN = 1.6, 1.2
+_ROW_MARGIN, _SHAPE_MARGIN = 1.7, 1.2
+#: A column is a waveform if its shapes' errors are this many times smaller.
+_BETTER_FIT = 1.5
+#: A column takes part in an incident of the neighbours from this ratio.
+_FAR = 1.3
 #: A distance between rows that is always small, in standard deviations.
 _NEAR = 0.5
 
@@ -52,7 +56,7 @@ class NeighborSignals:
         found = [neighbors.learn_rows(values, group, is_usual) for group in groups]
         # A switch or a rare count has steps, and no shapes.
         misfits = np.where(
-            (np.diff(values[:, -1024:]) == 0).mean(axis=1) > 0.75, 1, misfits
+            (np.diff(values[:, -1024:]) == 0).mean(axis=1) > 0.5, 1, misfits
         )
         for j in np.sort(np.argsort(misfits, kind="stable")[:_MOST_SHAPED]):
             for size in RESOLUTIONS:
@@ -66,10 +70,18 @@ class NeighborSignals:
                 found.append(shapes or None)
         self.references = found
 
-    def waveforms(self) -> list[int]:
-        """Return the columns whose finest shapes repeat closely."""
-        finest = self.references[self.n_groups :: len(RESOLUTIONS)]
-        return [one.columns[0] for one in finest if one and one.repeats_closely()]
+    def waveforms(self, errors: Array) -> list[int]:
+        """Return the columns whose shapes fit much better than their forecasts do."""
+        found = []
+        for shapes in filter(None, self.references[self.n_groups :: len(RESOLUTIONS)]):
+            sizes = abs(errors[shapes.columns[0]])
+            # Faults, such as codes for no value, are left out.
+            sizes = np.sort(sizes[~np.isnan(sizes)])
+            mean = sizes[: 1 + len(sizes) * 49 // 50].sum() / max(len(sizes), 1)
+            found += [shapes.columns[0]] * bool(
+                mean > _BETTER_FIT * shapes.mean_error()
+            )
+        return found
 
     def judge(self, rows: Array, history: Array, n_before: int, crowd: Array) -> Array:
         """Return each signal's ratio for some rows, which end the history."""
@@ -114,27 +126,35 @@ class NeighborSignals:
         return np.append(self.latest[s], distances)[is_measured.cumsum()]
 
     def blame(
-        self, found: Details, ratios: Array, incidents: Array, rows: Array
+        self, found: Details, raw: Array, ratios: Array, incidents: Array, rows: Array
     ) -> None:
-        """Give each row's highest ratio to one column, unless a column's own tells more."""
-        highest = ratios.max(axis=0)
+        """Give each row's highest ratio to one column, unless a column's own tells more.
+
+        ``raw`` has the columns' own ratios before any allowance. Those that go far take
+        part in the neighbours' incident, and keep their own, plainer reason.
+        """
+        highest, is_far = ratios.max(axis=0), raw > _FAR
         is_told = found.ratio.max(axis=0) >= np.minimum(highest, 1)
+        found.incident[:] = np.where(found.incident, found.incident, is_far * incidents)
         for s, reference in enumerate(self.references):
             at = np.flatnonzero(~is_told & (ratios[s] == highest))
             if not reference or not len(at):
                 continue
-            blamed = reference.columns[0]
             if s < self.n_groups:
                 sizes, suggested = neighbors.disagreements(reference, rows[:, at])
                 # Two columns disagree equally. The one that is also odd alone is to blame.
-                alone = found.ratio[np.ix_(reference.columns, at)].clip(-1)
+                alone = raw[np.ix_(reference.columns, at)].clip(-1)
                 worst = np.nan_to_num(sizes * (4 + alone)).argmax(axis=0)
-                blamed = reference.columns[worst]
-                found.centre[blamed, at] = suggested[worst, np.arange(len(at))]
+                blamed, signal = reference.columns[worst], DISAGREEMENT
+                field, value = found.centre, suggested[worst, np.arange(len(at))]
             else:
-                found.size[blamed, at] = neighbors.shape_length(s - self.n_groups)
-            found.signal[blamed, at] = DISAGREEMENT if s < self.n_groups else SHAPE
+                blamed, signal = reference.columns.repeat(len(at)), SHAPE
+                field = found.size
+                value = np.full(len(at), neighbors.shape_length(s - self.n_groups))
             found.ratio[blamed, at], found.incident[blamed, at] = (
                 highest[at],
                 incidents[at],
             )
+            is_theirs = ~is_far[blamed, at]
+            cells = blamed[is_theirs], at[is_theirs]
+            found.signal[cells], field[cells] = signal, value[is_theirs]

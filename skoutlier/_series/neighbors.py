@@ -19,8 +19,6 @@ _N_POINTS, RESOLUTIONS = 16, (1, 4)
 SHAPE_STRIDE = 4
 #: The most earlier rows or windows that are searched, and the fewest that will do.
 _MOST_ROWS, _MOST_WINDOWS, _FEWEST = 1024, 2048, 96
-#: Shapes repeat closely if they differ by less than this share of their size.
-_CLOSE = 0.25
 #: No value counts as more standard deviations from the mean.
 _FARTHEST = 1e12
 #: This share of each column's variance is taken to be its own, whatever the others do.
@@ -55,11 +53,10 @@ class Reference:
             ]
         return distances
 
-    def repeats_closely(self) -> bool:
-        """Whether the points lie near each other, as the beats of a pulse do."""
-        some = self.points[spread_sample(len(self.points), 64)]
-        size = np.linalg.norm(self.points, axis=1).mean()
-        return bool(np.median(self.distances(some, 2)) < _CLOSE * size)
+    def mean_error(self) -> float:
+        """Return how far a shape's values are from those of its nearest other one."""
+        some = self.points[spread_sample(len(self.points), 128)]
+        return self.scales[0] * self.distances(some, 2).mean() / np.sqrt(_N_POINTS)
 
     def nearest(self, points: Array) -> Array:
         """Return the nearest earlier point to each."""

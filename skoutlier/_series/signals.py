@@ -14,7 +14,7 @@ from skoutlier._series.forecast import (
     N_STEPS,
     PART_ERROR,
 )
-from skoutlier._series.peaks import RULE
+from skoutlier._series.peaks import FEWEST_BLOCKS, RULE
 
 # Where several raise an alarm, the reason is REVERSAL, FLAT, or else the first of them.
 DEVIATION = 0  # The forecast's error, over the mean one at that point of the cycle.
@@ -31,9 +31,10 @@ DISAGREEMENT, SHAPE, LENT = 8, 9, 10
 #: About how many rows each signal averages over.
 SPANS = np.array([1, 1, 1, 1, 3, 16, 16, 1])
 #: Chosen on NAB, the planted faults and the incident suites of benchmarks.time_series.
-MARGINS = np.array([1.3, 1.0, 0.8, 1.2, 0.9, 1.2, 1.2, 1.0])
-#: A column is constant after this many rows, and a meter after this many rises.
-_CONSTANT, _METER = 16, 200
+MARGINS = np.array([1.3, 1.0, 0.8, 1.3, 0.9, 1.2, 1.2, 1.0])
+#: A column with too few changes to judge by is constant after this many equal values. It
+#: is a meter after this many rises.
+CONSTANT, _METER = 16, 200
 #: The ratio of a change in such a column, or of a fall.
 _REVERSAL_RATIO = 3.0
 #: The quick forecasts follow the last rows at these rates: the first two the values, and
@@ -117,9 +118,7 @@ def compute_signals(
                 (value - expected) / unit,
                 GROSS * forecasts[MEAN_ERROR, j, i],
             )
-            best = _quick_forecast(
-                tracker, value, expected, abs(error) < gross, gross, n_steps
-            )
+            best = _quick_forecast(tracker, value, expected, gross, n_steps)
             centres[j, DEVIATION, i], centres[j, JUMP, i] = expected, best
             units[j, DEVIATION, i] = unit * forecasts[PART_ERROR, j, i]
             units[j, JUMP, i] = doubt * n_steps
@@ -140,7 +139,6 @@ def _quick_forecast(
     tracker: np.record,
     value: float,
     expected: float,
-    is_expected: bool,
     gross: float,
     n_steps: float,
 ) -> float:
@@ -150,8 +148,10 @@ def _quick_forecast(
     for r in range(len(_RATES)):
         quick = levels[r] + (expected if r > 1 else 0.0)
         # Where the season or the calendar makes a rare leap, only it can be right.
-        leaps = r < 2 and is_expected and abs(expected - quick) > gross
-        if errors[r] < least and not leaps:
+        leaps = abs(expected - quick) > gross and abs(value - expected) < abs(
+            value - quick
+        )
+        if errors[r] < least and not (leaps and r < 2):
             best, least = quick, errors[r]
         miss = value - quick
         errors[r] += (min(abs(miss), gross) - errors[r]) * weight
@@ -164,15 +164,13 @@ def _quick_forecast(
 @inlined
 def _reversal(tracker: np.record, change: float) -> float:
     """Count a change, and return its ratio if the column is constant or only rises."""
-    is_first = change and not (tracker.n_rises or tracker.n_falls)
+    is_first = change and tracker.n_rises + tracker.n_falls < FEWEST_BLOCKS
     # A counter that is reset every day soon stops being a meter.
     is_fall = change < 0 and tracker.n_rises > _METER * (tracker.n_falls + 1) ** 2
     tracker.n_rises += change > 0
     tracker.n_falls += change < 0
     return (
-        _REVERSAL_RATIO
-        if is_fall or (is_first and tracker.run >= _CONSTANT)
-        else np.nan
+        _REVERSAL_RATIO if is_fall or (is_first and tracker.run >= CONSTANT) else np.nan
     )
 
 

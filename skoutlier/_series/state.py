@@ -110,7 +110,7 @@ class State:
             judged = rows._replace(values=np.where(is_calendar, np.nan, rows.values))
             self.opening = self.opening.join(judged)
         own = np.where(is_calendar, -np.inf, raw)
-        crowd = allowances.for_crowd(own[0], self.crowd)
+        own_highest, crowd = own[0], allowances.for_crowd(own[0], self.crowd)
         own = allowances.lowered(own, np.maximum(self.allowances[:, None], crowd))
         highest, deviations, jumps, bursts = own / self.threshold
         ordinary = np.where(is_rare, np.nan, rows.values)
@@ -134,7 +134,7 @@ class State:
             summary = np.concatenate(fields, axis=1)
             found = Details(highest.copy(), incidents[:-1], *summary)
             found.band_low[is_calendar] = found.band_high[is_calendar] = np.nan
-            self.neighbors.blame(found, together, incidents[-1], ordinary)
+            self.neighbors.blame(found, own_highest, together, incidents[-1], ordinary)
             details.append(found)
         # What has lasted for a few rows ranks above a lone value that goes as far.
         ranks = np.maximum((highest + np.maximum(bursts, -1)).max(axis=0) / 2, joint)
@@ -160,7 +160,9 @@ class State:
         is_timed = np.isin(self.columns.periods[0], CALENDAR) & self.is_dated
         self.neighbors.review(values, self.is_usual, np.where(is_timed, 1, misfits))
         self.allowances[:] = allowances.for_rate(self.step) if self.is_dated else 1
-        self.allowances[self.neighbors.waveforms()] = allowances.FOR_WAVEFORM
+        self.allowances[self.neighbors.waveforms(self.columns.errors)] = (
+            allowances.FOR_WAVEFORM
+        )
 
     @property
     def _clock(self) -> Clock:

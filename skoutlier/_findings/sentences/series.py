@@ -48,8 +48,8 @@ def _stuck(finding: Finding) -> str:
 def _reversal(finding: Finding) -> str:
     before = _written(finding, finding.expected)[1]
     stated = _stated(finding, finding.expected)
-    if finding.details["was_constant"]:
-        return f"{stated}, after it had always been {before}"
+    if n_rows := finding.details["n_rows"]:
+        return f"{stated}, after it had been {before} for {n_rows:,} rows"
     return f"{stated}, down from {before}, though it normally only rises"
 
 
