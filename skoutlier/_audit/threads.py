@@ -1,5 +1,6 @@
 """Working on several chunks of a pass at once."""
 
+import math
 from collections.abc import Callable
 from typing import Generic
 
@@ -11,6 +12,9 @@ from skoutlier._numba.threads import map_threads, thread_count
 
 #: At most this many chunks are held and worked on together.
 _MOST_CHUNKS = 8
+#: Longer chunks are cut: the system takes their arrays back, and gives them anew each time.
+#: On the table of benchmarks/command.py, 100,000 rows cost a sixth more, as do 12,000.
+_MOST_ROWS = 55_000
 
 
 class InThreads(Generic[Result]):
@@ -18,11 +22,14 @@ class InThreads(Generic[Result]):
 
     def __init__(self, start: Callable[[], Accumulator[Result]]) -> None:
         self._start, self._total = start, start()
-        self._size = min(thread_count(None), _MOST_CHUNKS)
+        self._size = min(2 * thread_count(None), _MOST_CHUNKS)
         self._waiting: list[pd.DataFrame] = []
 
     def add(self, chunk: pd.DataFrame) -> None:
-        self._waiting.append(chunk)
+        length = math.ceil(len(chunk) / math.ceil(len(chunk) / _MOST_ROWS))
+        self._waiting += [
+            chunk.iloc[i : i + length] for i in range(0, len(chunk), length)
+        ]
         if len(self._waiting) >= self._size:
             self._catch_up()
 
