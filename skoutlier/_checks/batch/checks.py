@@ -63,7 +63,7 @@ class BatchChecks:
     ) -> None:
         self._sample, self._n_rows = sample, n_rows
         self._size = sample_size(len(sample.columns)) if compares else ROWS_FOR_CHANCE
-        self._keys = find_keys(sample, n_rows)
+        self._keys = find_keys(sample, n_rows, not compares and len(sample) == n_rows)
         self._key_names = [sample.names[j] for j in self._keys]
         self._key_names += [key] * (key is not None)
 

@@ -1,7 +1,6 @@
 """Telling which columns identify a row: those that are unique but for accidents."""
 
 import re
-from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,8 @@ from skoutlier._checks.batch.values import holds_numbers, thinned
 from skoutlier._core.types import Array
 from skoutlier._tables.table import Table
 
-#: Each key takes 8 bytes a row, so only the first few are checked.
-_MOST_KEYS, _MOST_COLUMNS = 4, 30
+#: Each key takes 8 bytes a row, so of a long table only the first few are checked.
+_MOST_KEYS, _MOST_HASHES, _MOST_COLUMNS = 4, 1_000_000, 30
 #: So many rows show whether a column is sorted.
 _ROWS = 3000
 #: Accidents in up to this share of a key's rows need no further proof. Up to the
@@ -27,23 +26,49 @@ _STEPS_BACK, _GAPS = 0.35, 0.6
 _CODE = re.compile(r"\S*[\d@]\S*")
 
 
-def find_keys(sample: Table, n_rows: int) -> list[int]:
+def find_keys(sample: Table, n_rows: int, is_whole_batch: bool) -> list[int]:
     """Return the positions of the keys, given a sample of ``n_rows`` rows."""
     keys: list[int] = []
     head = sample.take(np.arange(min(len(sample), _ROWS)))
     head = head.take(np.flatnonzero(~pd.Index(hash_contents(head)[0]).duplicated()))
-    for j in _candidates(sample):
+    for j in range(min(len(sample.columns), _MOST_COLUMNS)):
         rows = np.flatnonzero(hashes := head.hashes(j))
         codes, distinct = pd.factorize(hashes[rows])
-        share = 1 - len(distinct) / max(1, len(rows))
-        if _repeats_break_order(head, j, rows, codes):
+        if len(rows) < len(head) / 2 or len(distinct) < max(10, len(rows) / 4):
+            continue
+        share, is_name = 1 - len(distinct) / len(rows), not _has_fractions(head, j)
+        if is_name and _repeats_break_order(head, j, rows, codes):
             is_key = share <= _FEW or not _go_together(head, j, rows, codes)
         else:
-            is_key = share <= _MOST_ACCIDENTS
+            is_key = is_name and share <= _MOST_ACCIDENTS
             is_key = is_key and _is_unique(sample, j, n_rows, is_first=not keys)
-        if is_key and len(keys) < _MOST_KEYS:
+        # In more rows than these, chance might repeat such values too.
+        if not is_key and is_whole_batch and _has_copied_values(head, j, rows, codes):
+            is_key = _has_copied_values(sample, j, *_distinct_rows(sample, j))
+        if is_key and len(keys) < max(_MOST_KEYS, _MOST_HASHES // n_rows):
             keys.append(j)
     return keys
+
+
+def _has_copied_values(sample: Table, j: int, rows: Array, codes: Array) -> bool:
+    """Whether long values are unique, but for some that are copied into unrelated rows.
+
+    Chance and popularity both give far more pairs than larger groups.
+    """
+    counts = np.bincount(codes)
+    n_single, n_pairs = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
+    if np.count_nonzero(counts > 2) < max(5, n_pairs) or n_single < max(
+        40, 10 * n_pairs
+    ):
+        return False
+    repeats = np.flatnonzero(pd.Index(codes).duplicated())
+    texts = sample.take(rows[repeats[:300]]).strings(j).to_pylist()
+    # Round numbers and prices are popular, and a counter may stand still.
+    is_long = (
+        np.median([len(re.sub(r"\W", "", text).strip("0")) for text in texts]) >= 6
+    )
+    is_scattered = np.mean(codes[repeats] == codes[repeats - 1]) < 0.5
+    return bool(is_long and is_scattered) and not _go_together(sample, j, rows, codes)
 
 
 def _is_unique(sample: Table, j: int, n_rows: int, is_first: bool) -> bool:
@@ -74,15 +99,9 @@ def _is_unique(sample: Table, j: int, n_rows: int, is_first: bool) -> bool:
     )
 
 
-def _candidates(sample: Table) -> Iterator[int]:
-    """Yield the first columns that have many values, and no fractions."""
-    some = thinned(sample, 300)
-    for j, column in enumerate(sample.columns[:_MOST_COLUMNS]):
-        hashes = some.hashes(j)
-        if len(np.unique(hashes)) > len(some) / 5 and hashes.astype(bool).mean() > 0.5:
-            numbers = some.numbers(j) if column.kind == "number" else np.zeros(1)
-            if np.mean(numbers > np.floor(numbers)) < 0.1:
-                yield j
+def _has_fractions(table: Table, j: int) -> bool:
+    numbers = table.numbers(j) if table.columns[j].kind == "number" else np.zeros(1)
+    return bool(np.mean(numbers > np.floor(numbers)) > 0.1)
 
 
 def _distinct_rows(sample: Table, j: int) -> tuple[Array, Array]:
@@ -149,6 +168,6 @@ def _go_together(sample: Table, j: int, rows: Array, codes: Array) -> bool:
         shared = np.mean(values[later] == values[firsts[later]])
         chance = _agreement(values)
         is_sure = chance ** len(later) < 1e-3
-        if other != j and is_sure and 1 - shared < (1 - chance) / 5:
+        if other != j and is_sure and 1 - shared < 0.4 * (1 - chance):
             return True
     return False

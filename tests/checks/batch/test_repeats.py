@@ -92,6 +92,18 @@ def test_a_key_that_the_user_names():
     assert repeats(PAYMENTS.assign(name=names)) == {}
 
 
+def test_values_that_are_copied_over_a_unique_column():
+    rng = np.random.default_rng(0)
+    latitudes = rng.uniform(40, 50, len(ORDERS)).round(6)
+    rows = rng.choice(np.arange(10, len(ORDERS)), 100, replace=False)
+    latitudes[rows] = latitudes[rng.integers(0, 10, 100)]
+    found = repeats(ORDERS.assign(latitude=latitudes))
+    assert found == {"repeated_key:latitude": ("wrong", sorted(rows))}
+    prices = ORDERS["amount"].to_numpy().copy()
+    prices[rows] = rng.choice(np.arange(10) * 50 + 49.99, 100)
+    assert repeats(ORDERS.assign(amount=prices.round(2))) == {}
+
+
 def test_a_named_key_of_groups_lists_no_rows():
     table = PAYMENTS.assign(order=np.arange(len(PAYMENTS)) // 4)
     causes = audit(table, key="order").causes.set_index("cause")
