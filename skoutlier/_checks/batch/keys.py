@@ -29,12 +29,13 @@ _CODE = re.compile(r"\S*[\d@]\S*")
 def find_keys(sample: Table, n_rows: int, is_whole_batch: bool) -> list[int]:
     """Return the positions of the keys, given a sample of ``n_rows`` rows."""
     keys: list[int] = []
-    head = sample.take(np.arange(min(len(sample), _ROWS)))
+    n_first = min(len(sample), _ROWS)
+    head = sample.take(np.arange(n_first))
     head = head.take(np.flatnonzero(~pd.Index(hash_contents(head)[0]).duplicated()))
     for j in range(min(len(sample.columns), _MOST_COLUMNS)):
         rows = np.flatnonzero(hashes := head.hashes(j))
         codes, distinct = pd.factorize(hashes[rows])
-        if len(rows) < len(head) / 2 or len(distinct) < max(10, len(rows) / 4):
+        if len(rows) < len(head) / 2 or len(distinct) < max(10, n_first / 5):
             continue
         share, is_name = 1 - len(distinct) / len(rows), not _has_fractions(head, j)
         if is_name and _repeats_break_order(head, j, rows, codes):
@@ -56,13 +57,12 @@ def _has_copied_values(sample: Table, j: int, rows: Array, codes: Array) -> bool
     Chance and popularity both give far more pairs than larger groups.
     """
     counts = np.bincount(codes)
-    n_single, n_pairs = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
-    if np.count_nonzero(counts > 2) < max(5, n_pairs) or n_single < max(
-        40, 10 * n_pairs
-    ):
+    n_single, n_pairs, n_larger = np.bincount(np.fmin(counts, 3), minlength=4)[1:]
+    is_mostly_unique = n_single >= max(40, 10 * n_pairs, 0.3 * len(codes))
+    if not is_mostly_unique or n_larger < max(5, n_pairs):
         return False
     repeats = np.flatnonzero(pd.Index(codes).duplicated())
-    texts = sample.take(rows[repeats[:300]]).strings(j).to_pylist()
+    texts = thinned(sample.take(rows[repeats]), 300).strings(j).to_pylist()
     # Round numbers and prices are popular, and a counter may stand still.
     is_long = (
         np.median([len(re.sub(r"\W", "", text).strip("0")) for text in texts]) >= 6
