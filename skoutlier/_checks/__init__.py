@@ -4,7 +4,14 @@ from skoutlier._checks.combinations import Combinations
 from skoutlier._checks.dependency import Dependency
 from skoutlier._checks.formats import Format
 from skoutlier._checks.no_values import NoValues
-from skoutlier._checks.number_checks import EARLY, LATE
+from skoutlier._checks.numbers.constant import Constant
+from skoutlier._checks.numbers.extreme import Extreme
+from skoutlier._checks.numbers.formula import Formula
+from skoutlier._checks.numbers.group import Group
+from skoutlier._checks.numbers.order import Order
+from skoutlier._checks.numbers.placeholder import Placeholder
+from skoutlier._checks.numbers.ruled_out import RuledOut
+from skoutlier._checks.numbers.timing import Cycle, Lag
 from skoutlier._checks.rare_labels import RareLabels
 from skoutlier._checks.rule import Rule
 from skoutlier._checks.typos import Typos
@@ -17,12 +24,19 @@ from skoutlier._checks.variants import Variants
 CHECKS: list[type[Rule]] = [
     NoValues,
     Unreadable,
-    *EARLY,
+    Placeholder,
+    Constant,
     Variants,
     Typos,
     Dependency,
     Format,
     RareLabels,
     Combinations,
-    *LATE,
+    Formula,
+    Order,
+    Extreme,
+    Lag,
+    Cycle,
+    Group,
+    RuledOut,
 ]

@@ -9,6 +9,8 @@ from skoutlier._checks.numbers.scales import HUGE, medians
 from skoutlier._core.robust import Scale
 from skoutlier._core.types import Array
 
+#: Equations are looked for in this many rows.
+SEARCH_ROWS = 500
 #: The search looks at this many columns: those that the others predict best.
 _MOST_COLUMNS = 40
 #: An equation is worth a look if its typical error is below this share of the spread.

@@ -49,7 +49,8 @@ class Margins(NamedTuple):
     #: The sign of most values, and the evidence against the other sign.
     sign: Array
     other_sign: Array
-    is_idle: Array
+    #: Where 0 is an idle reading, the evidence against any other value; else 0.
+    activity: Array
 
     @classmethod
     def of(cls, X: Array, may_trim: Array | bool = True) -> Self:
@@ -58,6 +59,7 @@ class Margins(NamedTuple):
         is_idle = (n_zeros >= np.maximum(_IDLE_SHARE * n_values, 5)) & (
             n_zeros < n_values
         )
+        activity = is_idle * np.log((n_values + 1) / (n_values - n_zeros + 1))
         X = _thinned(np.where((X == 0) & is_idle, np.nan, X))
         some = X[:: len(X) // _MOST_ROWS + 1]
         warp = Warp.of(some)
@@ -86,11 +88,12 @@ class Margins(NamedTuple):
         small = upper_tails(
             sorted_columns(smallness), _LEAST_LOG_SCALE, _HEAVINESS, may_trim
         )
-        return cls(np.array(warp), tails, np.array(small), sign, other_sign, is_idle)
+        return cls(np.array(warp), tails, np.array(small), sign, other_sign, activity)
 
     def evidence(self, X: Array) -> Array:
         """Return the evidence against each value."""
         evidence = in_two_tails(Warp(*self.warp).places(X), self.tails)
+        np.maximum(evidence, self.activity, out=evidence, where=X == X)
         X = X * self.sign
         columns, rows = np.nonzero(np.fmax(np.exp(-self.small[0]), 0)[:, None] >= X.T)
         x = X[rows, columns]
@@ -100,7 +103,7 @@ class Margins(NamedTuple):
         highest = np.maximum(
             evidence[rows, columns], small + (x < 0) * self.other_sign[columns]
         )
-        evidence[rows, columns] = highest * ((x != 0) | ~self.is_idle[columns])
+        evidence[rows, columns] = highest * ((x != 0) | (self.activity[columns] == 0))
         return evidence
 
 

@@ -14,7 +14,7 @@ from skoutlier._checks.exceptions import (
     explaining_condition,
     in_scope,
 )
-from skoutlier._checks.numbers.equations import Equation, find_equations
+from skoutlier._checks.numbers.equations import SEARCH_ROWS, Equation, find_equations
 from skoutlier._checks.numbers.extreme import Margins
 from skoutlier._checks.numbers.relations import Relations
 from skoutlier._checks.numbers.scales import (
@@ -30,8 +30,7 @@ from skoutlier._findings.finding import WRONG, Finding
 from skoutlier._findings.sentences.numbers import write_product, write_sum
 from skoutlier._tables.table import Table
 
-#: Equations are looked for in this many rows, and in no fewer than this.
-_SEARCH_ROWS, _LEAST_ROWS = 500, 20
+_LEAST_ROWS = 20
 #: What is usual for each column is learnt from this many rows.
 _BLAME_ROWS = 5000
 #: What speaks for a culprit, in nats: that it is the result, and that another equation
@@ -85,7 +84,7 @@ class Formula(Rule):
         candidates = measured(table, ("number", "date"))
         if len(candidates) < 2 or len(table) < _LEAST_ROWS:
             return
-        X = finite(table.take(table.sample(_SEARCH_ROWS)), candidates)
+        X = finite(table.take(table.sample(SEARCH_ROWS)), candidates)
         steps, found = rounding_steps(X), []
         for places, equation in find_equations(X, steps):
             found += _tried(table, [candidates[place] for place in places], equation)

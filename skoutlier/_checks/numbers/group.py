@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from skoutlier._checks.exceptions import in_scope
+from skoutlier._checks.numbers.equations import SEARCH_ROWS, find_equations
 from skoutlier._checks.numbers.ranges import group_ranges, outside
 from skoutlier._checks.numbers.relations import Relations, without_copies
-from skoutlier._checks.numbers.scales import measured, tempered
+from skoutlier._checks.numbers.scales import finite, measured, rounding_steps, tempered
 from skoutlier._checks.numbers.scatter import minorities
 from skoutlier._checks.rule import SUSPECT, Rule
 from skoutlier._core.types import Array
@@ -27,6 +28,8 @@ _INPUT_WEIGHT = 0.8
 _ALIBI = 0.3
 #: How much a number's distance from its column's middle speaks against it, per spread.
 _FARNESS = 0.1
+#: A column is computed if this share of the rows keeps its equation.
+_KEPT = 0.75
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Group(Rule):
     def learn(cls, table: Table) -> Iterator[Self]:
         """Yield one rule for all numbers, unless they are very many."""
         numbers = measured(table) if len(table) >= _LEAST_ROWS else []
+        numbers = _without_results(table, numbers)
         distinct = without_copies(table, numbers) if numbers else table
         for start in range(0, len(numbers), _MOST_COLUMNS):
             columns = numbers[start : start + _MOST_COLUMNS]
@@ -173,6 +177,19 @@ class Group(Rule):
         highest = tempered(evidence[rows, relations])
         np.maximum.at(found, (rows, blamed[rows, relations]), highest)
         return found
+
+
+def _without_results(table: Table, columns: list[int]) -> list[int]:
+    """Leave out the columns that are computed from others. They would only echo those."""
+    if not 2 <= len(columns) <= _MOST_COLUMNS:
+        return columns
+    X = finite(table.take(table.sample(SEARCH_ROWS)), columns)
+    results = {
+        columns[places[0]]
+        for places, equation in find_equations(X, rounding_steps(X))
+        if np.mean(equation.misses(X[:, places]) <= 1) >= _KEPT
+    }
+    return [j for j in columns if j not in results]
 
 
 def _ranges(raw: Table, relations: Relations, is_usual: Array, cells: Array) -> Array:

@@ -14,6 +14,7 @@ from skoutlier._checks.numbers.scales import (
     Warp,
     finite,
     in_two_tails,
+    measured,
     medians,
     n_known,
     two_tails,
@@ -29,7 +30,7 @@ from skoutlier._checks.numbers.search import (
 from skoutlier._checks.rule import SUSPECT
 from skoutlier._core.robust import sorted_columns
 from skoutlier._core.types import Array
-from skoutlier._tables.hashing import hash_rows
+from skoutlier._tables.hashing import hash_floats
 from skoutlier._tables.table import Table
 
 #: So many keys are tried, labels first. With more numbers than this, only labels are.
@@ -47,7 +48,7 @@ _PRIOR_ROWS = 3
 #: The least width of a cell, as a share of the usual step between its target's values.
 _STEP_SHARE = 0.2
 #: The least scale of the deviations' tails, and how heavy a wide one is taken to be.
-_LEAST_SCALE, _HEAVINESS = 0.28, 0.7
+_LEAST_SCALE, _HEAVINESS = 0.28, 0.4
 
 
 class Relations(NamedTuple):
@@ -208,7 +209,7 @@ class Relations(NamedTuple):
             np.bincount(x + 1, None, len(least) + 1)
             for x in (cells.ravel(), cells[is_far.T])
         )
-        is_far &= (n_far <= np.maximum(0.4 * (sizes - 5), 1))[cells + 1].T
+        is_far &= (n_far <= np.maximum((sizes - 5) / 2, 1))[cells + 1].T
         is_usual = (~is_far & (deviations == deviations)).T
 
         distances = np.where(is_usual, abs(residuals - middles[cells]), np.nan)
@@ -224,7 +225,14 @@ class Relations(NamedTuple):
 
 def without_copies(table: Table, columns: list[int]) -> Table:
     """Drop the copies of rows, which predict each other, unless they arise by chance."""
-    firsts = np.unique(hash_rows(table), return_index=True)[1]
+    # Copies may differ in the last bits of a float32.
+    fractions, powers = np.frexp(finite(table, columns[:_MOST_KEYS]))
+    parts = [
+        table.hashes(j) for j in measured(table, ("category", "date"))[:_MOST_KEYS]
+    ]
+    hashes = np.column_stack([hash_floats(fractions.round(5) + 2 * powers), *parts])
+    factors = pd.util.hash_array(np.arange(hashes.shape[1])) | np.uint64(1)
+    firsts = np.unique(hashes @ factors, return_index=True)[1]
     if len(firsts) > 0.9 * len(table) or len(firsts) < len(table) / 20:
         return table
     n_distinct = max(len(table.labels(j).distinct) for j in columns[:_MOST_KEYS])
