@@ -164,9 +164,10 @@ def _go_together(sample: Table, j: int, rows: Array, codes: Array) -> bool:
     firsts = np.unique(codes, return_index=True)[1][codes]
     later = np.flatnonzero(firsts != np.arange(len(codes)))
     for other in range(min(len(sample.columns), _MOST_COLUMNS)):
-        values = sample.hashes(other)[rows]
-        shared = np.mean(values[later] == values[firsts[later]])
-        chance = _agreement(values)
+        values = pd.factorize(sample.hashes(other)[rows])[0]
+        expected = values[firsts[later]]
+        shared = np.mean(values[later] == expected)
+        chance = np.bincount(values)[expected].mean() / len(values)
         is_sure = chance ** len(later) < 1e-3
         if other != j and is_sure and 1 - shared < 0.4 * (1 - chance):
             return True
