@@ -1,19 +1,24 @@
 """What the detectors of raw tables share: a schema, a sample, and the rules it shows."""
 
+from collections.abc import Callable
 from typing import Any
 
+import joblib
 import numpy as np
 from sklearn.utils import Tags, check_random_state
 
 from skoutlier._checks.rulebook import Judgement, Rulebook
 from skoutlier._core.types import Array, TableLike
 from skoutlier._core.validation import check_count
+from skoutlier._numba.threads import map_chunks
 from skoutlier._tables.table import Schema, Table, read_table
 from skoutlier.base import ThresholdDetector
 
 #: The sample has at most this many rows. Of a wide table it has this many values, but
 #: at least this many rows.
 MOST_ROWS, _MOST_VALUES, _FEWEST_ROWS = 100_000, 2_000_000, 2000
+#: Rows are judged in blocks of this many values, or of this many rows if that is more.
+_BLOCK_VALUES, _BLOCK_ROWS = 500_000, 2000
 
 
 def sample_size(n_columns: int, most_rows: int = MOST_ROWS) -> int:
@@ -75,8 +80,20 @@ class RawTableDetector(ThresholdDetector):
         judgement = self._rulebook.judge(table)
         return judgement, judgement.highest()
 
+    def _in_blocks(self, work: Callable[[Table], Array], table: Table) -> Array:
+        """Stack the results for blocks of rows, which bound the memory and share threads."""
+        size = max(_BLOCK_VALUES // len(table.columns), _BLOCK_ROWS)
+        if len(table) <= size:
+            return work(table)
+
+        def alone(start: int, stop: int) -> Array:
+            with joblib.parallel_config(backend="sequential"):
+                return work(table.between(start, stop))
+
+        return np.concatenate(map_chunks(alone, len(table), size, self.n_jobs))
+
     def _score_rows(self, X: Table) -> Array:
-        return self._judge(X)[1]
+        return self._in_blocks(lambda block: self._judge(block)[1], X)
 
     def _definition(self) -> dict[str, Any]:
         """Return the model.

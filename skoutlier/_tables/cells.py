@@ -38,6 +38,20 @@ class Cells:
         cells._texts = {j: texts.take(rows) for j, texts in self._texts.items()}
         return cells
 
+    def between(self, start: int, stop: int) -> "Cells":
+        """Return a run of rows, at a cost that does not grow with the other rows."""
+        if self._rows is not None:
+            cells = Cells(self._X, self._rows[start:stop])
+        else:
+            cells = Cells(getattr(self._X, "iloc", self._X)[start:stop])
+        cells._floats = {key: x[start:stop] for key, x in self._floats.items()}
+        cells._texts = {
+            j: Labels(codes[start:stop], distinct)
+            for j, (codes, distinct) in self._texts.items()
+            if len(distinct) <= stop - start
+        }
+        return cells
+
     @cached_property
     def table(self) -> TableLike:
         """The DataFrame or the array. That of some rows shares no memory with the whole."""

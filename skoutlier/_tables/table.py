@@ -191,6 +191,14 @@ class Table:
         table._labels = {j: labels.take(rows) for j, labels in self._labels.items()}
         return table
 
+    def between(self, start: int, stop: int) -> "Table":
+        """Return a run of rows. Unless they are corrected, nothing is copied."""
+        if stop - start == len(self):
+            return self
+        if self._original is not None:
+            return self.take(np.arange(start, stop))
+        return Table(self._cells.between(start, stop), self.schema)
+
     def detached(self) -> "Table":
         """Return some rows from ``take`` as a table that a model may keep.
 
