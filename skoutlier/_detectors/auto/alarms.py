@@ -53,7 +53,7 @@ class Limits(NamedTuple):
             tails=far[-1 - n_allowed],
         )
         is_flagged = (self.ratios(scores)[:2] > 1).any(axis=0)
-        last = -1 - max(n_allowed - np.count_nonzero(is_flagged), 0)
+        last = -1 - max(n_allowed - int(is_flagged.sum()), 0)
         passed = np.partition(scores[2] * ~is_flagged, last)[last] * (1 + TIE)
         return self._replace(distance=max(self.distance, passed))
 

@@ -231,7 +231,7 @@ class AutoDetector(RawTableDetector):
         found = self._inliers.findings(
             X, shares, range(len(features)), self._ranking.minorities.columns
         )
-        size, n_flagged = len(self._inliers.rows), np.count_nonzero(self.labels_ == -1)
+        size, n_flagged = len(self._inliers.rows), int(np.sum(self.labels_ == -1))
         n_sampled = size * (size + n_flagged < self._n_training_rows)
         return [
             decoded(finding, judgement.table, row, n_sampled)
