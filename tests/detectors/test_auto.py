@@ -374,3 +374,11 @@ def test_nothing_is_compiled():
         "detector.explain(X), detector.reasons(X, top=20)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_code_that_clean_rows_have_is_normal(rng):
+    X = rng.normal(50, 5, (2000, 3))
+    X[:100, 0] = -999
+    new = [[-999, 50, 50], [50, 500, 50]]
+    assert_array_equal(fitted(X).predict(new), [-1, -1])
+    assert_array_equal(fitted(X, novelty=True).predict(new), [1, -1])

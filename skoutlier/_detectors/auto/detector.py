@@ -22,6 +22,8 @@ from skoutlier._tables.table import Table
 
 #: The automatic threshold. Unusual rows score up to ``SUSPECT``, and wrong values more.
 UNUSUAL_SCORE = SUSPECT / 2
+#: The share of clean training rows that may break a rule all the same.
+_STRAY_SHARE = 0.002
 _MEMBERS = ["conditional", "distance", "far", "local"]
 
 
@@ -42,7 +44,7 @@ class AutoDetector(RawTableDetector):
     ----------
     novelty : bool, default=False
         Whether the training rows are known to be normal. Finer structure then counts,
-        and a small group of training rows is no longer suspect. All methods are
+        and what more than a few of them show is never suspect. All methods are
         available either way.
     column_kinds : dict, default=None
         Maps columns to kinds, such as ``"number"``, ``"category"`` or ``"id"``, to
@@ -150,12 +152,14 @@ class AutoDetector(RawTableDetector):
             raise ValueError(
                 "A single row has no others to differ from: n_samples = 1."
             )
-        judgement = self._learn_rules(X)
+        judgement, novelty = self._learn_rules(X), bool(self.novelty)
+        if novelty and (judgement.highest() >= SUSPECT).any():
+            self._drop_broken_rules()
+            judgement = self._rulebook.judge(X)
         seed = check_random_state(self.random_state).randint(2**31)
         rng = np.random.default_rng(seed)
         drawn = rng.choice(len(X), min(len(X), self.max_samples), replace=False)
         labelled = [j for j, f in enumerate(self._schema.features) if f.labels]
-        novelty = bool(self.novelty)
         # Errors have no part in what is usual, so that they hide no unusual row.
         sample = judgement.cleaned.take(drawn).features()
         self._ranking = Ranking.learn(sample, labelled, novelty)
@@ -163,6 +167,16 @@ class AutoDetector(RawTableDetector):
         is_right = judgement.highest() < SUSPECT
         self._limits = Limits.of(scores[:, is_right | ~is_right.any()], novelty)
         return self._members(judgement, scores).max(axis=0)
+
+    def _drop_broken_rules(self) -> None:
+        """What rows that are known to be normal break is no rule."""
+        kept, judgement = [], Judgement(self._sample)
+        for rule in self._rulebook.rules:
+            is_broken = (rule.judge(judgement.cleaned) >= SUSPECT).any(axis=1)
+            if is_broken.sum() <= max(_STRAY_SHARE * len(is_broken), 1):
+                kept.append(rule)
+                judgement.apply(rule)
+        self._rulebook = self._rulebook._replace(rules=kept)
 
     def _judge(self, table: Table) -> tuple[Judgement, Array]:
         judgement = self._rulebook.judge(table)
@@ -182,7 +196,8 @@ class AutoDetector(RawTableDetector):
         # These two rank usual rows poorly. They only raise alarms, which distance orders.
         far, local = (ratios[:2] > 1) * (UNUSUAL_SCORE + distance / 2)
         evidence = judgement.highest()
-        weak = UNUSUAL_SCORE * (evidence / SUSPECT) ** 2
+        # Weak evidence is mostly chance, and outranks a distance only near SUSPECT.
+        weak = UNUSUAL_SCORE * (evidence / SUSPECT) ** 5
         conditional = np.where(evidence < SUSPECT, weak, evidence + distance)
         return np.array([conditional, distance, far, local])
 

@@ -13,7 +13,7 @@ from skoutlier._numba.threads import map_chunks
 #: By ``novelty``, the weight of each score. ``benchmarks.fit_weights`` prints them.
 WEIGHTS = {
     False: {"extremes": 0.1, "mahalanobis": 0.16, "neighbors": 0.74},
-    True: {"extremes": 0.16, "neighbors": 0.3, "nearest": 0.46, "local": 0.08},
+    True: {"extremes": 0.14, "neighbors": 0.34, "nearest": 0.43, "local": 0.08},
 }
 
 #: Added to a score before its logarithm is taken, so that tiny ones do not differ much.
