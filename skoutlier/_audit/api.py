@@ -86,7 +86,7 @@ def audit(
         Let the report also show rows that are not flagged, up to this many rows in all.
     max_findings : int, default=None
         The most findings to keep, shared fairly among the causes, whose counts stay
-        true. By default a million, or fewer for a table of over 50 columns.
+        true. By default a million, or fewer for a long table of over 50 columns.
     table : str, default=None
         A database's table or view, also as ``"schema.table"``.
     sheet, encoding, separator : str, default=None
@@ -141,7 +141,12 @@ def audit(
             if is_series
             else TableCheck(rows, detector, has_reference, notes)
         )
-        size = min(_MOST_FINDINGS, _MOST_CELLS // rows.sample.shape[1])
+        most_rows = _MOST_CELLS // rows.sample.shape[1]
+        size = (
+            min(_MOST_FINDINGS, most_rows)
+            if rows.n_rows > most_rows
+            else _MOST_FINDINGS
+        )
         listing = Listing(frozenset(accept), max_findings or max(size, top or 0))
         check.run(listing, fdr, top or 0)
         _add_broken_lines(listing, rows.source.broken_lines)
