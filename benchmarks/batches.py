@@ -394,9 +394,9 @@ def speed():
         pairs.items(), evidently_seconds(pairs.values()), strict=True
     ):
         run = partial(skoutlier.audit, batch, reference=reference)
-        seconds, _ = timed(run, budget=3)
+        seconds, _ = timed(run, budget=2)
         with mock.patch("skoutlier._audit.tables.BatchChecks", checks):
-            without, _ = timed(run, budget=3)
+            without, _ = timed(run, budget=2)
         lines.append(
             {
                 "Pair": name,
