@@ -397,12 +397,16 @@ def speed():
         seconds, _ = timed(run, budget=2)
         with mock.patch("skoutlier._audit.tables.BatchChecks", checks):
             without, _ = timed(run, budget=2)
+        fitted_once, _ = timed(
+            partial(skoutlier.audit, batch, model=fitted(reference)), 1
+        )
         lines.append(
             {
                 "Pair": name,
                 "Rows": f"{len(batch):,} after {len(reference):,}",
                 "Seconds": seconds,
                 "Times as fast as Evidently": peer / seconds,
+                "The same with a fitted model": peer / fitted_once,
                 "Added by the checks of a batch, %": 100 * (seconds / without - 1),
             }
         )
