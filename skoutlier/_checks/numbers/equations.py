@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skoutlier._checks.numbers.scales import HUGE, medians
+from skoutlier._checks.numbers.scales import HUGE, float_noise, medians
 from skoutlier._core.robust import Scale
 from skoutlier._core.types import Array
 
@@ -61,8 +61,8 @@ class Equation(NamedTuple):
             slopes = abs(
                 self.weights * (results[:, None] / sizes if self.is_product else 1)
             )
-            noise = np.where(sizes < 2**24, 2e-7, 1e-14) * sizes  # Perhaps of float32.
-            rounding = np.nansum(slopes * (0.75 * self.steps[1:] + noise), axis=-1)
+            slack = 0.75 * self.steps[1:] + float_noise(sizes)
+            rounding = np.nansum(slopes * slack, axis=-1)
             misses = abs(X[:, 0] - results) / (0.75 * self.steps[0] + rounding + 1e-300)
         return np.where(np.isfinite(results), np.minimum(misses, HUGE), np.nan)
 
@@ -193,7 +193,9 @@ def _written(
         complexity = 2 * np.count_nonzero(~is_unit) + np.count_nonzero(weights < 0)
         complexity += equation.constant != is_product
         # With rounded terms and free weights, any smooth relation would pass for a sum.
-        is_free = not (is_product or len(vector) == 2 or is_unit.all())
+        is_free = not (
+            is_product or len(vector) == 2 or {*abs(equation.weights)} == {1}
+        )
         if not (is_loose and is_free) and _is_exact(equation, own):
             options.append(
                 (

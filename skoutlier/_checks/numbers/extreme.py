@@ -10,7 +10,9 @@ from skoutlier._checks.exceptions import in_scope
 from skoutlier._checks.numbers.ranges import column_ranges, outside
 from skoutlier._checks.numbers.scales import (
     Warp,
+    are_idle,
     finite,
+    float_noise,
     in_two_tails,
     measured,
     medians,
@@ -30,8 +32,6 @@ from skoutlier._tables.table import Table
 _LEAST_SCALE, _LEAST_LOG_SCALE = 0.2, 0.15
 #: How much heavier than exponential a wide tail is taken to be.
 _HEAVINESS = 0.15
-#: A zero is an idle reading, and never far out, if this share of the values are zero.
-_IDLE_SHARE = 0.005
 #: The evidence against a rare sign, as a multiple of minus the logarithm of its share.
 _SIGN_WEIGHT = 2.5
 #: The tails are fitted to about this many evenly spaced values.
@@ -56,9 +56,7 @@ class Margins(NamedTuple):
     def of(cls, X: Array, may_trim: Array | bool = True) -> Self:
         """Fit columns that hold finite values and NaN."""
         n_values, n_zeros = n_known(X), np.count_nonzero(X == 0, axis=0)
-        is_idle = (n_zeros >= np.maximum(_IDLE_SHARE * n_values, 5)) & (
-            n_zeros < n_values
-        )
+        is_idle = are_idle(X)
         activity = is_idle * np.log((n_values + 1) / (n_values - n_zeros + 1))
         X = _thinned(np.where((X == 0) & is_idle, np.nan, X))
         some = X[:: len(X) // _MOST_ROWS + 1]
@@ -174,7 +172,9 @@ class Extreme(Rule):
 def _thinned(X: Array) -> Array:
     """Sort each column, and keep no more ties at its median than it has other values."""
     X = sorted_columns(X).T
-    is_tie = quantiles(X.T, 0.5) == X
+    middles = quantiles(X.T, 0.5)
+    is_tie = abs(X / 2 - middles / 2) <= float_noise(middles)
+    X = np.where(is_tie, middles, X)
     most = np.maximum(n_known(X) - is_tie.sum(axis=0), 20)
     X[is_tie & (is_tie.cumsum(axis=0) > most)] = np.nan
     return X

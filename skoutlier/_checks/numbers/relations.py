@@ -12,6 +12,7 @@ import pandas as pd
 
 from skoutlier._checks.numbers.scales import (
     Warp,
+    are_idle,
     finite,
     in_two_tails,
     measured,
@@ -39,14 +40,14 @@ _MOST_KEYS = 60
 _LABEL_COST, _NUMBER_COST = 0.03, 0.12
 #: A label is never blamed in place of a number if there are more to choose from.
 _MOST_LABELS = 300
-#: A 0 is an idle reading if this share of a column is 0, beside so many other values.
-_IDLE_SHARE, _MANY_VALUES = 0.05, 30
+#: A column with so many distinct values is a measurement, and no count or code.
+_MANY_VALUES = 30
 #: The search scores about this many values, but at least this many rows.
 _SEARCH_VALUES, _SEARCH_ROWS = 2_000_000, 1500
 #: A cell's width leans on the typical one as if that came from this many more rows.
 _PRIOR_ROWS = 3
 #: The least width of a cell, as a share of the usual step between its target's values.
-_STEP_SHARE = 0.2
+_STEP_SHARE = 0.33
 #: The least scale of the deviations' tails, and how heavy a wide one is taken to be.
 _LEAST_SCALE, _HEAVINESS = 0.28, 0.4
 
@@ -79,8 +80,8 @@ class Relations(NamedTuple):
         """Fit relations. ``is_allowed[target, j]`` says if column ``j`` may take part."""
         X = finite(table, columns)
         keys = _candidate_keys(table, columns)
-        is_idle = (X == 0).sum(axis=0) > _IDLE_SHARE * n_known(X)
-        is_idle &= (np.diff(sorted_columns(X)) > 0).sum(axis=1) > _MANY_VALUES
+        n_distinct = (np.diff(sorted_columns(X)) > 0).sum(axis=1)
+        is_idle = are_idle(X) & (n_distinct > _MANY_VALUES)
         X[(X == 0) & is_idle] = np.nan
         warp = Warp.of(X)
         places = warp.places(X)

@@ -32,6 +32,7 @@ _KNEES = np.array([1e4, 1, 0.2, 0.03, 1e-3])
 #: Some levels, and a normal distribution's quantiles there.
 _LEVELS = np.array([0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95])
 _NORMAL = np.array([-1.645, -1.282, -0.842, -0.385, 0, 0.385, 0.842, 1.282, 1.645])
+_IDLE_SHARE = 0.005
 #: Sizes stop here, so that their squares are finite.
 HUGE = 1e150
 
@@ -44,7 +45,8 @@ def measured(table: Table, kinds: tuple[str, ...] = ("number",)) -> list[int]:
 def finite(table: Table, columns: list[int]) -> Array:
     """Return some numeric columns, with NaN for what is missing or unreadable."""
     X = table.block(columns)
-    X[np.isinf(X)] = np.nan
+    if (is_huge := abs(X) > HUGE).any():
+        X[is_huge] = np.where(np.isinf(X), np.nan, X.clip(-HUGE, HUGE))[is_huge]
     return X
 
 
@@ -58,11 +60,22 @@ def medians(X: Array) -> Array:
     return quantiles(sorted_columns(X), 0.5)[0]
 
 
+def are_idle(X: Array) -> Array:
+    """Mark the columns in which 0 is an idle reading: too common to be an outlier."""
+    n_zeros, n_values = np.count_nonzero(X == 0, axis=0), n_known(X)
+    return (n_zeros >= np.maximum(_IDLE_SHARE * n_values, 5)) & (n_zeros < n_values)
+
+
+def float_noise(X: Array) -> Array:
+    """Return how far storing may have moved values, of which small ones may be float32."""
+    return np.where(abs(X) < 2**24, 2e-7, 1e-14) * abs(X)
+
+
 def rounding_steps(X: Array) -> Array:
     """Return the power of ten that each column is rounded to, or 0 if there is none."""
     counts, is_round = [], np.zeros(X.shape, bool)
     for decimals in range(7):
-        shifted = X.clip(-HUGE, HUGE) * 10.0**decimals
+        shifted = X * 10.0**decimals
         noise = np.minimum(2e-7 * abs(shifted), 0.01)  # That of float32.
         is_round |= (abs(shifted - np.rint(shifted)) <= noise) & (X != 0)
         counts.append(is_round.sum(axis=0))

@@ -18,6 +18,8 @@ FAR = 3.5
 _MOST_TERMS = 4
 #: A relation must lower the loss by this much below that of a simpler one.
 _LEAST_GAIN = 0.2
+#: Among few rows it must do more: this, over the root of their number.
+_NOISE = 6
 #: A term must take this share of the variance that is left, beyond what chance takes.
 _LEAST_SHARE = 0.1
 
@@ -69,7 +71,8 @@ def choose_relations(
     cells = cell_numbers(codes, sizes, line_key, none)
     weights = _refined(places[:, None], places[terms.T], weights, cells)
 
-    best, enough = by_key.min(axis=0), by_key[0] - _LEAST_GAIN
+    gain = np.maximum(_LEAST_GAIN, _NOISE / np.sqrt(n_values))
+    best, enough = by_key.min(axis=0), by_key[0] - gain
     keyed = _differences(Z, codes[key], n_before, plain)
     by_pair = np.full(by_key.shape, np.inf)
     for k in range(1, len(sizes)):
@@ -79,13 +82,11 @@ def choose_relations(
         cells = cell_numbers(codes, sizes, key[at], none[at] + k)
         by_pair[k, at] = _loss(_differences(Z[at], cells, n_before, keyed[at]))
     first, second = key.copy(), by_pair.argmin(axis=0)
-    has_pair = by_pair.min(axis=0) < best - _LEAST_GAIN
+    has_pair = by_pair.min(axis=0) < best - gain
     # A key that fixes its target cannot show an error in all records of one site. A
     # coarser key can, and takes the place of the pair.
     by_coarser = np.where(2 * sizes[:, None] < sizes[key], by_key, np.inf)
-    is_fixed = (
-        _loss(0 * keyed) > _loss(np.where(keyed == plain, np.nan, keyed)) - _LEAST_GAIN
-    )
+    is_fixed = _loss(0 * keyed) > _loss(np.where(keyed == plain, np.nan, keyed)) - gain
     is_fixed &= by_coarser.min(axis=0) < enough
     first[is_fixed], second[is_fixed] = by_coarser.argmin(axis=0)[is_fixed], 0
 

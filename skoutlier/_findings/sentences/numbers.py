@@ -35,7 +35,8 @@ def write_sum(
         amount = (
             _duration(abs(constant)) if gives_date else format_number(abs(constant), 6)
         )
-        text += f" {'-+'[bool(constant > 0)]} {amount}"
+        amount = f" {'-+'[bool(constant > 0)]} {amount}"
+        text = amount + text if text.startswith(" -") else text + amount
     return text.removeprefix(" + ").strip()
 
 
