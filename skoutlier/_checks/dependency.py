@@ -10,6 +10,7 @@ import pandas as pd
 from skoutlier._checks.blame import Blame, blame
 from skoutlier._checks.exceptions import conditions_of, explaining_condition, in_scope
 from skoutlier._checks.keys import Link, candidates, find_links
+from skoutlier._checks.numbers.relations import without_copies
 from skoutlier._checks.rule import Rule
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import WRONG, Condition, Finding
@@ -32,10 +33,12 @@ class Dependency(Rule):
         columns, may_be_key = candidates(table)
         if len(columns) < 2 or not may_be_key.any():
             return
+        numeric = [j for j in columns if table.columns[j].is_numeric]
+        distinct = without_copies(table, numeric) if numeric else table
         labels = map(table.labels, columns)
         known = [pd.Index(x.distinct[x.counts() > 0]).sort_values() for x in labels]
         n_columns = sum(column.kind != "empty" for column in table.columns)
-        shuffled = _codes(table, columns, known)[:, table.sample(len(table))]
+        shuffled = _codes(distinct, columns, known)[:, distinct.sample(len(distinct))]
         links = find_links(shuffled, may_be_key, n_columns)
         if not links:
             return

@@ -70,7 +70,12 @@ def _form(texts: list[str], regular: list[str], runs: re.Pattern[str]) -> Form |
         [text for text in regular if not re.fullmatch(pattern, text)], runs
     )
     patterns = [pattern, *(_pattern(shape, [0] * len(shape)) for shape in usual)]
-    example = next((t for t in texts if re.fullmatch(pattern, t)), texts[0])
+    # The example has the commonest runs, so that it is no typo itself.
+    seen = Counter(run for column in columns for run in column)
+    fitting = (text for text in by_shape[main] if re.fullmatch(pattern, "".join(text)))
+    example = "".join(
+        max(fitting, key=lambda text: sum(seen[run] for run in text), default=texts[:1])
+    )
     return Form(f"^(?:{'|'.join(patterns)})$", example)
 
 

@@ -77,8 +77,3 @@ class Finding(NamedTuple):
 
 #: From a kind to the function that writes its sentence.
 Sentences = dict[str, Callable[[Finding], str]]
-
-
-def worded(column: Any, value: Any, expected: Any, reason: str) -> Finding:
-    """Wrap a finished sentence. To go, with its last caller."""
-    return Finding("worded", column, value, expected, details={"reason": reason})

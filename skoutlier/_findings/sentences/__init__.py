@@ -23,7 +23,6 @@ _SENTENCES: Sentences = {
     **series.SENTENCES,
     **verdicts.SENTENCES,
     "broken_line": lambda finding: finding.details["line"].reason,
-    "worded": lambda finding: finding.details["reason"],
 }
 _REMARKS = {
     "labelled": "labelled as an outlier; {}",

@@ -128,3 +128,15 @@ def test_labels_that_never_go_together():
     found = suspects(table)
     assert found.index.equals(rows) and set(found.kind) == {"combination"}
     assert found.reason.str.contains(", and 5 have '(?:JFK|WN)'$").all()
+
+
+def test_copies_of_whole_rows_show_no_dependency():
+    def rows(seed):
+        rng = np.random.default_rng(seed)
+        numbers = {
+            "income": rng.integers(3000, size=300),
+            "delay": rng.integers(90, size=300),
+        }
+        return pd.DataFrame(numbers)
+
+    assert "dependency" not in set(suspects(rows(1), pd.concat([rows(0)] * 9)).kind)
