@@ -10,7 +10,9 @@ from rapidfuzz.process import cdist
 from skoutlier._core.types import Array
 
 #: A slip changes at most one in so many letters, of the label and of each word.
-_LETTERS_PER_EDIT = 4
+_LETTERS_PER_EDIT, _MOST_EDITS = 4, 20
+#: So many texts are compared at a time, which bounds the memory and the wait for Ctrl-C.
+_BLOCK = 2000
 _WORD, _NUMBER = re.compile(r"[^\W_]+"), re.compile(r"\d+")
 _FAR = 255
 
@@ -26,21 +28,31 @@ class Nearest(NamedTuple):
     is_alone: Array
 
 
-def nearest(texts: Array, labels: Array, allowed: Array | bool = True) -> Nearest:
+def nearest(texts: Array, labels: Array, n_allowed: Array | None = None) -> Nearest:
     """Find each text's nearest label. Of two, a slip wins, and then the first.
 
-    ``allowed`` marks the pairs to consider.
+    ``n_allowed`` says for each text how many of the first labels it may stand for.
     """
-    most = np.array([min(max(1, len(x) // _LETTERS_PER_EDIT), 20) for x in labels])
-    edits = cdist(texts, labels, scorer=OSA.distance, dtype=np.uint8, score_cutoff=20)
-    edits[(edits > most) | (edits == 0) | ~np.asarray(allowed)] = _FAR
-    least = edits.min(axis=1, initial=_FAR)
+    most = np.array([len(x) // _LETTERS_PER_EDIT for x in labels]).clip(1, _MOST_EDITS)
+    most, least = most.astype(np.uint8), np.full(len(texts), _FAR, np.uint8)
     found = Nearest(np.full(len(texts), -1), least, *np.zeros((2, len(texts)), bool))
-    for i in np.flatnonzero(least < _FAR).tolist():
-        ties = np.flatnonzero(edits[i] == least[i])[:5]
-        slips = [is_slip(texts[i], labels[t], int(least[i])) for t in ties]
-        found.label[i], found.is_slip[i] = ties[np.argmax(slips)], any(slips)
-        found.is_alone[i] = len(ties) == 1
+    for start in range(0, len(texts) if len(labels) else 0, _BLOCK):
+        block = cdist(
+            texts[start : start + _BLOCK],
+            labels,
+            scorer=OSA.distance,
+            dtype=np.uint8,
+            score_cutoff=int(most.max()),
+        )
+        for row in np.flatnonzero((block <= most).any(axis=1)).tolist():
+            i, edits = start + row, block[row]
+            near = np.flatnonzero((edits <= most) & (edits > 0))
+            if len(near := near if n_allowed is None else near[near < n_allowed[i]]):
+                least[i] = edits[near].min()
+                ties = near[edits[near] == least[i]][:5]
+                slips = [is_slip(texts[i], labels[t], int(least[i])) for t in ties]
+                found.label[i], found.is_slip[i] = ties[np.argmax(slips)], any(slips)
+                found.is_alone[i] = len(ties) == 1
     return found
 
 

@@ -58,17 +58,27 @@ class Typos(Rule):
             for j in text_columns(table)
             if table.labels(j).counts().max(initial=0) >= _RATIO
         ]
-        rules = [cls._of_column(table, j, is_careless=False) for j in columns]
-        if sum(np.count_nonzero(rule.meant >= 0) for rule in rules) >= _MANY:
-            rules = [cls._of_column(table, j, is_careless=True) for j in columns]
+        searched = [(j, *_search(table, j)) for j in columns]
+        rules, n_typos = [], 0
+        for found in searched:
+            rules.append(cls._of_column(table, *found, is_careless=False))
+            n_typos += np.count_nonzero(rules[-1].meant >= 0)
+            if n_typos >= _MANY:
+                rules = [cls._of_column(table, *x, is_careless=True) for x in searched]
+                break
         return (rule for rule in rules if len(rule.common) or (rule.meant >= 0).any())
 
     @classmethod
-    def _of_column(cls, table: Table, j: int, is_careless: bool) -> Self:
-        labels, counts = by_frequency(table, j)
-        texts = labels.to_numpy(object)
-        common = np.flatnonzero(counts >= _RATIO)[:_MOST_COMMON]
-        near = nearest(texts, texts[common], counts[common] >= _RATIO * counts[:, None])
+    def _of_column(
+        cls,
+        table: Table,
+        j: int,
+        labels: pd.Index,
+        counts: Array,
+        near: Nearest,
+        is_careless: bool,
+    ) -> Self:
+        texts, common = labels.to_numpy(object), _common(counts)
         is_typo = _look_like_typos(texts, counts, near)
         if is_careless:
             is_typo |= _are_near_misses(texts, counts, near)
@@ -119,6 +129,18 @@ class Typos(Rule):
         return meant, is_sure
 
 
+def _common(counts: Array) -> Array:
+    return np.flatnonzero(counts >= _RATIO)[:_MOST_COMMON]
+
+
+def _search(table: Table, j: int) -> tuple[pd.Index, Array, Nearest]:
+    """Return a column's labels, their counts, and the nearest far commoner one of each."""
+    labels, counts = by_frequency(table, j)
+    texts, common = labels.to_numpy(object), _common(counts)
+    n_commoner = np.searchsorted(-counts[common], -_RATIO * counts, "right")
+    return labels, counts, nearest(texts, texts[common], n_commoner)
+
+
 def _look_like_typos(texts: Array, counts: Array, near: Nearest) -> Array:
     """Mark the slips, except a lone one that recurs, as "Unmarried" does."""
     is_typo = near.is_slip & (counts <= 1 + np.count_nonzero(near.is_slip))
@@ -167,19 +189,26 @@ def _have_own_profile(
     "Iraq" is no typo of "Iran" if its rows have another capital.
     """
     has_profile = np.zeros(len(typos), bool)
+    if not len(typos):
+        return has_profile
     codes = table.labels(j).positions_in(labels)
     place = pd.Index(typos).get_indexer(codes)
     own, theirs = np.flatnonzero(place >= 0), np.flatnonzero(np.isin(codes, meant))
     n_own = np.bincount(place[own], minlength=len(typos))
     n_theirs = np.bincount(codes[theirs], minlength=len(labels))[meant]
-    for k in nearby_columns(table, [j]) if len(typos) else []:
+    own_keys, their_keys = meant[place[own]], codes[theirs]
+    for k in nearby_columns(table, [j]):
         other, size = table.labels(k), len(table.labels(k).distinct) + 1
-        seen = np.unique(codes[theirs] * size + other.codes[theirs] + 1)
-        is_new = ~np.isin(meant[place[own]] * size + other.codes[own] + 1, seen)
-        is_new &= other.codes[own] >= 0
-        n_values = np.bincount(seen // size, minlength=len(labels))[meant]
+        seen = np.sort(their_keys * size + other.codes[theirs] + 1)
+        seen = seen[np.diff(seen, prepend=-1) > 0]
+        n_values = np.diff(seen.searchsorted([meant * size, (meant + 1) * size]).T)[
+            :, 0
+        ]
         is_fixed = (n_values <= _RATIO) & (n_theirs > _OWN_PROFILE * n_values)
-        has_profile |= is_fixed & (
-            2 * np.bincount(place[own], is_new, len(typos)) > n_own
-        )
+        if is_fixed.any():
+            is_new = ~np.isin(own_keys * size + other.codes[own] + 1, seen)
+            n_new = np.bincount(
+                place[own], is_new & (other.codes[own] >= 0), len(typos)
+            )
+            has_profile |= is_fixed & (2 * n_new > n_own)
     return has_profile

@@ -85,10 +85,13 @@ class ConditionalDetector(RawTableDetector):
         self.random_state = random_state
 
     def _fit_scores(self, X: Table) -> Array:
-        return self._learn_rules(X, self._fitted_params.max_samples).highest()
+        judgement = self._learn_from_sample(X, self._fitted_params.max_samples)
+        return (
+            judgement.highest() if len(self._sample) == len(X) else self._score_rows(X)
+        )
 
     def _explain_rows(self, X: Table) -> Array:
-        return self._rulebook.judge(X).shares()
+        return self._in_blocks(lambda block: self._rulebook.judge(block).shares(), X)
 
     def _findings(self, X: TableLike) -> list[Finding]:
         judgement = self._rulebook.judge(self._check_rows(X, reset=False))

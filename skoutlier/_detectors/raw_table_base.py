@@ -10,6 +10,7 @@ from sklearn.utils import Tags, check_random_state
 from skoutlier._checks.rulebook import Judgement, Rulebook
 from skoutlier._core.types import Array, TableLike
 from skoutlier._core.validation import check_count
+from skoutlier._findings.inliers import InlierSample
 from skoutlier._numba.threads import map_chunks
 from skoutlier._tables.table import Schema, Table, read_table
 from skoutlier.base import ThresholdDetector
@@ -52,11 +53,20 @@ class RawTableDetector(ThresholdDetector):
     def _check_rows(self, X: TableLike, *, reset: bool) -> Table:
         return read_table(self, X, reset=reset)
 
-    def _sample_inliers(self, X: Table) -> None:
+    def _sample_inliers(self, X: Table) -> InlierSample | None:
         return None
 
     def _learn_rules(self, table: Table, most_rows: int = MOST_ROWS) -> Judgement:
         """Learn the rules from a sample, and return what they say of all training rows."""
+        judgement = self._learn_from_sample(table, most_rows)
+        return (
+            judgement
+            if len(self._sample) == len(table)
+            else self._rulebook.judge(table)
+        )
+
+    def _learn_from_sample(self, table: Table, most_rows: int = MOST_ROWS) -> Judgement:
+        """Draw ``_sample``, learn the rules from it, and return what they say of it."""
         size = sample_size(len(table.columns), most_rows)
         rows = np.arange(len(table))
         if size < len(table):
@@ -68,7 +78,7 @@ class RawTableDetector(ThresholdDetector):
         self._rulebook, judgement = Rulebook.learn(self._sample)
         self._keeps_reference = True
         self._stands_for(len(table))
-        return self._rulebook.judge(table) if size < len(table) else judgement
+        return judgement
 
     def _stands_for(self, n_rows: int) -> None:
         """Note how many rows the sample was drawn from, for reasons and batch checks."""
@@ -81,7 +91,7 @@ class RawTableDetector(ThresholdDetector):
         return judgement, judgement.highest()
 
     def _in_blocks(self, work: Callable[[Table], Array], table: Table) -> Array:
-        """Stack the results for blocks of rows, which bound the memory and share threads."""
+        """Stack the results of blocks of rows, to bound memory and to use threads."""
         size = max(_BLOCK_VALUES // len(table.columns), _BLOCK_ROWS)
         if len(table) <= size:
             return work(table)

@@ -131,8 +131,8 @@ class Cells:
                 self._texts[j] = Labels.of([*map(column.label, cells)])
                 return self._texts[j]
             codes, distinct = dictionary(cells)
-            if is_text(cells) and len(distinct) > FEW:
-                merged, texts = dictionary(as_texts(distinct))
+            if _is_spelt_by_arrow(cells, column) and len(distinct) > FEW:
+                merged, texts = dictionary(as_texts(distinct.cast(pa.large_string())))
                 texts = texts.to_numpy(zero_copy_only=False)
             else:
                 merged, texts = Labels.of([*map(column.label, as_list(distinct))])
@@ -143,9 +143,8 @@ class Cells:
 
     def strings(self, j: int, column: Column) -> Any:
         """Return the same as an Arrow array with a text for each row."""
-        if not isinstance(cells := self._cells(j), list) and (
-            is_text(cells) or (pa.types.is_integer(cells.type) and not column.labels)
-        ):
+        cells = self._cells(j)
+        if not isinstance(cells, list) and _is_spelt_by_arrow(cells, column):
             return as_texts(cells.cast(pa.large_string()).combine_chunks())
         codes, texts = self.texts(j, column)
         return pa.array(texts, pa.large_string()).take(pa.array(codes, mask=codes < 0))
@@ -160,6 +159,10 @@ class Cells:
     @cached_property
     def _objects(self) -> Array:
         return self._X if self.is_array else self._X.to_numpy(object)
+
+
+def _is_spelt_by_arrow(cells: Any, column: Column) -> bool:
+    return is_text(cells) or (pa.types.is_integer(cells.type) and not column.labels)
 
 
 def _simple(array: Any) -> Any:
