@@ -153,7 +153,8 @@ def audit(
         listing.close(rows.at, check.columns)
         if fdr is not None and not (has_reference and listing.n_suspect):
             notes.append(_FDR_NOTES[has_reference])
-        result = Audit(rows, reading, check, listing, notes, top)
+        inputs = [source, reference, model, labels]
+        result = Audit(rows, reading, check, listing, notes, top, inputs)
         if hasattr(rows.source, "write_copy"):  # A pipe's copy is needed for repairs.
             weakref.finalize(result, stack.pop_all().close)
     return result

@@ -123,7 +123,7 @@ def _series_png(rows: pd.DataFrame, incidents: pd.DataFrame) -> str:
         ax = figure.add_subplot()
         TimeSeriesDisplay(table=rows, incidents=shaded).plot(ax)
         ax.set(xlabel="", title="")
-        ax.get_legend().remove()  # The caption says it.
+        ax.legend([], frameon=False).remove()  # The caption says it.
         figure.savefig(image, format="png", dpi=170)
     return base64.b64encode(image.getvalue()).decode()
 

@@ -55,7 +55,9 @@ class Audit:
         listing: Listing,
         notes: list[str],
         top: int | None,
+        inputs: list[Any],
     ) -> None:
+        self._inputs = [path for path in inputs if isinstance(path, str | os.PathLike)]
         self._rows, self._reading, self._check = rows, reading, check
         self._listing, self._top, source = listing, top, rows.source
         self.n_rows, self.n_suspect = source.n_rows, listing.n_suspect
@@ -123,7 +125,7 @@ class Audit:
 
         if path is None:
             return render(self)
-        check_targets([path], [self._rows.given])
+        check_targets([path], self._inputs)
         with atomic_path(path) as draft:
             draft.write_text(render(self), "utf-8")
         return None

@@ -64,7 +64,7 @@ def test_an_accepted_cause_is_not_repaired(table):
 
 def test_a_table_that_has_changed_is_not_repaired(table):
     audit = skoutlier.audit(table)
-    table.sort_values("spent", inplace=True)
+    table["city"] = table["city"].to_numpy()[::-1]
     with pytest.raises(ValueError, match="has changed"):
         audit.repaired()
 

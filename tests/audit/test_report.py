@@ -40,10 +40,12 @@ def test_the_page_leads_with_causes_and_lists_their_findings(tmp_path):
     assert links and links <= set(re.findall(r'id="(.*?)"', page))
 
 
-def test_the_page_is_never_written_over_its_source(tmp_path):
+def test_the_page_is_never_written_over_an_input(tmp_path):
     dirty().to_csv(path := tmp_path / "a.csv")
     with pytest.raises(ValueError, match="part of the input"):
         skoutlier.audit(path).to_html(path)
+    with pytest.raises(ValueError, match="part of the input"):
+        skoutlier.audit(clean(), reference=path).to_html(path)
 
 
 def test_a_notebook_shows_the_causes_as_text():
