@@ -7,6 +7,7 @@ import numpy as np
 
 from skoutlier._checks.batch.blanks import blanks
 from skoutlier._checks.batch.cause import Cause
+from skoutlier._checks.batch.clocks import moved_on
 from skoutlier._checks.batch.comparison import Comparison
 from skoutlier._checks.batch.date_order import date_order
 from skoutlier._checks.batch.drift import drift
@@ -44,6 +45,7 @@ CHECKS: list[Callable[[Comparison], Iterator[Cause]]] = [
     other_unit,
     stale_dates,
     few_rows,
+    moved_on,
     more_errors,
     drift,
     time_zone,

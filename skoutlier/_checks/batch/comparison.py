@@ -72,9 +72,15 @@ class Comparison:
         return hash_contents(self.reference, self.keys)[0]
 
     @cached_property
+    def clocks(self) -> list[int]:
+        """The columns that have changed as they were bound to, such as the month."""
+        return [
+            j for j in self._changed if tells_the_time(self.reference, self.batch, j)
+        ]
+
+    @cached_property
     def _changed(self) -> list[int]:
-        columns = changed_columns(self.reference, self.batch)
-        return [j for j in columns if not tells_the_time(self.reference, self.batch, j)]
+        return changed_columns(self.reference, self.batch)
 
     def bins(self, j: int) -> Bins:
         """Return the distribution of a column in each part of the reference."""
@@ -109,7 +115,7 @@ class Comparison:
         """Yield the changed columns of some kinds, or of any, that have no cause yet."""
         for j in self._changed:
             is_wanted = not kinds or self.reference.columns[j].kind in kinds
-            if is_wanted and not self.is_settled(j):
+            if is_wanted and j not in self.clocks and not self.is_settled(j):
                 yield j
 
     def is_in_other_parts(self, values: Array) -> Array:

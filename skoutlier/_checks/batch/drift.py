@@ -11,7 +11,13 @@ from skoutlier._checks.batch.comparison import Comparison
 from skoutlier._checks.batch.filled import label_cause
 from skoutlier._checks.batch.unit import find_scaling
 from skoutlier._checks.batch.usual import could_be_high
-from skoutlier._checks.batch.values import commonest, holds, is_blank
+from skoutlier._checks.batch.values import (
+    commonest,
+    holds,
+    is_blank,
+    is_new,
+    known_values,
+)
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import UNUSUAL, Finding
 from skoutlier._tables.table import Table
@@ -32,6 +38,7 @@ def drift(pair: Comparison) -> Iterator[Cause]:
         if column.kind == "category":
             cause = _find_new_labels(pair, j) or cause
         elif column.is_numeric and not cause:
+            has_moved = has_moved or _share_outside(pair, j) > _LEAST_DISTANCE + least
             has_moved = has_moved or bool(find_scaling(pair, j, _LEAST_FACTOR))
             cause = _describe_numbers(pair, j) if has_moved else None
         if cause:
@@ -41,22 +48,18 @@ def drift(pair: Comparison) -> Iterator[Cause]:
 def _find_new_labels(pair: Comparison, j: int) -> Cause | None:
     """Find far more new labels than a part of the reference has beside the others."""
     old, new = pair.reference.labels(j), pair.batch.labels(j)
-    marks = partial(_is_new, pd.Index(old.distinct[old.counts() > 0], object))
-    is_new = marks(pair.batch, j)
-    if not could_be_high(is_new.mean(), len(is_new)):
+    marks = partial(is_new, known_values(pair.reference, j))
+    rows = np.flatnonzero(marks(pair.batch, j))
+    share = len(rows) / len(pair.batch)
+    if not could_be_high(share, len(pair.batch)):
         return None
     usual = pair.usual((old.codes >= 0) & ~pair.is_in_other_parts(old.codes))
-    if not usual.is_passed_by(is_new.mean(), len(is_new)):
+    if not usual.is_passed_by(share, len(pair.batch)):
         return None
-    label = new.distinct[np.bincount(new.codes[is_new]).argmax()]
+    label = new.distinct[np.bincount(new.codes[rows]).argmax()]
     details = {"new": label, "measure": "share of new labels"}
-    cause = pair.share_cause("drift", j, is_new.mean(), usual, details)
+    cause = pair.share_cause("drift", j, share, usual, details)
     return cause._replace(marks=marks)
-
-
-def _is_new(known: pd.Index, table: Table, j: int) -> Array:
-    labels = table.labels(j)
-    return (labels.codes >= 0) & (labels.positions_in(known) < 0)
 
 
 def _describe_share(pair: Comparison, j: int, least: float) -> Cause | None:
@@ -106,6 +109,23 @@ def _describe_numbers(pair: Comparison, j: int) -> Cause | None:
         style=pair.reference.columns[j].style,
         details=details,
     )
-    # Where many values have left the old range, each would be listed for this alone.
-    has_left = (new < old[is_known].min()) | (new > old[is_known].max())
-    return Cause(finding, pair.n_known(j), (j,) * bool(has_left.mean() > 0.1))
+    if _share_outside(pair, j) < 0.1:
+        return Cause(finding, pair.n_known(j))
+    # Many values would be listed for this alone. One far from the others still is.
+    low, high = np.quantile(new, [0.1, 0.9], method="nearest").tolist()
+    marks = partial(_is_between, 2 * low - high, 2 * high - low)
+    return Cause(finding, pair.n_known(j), (j,), marks)
+
+
+def _share_outside(pair: Comparison, j: int) -> float:
+    """Return the share of the batch's rows that have left the reference's range."""
+    old, new = pair.reference.numbers(j), pair.batch.numbers(j)
+    old = old[np.isfinite(old)]
+    is_inside = _is_between(
+        old.min(initial=np.inf), old.max(initial=-np.inf), pair.batch, j
+    )
+    return float(np.mean(np.isfinite(new) & ~is_inside))
+
+
+def _is_between(low: float, high: float, table: Table, j: int) -> Array:
+    return (table.numbers(j) >= low) & (table.numbers(j) <= high)

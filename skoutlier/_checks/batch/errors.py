@@ -6,7 +6,6 @@ import numpy as np
 
 from skoutlier._checks.batch.cause import Cause
 from skoutlier._checks.batch.comparison import Comparison
-from skoutlier._checks.batch.periods import tells_the_time
 from skoutlier._checks.batch.usual import could_be_high
 from skoutlier._checks.rulebook import Judgement
 from skoutlier._core.types import Array
@@ -51,14 +50,14 @@ def _compare(pair: Comparison, j: int | None, old: Array, new: Array) -> Cause |
 def _may_be_new(pair: Comparison, j: int, is_wrong: Array) -> bool:
     """Whether values may be called wrong only because time has moved on.
 
-    So are those of a clock, a constant that has changed, such as a version, and one or
+    So are those of a constant that has changed, such as a version, and one or
     two new labels that resemble older ones. They are left to the check of drift.
     """
     old, new = pair.reference.hashes(j), pair.batch.hashes(j)
     is_constant = (old == old[0]).all() and (new == new[0]).all()
     is_label = pair.batch.columns[j].kind == "category"
     are_few = is_label and is_wrong.mean() < 0.2 and len(np.unique(new[is_wrong])) <= 2
-    return bool(is_constant or are_few or tells_the_time(pair.reference, pair.batch, j))
+    return bool(is_constant or are_few)
 
 
 def _is_wrong(judgement: Judgement) -> Array:

@@ -64,7 +64,9 @@ def tells_the_time(reference: Table, batch: Table, j: int) -> bool:
     old, new = reference.numbers(j), batch.numbers(j)
     if not old[-1] <= new.min() or not (old[1:] >= old[:-1]).all():
         return False
-    return bool(new.max() - old[-1] <= max(old[-1] - old[0], 1))
+    # One or two values show no rise, unless they are years.
+    has_risen = np.count_nonzero(np.diff(old)) > 1 or 1900 < old[0] < 2200
+    return bool(has_risen and new.max() - old[-1] <= max(old[-1] - old[0], 1))
 
 
 def cut_by_time(

@@ -38,6 +38,18 @@ def holds(value: Any, table: Table, j: int) -> Array:
     return labels.spread(labels.distinct == value, False)
 
 
+def known_values(table: Table, j: int) -> pd.Index:
+    """Return the distinct values that a column has."""
+    labels = table.labels(j)
+    return pd.Index(labels.distinct[labels.counts() > 0])
+
+
+def is_new(known: pd.Index, table: Table, j: int) -> Array:
+    """Mark the rows with a value that is not among some known ones."""
+    labels = table.labels(j)
+    return (labels.codes >= 0) & (labels.positions_in(known) < 0)
+
+
 def commonest(table: Table, j: int, n_values: int) -> list[tuple[Any, float]]:
     """Return a column's commonest values, each with its share of the rows."""
     labels = labels_of(table, j)

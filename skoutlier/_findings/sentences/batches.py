@@ -124,6 +124,13 @@ def _drift(finding: Finding) -> str:
     )
 
 
+def _moved_on(finding: Finding) -> str:
+    return (
+        f"{finding.column} has moved on to {show(finding.value, finding.style)}; "
+        "its values that the reference lacks are not judged"
+    )
+
+
 def _time_zone(finding: Finding) -> str:
     return (
         f"{finding.column} has no time zone, and is read as UTC; "
@@ -197,6 +204,7 @@ SENTENCES: Sentences = {
     "short_batch": _few_rows,
     "more_errors": _more_errors,
     "drift": _drift,
+    "moved_on": _moved_on,
     "time_zone": _time_zone,
     "repeated_row": _repeated_row,
     "possible_repeat": _possible_repeat,

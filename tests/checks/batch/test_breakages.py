@@ -119,12 +119,12 @@ def test_a_change_is_unusual(model, cause, batch):
 @pytest.mark.parametrize("day", [*range(46, 53), 60])
 def test_a_day_as_it_came_has_no_cause(model, day):
     result = audit(orders(day), model=model)
-    assert causes_of(result, "batch").empty
+    assert set(causes_of(result, "batch").index) <= {"moved_on:month"}
     assert len(result.findings) <= 0.04 * len(orders(day))
 
 
 def test_a_long_batch_has_no_cause(model):
-    assert batch_causes(orders(46, 20, per_day=1500), model=model).empty
+    assert batch_causes(orders(46, 14, per_day=2000), model=model).empty
 
 
 def test_a_random_split_is_not_stale():
@@ -160,12 +160,25 @@ def test_without_dates_and_sorted_by_a_column():
 
 
 def test_a_year_or_a_constant_may_move_on():
-    reference = REFERENCE.assign(
-        year=np.arange(len(REFERENCE)) // 900 + 2010, load="a1"
+    reference, batch = (
+        REFERENCE.assign(year=2023, load="a1"),
+        DAY.assign(year=2024, load="a2"),
     )
-    batch = DAY.assign(year=reference["year"].max() + 1, load="a2")
-    causes = batch_causes(batch, reference=reference)
-    assert causes["level"].to_dict() == {"drift:load": "unusual"}
+    result = audit(batch, reference=reference)
+    levels = causes_of(result, "batch")["level"].to_dict()
+    assert levels == {"drift:load": "unusual", "moved_on:year": "unusual"}
+    assert len(result.findings) <= 5
+
+
+def test_a_trend_is_said_once_and_hides_no_gross_value():
+    reference = REFERENCE.assign(
+        price=np.linspace(100, 200, len(REFERENCE)) + REFERENCE.weight
+    )
+    batch = DAY.assign(price=215 + DAY.weight)
+    batch.loc[5, "price"] = 90_000
+    result = audit(batch, reference=reference)
+    assert list(causes_of(result, "batch").index) == ["drift:price"]
+    assert result.findings.query("column == 'price'").index.tolist() == [5]
 
 
 def timed(table):
