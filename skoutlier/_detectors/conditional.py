@@ -85,7 +85,7 @@ class ConditionalDetector(RawTableDetector):
         self.random_state = random_state
 
     def _fit_scores(self, X: Table) -> Array:
-        judgement = self._learn_from_sample(X, self._fitted_params.max_samples)
+        judgement = self._learn_rules(X, self._fitted_params.max_samples)
         return (
             judgement.highest() if len(self._sample) == len(X) else self._score_rows(X)
         )

@@ -57,15 +57,6 @@ class RawTableDetector(ThresholdDetector):
         return None
 
     def _learn_rules(self, table: Table, most_rows: int = MOST_ROWS) -> Judgement:
-        """Learn the rules from a sample, and return what they say of all training rows."""
-        judgement = self._learn_from_sample(table, most_rows)
-        return (
-            judgement
-            if len(self._sample) == len(table)
-            else self._rulebook.judge(table)
-        )
-
-    def _learn_from_sample(self, table: Table, most_rows: int = MOST_ROWS) -> Judgement:
         """Draw ``_sample``, learn the rules from it, and return what they say of it."""
         size = sample_size(len(table.columns), most_rows)
         rows = np.arange(len(table))

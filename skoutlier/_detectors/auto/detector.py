@@ -140,8 +140,11 @@ class AutoDetector(RawTableDetector):
         """
         check_is_fitted(self)
         X = as_table(X, self._column_labels)
-        judgement = self._rulebook.judge(self._check_rows(X, reset=False))
-        return pd.DataFrame(self._members(judgement).T, row_index(X), _MEMBERS)
+        members = self._in_blocks(
+            lambda block: self._members(self._rulebook.judge(block)).T,
+            self._check_rows(X, reset=False),
+        )
+        return pd.DataFrame(members, row_index(X), _MEMBERS)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -152,21 +155,45 @@ class AutoDetector(RawTableDetector):
             raise ValueError(
                 "A single row has no others to differ from: n_samples = 1."
             )
-        judgement, novelty = self._learn_rules(X), bool(self.novelty)
-        if novelty and (judgement.highest() >= SUSPECT).any():
+        judgement = self._learn_rules(X)
+        if self.novelty and (judgement.highest() >= SUSPECT).any():
             self._drop_broken_rules()
-            judgement = self._rulebook.judge(X)
+            judgement = self._rulebook.judge(self._sample)
         seed = check_random_state(self.random_state).randint(2**31)
         rng = np.random.default_rng(seed)
         drawn = rng.choice(len(X), min(len(X), self.max_samples), replace=False)
-        labelled = [j for j, f in enumerate(self._schema.features) if f.labels]
-        # Errors have no part in what is usual, so that they hide no unusual row.
-        sample = judgement.cleaned.take(drawn).features()
-        self._ranking = Ranking.learn(sample, labelled, novelty)
+        if len(self._sample) < len(X):
+            return self._fit_long(X, drawn)
+        self._learn_ranking(judgement.cleaned.take(drawn))
         scores = self._ranking.scores(X.features(), self.n_jobs)
-        is_right = judgement.highest() < SUSPECT
-        self._limits = Limits.of(scores[:, is_right | ~is_right.any()], novelty)
+        self._learn_limits(judgement.highest(), scores)
         return self._members(judgement, scores).max(axis=0)
+
+    def _fit_long(self, X: Table, drawn: Array) -> Array:
+        """Do the same without ever holding the judgement of all rows."""
+
+        def measure(block: Table) -> Array:
+            scores = self._ranking.scores(block.features(), self.n_jobs)
+            return np.column_stack([self._rulebook.judge(block).highest(), *scores])
+
+        self._learn_ranking(self._rulebook.judge(X.take(drawn).detached()).cleaned)
+        evidence, scores = np.split(self._in_blocks(measure, X).T, [1])
+        self._learn_limits(evidence[0], scores)
+        ratios = self._limits.ratios(scores)
+        outlier_scores = _as_members(evidence[0], ratios).max(axis=0)
+        rows = np.flatnonzero((ratios > 1).any(axis=0))  # A formula may excuse these.
+        outlier_scores[rows] = self._score_rows(X.take(rows).detached())
+        return outlier_scores
+
+    def _learn_ranking(self, cleaned: Table) -> None:
+        """Errors have no part in what is usual, so that they hide no unusual row."""
+        labelled = [j for j, f in enumerate(self._schema.features) if f.labels]
+        self._ranking = Ranking.learn(cleaned.features(), labelled, bool(self.novelty))
+
+    def _learn_limits(self, evidence: Array, scores: Array) -> None:
+        is_right = evidence < SUSPECT
+        usual = scores[:, is_right | ~is_right.any()]
+        self._limits = Limits.of(usual, bool(self.novelty))
 
     def _drop_broken_rules(self) -> None:
         """What rows that are known to be normal break is no rule."""
@@ -192,14 +219,7 @@ class AutoDetector(RawTableDetector):
         excused = self._excused(judgement, np.flatnonzero((ratios > 1).any(axis=0)))
         high = ratios[:, excused]  # They keep their order, just short of an alarm.
         ratios[:, excused] = np.minimum(high, 1 - 0.01 / np.maximum(high, 1))
-        distance = SUSPECT / (1 + ratios[2] ** -3)
-        # These two rank usual rows poorly. They only raise alarms, which distance orders.
-        far, local = (ratios[:2] > 1) * (UNUSUAL_SCORE + distance / 2)
-        evidence = judgement.highest()
-        # Weak evidence is mostly chance, and outranks a distance only near SUSPECT.
-        weak = UNUSUAL_SCORE * (evidence / SUSPECT) ** 5
-        conditional = np.where(evidence < SUSPECT, weak, evidence + distance)
-        return np.array([conditional, distance, far, local])
+        return _as_members(judgement.highest(), ratios)
 
     def _excused(self, judgement: Judgement, rows: Array) -> Array:
         """Return those rows that stand out only by the values of a formula that holds."""
@@ -215,6 +235,9 @@ class AutoDetector(RawTableDetector):
         return rows[(ratios <= 1).all(axis=0)]
 
     def _explain_rows(self, X: Table) -> Array:
+        return self._in_blocks(self._explain_block, X)
+
+    def _explain_block(self, X: Table) -> Array:
         judgement = self._rulebook.judge(X)
         shares, rows = judgement.shares(), self._unusual_rows(judgement)
         if len(rows):
@@ -270,3 +293,14 @@ class AutoDetector(RawTableDetector):
         super()._restore(definition)
         self._ranking = Ranking.from_definition(definition["ranking"])
         self._limits = Limits(**definition["limits"])
+
+
+def _as_members(evidence: Array, ratios: Array) -> Array:
+    """Return ``_MEMBERS``, from each row's highest evidence and its ``ratios``."""
+    distance = SUSPECT / (1 + ratios[2] ** -3)
+    # These two rank usual rows poorly. They only raise alarms, which distance orders.
+    far, local = (ratios[:2] > 1) * (UNUSUAL_SCORE + distance / 2)
+    # Weak evidence is mostly chance, and outranks a distance only near SUSPECT.
+    weak = UNUSUAL_SCORE * (evidence / SUSPECT) ** 5
+    conditional = np.where(evidence < SUSPECT, weak, evidence + distance)
+    return np.array([conditional, distance, far, local])
