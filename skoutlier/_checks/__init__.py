@@ -11,7 +11,7 @@ from skoutlier._checks.numbers.group import Group
 from skoutlier._checks.numbers.order import Order
 from skoutlier._checks.numbers.placeholder import Placeholder
 from skoutlier._checks.numbers.ruled_out import RuledOut
-from skoutlier._checks.numbers.timing import Cycle, Lag
+from skoutlier._checks.numbers.timing import CalendarPart, Cycle, Lag
 from skoutlier._checks.rare_labels import RareLabels
 from skoutlier._checks.rule import Rule
 from skoutlier._checks.typos import Typos
@@ -25,6 +25,7 @@ CHECKS: list[type[Rule]] = [
     NoValues,
     Unreadable,
     Placeholder,
+    CalendarPart,
     Constant,
     Variants,
     Typos,

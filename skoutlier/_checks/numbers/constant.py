@@ -43,8 +43,11 @@ class Constant(Rule):
         ).tolist():
             x, value, j = X[:, place], middles[place], columns[place]
             counts = np.unique(x[is_stray[:, place]], return_counts=True)[1]
+            # A floor or a cap, such as an idle reading, has all other values on one side.
+            is_inside = (x < value).any() and (x > value).any()
             if (
                 float(f"{value:.2g}") != value
+                and (is_inside or table.columns[j].is_code)
                 and counts @ (counts - 1) <= _MOST_ALIKE * counts.sum() ** 2
                 and not explaining_condition(table, is_stray[:, place], x == x, [j])
             ):

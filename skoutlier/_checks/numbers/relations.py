@@ -42,8 +42,10 @@ _LABEL_COST, _NUMBER_COST = 0.03, 0.12
 _MOST_LABELS = 300
 #: A column with so many distinct values is a measurement, and no count or code.
 _MANY_VALUES = 30
+#: Relations are learnt from this many rows, or so many for each label of a key.
+_ROWS, _ROWS_A_LABEL = 15_000, 50
 #: The search scores about this many values, but at least this many rows.
-_SEARCH_VALUES, _SEARCH_ROWS = 2_000_000, 1500
+_SEARCH_VALUES, _SEARCH_ROWS = 2_000_000, 1000
 #: A cell's width leans on the typical one as if that came from this many more rows.
 _PRIOR_ROWS = 3
 #: The least width of a cell, as a share of the usual step between its target's values.
@@ -78,34 +80,26 @@ class Relations(NamedTuple):
     @classmethod
     def learn(cls, table: Table, columns: list[int], is_allowed: Array) -> Self:
         """Fit relations. ``is_allowed[target, j]`` says if column ``j`` may take part."""
-        X = finite(table, columns)
         keys = _candidate_keys(table, columns)
+        table = table.take(table.sample(max(_ROWS, _ROWS_A_LABEL * _sizes(keys).max())))
+        X = finite(table, columns)
         n_distinct = (np.diff(sorted_columns(X)) > 0).sum(axis=1)
         is_idle = are_idle(X) & (n_distinct > _MANY_VALUES)
         X[(X == 0) & is_idle] = np.nan
         warp = Warp.of(X)
         places = warp.places(X)
-        codes = _codes(table, keys, columns, places)
-        rows = table.sample(
-            max(_SEARCH_ROWS, _SEARCH_VALUES // codes.shape[0] // X.shape[1])
-        )
-        sources = [j for j, _ in keys]
+        codes, sources = _codes(table, keys, columns, places), [j for j, _ in keys]
         costs = np.where(np.isin(sources, columns), _NUMBER_COST, _LABEL_COST)
-        key_costs = np.where(is_allowed[:, sources], costs, np.inf).T
-        key_costs[0] = 0
-        targets, pairs, terms, weights = choose_relations(
-            places[rows].T,
-            codes[:, rows],
-            _sizes(keys),
-            key_costs,
-            is_allowed[:, columns],
-            len(rows) / len(table),
+        costs = np.where(is_allowed[:, sources], costs, np.inf).T
+        costs[0] = 0
+        n = max(_SEARCH_ROWS, _SEARCH_VALUES // (len(keys) + 10) // len(columns))
+        share, may_add = min(n / len(table), 1), is_allowed[:, columns]
+        targets, pairs, *line = choose_relations(
+            places[:n].T, codes[:, :n], _sizes(keys), costs, may_add, share
         )
         used, pairs = np.unique(np.append(0, pairs), return_inverse=True)
         keys, pairs = [keys[k] for k in used], pairs[1:].reshape(2, -1)
-        found = cls(
-            columns, np.array(warp), is_idle, keys, targets, pairs, terms, weights
-        )
+        found = cls(columns, np.array(warp), is_idle, keys, targets, pairs, *line)
         return found._measured(table, places, found._cells(codes[used]))
 
     def locate(self, table: Table) -> tuple[Array, Array]:
@@ -267,6 +261,11 @@ def _candidate_keys(table: Table, columns: list[int]) -> list[Any]:
     for j in others[:_MOST_KEYS] + [j for j in numbers if j not in others]:
         labels = table.labels(j)
         counts = labels.counts()
+        # Many prices recur by chance, and name no group.
+        is_price = (
+            j in numbers and len(counts) > _MANY_VALUES and (labels.distinct % 1).any()
+        )
+        counts = counts * (not is_price)
         recurring = pd.Index(labels.distinct[counts >= LEAST_ROWS]).sort_values()
         if len(recurring) > 1 and 2 * counts[counts >= LEAST_ROWS].sum() > counts.sum():
             keys.append((j, recurring))

@@ -1,5 +1,7 @@
 """Whether many far values look like accidents, or gather where other columns say so."""
 
+from functools import cache
+
 import numpy as np
 
 from skoutlier._checks.exceptions import Scope, explaining_condition, nearby_columns
@@ -9,8 +11,8 @@ from skoutlier._tables.table import Table
 _SEARCH_ROWS, _N_BINS = 4000, 20
 #: Exceptions are not scattered if one column tells this share of what there is to know
 #: about which rows they are. Fewer than this share of the rows always count as scattered.
-_MOST_TOLD, _FEW = 0.25, 0.005
-#: So many of a wide table's columns are looked into.
+_MOST_TOLD, _FEW, _LEAST_ROWS = 0.25, 0.005, 8
+#: So many columns are looked into. If more have many far values, that is their nature.
 _MOST_SEARCHES = 30
 _LEAST_MINORITY = 5
 
@@ -20,20 +22,21 @@ def are_scattered(table: Table, is_far: Array, columns: list[int]) -> Array:
 
     Arrivals after midnight are far from the others, but only late departures have them.
     """
-    is_scattered, rows = np.ones(len(columns), bool), table.sample(_SEARCH_ROWS)
-    is_far, sample, bins = is_far[rows], table.take(rows), {}
     n_far = is_far.sum(axis=0)
-    for place in np.argsort(-n_far, kind="stable")[:_MOST_SEARCHES].tolist():
-        if n_far[place] < max(_FEW * len(rows), 8):
-            break
-        total = _entropy(n_far[place], len(rows))
-        for j in nearby_columns(table, [columns[place]]):
-            if j not in bins:
-                bins[j] = _bins(sample, j)
-            left = _entropy(
-                np.bincount(bins[j], is_far[:, place]), np.bincount(bins[j])
-            )
-            is_scattered[place] &= total - left < _MOST_TOLD * total + _N_BINS
+    is_scattered = n_far < max(_FEW * len(table), _LEAST_ROWS)
+    if is_scattered.all():
+        return is_scattered
+    rows = table.sample(_SEARCH_ROWS)
+    sample = table.take(rows)
+    bins = cache(lambda j: _bins(sample, j))
+    for place in np.flatnonzero(~is_scattered)[:_MOST_SEARCHES].tolist():
+        is_own = is_far[rows, place]
+        total = _entropy(is_own.sum(), len(rows))
+        is_scattered[place] = all(
+            total - _entropy(np.bincount(bins(j), is_own), np.bincount(bins(j)))
+            < _MOST_TOLD * total + _N_BINS  # Chance tells a little in each bin.
+            for j in nearby_columns(table, [columns[place]])
+        )
     return is_scattered
 
 

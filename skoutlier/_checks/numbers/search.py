@@ -68,8 +68,6 @@ def choose_relations(
     terms, weights = (
         np.array(x)[line_key, :, each].T for x in zip(*lines, strict=True)
     )
-    cells = cell_numbers(codes, sizes, line_key, none)
-    weights = _refined(places[:, None], places[terms.T], weights, cells)
 
     gain = np.maximum(_LEAST_GAIN, _NOISE / np.sqrt(n_values))
     best, enough = by_key.min(axis=0), by_key[0] - gain
@@ -91,6 +89,11 @@ def choose_relations(
     first[is_fixed], second[is_fixed] = by_coarser.argmin(axis=0)[is_fixed], 0
 
     has_line = weights.any(axis=0) & (by_line.min(axis=0) < enough)
+    at = np.flatnonzero(has_line)
+    cells = cell_numbers(codes, sizes, line_key[at], none[at])
+    weights[:, at] = _refined(
+        places[at, None], places[terms.T[at]], weights[:, at], cells
+    )
     is_kept = np.concatenate([best < enough, has_pair | is_fixed, has_line])
     return (
         np.tile(each, 3)[is_kept],
@@ -163,7 +166,7 @@ def _refined(targets: Array, terms: Array, weights: Array, cells: Array) -> Arra
     is_complete = (abs(design) < 2 * FAR).all(axis=1) & (cells >= 0)
     design, cells = np.where(is_complete[:, None], design, 0), np.maximum(cells, 0)
     trust = is_complete + 1e-12
-    for _ in range(4):
+    for _ in range(3):
         totals = np.bincount(cells.ravel(), trust.ravel())[cells]
         for part in design.transpose(1, 0, 2):
             part -= np.bincount(cells.ravel(), (trust * part).ravel())[cells] / totals

@@ -1,4 +1,4 @@
-"""A date at an odd hour, on an odd weekday, or oddly long after another date."""
+"""A date that its month or year contradicts, at an odd time, or oddly long after another."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,14 +9,67 @@ import numpy as np
 from skoutlier._checks.numbers.extreme import Margins
 from skoutlier._checks.numbers.ranges import column_ranges
 from skoutlier._checks.numbers.scales import finite, measured
-from skoutlier._checks.rule import SUSPECT, Rule
+from skoutlier._checks.rule import BROKEN, SUSPECT, Rule
 from skoutlier._core.types import Array
-from skoutlier._findings.finding import Finding
-from skoutlier._tables.dates import CYCLES, cycle_steps
+from skoutlier._findings.finding import WRONG, Finding
+from skoutlier._tables.dates import CYCLES, calendar_part, cycle_steps, is_calendar_part
 from skoutlier._tables.table import Table
 
 #: The evidence against a rare step, as a multiple of minus the logarithm of its share.
 _RARITY_WEIGHT = 2.2
+
+
+@dataclass(frozen=True)
+class CalendarPart(Rule):
+    """A number that repeats a date's year, month or day, and so moves on with it."""
+
+    check = "calendar_part"
+    date: int
+    n_kept: int
+    n_compared: int
+
+    @classmethod
+    def learn(cls, table: Table) -> Iterator[Self]:
+        """Yield a rule for each such column."""
+        for j in measured(table):
+            column = table.columns[j]
+            if column.calendar_parts and column.follows is not None:
+                evidence = cls([j], column.follows, 0, 0).judge(table.original)
+                yield cls(
+                    [j],
+                    column.follows,
+                    int(np.sum(evidence < 0)),
+                    np.count_nonzero(evidence),
+                )
+
+    def judge(self, table: Table) -> Array:
+        """Vouch for the numbers that their date confirms."""
+        x, dates = finite(table, [self.columns[0], self.date]).T
+        parts = table.columns[self.columns[0]].calendar_parts
+        agrees = np.any([is_calendar_part(x, dates, part) for part in parts], axis=0)
+        return (np.where(agrees, -1, BROKEN) * ~np.isnan(x + dates))[:, None]
+
+    def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
+        """State it as a formula. Either value may be the wrong one."""
+        part = table.columns[j].calendar_parts[0]
+        local = (table.numbers(self.date) + table.offsets(self.date))[rows]
+        return [
+            Finding(
+                "formula",
+                table.names[j],
+                value,
+                table.decode(j, expected),
+                WRONG,
+                rule=f"the {part} of {{0}}",
+                others=(table.names[self.date],),
+                n_compared=self.n_compared,
+                n_usual=self.n_kept,
+                style=table.columns[j].style,
+            )
+            for value, expected in zip(
+                table.values(rows, j), calendar_part(local, part), strict=True
+            )
+        ]
 
 
 @dataclass(frozen=True)
@@ -37,9 +90,12 @@ class Cycle(Rule):
 
     def judge(self, table: Table) -> Array:
         """A step is odd if few rows have one that is as rare."""
-        n_as_rare = (self.counts * (self.counts <= self.counts[:, None])).sum(axis=1)
+        counts = self.counts
+        if self.cycle == "hour":  # Summer time moves habits by an hour.
+            counts = np.max([np.roll(counts, shift) for shift in (-1, 0, 1)], axis=0)
+        n_as_rare = (self.counts * (counts <= counts[:, None])).sum(axis=1)
         evidence = _RARITY_WEIGHT * np.log((self.counts.sum() + 1) / (n_as_rare + 1))
-        evidence *= 10 * self.counts < self.counts.mean()
+        evidence *= 10 * counts < self.counts.mean()
         return np.append(evidence, 0)[_steps(table, self.columns[0], self.cycle), None]
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:

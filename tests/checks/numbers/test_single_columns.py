@@ -154,3 +154,22 @@ def test_rounding_steps(decimals):
     x = np.random.default_rng(0).uniform(1, 90, 300)
     X = np.column_stack([x.round(decimals), x.round(decimals).astype(np.float32)])
     assert rounding_steps(X) == pytest.approx(10.0**-decimals)
+
+
+def test_a_month_moves_on_with_its_date_and_must_agree_with_it():
+    table = shipments()[["ordered"]].assign(month=lambda t: t.ordered.dt.month)
+    spring, later = table.query("month <= 3"), table.query("month == 9").copy()
+    later.iloc[0, 1] = 2
+    assert suspects(later, training=spring).reason.item() == (
+        f"month is 2, but the month of ordered is 9; the two agree in all {len(spring)} rows"
+    )
+
+
+def test_an_odd_hour_is_more_than_summer_time_away():
+    def moments(hours):
+        days = shipments(len(hours)).ordered
+        return pd.DataFrame({"at": days + pd.to_timedelta(hours, "h")})
+
+    office = moments(np.random.default_rng(0).uniform(9, 17, 2000).round(1))
+    found = suspects(moments([8.5, 3.5]), training=office)
+    assert list(found.index) == [1] and "in the hour 03:00-03:59" in found.reason.item()
