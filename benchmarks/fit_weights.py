@@ -1,8 +1,8 @@
 """Fit the weights of AutoDetector's ranking, and cross-validate them by table.
 
 A logistic regression learns to put an outlier above a normal row of the same table.
-Each table counts alike, and none that is put aside is used. The weights are printed for
-``skoutlier/_detectors/auto/ranking.py``.
+A collection counts by the root of its number of tables, and no table that is put aside is
+used. The weights are printed for ``skoutlier/_detectors/auto/ranking.py``.
 """
 
 import numpy as np
@@ -36,12 +36,15 @@ def leads(scores, is_outlier):
     return rng.choice(outliers, N_PAIRS) - rng.choice(normal, N_PAIRS)
 
 
-def fit(pairs):
+def fit(pairs, collections):
     """Return weights that sum to 1. None is negative: no sign of an outlier excuses one."""
+    _, inverse, sizes = np.unique(collections, return_inverse=True, return_counts=True)
+    shares = np.repeat(sizes[inverse] ** -0.5, N_PAIRS)
+    pairs, shares = np.vstack(pairs), shares / shares.sum()
 
     def loss(weights):
         margins = pairs @ weights
-        return np.logaddexp(0, -margins).mean(), -expit(-margins) @ pairs / len(pairs)
+        return shares @ np.logaddexp(0, -margins), -shares * expit(-margins) @ pairs
 
     start, bounds = np.zeros(len(SCORES)), [(0, None)] * len(SCORES)
     weights = minimize(loss, start, jac=True, bounds=bounds).x
@@ -56,8 +59,11 @@ def cross_validate(novelty):
         for task in tasks(collection, novelty)
     ]
     pairs = np.array([leads(scores, is_outlier) for _, scores, is_outlier in tables])
+    collections = np.array([collection for collection, *_ in tables])
     folds = np.arange(len(tables)) % N_FOLDS
-    weights = [fit(np.vstack(pairs[folds != fold])) for fold in range(N_FOLDS)]
+    weights = [
+        fit(pairs[folds != fold], collections[folds != fold]) for fold in range(N_FOLDS)
+    ]
     figures = [
         {
             "training rows": "clean" if novelty else "contaminated",
@@ -69,7 +75,7 @@ def cross_validate(novelty):
         }
         for (collection, scores, is_outlier), fold in zip(tables, folds, strict=True)
     ]
-    return fit(np.vstack(pairs)), figures
+    return fit(pairs, collections), figures
 
 
 if __name__ == "__main__":

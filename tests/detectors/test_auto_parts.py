@@ -103,7 +103,7 @@ def test_the_mahalanobis_distance_agrees_with_scikit_learn():
     terms = Correlations.of(points).terms(points, np.zeros(len(points), bool))
     positions = points[:, :, POSITION]
     expected = EmpiricalCovariance().fit(positions).mahalanobis(positions)
-    assert spearmanr(np.expm1(terms).sum(axis=1), expected)[0] > 0.999
+    assert spearmanr(np.expm1(terms / 4).sum(axis=1), expected)[0] > 0.999
 
 
 def test_a_missing_value_breaks_no_correlation():
@@ -113,7 +113,7 @@ def test_a_missing_value_breaks_no_correlation():
     points[:, 0] = 0
     after = correlations.terms(points, is_measured)
     assert not after[:, 0].any()
-    assert after.sum() < before.sum() and after.max() < before.max() + 0.5
+    assert after.sum() < before.sum() and after.max() < before.max() + 2
 
 
 @pytest.mark.parametrize("novelty", [False, True])

@@ -45,7 +45,7 @@ class Correlations(NamedTuple):
         known = points[:, :, KNOWN]
         offsets = (points[:, :, POSITION] - self.center) * known / UNIT
         if not self.whitening.size:
-            return np.log1p(offsets**2 / 4)
+            return _damped(offsets**2)
         squares = np.square(offsets @ self.whitening)
         if not known.all():
             # A missing value stands at the centre, which errs by about one deviation.
@@ -53,4 +53,8 @@ class Correlations(NamedTuple):
         if is_measured.any():  # Sherman and Morrison's formula takes a row out again.
             leverages = self.weight * np.einsum("ij->i", squares[is_measured])
             squares[is_measured] /= np.maximum(1 - leverages, 0.1)[:, None]
-        return np.log1p(squares / 4)
+        return _damped(squares)
+
+
+def _damped(squares: Array) -> Array:
+    return 4 * np.log1p(squares / 4)

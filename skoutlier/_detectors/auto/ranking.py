@@ -12,8 +12,8 @@ from skoutlier._numba.threads import map_chunks
 
 #: By ``novelty``, the weight of each score. ``benchmarks.fit_weights`` prints them.
 WEIGHTS = {
-    False: {"extremes": 0.1, "mahalanobis": 0.16, "neighbors": 0.74},
-    True: {"extremes": 0.14, "neighbors": 0.34, "nearest": 0.43, "local": 0.08},
+    False: {"extremes": 0.06, "mahalanobis": 0.25, "neighbors": 0.69},
+    True: {"extremes": 0.14, "neighbors": 0.33, "nearest": 0.43, "local": 0.1},
 }
 
 #: Added to a score before its logarithm is taken, so that tiny ones do not differ much.

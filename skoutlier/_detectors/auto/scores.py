@@ -32,8 +32,8 @@ _N_LOCAL_REFERENCES, _N_LOCAL_GROUPS = 256, 4
 #: The least unit of ``local``, in standard deviations. Duplicates would make it 0.
 _LEAST_RADIUS = 0.05
 #: Correlations are measured on this share of the rows, so that outliers do not mask each
-#: other: those nearest to the medians.
-_INNER_SHARE = 0.9
+#: other: first on those nearest to the medians, and then on those that fit best.
+_INNER_SHARE = 0.75
 
 
 class RowScorer(NamedTuple):
@@ -64,9 +64,10 @@ class RowScorer(NamedTuple):
         positions = _positions(points[:_N_LOCAL_REFERENCES])
         surroundings = References.of(positions, _N_LOCAL_GROUPS)
         surroundings = surroundings.relative(positions, _LEAST_RADIUS)
-        far = np.einsum("ij->i", _far_terms(z_scores))
-        is_inner = far <= np.quantile(far, _INNER_SHARE, method="higher")
         with serial_blas():  # Threads would round differently on each machine.
+            is_inner = _inner_rows(_far_terms(z_scores))
+            first = Correlations.of(points[is_inner])
+            is_inner = _inner_rows(first.terms(points, is_inner))
             correlations = Correlations.of(points[is_inner])
         prints, places = np.unique(prints[kept], return_index=True)
         parts = coordinates, references, surroundings, correlations
@@ -89,7 +90,7 @@ class RowScorer(NamedTuple):
         own, points, far, mahalanobis = self._measure(X)
         extremes = np.square(points[:, :, :KNOWN] / UNIT).sum(axis=2)
         local = self.surroundings.terms(_positions(points), own)
-        return 4 * (far + mahalanobis) + extremes + local
+        return 4 * far + mahalanobis + extremes + local
 
     def _measure(self, X: Array) -> tuple[Array, Array, Array, Array]:
         """Return places in the sample, coordinates, and the terms of two scores."""
@@ -98,6 +99,11 @@ class RowScorer(NamedTuple):
         points = self.coordinates(z_scores, own >= 0)
         terms = self.correlations.terms(points, (own >= 0) & self.is_inner[own])
         return own, points, _far_terms(z_scores), terms
+
+
+def _inner_rows(terms: Array) -> Array:
+    totals = np.einsum("ij->i", terms)
+    return totals <= np.quantile(totals, _INNER_SHARE, method="higher")
 
 
 def _far_terms(z_scores: Array) -> Array:
