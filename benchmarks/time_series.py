@@ -1,15 +1,18 @@
-"""TimeSeriesDetector on NAB, on faults planted in real series, and on many series."""
+"""TimeSeriesDetector on labelled suites, on NAB, on planted faults, and its speed."""
 
 import json
 import os
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 from benchmarks._harness import main, report, timed
+from benchmarks._incidents import SUITES, load_suite, measure, summarise
 from benchmarks._real_series import FAULTS, plant, real_series
 from skoutlier import TimeSeriesDetector
+from skoutlier._series import neighbor_signals, signals
 
 #: Each fault's size in the columns' units, and its rows: the time allowed to find it.
 WEATHER_COLUMNS = {"temp": 25, "dewp": 25, "pressure": 15}
@@ -20,6 +23,60 @@ FAULT_ROWS = {
     "stuck": 72,
     "drift apart": 240,
 }
+
+
+def _measured(series):
+    detector = TimeSeriesDetector().fit(series.X)
+    return measure(series, detector.outlier_scores_, detector.labels_ == -1)
+
+
+def incidents():
+    """The suites of ``_incidents``: the series that chose the design, and the others."""
+    rows = []
+    for group, put_aside in ("for the design", False), ("put aside", True):
+        suites = {
+            suite: summarise(map(_measured, load_suite(suite, put_aside)))
+            for suite in SUITES
+        }
+        suites["mean"] = pd.DataFrame(suites.values()).iloc[:, :2].mean().to_dict()
+        rows += [
+            {"series": group, "suite": k} | figures for k, figures in suites.items()
+        ]
+    report("time_series_incidents", rows)
+
+
+def _without(name):
+    """Return a context in which one signal can never come near its limit."""
+    if hasattr(neighbor_signals, name):
+        return patch.object(neighbor_signals, name, 1e9)
+    margins = signals.MARGINS.copy()
+    margins[getattr(signals, name)] = 1e9
+    return patch.object(signals, "MARGINS", margins)
+
+
+def ablation():
+    """What leaving out each signal changes, on every third series of the design."""
+    suites = [list(load_suite(suite, False)) for suite in SUITES]
+    suites = [suite[:: 3 if len(suite) > 20 else 1] for suite in suites]
+
+    def figures():
+        tables = (
+            pd.DataFrame([summarise([_measured(s)]) for s in one]) for one in suites
+        )
+        return [table.iloc[:, :2] for table in tables]
+
+    whole, rows = figures(), []
+    names = "DEVIATION", "JUMP", "VALUE", "FLAT", "BURST", "SHIFT", "UNREST"
+    for name in (*names, "ROW_MARGIN", "SHAPE_MARGIN"):
+        with _without(name):
+            changes = [less - full for less, full in zip(figures(), whole, strict=True)]
+        row = {"without": name.removesuffix("_MARGIN").lower()}
+        for figure in whole[0]:
+            row[figure] = np.mean([change[figure].mean() for change in changes])
+            errors = [change[figure].sem() for change in changes]
+            row[f"{figure}: standard error"] = np.linalg.norm(errors) / len(errors)
+        rows.append(row)
+    report("time_series_ablation", rows)
 
 
 def _sigmoid(y):
@@ -147,26 +204,37 @@ def planted(n_copies=3):
     report("time_series_planted", means.to_dict("records"))
 
 
-def speed(n_steps=1_000_000):
+def _machines(n_series, n_columns, length):
+    hours = np.repeat(np.arange(length), n_series)
+    noise = np.random.default_rng(0).normal(size=(len(hours), n_columns))
+    X = pd.DataFrame(noise + 5 * np.sin(hours * np.pi / 12)[:, None]).add_prefix("x")
+    times = np.datetime64("2020-01-01", "s") + hours.astype("m8[h]")
+    return X.assign(time=times, machine=np.tile(np.arange(n_series), length))
+
+
+def speed():
     rows = []
-    for n_series, n_columns in (n_steps // 1000, 1), (1, 1), (n_steps // 10_000, 4):
-        length = n_steps // n_series
-        hours = np.repeat(np.arange(length), n_series)
-        noise = np.random.default_rng(0).normal(size=(n_steps, n_columns))
-        X = pd.DataFrame(noise + 5 * np.sin(hours * np.pi / 12)[:, None]).add_prefix(
-            "x"
-        )
-        X["time"] = np.datetime64("2020-01-01", "s") + hours.astype("m8[h]")
-        X["machine"] = np.tile(np.arange(n_series), length)
-        detector = TimeSeriesDetector("time", "machine").fit(X[: 100 * n_series])
+    TimeSeriesDetector("time", "machine").fit(_machines(2, 3, 2000))  # This compiles.
+    for n_series, n_columns, length in (
+        (1, 1, 1_000_000),
+        (1, 38, 50_000),
+        (1, 200, 2000),
+        (1, 2000, 2000),
+        (1000, 1, 50),
+        (10_000, 1, 50),
+    ):
+        X = _machines(n_series, n_columns, length)
+        detector = TimeSeriesDetector("time", "machine")
         seconds, _ = timed(lambda d=detector, X=X: d.fit(X[:-1]))
         one_row, _ = timed(lambda d=detector, X=X: d.predict(X[-1:]), 0.5)
+        n_values = len(X) * n_columns
         rows.append(
-            {"rows": f"{n_steps:,}", "series": n_series, "columns": n_columns}
-            | {"fit, s": seconds, "one more row, ms": 1e3 * one_row}
+            {"series": n_series, "columns": n_columns, "rows in each": length}
+            | {"fit, s": seconds, "million values a second": n_values / seconds / 1e6}
+            | {"one more row, ms": 1e3 * one_row}
         )
     report("time_series_speed", rows)
 
 
 if __name__ == "__main__":
-    main(nab, weather, planted, speed)
+    main(incidents, ablation, nab, weather, planted, speed)

@@ -19,6 +19,8 @@ LEVEL_SPAN, _ERROR_SPAN = 32, 512
 LARGE, GROSS = 4.0, 8.0
 #: So many large errors of one sign in a row are a new level.
 NEW_LEVEL = 64
+#: A correction for the calendar is taken to be uncertain by this share of it.
+UNCERTAINTY = 0.05
 #: A cycle has this many parts, each with a mean error of its own. So many rows' worth of
 #: the whole cycle's are mixed into it.
 _N_PARTS, _PRIOR_ROWS = 24, 4
@@ -83,14 +85,21 @@ def forecast(
                     total = means[part, 0] * means[part, 1] / usual + _PRIOR_ROWS
                     relative = total / (means[part, 0] + _PRIOR_ROWS)
             expected, spread, n = _moved(cycles, n_cycles, state, near, ordered)
+            if (
+                n == 1 < n_cycles
+            ):  # A leap that one cycle alone foretells may be its fault.
+                spread = abs(expected - state.last_value) / 2
+            doubt = 2 * spread / (usual * max(relative, 1) + 1e-300) - 4
             has_failed = abs(value - expected) > LARGE * usual
             if has_failed and has_hours:
                 change = _allow_for_clock(
                     clock, x, row, period, expected, state, ordered
                 )
                 expected, seasonal = expected + change, seasonal + change
+                doubt = max(
+                    doubt, 2 * UNCERTAINTY * abs(change) / (usual * relative + 1e-300)
+                )
             n_steps = max((time - state.last_time) / clock.step, 1.0)
-            doubt = 2 * spread / (usual * max(relative, 1) + 1e-300) - 4
             fields[EXPECTED, j, i], fields[SEASONAL, j, i] = expected, seasonal
             fields[MEAN_ERROR, j, i], fields[PART_ERROR, j, i] = usual, relative
             fields[DOUBT, j, i] = max(doubt, 2.0 if n == 1 < n_cycles else 1.0)
@@ -187,8 +196,8 @@ def _allow_for_clock(
     miss, usual = abs(x[row] - expected), state.mean_errors[_N_PARTS, 1]
     for shift in (-HOUR, HOUR):
         _earlier_cycles(clock, x, row, period, shift, shifted)
-        other, spread, _ = _moved(shifted, N_CYCLES, state, x[row], ordered)
-        if abs(x[row] - other) < min(GROSS * max(usual, spread), miss / 2):
+        other = _moved(shifted, N_CYCLES, state, x[row], ordered)[0]
+        if abs(x[row] - other) < miss / 4:
             long_ago = np.searchsorted(clock.times, time - N_CYCLES * period)
             is_shown = clock.utc_offsets[long_ago] != clock.utc_offsets[row]
             if is_shown or time < state.clock_change_ends:

@@ -15,6 +15,8 @@ from skoutlier._series.verdict import Judged, Verdict
 
 #: Averages and neighbours stay high for up to this many rows after a fault has ended.
 _LINGERING = 80
+#: An incident is open if it has shown in so many of the last rows.
+_RECENT = 8
 #: These signals are high only while a value is wrong.
 _PROMPT = signals.DEVIATION, signals.VALUE, signals.FLAT
 
@@ -71,12 +73,14 @@ def _alarms(verdict: Verdict, part: Judged) -> Iterator[Incident]:
             start = min(start, remembered.times[first])
         # Neighbours blame one column after another, so only the alarm's counts.
         involved = dict.fromkeys([blamed, *own_columns[kinds != signals.DISAGREEMENT]])
+        last = _last_row(own_rows, kinds, finding)
         yield Incident(
             row_in_table[row],
             part.key,
             start,
-            series.batch.times[_last_row(own_rows, kinds, finding)],
-            bool((series.after.channels["incident"] == number).any()),
+            series.batch.times[last],
+            number in series.after.channels["incident"]
+            and last >= len(part.scores) - _RECENT,
             tuple(findings.column_name(verdict, j) for j in involved),
             score,
             finding,
@@ -86,7 +90,9 @@ def _alarms(verdict: Verdict, part: Judged) -> Iterator[Incident]:
 def _last_row(rows: Array, kinds: Array, finding: Finding) -> int:
     """Return an incident's last row, without those in which it only lingers."""
     last = rows[np.isin(kinds, _PROMPT)].max(initial=rows[0])
-    is_sudden = finding.kind in ("spike", "stuck", "reversal")
+    is_sudden = finding.kind in ("spike", "stuck", "reversal") or (
+        finding.kind == "shift" and finding.usual
+    )
     return last if is_sudden and rows[-1] - last <= _LINGERING else rows[-1]
 
 
@@ -100,14 +106,14 @@ def _broken_rows(verdict: Verdict) -> Iterator[Incident]:
             runs.append(
                 (part.rows[run], part.positions[run[-1]] == len(part.scores) - 1)
             )
-    for rows, is_open in runs:
+    for rows, is_last in runs:
         row, finding = rows[0], findings.broken_finding(verdict, rows[0])
         unreadable = np.flatnonzero(X.is_unreadable[:, rows].any(axis=1))
         names = [
             finding.column,
             *(findings.column_name(verdict, j) for j in unreadable),
         ]
-        span = times[row], times[rows[-1]], bool(is_open)
+        span = times[row], times[rows[-1]], bool(is_last)
         columns, key = tuple(dict.fromkeys(names)), X.keys[X.series[row]]
         yield Incident(row, key, *span, columns, verdict.scores[row], finding)
 
@@ -133,7 +139,7 @@ def _gaps(verdict: Verdict) -> Iterator[Incident]:
             place -= place > 0 and verdict.scores[part.rows[place]] > verdict.threshold
             yield one._replace(row=part.rows[place])
     # A table with just a few of the series says nothing about the others.
-    if has_times and 2 * len(parts) >= len(verdict.series):
+    if has_times and 2 * len(parts) > len(verdict.series):
         for key in verdict.known.keys() - {part.key for part in parts}:
             series = verdict.known[key]
             is_given = np.zeros(series.batch.values.shape, bool)

@@ -19,9 +19,9 @@ _MOST_SHAPED, _MOST_MISFIT = 4, 0.7
 #: The distances of rows are averaged over so many.
 _SPAN = 4
 #: Chosen on the incident suites of benchmarks.time_series.
-_ROW_MARGIN, _SHAPE_MARGIN = 1.7, 1.2
-#: A column is a waveform if its shapes' errors are this many times smaller.
-_BETTER_FIT = 1.5
+ROW_MARGIN, SHAPE_MARGIN = 1.7, 1.2
+#: Shapes recur closely if they differ by less than this share of their size.
+_CLOSE = 0.28
 #: A column takes part in an incident of the neighbours from this ratio.
 _FAR = 1.3
 #: A distance between rows that is always small, in standard deviations.
@@ -71,16 +71,15 @@ class NeighborSignals:
         self.references = found
 
     def waveforms(self, errors: Array) -> list[int]:
-        """Return the columns whose shapes fit much better than their forecasts do."""
+        """Return the columns whose shapes recur closely, and better than forecasts do."""
         found = []
         for shapes in filter(None, self.references[self.n_groups :: len(RESOLUTIONS)]):
-            sizes = abs(errors[shapes.columns[0]])
-            # Faults, such as codes for no value, are left out.
-            sizes = np.sort(sizes[~np.isnan(sizes)])
-            mean = sizes[: 1 + len(sizes) * 49 // 50].sum() / max(len(sizes), 1)
-            found += [shapes.columns[0]] * bool(
-                mean > _BETTER_FIT * shapes.mean_error()
-            )
+            column, (fit, size) = shapes.columns[0], shapes.fit_and_size()
+            misses = np.sort(abs(errors[column][~np.isnan(errors[column])]))
+            # The largest are left out, as they may be faults.
+            typical = misses[: len(misses) * 49 // 50].sum() / max(len(misses), 1)
+            if fit < min(_CLOSE * size, typical):
+                found.append(column)
         return found
 
     def judge(self, rows: Array, history: Array, n_before: int, crowd: Array) -> Array:
@@ -98,10 +97,10 @@ class NeighborSignals:
                 )
         self.latest = distances[:, -1].copy()
         rules = [
-            size_rule(_SPAN, _ROW_MARGIN, True, _NEAR)
+            size_rule(_SPAN, ROW_MARGIN, True, _NEAR)
             if s < self.n_groups
             else size_rule(
-                16, _SHAPE_MARGIN, False, found.scales[0] / 100 if found else 0
+                16, SHAPE_MARGIN, False, found.scales[0] / 100 if found else 0
             )
             for s, found in enumerate(self.references)
         ]

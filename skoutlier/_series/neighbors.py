@@ -53,10 +53,15 @@ class Reference:
             ]
         return distances
 
-    def mean_error(self) -> float:
-        """Return how far a shape's values are from those of its nearest other one."""
+    def fit_and_size(self) -> tuple[float, float]:
+        """Return a shape's typical error against its nearest other one, and its size."""
         some = self.points[spread_sample(len(self.points), 128)]
-        return self.scales[0] * self.distances(some, 2).mean() / np.sqrt(_N_POINTS)
+        error, size = (
+            self.distances(some, 2).mean(),
+            np.linalg.norm(some, axis=1).mean(),
+        )
+        unit = self.scales[0] / np.sqrt(_N_POINTS)
+        return unit * error, unit * size
 
     def nearest(self, points: Array) -> Array:
         """Return the nearest earlier point to each."""

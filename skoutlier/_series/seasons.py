@@ -44,6 +44,8 @@ def choose_periods(
         fits = (1.5 * clock.step < periods) & (periods < span / 1.75) | (
             not any(least_ts)
         )
+        if candidate is lags and is_dated:  # Where two seasons meet is no third one.
+            fits &= (best == 0) | (lags < 3 * best)
         tried = np.flatnonzero(fits & (abs(periods - best) > best / 2000))
         if not len(tried):
             continue

@@ -31,7 +31,7 @@ DISAGREEMENT, SHAPE, LENT = 8, 9, 10
 #: About how many rows each signal averages over.
 SPANS = np.array([1, 1, 1, 1, 3, 16, 16, 1])
 #: Chosen on NAB, the planted faults and the incident suites of benchmarks.time_series.
-MARGINS = np.array([1.3, 1.0, 0.8, 1.3, 0.9, 1.2, 1.2, 1.0])
+MARGINS = np.array([1.3, 1.0, 0.8, 1.3, 1.0, 1.2, 1.2, 1.0])
 #: A column with too few changes to judge by is constant after this many equal values. It
 #: is a meter after this many rises.
 CONSTANT, _METER = 16, 200
@@ -191,7 +191,7 @@ def summarise(
     error: Array,
 ) -> Array:
     """Return the fields of ``Details`` from ``signal`` on."""
-    is_alarm = ratios > np.maximum(ratios.max(axis=1, keepdims=True) / 4, 1)
+    is_alarm = ratios > np.maximum(ratios.max(axis=1, keepdims=True) / 8, 1)
     signal = np.where(
         is_alarm.any(axis=1), is_alarm.argmax(axis=1), ratios.argmax(axis=1)
     )

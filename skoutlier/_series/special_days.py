@@ -12,16 +12,14 @@ import pandas as pd
 from skoutlier._core.types import Array
 from skoutlier._numba.compiling import inlined, kernel
 from skoutlier._series.clock import Clock, row_before
-from skoutlier._series.forecast import DOUBT, EXPECTED, MEAN_ERROR
+from skoutlier._series.forecast import DOUBT, EXPECTED, MEAN_ERROR, UNCERTAINTY
 from skoutlier._tables.dates import DAY
 
-_N_PRECEDENTS = 4
+_N_PRECEDENTS, _N_FORMS = 4, 3
 #: A forecast has failed if it is off by this many mean errors.
 _FAILED = 6.0
-#: A correction counts if it leaves this share of the precedents' errors at most...
+#: A correction counts if it leaves this share of the precedents' errors at most.
 _MOST_LEFT = 0.4
-#: ...and is itself taken to be uncertain by this share.
-_UNCERTAINTY = 0.05
 
 
 class Precedents(NamedTuple):
@@ -91,12 +89,14 @@ def correct_forecasts(
 ) -> Array:
     """Correct the forecasts of the last rows in place, and mark those that changed.
 
-    ``errors`` are those of the ordinary forecasts. A failure that was seen only once
-    may excuse a value, but is never demanded of it.
+    ``errors`` are those of the ordinary forecasts. Of the corrections that fit about as
+    well as the best, the one nearest to the value counts. A failure that was seen only
+    once may excuse a value, but is never demanded of it.
     """
     n_columns, n_rows = fields.shape[1:]
     is_special = np.zeros((n_columns, n_rows), np.bool_)
     found, pairs = np.empty(lags.shape[1:], np.int64), np.empty((3, _N_PRECEDENTS))
+    forecasts, misfits = np.empty((2, _N_FORMS * len(found)))
     for i in range(n_rows):
         row = values.shape[1] - n_rows + i
         for kind, k in np.ndindex(found.shape):
@@ -104,30 +104,34 @@ def correct_forecasts(
             found[kind, k] = row_before(clock, row, lag) if lag else -1
         for j in range(n_columns):
             value, ordinary = values[j, row], fields[EXPECTED, j, i]
-            best, spread, is_demanded = np.inf, 0.0, False
+            usual, n_fitting, is_demanded = fields[MEAN_ERROR, j, i], 0, False
             for kind in range(len(found)):
                 n = n_failed = 0
                 for then in found[kind]:
                     if then >= 0 and not np.isnan(errors[j, then]):
                         pairs[0, n], pairs[1, n] = values[j, then], errors[j, then]
-                        n_failed += (
-                            abs(pairs[1, n]) > _FAILED * fields[MEAN_ERROR, j, i]
-                        )
+                        n_failed += abs(pairs[1, n]) > _FAILED * usual
                         n += 1
                 # Where a column marks the day, one precedent is enough.
-                for form in range(3 if n_failed and n > (kind > 0) else 0):
+                for form in range(_N_FORMS if n_failed and n > (kind > 0) else 0):
                     corrected, left = _corrected(form, ordinary, pairs, n)
                     if left < _MOST_LEFT * np.abs(pairs[1, :n]).sum():
-                        is_demanded |= n_failed > 1
-                        if abs(value - corrected) < abs(value - best):
-                            best, spread = corrected, left / n
-            if np.isfinite(best) and (
-                is_demanded or abs(value - best) < abs(value - ordinary)
-            ):
-                is_special[j, i], effect = True, best - ordinary
-                fields[EXPECTED, j, i] += effect
-                spread += _UNCERTAINTY * abs(effect)
-                fields[DOUBT, j, i] += spread / (fields[MEAN_ERROR, j, i] + 1e-300)
+                        forecasts[n_fitting], misfits[n_fitting] = corrected, left / n
+                        n_fitting, is_demanded = (
+                            n_fitting + 1,
+                            is_demanded or n_failed > 1,
+                        )
+            best, misfit = np.inf if is_demanded else ordinary, np.nan
+            for k in range(n_fitting):
+                is_good = misfits[k] <= 2 * (misfits[:n_fitting].min() + usual)
+                if is_good and abs(value - forecasts[k]) < abs(value - best):
+                    best, misfit = forecasts[k], misfits[k]
+            if not np.isnan(misfit):
+                doubt = max(misfit, UNCERTAINTY * abs(best - ordinary)) / (
+                    usual + 1e-300
+                )
+                is_special[j, i], fields[EXPECTED, j, i] = True, best
+                fields[DOUBT, j, i] = max(fields[DOUBT, j, i], min(doubt, 1e12))
     return is_special
 
 

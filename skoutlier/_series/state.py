@@ -107,8 +107,10 @@ class State:
         )
         is_calendar = self.calendar.follow(self.history, first)
         if self.n_rows < FIRST_REVIEW:
-            judged = rows._replace(values=np.where(is_calendar, np.nan, rows.values))
-            self.opening = self.opening.join(judged)
+            # The first value of any column could be a row's number.
+            is_lent = ~is_calendar | (self.n_rows + np.arange(len(rows.times)) == 0)
+            lent = rows._replace(values=np.where(is_lent, rows.values, np.nan))
+            self.opening = self.opening.join(lent)
         own = np.where(is_calendar, -np.inf, raw)
         own_highest, crowd = own[0], allowances.for_crowd(own[0], self.crowd)
         own = allowances.lowered(own, np.maximum(self.allowances[:, None], crowd))

@@ -41,3 +41,15 @@ def test_a_long_series_is_thinned_and_keeps_its_extremes():
     drawn = display.line_.get_ydata()
     assert len(drawn) <= 8000 and (drawn.min(), drawn.max()) == (X.min(), X.max())
     plt.close(display.figure_)
+
+
+def test_incidents_are_shaded():
+    x = np.random.default_rng(0).normal(size=600)
+    x[300:320] += 15
+    x[500:510] = np.nan
+    display = TimeSeriesDisplay.from_estimator(
+        TimeSeriesDetector().fit(x[:, None]), x[:, None]
+    )
+    spans = display.incidents.query("outlier_score > 2")[["start", "end"]]
+    assert sorted(spans.to_numpy().tolist()) == [[300, 319], [500, 509]]
+    assert len(display.spans_) == len(display.incidents)
