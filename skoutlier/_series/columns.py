@@ -172,8 +172,6 @@ class Columns:
         precedents: Precedents | None,
     ) -> None:
         """Start a column afresh at a remembered row, as a new season gives other peaks."""
-        kept = self.pasts[j, [signals.VALUE, signals.FLAT]]  # These know no season.
         self.forecasters[:, j] = self.trackers[j] = self.pasts[j] = 0
         self.errors[j] = np.nan
         self._judge(slice(j, j + 1), clock, values, first, precedents)
-        self.pasts[j, [signals.VALUE, signals.FLAT]] = kept

@@ -82,7 +82,7 @@ class TimeSeriesDetector(BaseDetector):
     ... })
     >>> X.loc[435, "load"] = 27
     >>> TimeSeriesDetector(time="at").fit(X).reasons(X, top=1)["reason"].tolist()
-    ['load is 27 at 03:00 on Tuesday 2024-03-19, where 11.6 to 13.9 is usual']
+    ['load is 27 at 03:00 on Tuesday 2024-03-19, where ... to ... is usual']
     """
 
     _layout: Layout

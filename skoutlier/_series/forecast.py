@@ -19,6 +19,8 @@ LEVEL_SPAN, _ERROR_SPAN = 32, 512
 LARGE, GROSS = 4.0, 8.0
 #: So many large errors of one sign in a row are a new level.
 NEW_LEVEL = 64
+#: The usual error with one cycle, with the nearer of two, and with more.
+_DOUBTS = np.array([1.0, 1.4, 0.75, 1.0])
 #: A correction for the calendar is taken to be uncertain by this share of it.
 UNCERTAINTY = 0.05
 #: A cycle has this many parts, each with a mean error of its own. So many rows' worth of
@@ -41,8 +43,8 @@ FORECASTER = np.dtype(
     ]
 )
 #: The fields of a forecast: the value; the same without the offsets; the mean error so
-#: far; that of this part of the cycle, over it; a factor from 1 by which the cycles leave
-#: it less sure than usual; and the steps since the last value.
+#: far; that of this part of the cycle, over it; a factor by which the cycles leave it
+#: less sure than usual; and the steps since the last value.
 EXPECTED, SEASONAL, MEAN_ERROR, PART_ERROR, DOUBT, N_STEPS = range(6)
 
 
@@ -102,7 +104,7 @@ def forecast(
             n_steps = max((time - state.last_time) / clock.step, 1.0)
             fields[EXPECTED, j, i], fields[SEASONAL, j, i] = expected, seasonal
             fields[MEAN_ERROR, j, i], fields[PART_ERROR, j, i] = usual, relative
-            fields[DOUBT, j, i] = max(doubt, 2.0 if n == 1 < n_cycles else 1.0)
+            fields[DOUBT, j, i] = max(doubt, _DOUBTS[min(n, 3) if period else 0])
             fields[N_STEPS, j, i] = n_steps
 
             is_resumed = n_steps > LEVEL_SPAN and not fair

@@ -73,7 +73,9 @@ def _is_better(errors: Array, rival: Array, least_t: Array) -> Array:
     gains /= np.maximum(total, abs(gains).sum(axis=1) + 1e-300)[:, None]
     if not least_t.any():  # Having no season is simpler, and need only be no worse.
         return gains.sum(axis=1) >= 0
-    chance = least_t * np.linalg.norm(gains, axis=1)
+    # Neighbouring errors are alike, so they are summed in blocks.
+    starts = np.arange(0, gains.shape[1], max(gains.shape[1] // 64, 1))
+    chance = least_t * np.linalg.norm(np.add.reduceat(gains, starts, axis=1), axis=1)
     return gains.sum(axis=1) > np.maximum(_LEAST_GAIN, chance)
 
 

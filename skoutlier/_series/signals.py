@@ -31,7 +31,7 @@ DISAGREEMENT, SHAPE, LENT = 8, 9, 10
 #: About how many rows each signal averages over.
 SPANS = np.array([1, 1, 1, 1, 3, 16, 16, 1])
 #: Chosen on NAB, the planted faults and the incident suites of benchmarks.time_series.
-MARGINS = np.array([1.3, 1.0, 0.8, 1.3, 1.0, 1.2, 1.2, 1.0])
+MARGINS = np.array([1.3, 1.0, 0.8, 1.6, 0.9, 1.2, 1.2, 1.0])
 #: A column with too few changes to judge by is constant after this many equal values. It
 #: is a meter after this many rises.
 CONSTANT, _METER = 16, 200
@@ -41,6 +41,9 @@ _REVERSAL_RATIO = 3.0
 #: the others the seasonal forecast's errors.
 _RATES = np.array([1, 1 / 4, 1, 1 / 4, 0])
 _LONG_SPAN = 2048
+#: Errors that change by less than this share from row to row wander, as a meter's do, and
+#: have no bursts.
+_WANDERING = 0.4
 
 #: What the signals of a column carry from row to row.
 TRACKER = np.dtype(
@@ -131,6 +134,8 @@ def compute_signals(
                 tracker, SHIFT, min(max(error, -gross), gross)
             )
             signals[j, UNREST, i] = _average(tracker, UNREST, np.sqrt(jump))
+            if tracker.quick_errors[2] < _WANDERING * forecasts[MEAN_ERROR, j, i]:
+                signals[j, BURST, i] = np.nan
     return signals, runs, centres, units
 
 
