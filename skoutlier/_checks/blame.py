@@ -18,7 +18,7 @@ class Blame(NamedTuple):
 
     evidence: Array
     link: Array
-    #: Whether the value is plainly the wrong one, and the link tells the right one.
+    #: Whether the value belongs to another key, and several links show that.
     is_sure: Array
 
 
@@ -45,7 +45,6 @@ def blame(links: list[Link], codes: Array, conflicts: Array, is_number: Array) -
             key_votes[number] = _AGAINST_KEY * np.isin(value, link["usual"][:-1])
     in_favour = _IN_FAVOUR * (as_key + as_target) @ holds
     in_favour -= 0.01 * is_number[:, None]  # In a tie, the number is the likelier slip.
-    is_record = np.array([link["is_record"] for link in links])
     while (is_live := conflicts.any(axis=0)).any():
         # Of two conflicts, the one with more evidence counts for a little more.
         sizes = (conflicts > 0) + 1e-3 * np.log1p(conflicts)
@@ -54,18 +53,15 @@ def blame(links: list[Link], codes: Array, conflicts: Array, is_number: Array) -
         worst = votes.argmax(axis=0)
         own = conflicts * (as_target[worst].T + as_key[worst].T * key_votes)
         conflicts[own > 0] = 0
-        worst, own, at = (
-            worst[is_live],
-            own[:, is_live],
-            (rows[is_live], worst[is_live]),
-        )
-        second, first = np.sort(np.maximum(votes[:, is_live], 0), axis=0)[-2:]
-        result.evidence[at] = np.minimum(own.sum(axis=0), BROKEN)
+        live = np.flatnonzero(is_live)
+        worst, own = worst[live], own[:, live]
         # A link that fixes the value makes the better reason: it tells the right one.
         telling = own * as_target[worst].T
-        link_numbers = np.where(telling.any(axis=0), telling, own).argmax(axis=0)
-        result.link[at] = link_numbers
-        # Sources copy from each other, so the majority of a record's copies may be wrong.
-        is_fixed = (as_target[worst, link_numbers] > 0) & ~is_record[link_numbers]
-        result.is_sure[at] = is_fixed & (first - second >= _IN_FAVOUR)
+        best = np.where(telling.any(axis=0), telling, own).argmax(axis=0)
+        at, is_misplaced = (
+            (rows[live], worst),
+            (telling * key_votes[:, live]).any(axis=0),
+        )
+        result.evidence[at], result.link[at] = np.minimum(own.sum(axis=0), BROKEN), best
+        result.is_sure[at] = is_misplaced & (np.count_nonzero(own, axis=0) > 1)
     return result

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skoutlier._checks.blame import Blame, blame
+from skoutlier._checks.edits import is_mistyped
 from skoutlier._checks.exceptions import conditions_of, explaining_condition, in_scope
 from skoutlier._checks.keys import Link, candidates, find_links
 from skoutlier._checks.numbers.relations import without_copies
@@ -70,7 +71,8 @@ class Dependency(Rule):
             keys = codes[self.links[number]["key"], own]
             some = self._findings(number, keys, table.take(own), j)
             for row, finding in zip(own.tolist(), some, strict=True):
-                found[row] = finding._replace(is_sure=bool(blamed.is_sure[row, place]))
+                is_sure = finding.is_sure or bool(blamed.is_sure[row, place])
+                found[row] = finding._replace(is_sure=is_sure)
         return [found[row] for row in range(len(rows))]
 
     def _findings(
@@ -94,6 +96,7 @@ class Dependency(Rule):
                 values[i],
                 table.decode(target, usual[i]),
                 WRONG,
+                is_sure=not link["is_record"] and is_mistyped(values[i], usual[i]),
                 conditions=(same_key, *scope),
                 n_compared=n_compared[i],
                 n_usual=n_usual[i],

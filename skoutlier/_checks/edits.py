@@ -1,7 +1,7 @@
 """Which labels lie a few keystrokes apart, and whether that looks like a slip."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import OSA
@@ -74,8 +74,16 @@ def is_slip(text: str, label: str, n_edits: int) -> bool:
     # In a code or a short word, another letter makes another one. A missing one does not.
     if changed.isalpha():
         is_fumbled = len(text) != len(label) or sorted(text) == sorted(label)
-        return n_edits == 1 and is_fumbled and len(changed) > 1
+        return n_edits == 1 and is_fumbled and len(changed) > 1 + 2 * (len(usual) > 1)
     return len(text) != len(label) and len(changed) > _LETTERS_PER_EDIT * n_edits
+
+
+def is_mistyped(value: Any, expected: Any) -> bool:
+    """Whether a text that is known to be wrong is mostly the expected word, misspelt."""
+    if not isinstance(value, str) or not isinstance(expected, str):
+        return False
+    has_same_numbers = _NUMBER.findall(value) == _NUMBER.findall(expected)
+    return has_same_numbers and OSA.normalized_distance(value, expected) <= 1 / 3
 
 
 def is_plain_slip(text: str, label: str) -> bool:
