@@ -1,12 +1,14 @@
 """Every detector through every interface beside its fastest peer, on awkward shapes.
 
 The results are checked in the other benchmarks and in the tests; this one looks for
-the slowest corner.
+the slowest corner. Names of estimators on the command line restrict a part to those,
+and the stored table keeps its other rows::
+
+    python -m benchmarks.suite interfaces AutoDetector IsolationForest
 """
 
-import contextlib
 import pickle
-import signal
+import sys
 import tempfile
 import time
 import warnings
@@ -21,10 +23,34 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.utils import get_tags
 
 import skoutlier
-from benchmarks._harness import DETECTORS, gaussian, in_new_process, main, report, timed
+from benchmarks._harness import (
+    DETECTORS,
+    RESULTS,
+    gaussian,
+    in_new_process,
+    main,
+    report,
+    timed,
+)
+from benchmarks._interrupt import longest_wait
 from benchmarks._peers import peers
 
 ESTIMATORS = [*DETECTORS, "OutlierRemover", "StreamingDetector", "TimeSeriesDetector"]
+_NAMED = set(sys.argv) & set(ESTIMATORS)
+
+
+def _chosen(names):
+    """Return those estimators that the command line names, or all if it names none."""
+    return [name for name in names if name in _NAMED or not _NAMED]
+
+
+def _report(name, rows, keys):
+    """Report rows in place of the stored ones that have the same ``keys``."""
+    stored = []
+    if _NAMED and (path := RESULTS / f"{name}.csv").exists():
+        stored = pd.read_csv(path, dtype=str, keep_default_na=False).to_dict("records")
+    merged = {tuple(row[key] for key in keys): row for row in stored + rows}
+    report(name, list(merged.values()))
 
 
 def _rng():
@@ -146,7 +172,7 @@ def shapes():
     rows = []
     for shape, load, params in SHAPES:
         table, known = load(), {}
-        for name in DETECTORS:
+        for name in _chosen(DETECTORS):
             if (ours := _ours(name, table, params)) is None:
                 continue
             n_fit, n_new = _MOST_ROWS.get(name, (None, 20_000))
@@ -168,7 +194,7 @@ def shapes():
                 | {f"{call}: speed-up": t / mine[call] for call, t in theirs.items()}
                 | {"explain / scoring": explain / mine["many rows"]}
             )
-    report("suite", rows)
+    _report("suite", rows, ["data", "detector"])
 
 
 def _calls(estimator, X, new, path):
@@ -195,11 +221,11 @@ def interfaces():
         for n_rows in 1000, 50_000:
             X = _blobs(n_rows, 8)
             new = _new_rows(X, n_rows)
-            for name in ESTIMATORS:
+            for name in _chosen(ESTIMATORS):
                 calls = _calls(_ours(name, X, {}), X, new, f"{folder}/model.sko")
                 times = {call: 1000 * _steady(run) for call, run in calls.items()}
                 rows.append({"estimator": name, "rows": f"{n_rows:,} × 8"} | times)
-    report("suite_interfaces", rows)
+    _report("suite_interfaces", rows, ["estimator", "rows"])
 
 
 def _search_time(model, X):
@@ -220,7 +246,7 @@ def _search_time(model, X):
 
 def grid_search():
     rows = []
-    for name in DETECTORS:
+    for name in _chosen(DETECTORS):
         row = {"detector": name}
         for n_rows, n_columns in (500, 30), (20_000, 7), (2000, 300):
             X = _blobs(n_rows, n_columns)[: _MOST_ROWS.get(name, [None])[0]]
@@ -228,36 +254,23 @@ def grid_search():
             ours = _search_time(_ours(name, X, {}), X)
             row[f"{n_rows:,} × {n_columns}: speed-up"] = theirs / ours
         rows.append(row)
-    report("suite_grid_search", rows)
+    _report("suite_grid_search", rows, ["detector"])
 
 
 def interrupt():
-    """The longest wait for Ctrl-C: the longest gap between runs of a signal handler."""
+    """The longest wait for Ctrl-C in the first seconds of a large fit."""
     rows = []
     tables = {
         "5,000,000 × 3": _blobs(5_000_000, 3),
         "30,000 × 512": gaussian(30_000, 512),
     }
-    for name in DETECTORS:
+    for name in _chosen(DETECTORS):
         row = {"detector": name}
         for shape, X in tables.items():
             detector = getattr(skoutlier, name)().fit(X[:3000])
-            beats = [time.perf_counter()]
-
-            def beat(*_, beats=beats):
-                beats.append(time.perf_counter())
-                if beats[-1] - beats[0] > 3:
-                    signal.setitimer(signal.ITIMER_REAL, 0)
-                    raise KeyboardInterrupt
-
-            signal.signal(signal.SIGALRM, beat)
-            signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
-            with contextlib.suppress(KeyboardInterrupt):
-                detector.fit(X)
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            row[f"{shape} (s)"] = np.diff([*beats, time.perf_counter()]).max()
+            row[f"{shape} (s)"] = longest_wait(partial(detector.fit, X), stop_after=3)
         rows.append(row)
-    report("suite_interrupt", rows)
+    _report("suite_interrupt", rows, ["detector"])
 
 
 def _fit_blobs(name, n_rows):
@@ -269,7 +282,7 @@ def _fit_blobs(name, n_rows):
 
 def growth():
     rows = []
-    for name in ESTIMATORS:
+    for name in _chosen(ESTIMATORS):
         (small_memory, small), (memory, large) = (
             in_new_process(_fit_blobs, name, n) for n in (100_000, 1_000_000)
         )
@@ -283,9 +296,10 @@ def growth():
                 "peak memory, large (GB)": memory,
             }
         )
-    report("suite_growth", rows)
+    _report("suite_growth", rows, ["detector"])
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # The peers warn of repeated rows.
+    sys.argv = [word for word in sys.argv if word not in _NAMED]
     main(shapes, interfaces, grid_search, interrupt, growth)
