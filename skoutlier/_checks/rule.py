@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 from skoutlier._core.types import Array
@@ -30,6 +30,8 @@ class Rule(ABC):
     check: ClassVar[str]
     #: The positions of the columns whose values it can blame.
     columns: list[int]
+    #: The number of training values that it found in each, if any. The rulebook sets it.
+    n_found: Array | None = field(default=None, kw_only=True)
 
     @classmethod
     @abstractmethod

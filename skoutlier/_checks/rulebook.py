@@ -1,7 +1,7 @@
 """Learning every check's rules from a table, and judging a table by all of them."""
 
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +12,10 @@ from skoutlier._checks.rule import SUSPECT, Rule
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import Finding
 from skoutlier._tables.table import Table
+
+#: The suspects of a rule and column that has this many keep half of their evidence beyond
+#: ``SUSPECT``, so that a large cause crowds out no other. From ``planted_errors.py``.
+_CROWD = 8
 
 
 class Judgement:
@@ -29,12 +33,15 @@ class Judgement:
         self._is_open = np.ones(self.evidence.shape, bool, order="F")
         self._vouched: list[tuple[list[int], Array]] = []
 
-    def apply(self, rule: Rule) -> None:
-        """Judge the values that earlier rules have left open."""
+    def apply(self, rule: Rule, is_training: bool = False) -> Rule:
+        """Judge the values that earlier rules have left open, and return the rule.
+
+        In training, that is with its ``n_found``.
+        """
         table, evidence = self.cleaned, rule.judge(self.cleaned)
         self._steps.append((rule, table))
         if not evidence.any():
-            return
+            return rule
         at: Any = np.s_[:, rule.columns]
         if len(rule.columns) == 1:  # A view, where a list would copy.
             at = np.s_[:, rule.columns[0], None]
@@ -45,15 +52,23 @@ class Judgement:
         if evidence.min() < 0:
             before[is_open & (evidence < 0)] = 0
             is_open &= evidence >= 0
-            self._vouched.append((rule.columns, (evidence < 0).any(axis=1)))
+            self._vouched.append((rule.columns, evidence.min(axis=1) < 0))
         if evidence.max() >= SUSPECT:
             is_found = is_higher & (evidence >= SUSPECT)
             is_open &= ~is_found
+            if is_training:
+                rule = replace(rule, n_found=is_found.sum(axis=0))
             for place in np.flatnonzero(is_found.any(axis=0)).tolist():
                 rows, j = np.flatnonzero(is_found[:, place]), rule.columns[place]
+                if rule.n_found is not None:
+                    crowding = 1 + (rule.n_found[place] / _CROWD) ** 2
+                    before[rows, place] = (
+                        SUSPECT + (before[rows, place] - SUSPECT) / crowding
+                    )
                 repairs = rule.repairs(table, rows, j)
                 self.cleaned = self.cleaned.corrected(rows, j, repairs)
         self.evidence[at], self._step_of[at], self._is_open[at] = before, steps, is_open
+        return rule
 
     def highest(self) -> Array:
         """Return the evidence against each row's most suspect value."""
@@ -118,8 +133,7 @@ class Rulebook(NamedTuple):
         rules, judgement = [], Judgement(table)
         for check in CHECKS:
             for rule in list(check.learn(judgement.cleaned)):
-                rules.append(rule)
-                judgement.apply(rule)
+                rules.append(judgement.apply(rule, is_training=True))
         return cls(rules), judgement
 
     def judge(self, table: Table) -> Judgement:

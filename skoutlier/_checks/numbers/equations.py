@@ -112,7 +112,7 @@ def _null_vectors(values: Array) -> list[Array]:
         typical = medians(np.where(counts, errors, np.nan).T) + 1e-7
         trust = counts / (1 + (errors / (2 * typical[:, None])) ** 2) ** 2
     found = {}
-    for target in np.flatnonzero(typical < _LOOSEST):
+    for target in np.flatnonzero(typical < _LOOSEST).tolist():
         kept = A[counts[target] & (errors[target] < 5 * typical[target])]
         terms, weights = _fewest_terms(kept.T @ kept, target)
         if len(terms) > 1 and len(kept) >= 5 * len(terms):
@@ -149,7 +149,7 @@ def _fewest_terms(gram: Array, target: int) -> tuple[list[int], Array]:
 
     others = [k for k in range(constant) if k != target]
     enough = 2 * fit(others)[0] + 1e-9 * gram[target, target]
-    chosen, last, rest = [], constant, gram
+    chosen, last, rest = list[int](), constant, gram
     while len(chosen) < len(others):
         rest = rest - np.outer(rest[last], rest[last]) / rest[last, last]
         is_open = rest.diagonal() > 1e-10 * gram.diagonal()
@@ -277,7 +277,7 @@ def _is_sharp(misses: Array) -> bool:
 
 
 def _share(misses: Array) -> float:
-    return np.count_nonzero(misses <= 1) / max(np.count_nonzero(misses == misses), 1)
+    return int(np.sum(misses <= 1)) / max(int(np.sum(misses == misses)), 1)
 
 
 def _significant(values: Array, digits: int) -> Array:

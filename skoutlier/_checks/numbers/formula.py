@@ -93,9 +93,9 @@ class Formula(Rule):
             return
         is_allowed = np.ones((len(columns), len(table.columns)), bool)
         for k, identity in enumerate(found):
-            places = np.searchsorted(columns, identity.places)
+            places = np.searchsorted(columns, identity.places).tolist()
             is_allowed[np.ix_(places, identity.places)] = False
-            found[k] = identity._replace(places=places.tolist())
+            found[k] = identity._replace(places=places)
         steps, margins = (
             steps[np.searchsorted(candidates, columns)],
             Margins.of(finite(table, columns)),
@@ -224,11 +224,13 @@ def _tried(table: Table, columns: list[int], equation: Equation) -> list[Identit
         # A term's 0 then stands for a value that was not computed.
         j, signs = columns[1 + n_zeros.argmax()], pd.Index([-1.0, 1.0])
         scope = Scope(column=j, by_sign=True, labels=signs, with_missing=False)
-    # Such as times that wrap around at midnight.
+    # Misses of one size that another column predicts are a rule: a clock wraps around.
     offsets = (X[:, 0] - equation.solved(X))[misses > 1].round(6)
-    if not scope and len(offsets) and np.mean(offsets == np.median(offsets)) > 0.9:
-        if not are_scattered(table, (misses > 1)[:, None], columns[:1])[0]:
-            return []
+    is_alike = (
+        not scope and len(offsets) and np.mean(offsets == np.median(offsets)) > 0.9
+    )
+    if is_alike and not are_scattered(table, (misses > 1)[:, None], columns[:1])[0]:
+        return []
     if [*equation.weights] == [1] and _is_default(X[in_scope(scope, table)], equation):
         return []
     misses = equation.misses(finite(table.original, columns))
@@ -252,7 +254,7 @@ def _is_default(X: Array, equation: Equation) -> bool:
         return False
     share_higher = np.mean(broken[:, 0] > equation.solved(broken))
     shares = np.unique(X[:, 0], return_counts=True)[1] / len(X)
-    return not 0.2 < share_higher < 0.8 or shares @ shares > _FEW
+    return not 0.2 < share_higher < 0.8 or bool(shares @ shares > _FEW)
 
 
 def _on_grid(values: Array, step: float) -> Array:

@@ -103,7 +103,7 @@ class Order(Rule):
 
 def _ordered_pairs(sample: Table, columns: list[int]) -> list[list[int]]:
     """Return the pairs that are in order far more often than by chance, the best first."""
-    X, found = finite(sample, columns).T, []
+    X, found = finite(sample, columns).T, list[tuple[int, list[int]]]()
     shuffled = np.roll(X, len(sample) // 2, axis=1)  # A sample comes in random order.
     for offset in range(1, min(_REACH + 1, len(columns))):
         later, earlier = slice(offset, None), slice(-offset)
@@ -119,7 +119,9 @@ def _ordered_pairs(sample: Table, columns: list[int]) -> list[list[int]]:
 
 def _are_bounds(table: Table, low: int, high: int) -> bool:
     first, second = (str(table.names[j]).lower() for j in (low, high))
-    return any(first.replace(*words.split()) == second for words in _BOUNDS.split(","))
+    return any(
+        first.replace(a, b) == second for a, b in map(str.split, _BOUNDS.split(","))
+    )
 
 
 def _has_wall(gaps: Array, height: float, reach: float = np.inf) -> bool:

@@ -130,5 +130,7 @@ def _limits(own: Array, grid: Array) -> Array:
 
 def _is_corrected(table: Table) -> Array:
     columns = measured(table, ("number", "category"))[: 4 * _MOST_COLUMNS]
-    known = ([t.labels(j).codes >= 0 for j in columns] for t in (table, table.original))
-    return np.not_equal(*known).any(axis=0)
+    now, before = (
+        [t.labels(j).codes >= 0 for j in columns] for t in (table, table.original)
+    )
+    return np.not_equal(now, before).any(axis=0)

@@ -182,7 +182,7 @@ def upper_tails(
 def two_tails(
     Z: Array, least_scale: float, heaviness: float, may_trim: Array | bool
 ) -> Array:
-    """Return the fields of the upper tails of standardised columns, and of the lower ones."""
+    """Return the fields of standardised columns' upper tails, and of their lower ones."""
     sides = zip((Z, -Z), np.broadcast_to(may_trim, (2, Z.shape[1])), strict=True)
     return np.array(
         [

@@ -43,7 +43,7 @@ def are_scattered(table: Table, is_far: Array, columns: list[int]) -> Array:
 def minorities(
     table: Table, is_far: Array, columns: list[int]
 ) -> list[tuple[int, Scope]]:
-    """Return the places of columns whose far values some label accounts for, with scopes."""
+    """Return the place and scope of each column whose far values a label accounts for."""
     found, n_far = [], is_far.sum(axis=0)
     for place in np.argsort(-n_far, kind="stable")[:_MOST_SEARCHES].tolist():
         if n_far[place] >= _LEAST_MINORITY:

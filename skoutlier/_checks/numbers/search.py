@@ -130,7 +130,7 @@ def _select_terms(gram: Array, may_add: Array, n_values: Array) -> tuple[Array, 
     # For each target, what the terms so far leave of each column, and of its covariance.
     variances, covariances = np.tile(gram.diagonal(), (len(gram), 1)), gram.copy()
     least_share = _LEAST_SHARE + 4 * np.log(len(gram)) / n_values
-    terms, is_used, directions = [], [], []
+    terms, is_used, directions = [], [], list[Array]()
     for _ in range(_MOST_TERMS):
         is_open = may_add & (variances > 1e-6 * gram.diagonal())
         gains = is_open * covariances**2 / np.where(is_open, variances, 1)
@@ -144,7 +144,9 @@ def _select_terms(gram: Array, may_add: Array, n_values: Array) -> tuple[Array, 
         ]
         covariances -= direction * direction[each, each, None]
         variances -= direction**2
-        terms.append(term), is_used.append(helps), directions.append(direction)
+        terms.append(term)
+        is_used.append(helps)
+        directions.append(direction)
     chosen = np.column_stack([*terms, each])
     part = gram[chosen[:, :, None], chosen[:, None, :]]
     return chosen[:, :-1].T, _regress(part, np.array(is_used))

@@ -1,4 +1,4 @@
-"""A date that its month or year contradicts, at an odd time, or oddly long after another."""
+"""A date that its month contradicts, at an odd time, or oddly long after another."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ class CalendarPart(Rule):
                     [j],
                     column.follows,
                     int(np.sum(evidence < 0)),
-                    np.count_nonzero(evidence),
+                    int(np.sum(evidence != 0)),
                 )
 
     def judge(self, table: Table) -> Array:

@@ -69,15 +69,16 @@ def _duration(seconds: float) -> str:
 def _formula(finding: Finding) -> str:
     """Say "total is 5, but price × quantity is 15; the two agree in 99 of 100 rows"."""
     value, result = show_apart([finding.value, finding.expected], finding.style)
-    formula = finding.rule.format(*finding.others)
-    return f"{finding.column} is {value}, but {formula} is {result}; the two agree in {_count(finding)}"
+    formula = f"{finding.rule.format(*finding.others)} is {result}"
+    return f"{finding.column} is {value}, but {formula}; the two agree in {_count(finding)}"
 
 
 def _order(finding: Finding) -> str:
-    """Say "max is 3, below min (5); that is so in 1 of 100 rows"."""
+    """Say "max is 3, below min (5); the order is the other way in 99 of 100 rows"."""
     value, other = show_apart([finding.value, finding.details["other"]], finding.style)
     side = f"{finding.details['side']} {finding.others[0]} ({other})"
-    return f"{finding.column} is {value}, {side}; the order is the other way in {_count(finding)}"
+    usual = f"the order is the other way in {_count(finding)}"
+    return f"{finding.column} is {value}, {side}; {usual}"
 
 
 def _count(finding: Finding) -> str:
@@ -111,15 +112,15 @@ def _group(finding: Finding) -> str:
 
 
 def _cycle(finding: Finding) -> str:
-    """Say "placed is 2025-03-02, a Sunday; 1,999 of the 2,000 rows have another weekday"."""
+    """Say "placed is 2025-03-02, a Sunday; all 99 rows have another weekday"."""
     cycle, step = finding.details["cycle"], finding.details["step"]
     when = f"a {step}" if cycle == "weekday" else f"in the hour {step}"
-    value = show(finding.value, finding.style)
-    return f"{finding.column} is {value}, {when}; {comparable_rows(finding)} have another {cycle}"
+    value, rows = show(finding.value, finding.style), comparable_rows(finding)
+    return f"{finding.column} is {value}, {when}; {rows} have another {cycle}"
 
 
 def _lag(finding: Finding) -> str:
-    """Say "shipped is 2025-09-01, 200 days after ordered; all 99 rows have 1 day to 5 days"."""
+    """Say "end is 2025-09-01, 200 days after start; all 99 rows have 1 day to 5 days"."""
     lag, *usual = finding.details["seconds"]
     when = (
         f"{_duration(abs(lag))} {'before' if lag < 0 else 'after'} {finding.others[0]}"

@@ -161,7 +161,8 @@ def test_a_month_moves_on_with_its_date_and_must_agree_with_it():
     spring, later = table.query("month <= 3"), table.query("month == 9").copy()
     later.iloc[0, 1] = 2
     assert suspects(later, training=spring).reason.item() == (
-        f"month is 2, but the month of ordered is 9; the two agree in all {len(spring)} rows"
+        "month is 2, but the month of ordered is 9; "
+        f"the two agree in all {len(spring)} rows"
     )
 
 
@@ -173,3 +174,9 @@ def test_an_odd_hour_is_more_than_summer_time_away():
     office = moments(np.random.default_rng(0).uniform(9, 17, 2000).round(1))
     found = suspects(moments([8.5, 3.5]), training=office)
     assert list(found.index) == [1] and "in the hour 03:00-03:59" in found.reason.item()
+
+
+def test_a_large_cause_stays_suspect_but_crowds_out_no_other():
+    table = people()
+    table.loc[:299, "income"], table.loc[500, "height"] = -99, 17
+    assert scores(table).argmax() == 500 and (scores(table)[:300] >= 14).all()
