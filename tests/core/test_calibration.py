@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from skoutlier._core.calibration import (
+    ScoreScale,
     automatic_threshold,
     conformal_p_values,
     contamination_threshold,
@@ -93,3 +94,29 @@ def test_p_values_follow_the_definition(reference, scores):
     ]
     rounded = np.array(scores) * 0.1 * 3 / 0.3
     assert_allclose(conformal_p_values(np.sort(reference), rounded), expected)
+
+
+@pytest.mark.parametrize(
+    ("scale", "as_scores"),
+    [
+        (ScoreScale(power=2), np.sqrt),
+        (ScoreScale(power=0.5), np.square),
+        (ScoreScale(per_log=4), lambda lengths: 4 * np.log(lengths) - 30),
+    ],
+)
+def test_a_declared_scale_flags_what_lengths_would(scale, as_scores):
+    lengths = np.sort(np.random.default_rng(0).lognormal(0, 0.4, 1000))
+    scores = as_scores(lengths)
+    assert (scores > scale.threshold(scores)).sum() == n_flagged(lengths) > 0
+
+
+@pytest.mark.parametrize("n_sure", [0, 10, 900])
+def test_sure_outliers_do_not_move_the_threshold(n_sure):
+    scores = np.r_[np.linspace(0, 1, 1000), np.full(n_sure, 20)]
+    assert ScoreScale(sure=14).threshold(scores) == automatic_threshold(scores[:1000])
+
+
+@pytest.mark.parametrize(("place", "expected"), [(50, 0), (5000, 80)])
+def test_among_groups_one_more_must_lie_very_far_out(place, expected):
+    groups = np.linspace(0, 1, 800), np.linspace(10, 11, 120)
+    assert n_flagged(*groups, np.full(80, place)) == expected
