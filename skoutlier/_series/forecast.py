@@ -36,16 +36,17 @@ FORECASTER = np.dtype(
         ("n_large", "f8", N_CYCLES),
         # A count and a mean, for each part of the cycle and then for the whole.
         ("mean_errors", "f8", (_N_PARTS + 1, 2)),
+        ("last_cycles", "f8", N_CYCLES),
         ("last_value", "f8"),
         ("last_time", "f8"),
         # Until this time, the cycle may run an hour early or late.
         ("clock_change_ends", "f8"),
     ]
 )
-#: The fields of a forecast: the value; the same without the offsets; the mean error so
-#: far; that of this part of the cycle, over it; a factor by which the cycles leave it
-#: less sure than usual; and the steps since the last value.
-EXPECTED, SEASONAL, MEAN_ERROR, PART_ERROR, DOUBT, N_STEPS = range(6)
+#: The fields of a forecast: the value; the same without the offsets; the last value, moved
+#: as the cycles move; the mean error so far; that of this part of the cycle, over it; a
+#: factor by which the cycles leave it less sure than usual; and the steps since a value.
+EXPECTED, SEASONAL, STEPPED, MEAN_ERROR, PART_ERROR, DOUBT, N_STEPS = range(7)
 
 
 @kernel
@@ -57,7 +58,7 @@ def forecast(
     Of an even number of cycles the median is the middle one nearer to the value, so that
     one odd cycle of two raises no alarm. A ``fair`` forecast takes their mean.
     """
-    fields = np.full((6, len(values), len(rows)), np.nan)
+    fields = np.full((7, len(values), len(rows)), np.nan)
     cycles, ordered = np.zeros(N_CYCLES), np.empty(N_CYCLES)
     for j in range(len(values)):
         x, period, state = values[j], periods[j], states[j]
@@ -72,13 +73,18 @@ def forecast(
             if np.isnan(value):
                 continue
             near, usual = np.nan if fair else value, means[_N_PARTS, 1]
-            seasonal, part, relative = 0.0, 0, 1.0
+            seasonal, move, part, relative = 0.0, 0.0, 0, 1.0
             if period:
                 _earlier_cycles(clock, x, row, period, 0.0, cycles)
                 n = 0
                 for k in range(N_CYCLES):
                     n = _insert(ordered, n, cycles[k])
                 seasonal = _median(ordered, n, near)
+                n = 0
+                for k in range(N_CYCLES):
+                    n = _insert(ordered, n, cycles[k] - state.last_cycles[k])
+                    state.last_cycles[k] = cycles[k]
+                move = _median(ordered, n, np.nan) if n else 0.0
                 phase = (time + clock.utc_offsets[row]) / parted
                 part = min(
                     int((phase - np.floor(phase)) * _N_PARTS + 1e-6), _N_PARTS - 1
@@ -105,7 +111,10 @@ def forecast(
             fields[EXPECTED, j, i], fields[SEASONAL, j, i] = expected, seasonal
             fields[MEAN_ERROR, j, i], fields[PART_ERROR, j, i] = usual, relative
             fields[DOUBT, j, i] = max(doubt, _DOUBTS[min(n, 3) if period else 0])
-            fields[N_STEPS, j, i] = n_steps
+            fields[STEPPED, j, i], fields[N_STEPS, j, i] = (
+                state.last_value + move,
+                n_steps,
+            )
 
             is_resumed = n_steps > LEVEL_SPAN and not fair
             for k in range(n_cycles):
@@ -141,7 +150,7 @@ def _follow(
     sign, is_gross = np.sign(error), abs(error) > GROSS * usual
     state.n_large[k] = sign + state.n_large[k] * (state.n_large[k] * sign > 0)
     # If the other cycles are right, the change was in the past, and is followed at once.
-    patience = 2 if is_gross and not has_failed else NEW_LEVEL
+    patience = NEW_LEVEL if has_failed else 2 if is_gross else 8
     if abs(state.n_large[k]) > min(state.n_averaged[k], patience):
         state.offsets[k] += error
         state.n_averaged[k], state.n_large[k] = 1, 0
@@ -199,7 +208,7 @@ def _allow_for_clock(
     for shift in (-HOUR, HOUR):
         _earlier_cycles(clock, x, row, period, shift, shifted)
         other = _moved(shifted, N_CYCLES, state, x[row], ordered)[0]
-        if abs(x[row] - other) < miss / 4:
+        if abs(x[row] - other) < miss / 3:
             long_ago = np.searchsorted(clock.times, time - N_CYCLES * period)
             is_shown = clock.utc_offsets[long_ago] != clock.utc_offsets[row]
             if is_shown or time < state.clock_change_ends:

@@ -13,6 +13,7 @@ from skoutlier._series.forecast import (
     MEAN_ERROR,
     N_STEPS,
     PART_ERROR,
+    STEPPED,
 )
 from skoutlier._series.peaks import FEWEST_BLOCKS, RULE
 
@@ -37,8 +38,8 @@ MARGINS = np.array([1.3, 1.0, 0.8, 1.6, 0.9, 1.2, 1.2, 1.0])
 CONSTANT, _METER = 16, 200
 #: The ratio of a change in such a column, or of a fall.
 _REVERSAL_RATIO = 3.0
-#: The quick forecasts follow the last rows at these rates: the first two the values, and
-#: the others the seasonal forecast's errors.
+#: The quick forecasts follow the last rows at these rates: the first two the values, the
+#: third the cycles' moves, and the others the seasonal forecast's errors.
 _RATES = np.array([1, 1 / 4, 1, 1 / 4, 0])
 _LONG_SPAN = 2048
 #: Errors that change by less than this share from row to row wander, as a meter's do, and
@@ -121,7 +122,8 @@ def compute_signals(
                 (value - expected) / unit,
                 GROSS * forecasts[MEAN_ERROR, j, i],
             )
-            best = _quick_forecast(tracker, value, expected, gross, n_steps)
+            stepped = forecasts[STEPPED, j, i]
+            best = _quick_forecast(tracker, value, expected, stepped, gross, n_steps)
             centres[j, DEVIATION, i], centres[j, JUMP, i] = expected, best
             units[j, DEVIATION, i] = unit * forecasts[PART_ERROR, j, i]
             units[j, JUMP, i] = doubt * n_steps
@@ -144,6 +146,7 @@ def _quick_forecast(
     tracker: np.record,
     value: float,
     expected: float,
+    stepped: float,
     gross: float,
     n_steps: float,
 ) -> float:
@@ -151,12 +154,12 @@ def _quick_forecast(
     levels, errors = tracker.quick_levels, tracker.quick_errors
     best, least, weight = expected, np.inf, 1 / min(tracker.n_values, _LONG_SPAN)
     for r in range(len(_RATES)):
-        quick = levels[r] + (expected if r > 1 else 0.0)
+        quick = stepped if r == 2 else levels[r] + (expected if r > 2 else 0.0)
         # Where the season or the calendar makes a rare leap, only it can be right.
         leaps = abs(expected - quick) > gross and abs(value - expected) < abs(
             value - quick
         )
-        if errors[r] < least and not (leaps and r < 2):
+        if errors[r] < least and not (leaps and r <= 2):
             best, least = quick, errors[r]
         miss = value - quick
         errors[r] += (min(abs(miss), gross) - errors[r]) * weight
