@@ -21,7 +21,9 @@ ISO = "ISO8601"
 #: The latest year that two digits stand for, as in ``strptime``.
 LAST_YEAR = 2068
 #: The end of a date that gives its offset from UTC.
-OFFSET = re.compile(r":\d\d[.\d]* ?([+-])(\d\d):?(\d\d)?$")
+OFFSET = re.compile(
+    r":\d\d[.\d]* ?(?:GMT|UTC)?([+-])(\d\d|(?<=[TC].)\d):?(\d\d)?(?: \(\w+\))?$"
+)
 #: A day and a month, in either order, and a year of two or four digits.
 _NUMERIC = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d\d|\d{4})(?![\d.])")
 _YEAR_FIRST = re.compile(r"\d{4}([-/.])\d\d?\1\d|[12]\d{3}-\d\d$")
@@ -153,6 +155,8 @@ def _parse(text: str, form: str, dayfirst: bool | None) -> datetime.datetime:
         return datetime.datetime.strptime(text, form)
     if not is_date(text):
         raise ValueError(f"{text!r} is no date.")
+    # dateutil would take "GMT+2" for two hours west, as POSIX does.
+    text = re.sub(r"(GMT|UTC)(?=[+-]\d)", " ", text)
     orders = [False, True] if dayfirst is None else [dayfirst]
     moment, *others = {
         parser.parse(text, default=_EPOCH, dayfirst=order, tzinfos=_zone)

@@ -105,3 +105,15 @@ FOUND += ["31/Jan/2024:09:30:60 +0100"]
 def test_what_fuzzing_found(text):
     assert_read_alike(ALL, [text])
     assert_learnt([text])
+
+
+@pytest.mark.parametrize(
+    ("zone", "hours"),
+    [("GMT+2", 2), ("UTC-5", -5), ("UTC+05:30", 5.5), ("GMT+0100 (CET)", 1)],
+)
+@pytest.mark.parametrize("form", ["%d %b %Y %H:%M", "%Y-%m-%d %H:%M:%S"])
+def test_an_offset_after_gmt_counts_eastwards(form, zone, hours):
+    clock = pd.date_range("2024-01-13 10:00", periods=60, freq="5h", unit="s")
+    table = Table.learn(pd.DataFrame({"at": clock.strftime(f"{form} {zone}")}))
+    assert_array_equal(table.numbers(0), clock.astype("int64") - 3600 * hours)
+    assert_array_equal(table.offsets(0), 3600 * hours)
