@@ -1,6 +1,7 @@
 """A cell as text: without outer spaces, in one Unicode form, or missing."""
 
 import datetime
+import threading
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -23,6 +24,9 @@ _SPACES = "\0\t\n\v\f\r "
 #: Full-width forms, the minus sign and no-break spaces, as the ASCII that they stand for.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _TO_ASCII |= str.maketrans("\u2212\xa0\u202f", "-  ")
+#: Older pandas builds an index's hash table at its first use, and lets other threads
+#: look into it before it is full. Those of a loaded model have not been used yet.
+_LOOKUP_LOCK = threading.Lock()
 
 
 class Labels(NamedTuple):
@@ -56,12 +60,12 @@ class Labels(NamedTuple):
 
     def lookup(self, known: pd.Index) -> Array:
         """Return each distinct value's position among some known values, or else -1."""
-        if len(self.distinct) > FEW:
-            return known.get_indexer(self.distinct)
-        values = self.distinct.tolist()
-        return np.array(
-            [known.get_loc(v) if v in known else -1 for v in values], np.intp
-        )
+        with _LOOKUP_LOCK:
+            if len(self.distinct) > FEW:
+                return known.get_indexer(self.distinct)
+            values = self.distinct.tolist()
+            places = [known.get_loc(v) if v in known else -1 for v in values]
+        return np.array(places, np.intp)
 
     def positions_in(self, known: pd.Index) -> Array:
         """Return each row's position among some known values, or else -1."""

@@ -2,6 +2,7 @@
 
 import datetime
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from numpy.testing import assert_array_equal
 
 from skoutlier._core.frames import select_rows
 from skoutlier._tables.table import Table, read_table
+from skoutlier._tables.texts import Labels
 from tests.tables.test_kinds import N, Reader, orders
 from tests.tables.test_reading import DAYS, MOMENTS, PRICES, as_text, european, table
 
@@ -213,3 +215,12 @@ def test_a_table_passes_through_a_detector():
     assert list(reader.feature_names_in_) == list(orders())
     other = Table.learn(orders(), {"price": "id"})
     assert read_table(reader, other, reset=False).schema is learnt.schema
+
+
+def test_threads_can_share_an_index_that_was_never_used():
+    values = np.arange(300_000.0)
+    labels = Labels(np.arange(100), values[-100:])
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(10):
+            for places in pool.map(labels.lookup, [pd.Index(values)] * 2):
+                assert_array_equal(places, labels.distinct)
