@@ -5,6 +5,7 @@ from skoutlier._checks.dependency import Dependency
 from skoutlier._checks.formats import Format
 from skoutlier._checks.no_values import NoValues
 from skoutlier._checks.numbers.constant import Constant
+from skoutlier._checks.numbers.decimals import Decimals
 from skoutlier._checks.numbers.extreme import Extreme
 from skoutlier._checks.numbers.formula import Formula
 from skoutlier._checks.numbers.group import Group
@@ -40,4 +41,5 @@ CHECKS: list[type[Rule]] = [
     Cycle,
     Group,
     RuledOut,
+    Decimals,
 ]

@@ -1,7 +1,7 @@
 """The checks of numbers and dates, and what they measure with.
 
 The rules are in ``placeholder``, ``constant``, ``formula``, ``order``, ``extreme``,
-``timing``, ``group`` and ``ruled_out``. They rest on ``scales`` (even scales and tails),
+``timing``, ``group``, ``ruled_out`` and ``decimals``. They rest on ``scales`` (tails),
 ``scatter`` (whether far values are accidents), ``ranges`` (the figures of a reason),
 ``equations`` (finding formulas), and ``relations`` with its ``search`` (predictions).
 

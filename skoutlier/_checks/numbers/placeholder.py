@@ -56,7 +56,10 @@ class Placeholder(Rule):
         for place in np.flatnonzero(is_telling.any(axis=0)).tolist():
             j, x = columns[place], X[:, [place]]
             if values := _placeholders(table, j, x[:, 0], is_telling[:, place]):
-                x[np.isin(x, values)] = np.nan
+                # Errors beyond a placeholder must not make it look usual.
+                middle = np.nanmedian(x)
+                for value in values:
+                    x[x >= value if value > middle else x <= value] = np.nan
                 usual = column_ranges(x, finite(table.original, [j]))
                 yield cls([j], np.array(values), usual[:, 0])
 

@@ -23,6 +23,8 @@ _LEAST_ROWS, _FEW_VALUES, _MOST_LABELS = 30, 12, 30
 _OUTER_SHARE, _N_OUTER = 0.005, 5
 #: The least scale of the tail there, as a share of all rows.
 _LEAST_SCALE = 0.008
+#: There is no edge if a greater share of the label's rows lie far beyond it.
+_MOST_BEYOND = 0.015
 #: So many numbers judge a column, if each rules out this share of all pairings.
 _MOST_NUMBERS, _LEAST_EXCLUDED = 2, 0.03
 _GRID = np.linspace(0, 1, 501)
@@ -50,6 +52,7 @@ class RuledOut(Rule):
         numbers = [j for j in numbers if j not in few][:_MOST_COLUMNS]
         X = np.hstack([sign * finite(sample, numbers) for sign in (1, -1)])
         grid, shares = quantiles(sorted_columns(X), _GRID), n_known(X) / len(X)
+        ranks = pd.DataFrame(grid).rank(pct=True).to_numpy(float)
         for j in (measured(table, ("category",)) + few)[
             : _MOST_COLUMNS * bool(numbers)
         ]:
@@ -59,7 +62,7 @@ class RuledOut(Rule):
                 continue
             common = common[np.argsort(distinct[common])]
             found = np.stack(
-                [_limits(X[codes == code], grid) for code in common], axis=-1
+                [_limits(X[codes == code], grid, ranks) for code in common], axis=-1
             )
             excluded = (
                 (found[2] @ counts[common] * shares / len(X)).reshape(2, -1).sum(0)
@@ -109,7 +112,7 @@ class RuledOut(Rule):
         ]
 
 
-def _limits(own: Array, grid: Array) -> Array:
+def _limits(own: Array, grid: Array, grid_ranks: Array) -> Array:
     """Return one label's upper ``limits`` in each column, and the share of rows beyond.
 
     Distances are in ranks among all rows, where a label that merely thins out has a long
@@ -120,11 +123,14 @@ def _limits(own: Array, grid: Array) -> Array:
     places = np.rint((1 - np.outer([4, 1], share)) * (n_own - 1)).astype(np.intp)
     inner, outer = sorted_columns(own)[each, places]
     first, last = (grid < inner).mean(axis=0), (grid <= outer).mean(axis=0)
-    scale = np.maximum((last - first) / np.log(4), _LEAST_SCALE)
+    scale = np.maximum((last - first) * (inner < outer) / np.log(4), _LEAST_SCALE)
     ranks = last + scale * (np.array([[SUSPECT / 2], [SUSPECT]]) + np.log(share))
-    is_open = (ranks[1] < 1) & (n_own >= _LEAST_ROWS)
-    near, far = grid[np.rint(ranks.clip(0, 1) * (len(grid) - 1)).astype(np.intp), each]
-    limits = np.where(is_open, [near, far + 1e-9 * (1 + abs(far))], np.inf)
+    # A limit lies just before the first value whose rank is higher.
+    values = grid[(grid_ranks[:-1] <= ranks[:, None]).sum(axis=1), each]
+    limits = values - [[2e-9], [1e-9]] * (1 + abs(values))
+    is_open = (ranks[1] < np.fmax.reduce(grid_ranks)) & (n_own >= _LEAST_ROWS)
+    is_open &= (own > limits[1]).sum(axis=0) <= np.maximum(_MOST_BEYOND * n_own, 2)
+    limits = np.where(is_open, limits, np.inf)
     return np.vstack([limits, is_open * (1 - ranks[1])])
 
 

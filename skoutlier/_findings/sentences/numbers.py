@@ -9,7 +9,7 @@ from skoutlier._findings.sentences.comparison import (
     comparison,
     with_conditions,
 )
-from skoutlier._findings.words import format_number, show, show_apart, write
+from skoutlier._findings.words import ALL_DIGITS, format_number, show, show_apart, write
 
 _UNITS = {1: "seconds", 60: "minutes", 3600: "hours", 86_400: "days", 604_800: "weeks"}
 
@@ -111,6 +111,14 @@ def _group(finding: Finding) -> str:
     )
 
 
+def _decimals(finding: Finding) -> str:
+    """Say "years is 6.756; 99 of the 100 rows have a whole number", with every digit."""
+    value = write(finding.value, finding.style, ALL_DIGITS)
+    return (
+        f"{finding.column} is {value}; {comparable_rows(finding)} have {finding.rule}"
+    )
+
+
 def _cycle(finding: Finding) -> str:
     """Say "placed is 2025-03-02, a Sunday; all 99 rows have another weekday"."""
     cycle, step = finding.details["cycle"], finding.details["step"]
@@ -141,6 +149,7 @@ def _ruled_out(finding: Finding) -> str:
 
 SENTENCES: Sentences = {
     "cycle": _cycle,
+    "decimals": _decimals,
     "formula": _formula,
     "group": _group,
     "lag": _lag,

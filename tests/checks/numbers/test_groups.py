@@ -242,3 +242,12 @@ def test_selected_terms_get_the_weights_of_least_squares():
     terms, weights = _select_terms(X.T @ X, ~np.eye(8, dtype=bool), np.full(8, 500))
     assert list(terms[weights[:, 0] != 0, 0]) == [3, 5]
     assert_allclose(weights[:2, 0], np.linalg.lstsq(X[:, [3, 5]], X[:, 0])[0])
+
+
+def test_an_amount_that_only_one_label_has():
+    rng = np.random.default_rng(0)
+    gift = (rng.random(3000) < 0.4) * rng.lognormal(3, 1, 3000).round(2)
+    table = pd.DataFrame({"replied": np.where(gift > 0, "yes", "no"), "gift": gift})
+    row = table.query("replied == 'no'").index[0]
+    table.loc[row, "gift"] = 25.01
+    assert list(suspects(table).index) == [row]

@@ -180,3 +180,13 @@ def test_a_large_cause_stays_suspect_but_crowds_out_no_other():
     table = people()
     table.loc[:299, "income"], table.loc[500, "height"] = -99, 17
     assert scores(table).argmax() == 500 and (scores(table)[:300] >= 14).all()
+
+
+def test_a_fraction_among_whole_numbers():
+    table = people()
+    table.loc[0, "age"] = 41.28571
+    assert suspects(table).reason.item() == (
+        "age is 41.28571; 1,999 of the 2,000 rows have a whole number"
+    )
+    table.loc[:99, "age"] = 41.5
+    assert suspects(table).empty
