@@ -16,7 +16,7 @@ from skoutlier._findings.finding import Finding
 def moved_on(pair: Comparison) -> Iterator[Cause]:
     """Say so once, or each row would be unusual for its year."""
     for j in pair.clocks:
-        marks = partial(is_new, known_values, thinned(pair.reference, j))
+        marks = partial(is_new, known_values(pair.reference, j))
         rows = np.flatnonzero(marks(pair.batch, j))
         is_common = len(rows) > len(pair.batch) / 20
         if is_common and not pair.is_settled(j) and _would_be_listed(pair, j, rows):
