@@ -46,6 +46,10 @@ def blame(links: list[Link], codes: Array, conflicts: Array, is_number: Array) -
     in_favour = _IN_FAVOUR * (as_key + as_target) @ holds
     in_favour -= 0.01 * is_number[:, None]  # In a tie, the number is the likelier slip.
     while (is_live := conflicts.any(axis=0)).any():
+        rows, conflicts, key_votes, in_favour = (
+            x.compress(is_live, axis=-1)
+            for x in (rows, conflicts, key_votes, in_favour)
+        )
         # Of two conflicts, the one with more evidence counts for a little more.
         sizes = (conflicts > 0) + 1e-3 * np.log1p(conflicts)
         votes = as_target @ sizes + as_key @ (sizes * key_votes)
@@ -53,15 +57,10 @@ def blame(links: list[Link], codes: Array, conflicts: Array, is_number: Array) -
         worst = votes.argmax(axis=0)
         own = conflicts * (as_target[worst].T + as_key[worst].T * key_votes)
         conflicts[own > 0] = 0
-        live = np.flatnonzero(is_live)
-        worst, own = worst[live], own[:, live]
         # A link that fixes the value makes the better reason: it tells the right one.
         telling = own * as_target[worst].T
         best = np.where(telling.any(axis=0), telling, own).argmax(axis=0)
-        at, is_misplaced = (
-            (rows[live], worst),
-            (telling * key_votes[:, live]).any(axis=0),
-        )
+        at, is_misplaced = (rows, worst), (telling * key_votes).any(axis=0)
         result.evidence[at], result.link[at] = np.minimum(own.sum(axis=0), BROKEN), best
         result.is_sure[at] = is_misplaced & (np.count_nonzero(own, axis=0) > 1)
     return result

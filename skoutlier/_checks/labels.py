@@ -22,9 +22,11 @@ def text_columns(table: Table) -> list[int]:
 def by_frequency(table: Table, j: int) -> tuple[pd.Index, Array]:
     """Return a column's values and their counts: commonest first, and else sorted."""
     labels = table.labels(j)
-    counts = pd.Series(labels.counts(), labels.distinct)
-    counts = counts[counts > 0].sort_index().sort_values(ascending=False, kind="stable")
-    return counts.index, counts.to_numpy()
+    counts = labels.counts()
+    values, counts = pd.Index(labels.distinct[counts > 0]), counts[counts > 0]
+    order = values.argsort()
+    order = order[np.argsort(-counts[order], kind="stable")]
+    return values.take(order), counts[order]
 
 
 def labels_of(table: Table, rows: Array, j: int) -> Labels:

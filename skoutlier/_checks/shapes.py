@@ -14,6 +14,8 @@ _CLASSES = {"A": "[A-Z]", "a": "[a-z]", "D": "[0-9]", "x": "[A-Za-z0-9]"}
 _PROSE = re.compile(r"[Aax][^D ]* [Aax]")
 #: A column needs so many distinct values to show a format.
 _FEWEST = 10
+#: Texts of more letters are documents, whose shapes would take minutes to compare.
+_LONGEST = 500
 #: A second form recurs if it has this share of the values.
 _RECURS = 0.01
 
@@ -33,6 +35,8 @@ def common_form(texts: list[str], regular: list[str]) -> Form | None:
 
     The ``regular`` texts are so common that their shapes are right too.
     """
+    if 2 * sum(len(text) > _LONGEST for text in texts) > len(texts):
+        return None
     return _form(texts, regular, _FINE) or _form(texts, regular, _COARSE)
 
 
