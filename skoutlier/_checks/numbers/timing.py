@@ -12,7 +12,14 @@ from skoutlier._checks.numbers.scales import finite, measured
 from skoutlier._checks.rule import BROKEN, SUSPECT, Rule
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import WRONG, Finding
-from skoutlier._tables.dates import CYCLES, calendar_part, cycle_steps, is_calendar_part
+from skoutlier._tables.columns import Column
+from skoutlier._tables.dates import (
+    CYCLES,
+    DAY,
+    calendar_part,
+    cycle_steps,
+    is_calendar_part,
+)
 from skoutlier._tables.table import Table
 
 #: The evidence against a rare step, as a multiple of minus the logarithm of its share.
@@ -25,6 +32,8 @@ class CalendarPart(Rule):
 
     check = "calendar_part"
     date: int
+    #: Whether a number that disagrees is wrong.
+    is_rule: bool
     n_kept: int
     n_compared: int
 
@@ -34,20 +43,22 @@ class CalendarPart(Rule):
         for j in measured(table):
             column = table.columns[j]
             if column.calendar_parts and column.follows is not None:
-                evidence = cls([j], column.follows, 0, 0).judge(table.original)
-                yield cls(
-                    [j],
-                    column.follows,
-                    int(np.sum(evidence < 0)),
-                    int(np.sum(evidence != 0)),
-                )
+                x, dates = finite(table.original, [j, column.follows]).T
+                is_known, agrees = ~np.isnan(x + dates), _agree(column, x, dates)
+                # It may be constant by chance, or belong to a date some days off.
+                off, n_kept = is_known & ~agrees, int(agrees.sum())
+                near = [_agree(column, x[off], dates[off] + d * DAY) for d in (-15, 15)]
+                is_loose = np.any(near, axis=0).sum() > max(off.sum() / 4, 5)
+                is_rule = not is_loose and len(np.unique(x[agrees])) > 1
+                yield cls([j], column.follows, is_rule, n_kept, int(is_known.sum()))
 
     def judge(self, table: Table) -> Array:
         """Vouch for the numbers that their date confirms."""
         x, dates = finite(table, [self.columns[0], self.date]).T
-        parts = table.columns[self.columns[0]].calendar_parts
-        agrees = np.any([is_calendar_part(x, dates, part) for part in parts], axis=0)
-        return (np.where(agrees, -1, BROKEN) * ~np.isnan(x + dates))[:, None]
+        agrees = _agree(table.columns[self.columns[0]], x, dates)
+        return (np.where(agrees, -1, BROKEN * self.is_rule) * ~np.isnan(x + dates))[
+            :, None
+        ]
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
         """State it as a formula. Either value may be the wrong one."""
@@ -160,6 +171,11 @@ class Lag(Rule):
                 table.values(rows, j), starts, lags, strict=True
             )
         ]
+
+
+def _agree(column: Column, x: Array, dates: Array) -> Array:
+    parts = column.calendar_parts
+    return np.any([is_calendar_part(x, dates, part) for part in parts], axis=0)
 
 
 def _steps(table: Table, j: int, cycle: str) -> Array:

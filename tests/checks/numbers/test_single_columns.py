@@ -190,3 +190,10 @@ def test_a_fraction_among_whole_numbers():
     )
     table.loc[:99, "age"] = 41.5
     assert suspects(table).empty
+
+
+def test_the_month_of_a_slightly_earlier_date_is_not_wrong():
+    table = shipments()[["ordered"]]
+    days = np.random.default_rng(0).choice([0, 10], len(table), p=[0.9, 0.1])
+    table["month"] = (table.ordered - pd.to_timedelta(days, "D")).dt.month
+    assert "wrong" not in set(suspects(table).level)
