@@ -139,4 +139,4 @@ def _is_corrected(table: Table) -> Array:
     now, before = (
         [t.labels(j).codes >= 0 for j in columns] for t in (table, table.original)
     )
-    return np.not_equal(now, before).any(axis=0)
+    return np.not_equal(now, before).sum(axis=0) > 0
