@@ -33,8 +33,8 @@ _KNEES = np.array([1e4, 1, 0.2, 0.03, 1e-3])
 _LEVELS = np.array([0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95])
 _NORMAL = np.array([-1.645, -1.282, -0.842, -0.385, 0, 0.385, 0.842, 1.282, 1.645])
 _IDLE_SHARE = 0.005
-#: Sizes stop here, so that their squares are finite.
-HUGE = 1e150
+#: Ratios stop at the first, so that their squares are finite, and values at the second.
+HUGE, _LARGEST = 1e150, 1e290
 
 
 def measured(table: Table, kinds: tuple[str, ...] = ("number",)) -> list[int]:
@@ -45,8 +45,8 @@ def measured(table: Table, kinds: tuple[str, ...] = ("number",)) -> list[int]:
 def finite(table: Table, columns: list[int]) -> Array:
     """Return some numeric columns, with NaN for what is missing or unreadable."""
     X = table.block(columns)
-    if (is_huge := abs(X) > HUGE).any():
-        X[is_huge] = np.where(np.isinf(X), np.nan, X.clip(-HUGE, HUGE))[is_huge]
+    if (is_huge := abs(X) > _LARGEST).any():
+        X[is_huge] = np.where(np.isinf(X), np.nan, X.clip(-_LARGEST, _LARGEST))[is_huge]
     return X
 
 
