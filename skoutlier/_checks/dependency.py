@@ -36,7 +36,7 @@ class Dependency(Rule):
             return
         numeric = [j for j in columns if table.columns[j].is_numeric]
         distinct = without_copies(table, numeric) if numeric else table
-        labels = map(table.labels, columns)
+        labels = map(distinct.labels, columns)
         known = [pd.Index(x.distinct[x.counts() > 0]).sort_values() for x in labels]
         n_columns = sum(column.kind != "empty" for column in table.columns)
         shuffled = _codes(distinct, columns, known)[:, distinct.sample(len(distinct))]

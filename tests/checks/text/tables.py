@@ -35,7 +35,7 @@ def customers(n_rows=2000, seed=0):
 
 
 def suspects(X, training=None):
-    """Return the suspect values of a table by row, as the rules of ``training`` see them."""
+    """Return a table's suspect values by row, as the rules of ``training`` see them."""
     learnt = Table.learn(X if training is None else training)
     rulebook = Rulebook.learn(learnt)[0]
     judgement = rulebook.judge(Table(X, learnt.schema))
