@@ -12,11 +12,13 @@ from skoutlier._series.peaks import score_sizes, size_rule
 #: Rows that come more often than every so many seconds would raise more false alarms in
 #: a day. Their allowance is the root of how much more often, up to this much.
 _BUSY_STEP, _MOST_FOR_RATE = 300, 2.0
-#: A waveform is judged by its shapes, since forecasts mistime its edges.
-FOR_WAVEFORM = 20.0
+#: A waveform is judged by its shapes, since forecasts mistime its edges. It has no dates,
+#: or less than this many seconds between its rows.
+FOR_WAVEFORM, WAVEFORM_STEP = 20.0, 60
 #: Among three columns or more, some column always goes far. Their allowance is this many
-#: times the square of the usual peak of their highest ratio.
-_CROWD = 1.5
+#: times the square of the usual peak of their highest ratio, or less with fewer
+#: columns than this.
+_CROWD, _FULL_CROWD = 1.5, 8
 _CROWD_RULE = size_rule(1, 3.0, True, 0.5)
 
 
@@ -33,7 +35,8 @@ def for_crowd(ratios: Array, past: Array) -> Array:
     score_sizes(
         np.where(np.isinf(highest), np.nan, highest)[None], _CROWD_RULE, past, usual
     )
-    return np.fmax(_CROWD * np.maximum(usual[1, 0, 0], 0) ** 2, 1)
+    factor = _CROWD * min(len(ratios) / _FULL_CROWD, 1) ** 0.5
+    return np.fmax(factor * np.maximum(usual[1, 0, 0], 0) ** 2, 1)
 
 
 def lowered(ratios: Array, allowances: Array) -> Array:

@@ -272,10 +272,10 @@ class TimeSeriesDetector(BaseDetector):
         self._calibrate(np.concatenate([self._recent_scores, verdict.scores]))
 
     def _calibrate(self, scores: Array) -> None:
-        self._recent_scores = scores[-2 * _N_CALIBRATION_SCORES :].copy()
+        self._recent_scores = scores[-3 * _N_CALIBRATION_SCORES :].copy()
         # Early rows were judged by fewer rows, and score otherwise than new ones will.
-        later_half = self._recent_scores[len(self._recent_scores) // 2 :]
-        self._calibration_scores = np.sort(later_half)
+        last_third = self._recent_scores[2 * len(self._recent_scores) // 3 :]
+        self._calibration_scores = np.sort(last_third)
 
     def _score_rows(self, X: Observations) -> Array:
         return self._judge(X).scores

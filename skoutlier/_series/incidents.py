@@ -6,7 +6,8 @@ from skoutlier._core.types import Array
 from skoutlier._numba.compiling import inlined, kernel
 from skoutlier._series.forecast import NEW_LEVEL
 
-#: A column's incident is over once its ratio has been under ``_CALM`` for so many rows.
+#: A column's incident is over once its ratio has been under ``_CALM`` for so many rows,
+#: or under 1 for twice as many.
 _CALM, _QUIET = 0.75, 24
 #: A jump of this many times the incident's peak is an incident of its own...
 _ESCALATION = 2.5
@@ -101,7 +102,10 @@ def _follow(channel: np.record, ratio: float, jump: float) -> None:
     channel.n_rows += 1
     channel.peak = max(channel.peak, ratio)
     channel.n_smooth = channel.n_smooth + 1 if jump < _CALM else 0
-    channel.n_quiet = channel.n_quiet + 1 if ratio < _CALM else 0
+    # A ratio that hovers near 1, as with a trend, must not hide later faults for ever.
+    channel.n_quiet = (
+        channel.n_quiet + (1 if ratio < _CALM else 0.5) if ratio <= 1 else 0
+    )
     channel.n_rough += jump >= _CALM
     if channel.n_quiet >= _QUIET:
         channel.incident = 0

@@ -32,7 +32,7 @@ def choose_periods(
     calendar = CALENDAR if is_dated else ()
     for period in calendar:
         lags = np.where(abs(lags / period - 1) < 0.05, 0, lags)
-    best, least = current.copy(), _trial_errors(clock, values, rows, current)
+    best, least = current.copy(), None
     # Each with the standard errors by which it must beat a season, and having none.
     candidates = [
         (0.0, 0, 0),
@@ -49,6 +49,8 @@ def choose_periods(
         tried = np.flatnonzero(fits & (abs(periods - best) > best / 2000))
         if not len(tried):
             continue
+        if least is None:
+            least = _trial_errors(clock, values, rows, current)
         errors = _trial_errors(clock, values[tried], rows, periods[tried])
         least_t = np.where(best[tried] > 0, *least_ts)
         wins = _is_better(errors, least[tried], least_t)

@@ -32,7 +32,7 @@ DISAGREEMENT, SHAPE, LENT = 8, 9, 10
 #: About how many rows each signal averages over.
 SPANS = np.array([1, 1, 1, 1, 3, 16, 16, 1])
 #: Chosen on NAB, the planted faults and the incident suites of benchmarks.time_series.
-MARGINS = np.array([1.3, 1.0, 0.8, 1.6, 0.9, 1.2, 1.2, 1.0])
+MARGINS = np.array([1.3, 1.0, 0.8, 1.0, 0.9, 1.2, 1.2, 1.0])
 #: A column with too few changes to judge by is constant after this many equal values. It
 #: is a meter after this many rises.
 CONSTANT, _METER = 16, 200
@@ -72,8 +72,9 @@ def signal_rules(resolutions: Array, negligible: Array) -> Array:
         rules[name] = sizes[:, None] / SPANS
         rules[name][:, UNREST] = np.sqrt(sizes) / SPANS[UNREST]
     rules["n_sides"][:, [FLAT, BURST]] = 1
+    # Where long runs are usual, their lengths are taken to vary as much as they can.
     runs = rules[:, FLAT]
-    runs["learns_runs"], runs["resolution"], runs["negligible"] = True, 0, 2
+    runs["learns_runs"], runs["resolution"], runs["negligible"] = True, np.inf, 2
     return rules
 
 

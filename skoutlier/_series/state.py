@@ -162,9 +162,9 @@ class State:
         is_timed = np.isin(self.columns.periods[0], CALENDAR) & self.is_dated
         self.neighbors.review(values, self.is_usual, np.where(is_timed, 1, misfits))
         self.allowances[:] = allowances.for_rate(self.step) if self.is_dated else 1
-        self.allowances[self.neighbors.waveforms(self.columns.errors)] = (
-            allowances.FOR_WAVEFORM
-        )
+        if not self.is_dated or self.step < allowances.WAVEFORM_STEP:
+            waveforms = self.neighbors.waveforms(self.columns.errors)
+            self.allowances[waveforms] = allowances.FOR_WAVEFORM
 
     @property
     def _clock(self) -> Clock:

@@ -367,10 +367,10 @@ def test_a_saved_detector_resumes_exactly(tmp_path):
 
 def test_memory_is_bounded():
     detector, sizes = TimeSeriesDetector(), []
-    for seed in range(48):
+    for seed in range(56):
         detector.partial_fit(noise(seed, 1024)[:, None])
         sizes.append(len(pickle.dumps(detector)))
-    assert max(sizes[-8:]) < 1.02 * max(sizes[24:32])
+    assert max(sizes[-8:]) < 1.02 * max(sizes[32:40])
 
 
 def test_the_usual_range_holds_most_values():

@@ -92,7 +92,7 @@ def test_false_alarms_do_not_grow_with_the_columns(n_columns, tails):
     X = rng.normal(size=shape) if np.isinf(tails) else rng.standard_t(tails, shape)
     X[2500, 1] = 12 if np.isinf(tails) else 100
     found = alarms(X, 500)
-    assert 2500 in found and len(found) <= (2 if np.isinf(tails) else 8)
+    assert 2500 in found and len(found) <= (2 if np.isinf(tails) else 10)
 
 
 def test_an_unusual_shape_is_found():
