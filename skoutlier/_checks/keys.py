@@ -53,7 +53,7 @@ def candidates(table: Table) -> tuple[list[int], Array]:
     recurs = (numbers[1:] == numbers[:-1]).sum(axis=0) > np.isfinite(numbers).sum(
         axis=0
     ) / 10
-    is_whole = (np.isnan(numbers) | (numbers == np.rint(numbers))).all(axis=0)
+    is_whole = (numbers > np.floor(numbers)).sum(axis=0) <= len(numbers) / 20
     whole = numeric[recurs & is_whole].tolist()
     keys = texts + [
         j

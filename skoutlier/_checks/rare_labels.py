@@ -40,7 +40,9 @@ class RareLabels(Rule):
                 column.is_open and np.sum(counts > 2) > _MOST_REGULAR
             ):
                 continue
+            # However rare, a label may be right, so it ranks below most wrong values.
             evidence = _evidence(np.append(counts, 1))
+            evidence = np.minimum(evidence, SUSPECT + np.log1p(abs(evidence - SUSPECT)))
             # If nothing was new for a long while, something new is worth a look.
             if not column.is_open and counts[-1] > 2 and counts.sum() >= 100:
                 evidence[-1] = max(evidence[-1], SUSPECT)
