@@ -4,7 +4,7 @@ from importlib.util import find_spec as _find_spec
 
 from lazy_loader import attach_stub as _attach_stub
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The names in __init__.pyi load on first use, so a program pays only for what it calls.
 __getattr__, __dir__, _names = _attach_stub(__name__, __file__)
