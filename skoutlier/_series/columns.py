@@ -121,7 +121,7 @@ class Columns:
         is_rare = (fields[SEASONAL] < low) | (fields[SEASONAL] > high)
         if precedents:
             is_rare |= correct_forecasts(clock, values, errors, *precedents, fields)
-        sizes, runs, *scales = signals.compute_signals(
+        sizes, runs, centres, units = signals.compute_signals(
             new, fields, is_rare, self.trackers[some]
         )
         usual = np.full((2 * (details is not None), *sizes.shape), np.nan)
@@ -131,7 +131,9 @@ class Columns:
         ratios[:, REVERSAL] = np.fmax(sizes[:, REVERSAL], -np.inf)
         if details is not None:
             details.append(
-                signals.summarise(ratios, sizes, *scales, usual, new - fields[EXPECTED])
+                signals.summarise(
+                    ratios, sizes, centres, units, usual, new - fields[EXPECTED]
+                )
             )
         return ratios, is_rare
 

@@ -249,8 +249,9 @@ class TimeSeriesDetector(BaseDetector):
         return self._check_rows(as_table(X, self._column_labels), reset=False)
 
     def _judge(self, X: Observations, **options: bool) -> Verdict:
-        known = self._series, self._known_times
-        return Verdict(X, self._layout, *known, -self.offset_, **options)
+        return Verdict(
+            X, self._layout, self._series, self._known_times, -self.offset_, **options
+        )
 
     def _fit(self, X: Observations, y: Any) -> None:
         self.offset_ = -float(self.threshold)
@@ -295,7 +296,7 @@ class TimeSeriesDetector(BaseDetector):
         is_wanted = np.zeros(len(verdict.scores), bool)
         is_wanted[positions] = True
         broken = np.flatnonzero(is_wanted & verdict.is_broken)
-        found = {row: broken_finding(verdict, row) for row in broken}
+        found = {row: broken_finding(verdict, row) for row in broken.tolist()}
         is_wanted[broken] = False
         for part in verdict.parts:
             for k in np.flatnonzero(is_wanted[part.rows]):

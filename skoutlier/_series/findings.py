@@ -56,7 +56,7 @@ def gap_finding(
 ) -> Finding:
     """Describe a stretch in which some of a series' columns have no values."""
     finding = _about(verdict, key, columns[0], np.nan)
-    before = rows.times.searchsorted(gap.start - gap.step / 2) - 1
+    before = int(rows.times.searchsorted(gap.start - gap.step / 2)) - 1
     details = {**finding.details, **_moment(verdict, rows, before, gap.start)}
     details |= {"n_rows": gap.n_missing, "length": gap.end - gap.start + gap.step}
     details["is_open"] = gap.is_open

@@ -128,13 +128,14 @@ class Layout:
         values = table.block(self.value_positions).T
         is_unreadable = np.isinf(values)
         values = np.where(is_unreadable, np.nan, values.clip(-_LARGEST, _LARGEST))
-        series, keys = np.zeros(len(table), int), [()]
+        series = np.zeros(len(table), int)
+        keys: list[Key] = [()]
         for j in self.key_positions:
-            codes, texts = table.texts(j)
-            texts = [None, *texts]
+            codes, distinct = table.texts(j)
+            texts = [None, *distinct]
             series, pairs = pd.factorize(series * len(texts) + codes + 1)
             keys = [(*keys[p // len(texts)], texts[p % len(texts)]) for p in pairs]
-        firsts = np.unique(series, return_index=True)[1] if self.key_positions else None
+        firsts = np.unique(series, return_index=True)[1]
         cells = list(
             zip(*(table.cells(firsts, j) for j in self.key_positions), strict=True)
         )
@@ -150,9 +151,10 @@ class Layout:
     @classmethod
     def from_definition(cls, definition: dict[str, Any]) -> "Layout":
         """Undo :meth:`definition`."""
-        return cls(
-            **definition | {"schema": Schema.from_definition(definition["schema"])}
-        )
+        schema: dict[str, Any] = {
+            "schema": Schema.from_definition(definition["schema"])
+        }
+        return cls(**definition | schema)
 
 
 def _flat(frame: Any, positions: list[int | None]) -> Any:

@@ -108,7 +108,7 @@ def _broken_rows(verdict: Verdict) -> Iterator[Incident]:
             )
     for rows, is_last in runs:
         row, finding = rows[0], findings.broken_finding(verdict, rows[0])
-        unreadable = np.flatnonzero(X.is_unreadable[:, rows].any(axis=1))
+        unreadable = np.flatnonzero(X.is_unreadable[:, rows].any(axis=1)).tolist()
         names = [
             finding.column,
             *(findings.column_name(verdict, j) for j in unreadable),
@@ -135,7 +135,7 @@ def _gaps(verdict: Verdict) -> Iterator[Incident]:
         span = times[0], max(latest, times[-1])
         for one in _series_gaps(verdict, part.key, part.series, is_given, *span):
             # The first row in or after the gap, unless it has an alarm of its own.
-            place = min(times.searchsorted(one.start), len(times) - 1)
+            place = min(int(times.searchsorted(one.start)), len(times) - 1)
             place -= place > 0 and verdict.scores[part.rows[place]] > verdict.threshold
             yield one._replace(row=part.rows[place])
     # A table with just a few of the series says nothing about the others.

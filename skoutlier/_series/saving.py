@@ -58,9 +58,8 @@ def _like(template: Any, saved: Any) -> Any:
         return Readings(*map(_like, empty, (saved[key] for key in Readings._fields)))
     if is_dataclass(template):
         parts = vars(template).items()
-        return type(template)(
-            **{name: _like(like, saved[name]) for name, like in parts}
-        )
+        kind: Any = type(template)
+        return kind(**{name: _like(like, saved[name]) for name, like in parts})
     if isinstance(template, list):
         return [
             one and Reference(**one) for one, _ in zip(saved, template, strict=True)

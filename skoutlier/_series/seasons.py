@@ -1,5 +1,7 @@
 """Choosing each column's season: the one whose earlier cycles forecast it best."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
@@ -34,7 +36,7 @@ def choose_periods(
         lags = np.where(abs(lags / period - 1) < 0.05, 0, lags)
     best, least = current.copy(), None
     # Each with the standard errors by which it must beat a season, and having none.
-    candidates = [
+    candidates: list[tuple[Any, float, float]] = [
         (0.0, 0, 0),
         *((period, _SURE, _LIKELY) for period in calendar),
         (lags, _SURE, _SURE),

@@ -101,9 +101,13 @@ class State:
 
     def _judge(self, rows: Readings, details: list[Details] | None) -> Array:
         first, self.history = len(self.history.times), self.history.join(rows)
-        values, fields = self.history.values, None if details is None else []  # type: ignore[var-annotated]
+        values = self.history.values
+        fields: list[Array] = []
         raw, is_rare = self.columns.judge(
-            self._clock, values, self._precedents(first), fields
+            self._clock,
+            values,
+            self._precedents(first),
+            None if details is None else fields,
         )
         is_calendar = self.calendar.follow(self.history, first)
         if self.n_rows < FIRST_REVIEW:

@@ -245,3 +245,18 @@ def test_other_detectors_and_sparse_rows(estimator, convert):
 def test_a_small_window_is_refused():
     with pytest.raises(ValueError, match="window"):
         StreamingDetector(window=10).partial_fit(cloud())
+
+
+@pytest.mark.parametrize("n_sharing", [4, 8])
+def test_ids_that_a_few_rows_share_do_not_flood_a_new_stream(n_sharing):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "session": [f"s{row // n_sharing}" for row in range(800)],
+            "page": rng.choice(["home", "cart", "help"], 800),
+            "seconds": rng.gamma(4, 10, 800).round(1),
+        }
+    )
+    detector = StreamingDetector()
+    labels = [detector.partial_fit(X[k : k + 100]).labels_ for k in range(0, 800, 100)]
+    assert (np.hstack(labels) == -1).mean() <= 0.02
