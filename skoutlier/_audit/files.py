@@ -21,6 +21,8 @@ _FORMULA = re.compile(
     r"(?=[\s\"]*[-=+@])"
 )
 _SIGN = re.compile("[-=+@]")
+#: So many rows are turned into text at a time.
+_BLOCK = 20_000
 
 
 def cell_text(cell: Any) -> str:
@@ -48,6 +50,10 @@ class TableWriter:
         if self._format == ".parquet":
             self._held.append(chunk)
             return
+        for start in range(0, max(len(chunk), 1), _BLOCK):
+            self._append(chunk.iloc[start : start + _BLOCK])
+
+    def _append(self, chunk: pd.DataFrame) -> None:
         is_new, cells = not self._path.exists(), chunk.astype(object)
         with self._path.open("a", 1 << 20, "utf-8", "backslashreplace", "") as file:
             if self._format in (".csv", ".tsv"):

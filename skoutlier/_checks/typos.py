@@ -62,7 +62,7 @@ class Typos(Rule):
         rules, n_typos = [], 0
         for found in searched:
             rules.append(cls._of_column(table, *found, is_careless=False))
-            n_typos += np.count_nonzero(rules[-1].meant >= 0)
+            n_typos += int(np.sum(rules[-1].meant >= 0))
             if n_typos >= _MANY:
                 rules = [cls._of_column(table, *x, is_careless=True) for x in searched]
                 break

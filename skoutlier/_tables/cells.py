@@ -43,7 +43,7 @@ class Cells:
         if self._rows is not None:
             cells = Cells(self._X, self._rows[start:stop])
         else:
-            cells = Cells(getattr(self._X, "iloc", self._X)[start:stop])
+            cells = Cells((self._X if self.is_array else self._X.iloc)[start:stop])
         cells._floats = {key: x[start:stop] for key, x in self._floats.items()}
         cells._texts = {
             j: Labels(codes[start:stop], distinct)
