@@ -25,6 +25,9 @@ from skoutlier._tables.columns import PLAIN
 from skoutlier._tables.schema import Schema
 from skoutlier._tables.table import Table
 
+#: So many rows are described at a time, which bounds the memory of their judgement.
+_BLOCK = 30_000
+
 
 class Judged(NamedTuple):
     """What a detector says of some rows."""
@@ -122,8 +125,9 @@ class Judge:
     ) -> list[Finding]:
         """Judge some of the source's rows again, and describe values or whole rows."""
         found: dict[int, Finding] = {}
-        for is_whole_row in {*(columns == WHOLE_ROW).tolist()}:
-            own = np.flatnonzero((columns == WHOLE_ROW) == is_whole_row)
+        blocks = np.unique(places, return_inverse=True)[1] // _BLOCK
+        parts = pd.DataFrame({"block": blocks, "is_whole": columns == WHOLE_ROW})
+        for (_, is_whole_row), own in parts.groupby([*parts]).indices.items():
             distinct, among = np.unique(places[own], return_inverse=True)
             table = self.read(rows.loc[distinct])
             if is_whole_row:
