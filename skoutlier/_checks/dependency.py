@@ -52,7 +52,7 @@ class Dependency(Rule):
             link["key"], link["target"] = ends = [rule.columns.index(j) for j in own]
             if not link["is_record"]:
                 is_broken = rule._conflicts(link, table, codes) > 0
-                is_compared = (codes[ends] >= 0).all(axis=0)
+                is_compared = codes[ends].min(axis=0) >= 0
                 link["scope"] = explaining_condition(table, is_broken, is_compared, own)
             rule.counts.append(_count(link, written[:, in_scope(link["scope"], table)]))
         yield rule

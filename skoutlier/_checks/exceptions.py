@@ -41,7 +41,7 @@ def explaining_condition(
     The masks mark the rows that break the rule and those that it was tried on. ``skip``
     has the rule's own columns.
     """
-    n_exceptions, n_rows = np.count_nonzero(is_exception), np.count_nonzero(is_compared)
+    n_exceptions, n_rows = int(is_exception.sum()), int(is_compared.sum())
     if not 1 < n_exceptions < n_rows:
         return None
     others = [j for j in nearby_columns(table, skip) if table.columns[j].kind != "date"]

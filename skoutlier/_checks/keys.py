@@ -73,7 +73,7 @@ def find_links(codes: Array, may_be_key: Array, n_columns: int) -> list[Link]:
     n_labels = np.array([len(c) for c in counts])
     chance = np.array([c @ (c - 1.0) / max(c.sum() * (c.sum() - 1), 1) for c in counts])
     agreement = np.zeros((len(codes), len(codes)))
-    for k in np.flatnonzero(may_be_key):
+    for k in np.flatnonzero(may_be_key).tolist():
         agreement[k] = _agreement(codes[k], codes, chance)
     np.fill_diagonal(agreement, 0)
     is_tried = agreement > _LEAST_AGREEMENT
@@ -146,7 +146,7 @@ class _Groups:
         #: The rows with a value that is no key's usual one.
         self._n_strays = counts[~np.isin(value, self._usual)].sum()
         overall = np.bincount(values, minlength=n_values) / len(keys)
-        self._n_choices = 1 / (overall @ overall)
+        self._n_choices = float(1 / (overall @ overall))
         self._error_ratio = self._share / max(1 - overall.max(), 1e-9)
 
         # Accidents put the same wrong values into every group.
