@@ -199,7 +199,7 @@ class AutoDetector(RawTableDetector):
         """What rows that are known to be normal break is no rule."""
         kept, judgement = [], Judgement(self._sample)
         for rule in self._rulebook.rules:
-            is_broken = (rule.judge(judgement.cleaned) >= SUSPECT).any(axis=1)
+            is_broken = rule.judge(judgement.cleaned).max(axis=1) >= SUSPECT
             if is_broken.sum() <= max(_STRAY_SHARE * len(is_broken), 1):
                 kept.append(rule)
                 judgement.apply(rule)
