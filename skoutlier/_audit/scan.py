@@ -146,9 +146,3 @@ def _is_empty(table: Table) -> Array:
         if is_empty.any():
             is_empty &= is_blank(table, j)
     return is_empty
-
-
-def highest_significant(p_counts: pd.Series, fdr: float) -> float:
-    """Return the highest p-value that Benjamini and Hochberg's rule flags, or else 0."""
-    ranks = p_counts.cumsum()
-    return max(ranks.index[ranks.index <= fdr * ranks / p_counts.sum()], default=0.0)

@@ -4,7 +4,7 @@ A row is an outlier if its score is above the threshold.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -99,6 +99,15 @@ def contamination_threshold(scores: Array, contamination: float) -> float:
         if 2 * len(below) > len(scores):
             return float(below.max())
     return threshold
+
+
+def highest_significant(p_counts: Any, fdr: float) -> float:
+    """Return the highest p-value that Benjamini and Hochberg's rule flags, or else 0.
+
+    ``p_counts`` is a Series of the number of rows with each p-value, in rising order.
+    """
+    ranks = p_counts.cumsum()
+    return max(ranks.index[ranks.index <= fdr * ranks / p_counts.sum()], default=0.0)
 
 
 def conformal_p_values(reference: Array, scores: Array) -> Array:

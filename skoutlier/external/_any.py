@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state, get_tags
 
 import skoutlier
+from skoutlier._core.calibration import highest_significant
 from skoutlier._core.types import Array, TableLike
 from skoutlier._core.validation import check_count, check_number
 from skoutlier._tables.sources import Source, open_source, sample_rows
@@ -192,10 +193,9 @@ def judge(
     scorer = partial(_Scorer, detector, reader, max(limit, 1), fdr is not None)
     (rows, _), n_flagged, p_counts = source.scan(scorer, "scoring the rows")
     assert source.n_rows is not None
-    if fdr is not None:  # Benjamini and Hochberg's rule, on the rank of each p-value.
-        ranks = p_counts.cumsum()
-        is_significant = ranks.index <= fdr * ranks / source.n_rows
-        n_flagged = int(max(ranks[is_significant], default=0))
+    if fdr is not None:
+        is_flagged = p_counts.index <= highest_significant(p_counts, fdr)
+        n_flagged = int(p_counts[is_flagged].sum())
     top = min(limit, n_flagged) if only_flagged else limit
     features, is_sound = reader.read(rows)
     faults = reader.faults(rows, np.flatnonzero(~is_sound)[:top])

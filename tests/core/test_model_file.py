@@ -130,8 +130,12 @@ def test_the_files_of_every_format_version_still_load(stored):
     expected = json.loads(stored.with_suffix(".json").read_text())
     if stored.parent.name == "v1" and stored.stem in LEARNT_AGAIN:
         found = results(load_with_one_warning(stored))
-        if stored.stem == "TimeSeriesDetector":  # The new rows break its sequence at once.
-            assert found == results(for_new_rows(stored.stem).fit(table(stored.stem, range(100))))
+        if (
+            stored.stem == "TimeSeriesDetector"
+        ):  # The new rows break its sequence at once.
+            assert found == results(
+                for_new_rows(stored.stem).fit(table(stored.stem, range(100)))
+            )
             return
         assert np.argmin(found["scores"]) == 7  # Its b is 300 too high.
         assert found["labels"][7] == -1 and found["labels"].count(-1) <= 2
