@@ -111,7 +111,7 @@ def are_codes(names: Iterable[Any], sample: Array) -> Array:
 
 def quote(label: str) -> str:
     """Put a label in quotes, and cut a long one short."""
-    return repr(label if len(label) <= 80 else label[:60] + "...")
+    return repr(str(label) if len(label) <= 80 else label[:60] + "...")
 
 
 def out_of_range(column: Any, value: str, rows: str, low: str, high: str) -> str:
