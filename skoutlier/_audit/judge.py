@@ -19,7 +19,7 @@ from skoutlier._core.adapters import (
     unwrap,
 )
 from skoutlier._core.types import Array, TableLike
-from skoutlier._detectors.raw_table_base import RawTableDetector
+from skoutlier._detectors.raw_table_base import raw_table_detector
 from skoutlier._findings.finding import Finding
 from skoutlier._tables.columns import PLAIN
 from skoutlier._tables.schema import Schema
@@ -36,13 +36,6 @@ class Judged(NamedTuple):
     #: Outlier scores, which are NaN for the rows that it cannot judge.
     scores: Array
     is_flagged: Array
-
-
-def raw_table_detector(detector: Any) -> Any:
-    """Return the detector that has the checks of values, in whatever wraps it, or None."""
-    while detector is not None and not isinstance(detector, RawTableDetector):
-        detector = getattr(detector, "estimator_", None)
-    return detector
 
 
 def model_columns(detector: Any) -> list[Hashable] | None:

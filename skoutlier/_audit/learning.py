@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 import skoutlier
-from skoutlier._audit.judge import model_columns, raw_table_detector
+from skoutlier._audit.judge import model_columns
 from skoutlier._audit.reading import Rows
 from skoutlier._audit.verdicts import labelled_rows
 from skoutlier._core.frames import name_columns
+from skoutlier._detectors.raw_table_base import raw_table_detector
 
 
 class Learning(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skoutlier._audit.judge import Judge, model_columns, raw_table_detector
+from skoutlier._audit.judge import Judge, model_columns
 from skoutlier._audit.listing import Listing
 from skoutlier._audit.reading import Rows, require_columns
 from skoutlier._audit.scan import Job, Scan, Scanned
@@ -14,6 +14,7 @@ from skoutlier._audit.threads import InThreads
 from skoutlier._checks.batch import BatchChecks, Header
 from skoutlier._core.calibration import highest_significant
 from skoutlier._core.types import Array
+from skoutlier._detectors.raw_table_base import raw_table_detector
 from skoutlier._findings.causes import BATCH, Cause
 from skoutlier._findings.finding import WRONG, Finding
 

@@ -185,7 +185,8 @@ class _Groups:
     def of_key(self) -> Link:
         """Each row that agrees makes it less likely that they agree by chance."""
         by_row, odds = np.log(max(self._n_choices, 2)), (1 - self._share) / self._share
-        strength = (np.log(odds) + self._n_usual * by_row) * (self._n_usual > 1)
+        has_majority = (self._n_usual > 1) & (2 * self._n_usual > self._n_rows)
+        strength = (np.log(odds) + self._n_usual * by_row) * has_majority
         is_second = self._recurs & (self._of_usual > _SECOND_VALUE)
         return self._link(
             strength, is_second | (self._of_usual >= 0.5), is_record=False

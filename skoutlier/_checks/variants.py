@@ -1,5 +1,6 @@
 """One label written in several ways: "USA", "usa" and "U.S.A."."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -21,9 +22,10 @@ from skoutlier._core.types import Array
 from skoutlier._findings.finding import Finding
 from skoutlier._tables.table import Labels, Table
 
-#: Case can tell short codes apart, such as the genotypes "Aa" and "AA". So one of up to
-#: this many letters is a variant only if the other is this many times as common.
-_SHORT, _RATIO = 2, 10
+#: Case tells short codes apart ("Aa", "AA"), and a capital or a space inside a name can
+#: make another ("LeRoy", "New Castle"). Those are variants only of a label this many times
+#: as common.
+_RATIO = 10
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,10 @@ class Variants(Rule):
             order = np.argsort(is_odd, kind="stable")
             heads = order[np.unique(group[order], return_index=True)[1]]
             head = heads[group]
-            is_clear = (labels.str.len() > _SHORT) | (counts[head] >= _RATIO * counts)
-            is_clear &= counts[head] > 1
+            is_clear = counts[head] > 1
+            for i in np.flatnonzero(is_clear & (head != np.arange(len(head)))).tolist():
+                is_rare = counts[head[i]] >= _RATIO * counts[i]
+                is_clear[i] = is_rare or not _may_differ(labels[i], labels[head[i]])
             usual = np.where(is_clear, head, np.arange(len(labels)))
             heads[counts[heads] < 2] = -1
             if (
@@ -87,6 +91,13 @@ class Variants(Rule):
             alike = self.folded.get_indexer(_fold(labels.distinct[is_new]))
             meant[is_new] = np.append(self.usual_of_folded, -1)[alike]
         return meant
+
+
+def _may_differ(text: str, other: str) -> bool:
+    has_inner_capital = re.search("[a-z][A-Z]", f"{text} {other}") is not None
+    return (
+        len(text) <= 2 or has_inner_capital or len(text.split()) != len(other.split())
+    )
 
 
 def _fold(texts: Array) -> Array:

@@ -118,3 +118,10 @@ class RawTableDetector(ThresholdDetector):
         self._rulebook = Rulebook.from_definition(definition["rules"])
         self._keeps_reference = definition["is_reference"]
         self._stands_for(definition["n_rows"])
+
+
+def raw_table_detector(detector: Any) -> Any:
+    """Return the detector that has the checks of values, in whatever wraps it, or None."""
+    while detector is not None and not isinstance(detector, RawTableDetector):
+        detector = getattr(detector, "estimator_", None)
+    return detector

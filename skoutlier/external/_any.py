@@ -1,4 +1,4 @@
-"""Any detector over a source that is read in chunks. Only its public methods are used."""
+"""Any detector over a source that is read in chunks."""
 
 import warnings
 from collections.abc import Hashable, Sequence
@@ -14,6 +14,7 @@ import skoutlier
 from skoutlier._core.calibration import highest_significant
 from skoutlier._core.types import Array, TableLike
 from skoutlier._core.validation import check_count, check_number
+from skoutlier._detectors.raw_table_base import raw_table_detector
 from skoutlier._tables.sources import Source, open_source, sample_rows
 from skoutlier._tables.sources.file import FileSource
 from skoutlier._tables.sources.sampling import LowestRows, row_names
@@ -135,6 +136,8 @@ def find_outliers(
                     "has. Use find_db_outliers, which counts them all."
                 )
             detector.fit(_Reader(rows, detector).read(sample)[0])
+            if checks := raw_table_detector(detector):  # So that its counts are true.
+                checks._stands_for(rows.n_rows)
         limit = _MOST_LISTED if top is None else top
         found = judge(rows, detector, limit, only_flagged=top is None, fdr=fdr)
     give_notes(rows)

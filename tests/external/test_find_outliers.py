@@ -190,3 +190,12 @@ def test_a_given_radius_is_not_applied_to_a_sample():
     assert find_outliers(X, detector).index == [500]
     with pytest.raises(ValueError, match="find_db_outliers"):
         find_outliers(X, detector, sample_size=100)
+
+
+def test_a_count_in_a_reason_says_that_it_is_of_the_sample():
+    table = pd.DataFrame(
+        {"city": ["Rome", "Paris", "Berlin"] * 2000, "n": np.arange(6000) % 7}
+    )
+    table.loc[::500, "city"] = "Berlni"
+    found = find_outliers(table, sample_size=1000, top=12)
+    assert found.reason.str.endswith("(in a sample of 1,000 training rows)").all()

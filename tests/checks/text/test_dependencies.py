@@ -140,3 +140,10 @@ def test_copies_of_whole_rows_show_no_dependency():
         return pd.DataFrame(numbers)
 
     assert "dependency" not in set(suspects(rows(1), pd.concat([rows(0)] * 9)).kind)
+
+
+def test_a_key_without_a_majority_says_nothing_of_its_rows():
+    table = towns(3000).drop(columns="state")
+    table.loc[::90, "town"] = "unknown"
+    table.loc[1:3, "town"] = "unknown"
+    assert suspects(table).query("column == 'county'").empty

@@ -134,3 +134,9 @@ def test_the_same_typo_in_all_records_of_one_site():
     rows = table.index[table.invoice == table.invoice[table.city == "Hamburg"].iloc[0]]
     table.loc[rows, "city"] = "Hambrug"
     assert suspects(table).index.equals(rows)
+
+
+def test_names_that_differ_by_a_capital_or_a_space_are_two_names():
+    assert suspects(
+        column(Leroy=40, LeRoy=30, New_Castle=40, Newcastle=20, Ann=50)
+    ).empty
