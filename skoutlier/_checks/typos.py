@@ -88,14 +88,21 @@ class Typos(Rule):
         common = common[~is_typo[common]]
         odds = _odds_of_typos(texts, counts, common, is_typo)
         is_typo &= odds[near.label] >= _LEAST_ODDS * near.n_edits.astype(int) ** 2
-        common = common[odds[common] >= _LEAST_ODDS]
         meant = np.where(is_typo, near.label, -1)
         meant = np.where(is_typo & is_typo[meant], meant[meant], meant)
+        # Among the correct labels alone, other typos no longer tie with the right one.
+        typos, is_sure = np.flatnonzero(is_typo), np.zeros(len(texts), bool)
+        right = nearest(texts[typos], texts[common])
+        is_sure[typos] = right.is_alone & (
+            np.append(common, -1)[right.label] == meant[typos]
+        )
+        is_sure &= (near.n_edits == 1) | is_careless
+        common = common[odds[common] >= _LEAST_ODDS]
         # Where new labels keep coming, one is a typo only if the column has had typos.
         is_open = table.columns[j].kind == "id" or table.columns[j].is_open
         is_open &= not is_typo.any()
         return cls(
-            [j], labels, counts, meant, near.is_alone, common[: 0 if is_open else None]
+            [j], labels, counts, meant, is_sure, common[: 0 if is_open else None]
         )
 
     def judge(self, table: Table) -> Array:
@@ -125,7 +132,7 @@ class Typos(Rule):
             meant[is_new] = np.append(self.common, -1)[
                 np.where(near.is_slip, near.label, -1)
             ]
-            is_sure[is_new] = near.is_alone
+            is_sure[is_new] = near.is_alone & (near.n_edits == 1)
         return meant, is_sure
 
 
