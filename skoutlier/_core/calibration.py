@@ -38,6 +38,7 @@ class ScoreScale(NamedTuple):
     passed: float = -math.inf
     sure: float = math.inf
 
+    @np.errstate(over="ignore")  # An infinite gap is never wide, which is right.
     def threshold(self, scores: Array) -> float:
         """Return the threshold for out-of-sample scores, which come in rising order."""
         if self.passed >= self.sure:

@@ -139,7 +139,7 @@ class ParetoTail(NamedTuple):
         bent = np.log1p(self.shape * np.maximum(excess, 0)) / self.shape
         return np.fmax(TAIL_START + np.minimum(excess, bent), 0)
 
-    def value_at(self, surprise: float) -> Array:
+    def value_at(self, surprise: Array | float) -> Array:
         """Return the value that has a surprise of ``TAIL_START`` or more."""
         growth = np.expm1(self.shape * (surprise - TAIL_START)) / self.shape
         return self.start + self.scale * growth

@@ -278,7 +278,7 @@ def test_two_thousand_columns():
 
 
 @pytest.mark.slow
-def test_attacks_lead_the_raw_kdd_cup_table(fetch_or_skip):
+def test_attacks_rank_high_in_the_raw_kdd_cup_table(fetch_or_skip):
     kdd = fetch_or_skip(fetch_kddcup99)
     table = pd.DataFrame(kdd.data, columns=kdd.feature_names).infer_objects()
     is_attack = kdd.target != b"normal."
@@ -286,7 +286,7 @@ def test_attacks_lead_the_raw_kdd_cup_table(fetch_or_skip):
     X = pd.concat([attacks, table[~is_attack].sample(20_000, random_state=0)])
     detector = fitted(X)
     assert detector.column_kinds_[:5] == ["number", *["category"] * 3, "number"]
-    assert np.sum(np.argsort(-detector.outlier_scores_)[:30] < 200) > 15
+    assert roc_auc_score(np.arange(len(X)) < 200, detector.outlier_scores_) > 0.9
 
 
 def test_a_flag_does_not_make_a_long_tail_outrank_a_broken_correlation(rng):

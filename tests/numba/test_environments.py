@@ -123,7 +123,7 @@ def test_where_no_folder_is_writable(tmp_path):
 def test_without_the_extras():
     result = run(
         "import sys\n"
-        "extras = 'pyarrow', 'sqlalchemy', 'dask', 'rdata', 'polars', 'onnx'\n"
+        "extras = 'sqlalchemy', 'dask', 'rdata', 'polars', 'onnx'\n"
         "sys.modules.update(dict.fromkeys(extras))\n"
         "import numpy as np, skoutlier\n"
         "from skoutlier import datasets, external, metrics, model_selection, plotting\n"

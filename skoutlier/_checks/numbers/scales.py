@@ -27,6 +27,9 @@ _OUTER_SHARE, _N_OUTER = 0.002, 12
 #: Errors are left out only if their evidence is then this high, and the middle half of
 #: the other values is this wide: beside mere ties, any value would look far.
 _APART, _LEAST_BULK = 20.0, 0.5
+#: Among many columns, some have a second mode or a long tail by nature. So beyond this
+#: many, a large share of errors needs more evidence: so much for each further column.
+_FEW_COLUMNS, _PER_COLUMN = 10, 5.0
 #: The knees to try, in units of the median size: from a straight line to a logarithm.
 _KNEES = np.array([1e4, 1, 0.2, 0.03, 1e-3])
 #: Some levels, and a normal distribution's quantiles there.
@@ -171,7 +174,9 @@ def upper_tails(
     # a normal distribution, the heavier the tail is.
     shape = np.clip(heaviness * (scale - 0.4), 0.01, heaviness / 2)
     tails = ParetoTail(start, scale, shape)
-    is_apart = at(n_left + 1 + 0.3 * (n_values - n_left)) > tails.value_at(_APART)
+    n_further = max(len(columns) - _FEW_COLUMNS, 0)
+    apart = _APART + _PER_COLUMN * min(n_further, 100) * np.append(_SHARES, 0)[:, None]
+    is_apart = at(n_left + 1 + 0.3 * (n_values - n_left)) > tails.value_at(apart)
     is_apart &= at(0.99 * n_left) < tails.value_at(SUSPECT)
     is_apart &= at(0.75 * n_left) - at(0.25 * n_left) > _LEAST_BULK
     is_apart &= may_trim

@@ -8,6 +8,8 @@ from skoutlier._core.types import Array
 
 #: A label is regular if this share of the sample has it, and this many rows.
 _REGULAR_SHARE, _FEWEST_REGULAR = 0.01, 10
+#: Its rows are lowered to this quantile of all rows: they still rank high, without alarms.
+_HIGH = 0.9
 
 
 class Minorities(NamedTuple):
@@ -44,7 +46,7 @@ class Minorities(NamedTuple):
 
     def with_allowances(self, sample: Array, logs: Array) -> Self:
         """Learn them from :meth:`merged` rows, and the logarithms of their scores."""
-        usual, allowances = np.median(logs, axis=0), []
+        usual, allowances = np.quantile(logs, _HIGH, axis=0), []
         for j, n_regular in zip(self.columns, self.n_regular.astype(int), strict=True):
             allowances.append(np.zeros((n_regular + 2, logs.shape[1])))
             for code in range(n_regular + 1):

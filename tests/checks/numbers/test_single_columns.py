@@ -197,3 +197,9 @@ def test_the_month_of_a_slightly_earlier_date_is_not_wrong():
     days = np.random.default_rng(0).choice([0, 10], len(table), p=[0.9, 0.1])
     table["month"] = (table.ordered - pd.to_timedelta(days, "D")).dt.month
     assert "wrong" not in set(suspects(table).level)
+
+
+def test_a_second_mode_in_each_of_many_columns_is_no_error():
+    rng = np.random.default_rng(0)
+    X = (rng.random((2000, 60)) < 0.15) + rng.normal(0, 0.06, (2000, 60))
+    assert (ConditionalDetector().fit(X).outlier_scores_ >= 14).mean() < 0.02
