@@ -36,9 +36,9 @@ def sorted_columns(X: Array) -> Array:
 
 def quantiles(columns: Array, levels: ArrayLike) -> Array:
     """Return order statistics of :func:`sorted_columns`, with a row for each level."""
-    last = np.count_nonzero(columns == columns, axis=1) - 1
-    places = np.rint(np.outer(last, np.asarray(levels))).astype(np.intp)
-    return np.take_along_axis(columns, places, axis=1).T
+    last = (columns == columns).sum(axis=1) - 1
+    places = np.rint(last[:, None] * np.ravel(levels)).astype(np.intp)
+    return columns[np.arange(len(columns))[:, None], places].T
 
 
 class Scale(NamedTuple):

@@ -19,6 +19,8 @@ FOR_WAVEFORM, WAVEFORM_STEP = 20.0, 60
 #: times the square of the usual peak of their highest ratio, or less with fewer
 #: columns than this.
 _CROWD, _FULL_CROWD = 1.5, 8
+#: The most for a run of equal values, which no other column's noise makes likelier.
+FOR_FLAT = 3.0
 _CROWD_RULE = size_rule(1, 3.0, True, 0.5)
 
 

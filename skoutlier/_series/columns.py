@@ -15,6 +15,7 @@ from skoutlier._series.seasons import choose_periods, repeating_lags
 from skoutlier._series.signals import (
     BURST,
     DEVIATION,
+    FLAT,
     JUMP,
     N_SIGNALS,
     REVERSAL,
@@ -33,6 +34,7 @@ class Ratios(NamedTuple):
     deviation: Array
     jump: Array
     burst: Array
+    flat: Array
 
 
 @dataclass
@@ -89,7 +91,7 @@ class Columns:
             )
             ratios[:, some] = (
                 each.max(axis=1),
-                *(each[:, s] for s in (DEVIATION, JUMP, BURST)),
+                *(each[:, s] for s in (DEVIATION, JUMP, BURST, FLAT)),
             )
         return Ratios(*ratios), is_rare
 
@@ -129,6 +131,8 @@ class Columns:
             sizes, new, runs, self.rules[some], self.pasts[some], usual
         )
         ratios[:, REVERSAL] = np.fmax(sizes[:, REVERSAL], -np.inf)
+        # Runs are not learnt, so after a few steps up, standing still would be a jump.
+        np.minimum(ratios[:, JUMP], 0, out=ratios[:, JUMP], where=runs > 1)
         if details is not None:
             details.append(
                 signals.summarise(

@@ -9,8 +9,9 @@ from skoutlier._series.forecast import NEW_LEVEL
 #: A column's incident is over once its ratio has been under ``_CALM`` for so many rows,
 #: or under 1 for twice as many.
 _CALM, _QUIET = 0.75, 24
-#: A jump of this many times the incident's peak is an incident of its own...
-_ESCALATION = 2.5
+#: A jump of this many times the incident's peak is an incident of its own, unless it comes
+#: in its first rows...
+_ESCALATION, _ONSET = 2.5, 8
 #: ...and so is one after a pause of this many rows for each jump so far. But it may be the
 #: return to normal, which is waited for during ``_LONG_INCIDENT`` rows.
 _PAUSE, _LONG_INCIDENT = 4, 100
@@ -71,7 +72,8 @@ def report_once(
                 (deviation > 1 and channel.n_rows < NEW_LEVEL)
                 or channel.n_rows > _LONG_INCIDENT
             )
-            is_again = jump > 1 and (is_apart or jump > _ESCALATION * channel.peak)
+            is_worse = jump > _ESCALATION * channel.peak and channel.n_rows >= _ONSET
+            is_again = jump > 1 and (is_apart or is_worse)
             if is_again or not is_open:
                 host = channels[max(newest, 0)]
                 joins = host.incident and (

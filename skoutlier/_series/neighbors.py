@@ -23,6 +23,9 @@ _MOST_ROWS, _MOST_WINDOWS, _FEWEST = 1024, 2048, 96
 _FARTHEST = 1e12
 #: This share of each column's variance is taken to be its own, whatever the others do.
 _OWN_VARIANCE = 0.1
+#: A column's unit is at least this share of its range. A rare count hardly varies in a
+#: sample, and each of its events would look like a fault.
+_LEAST_SCALE = 0.05
 #: A row is measured against this neighbour, so that a few odd rows excuse no others.
 _ROW_NEIGHBOR = 5
 
@@ -70,8 +73,8 @@ class Reference:
 
 def learn_rows(values: Array, columns: Array, is_usual: Array) -> Reference | None:
     """Remember some usual rows of those columns that vary, and do not keep moving on."""
-    usual = np.flatnonzero(is_usual)
-    sample = values[np.ix_(columns, usual[spread_sample(len(usual), _MOST_ROWS)])]
+    usual = values[columns].compress(is_usual, axis=1)
+    sample = usual[:, spread_sample(usual.shape[1], _MOST_ROWS)]
     if sample.shape[1] < max(_FEWEST, 4 * len(columns)):
         return None
     early, late = np.split(sample, [3 * sample.shape[1] // 4], axis=1)
@@ -82,6 +85,10 @@ def learn_rows(values: Array, columns: Array, is_usual: Array) -> Reference | No
         return None
     sample = sample[is_used]
     centres, scales = _standardise(sample)
+    ranges = np.fmax.reduce(usual[is_used], axis=1) - np.fmin.reduce(
+        usual[is_used], axis=1
+    )
+    scales = np.maximum(scales, _LEAST_SCALE * ranges)
     identity = np.eye(len(sample))
     z = _whiten(sample, centres, scales, identity)
     precision = np.linalg.inv(np.cov(z.T) + _OWN_VARIANCE * identity)

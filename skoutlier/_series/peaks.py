@@ -24,9 +24,9 @@ _LEAST_SPREAD, _TIE = 0.08, 0.6
 _WARM_UP = 26
 #: However slowly a signal moves, one row in this many plus its span is independent.
 _LONGEST_CORRELATION = 32
-#: A ratio from ``GROSS`` is not learnt, nor are the next rows, unless this share of the
-#: rows is like that: then the column has a second state, such as busy beside idle.
-GROSS, _AFTERMATH, _SECOND_STATE, _SHARE_SPAN = 3.0, 8, 0.02, 1024
+#: A row with a ratio from ``GROSS`` is not learnt, unless this share of the rows is like
+#: that: then the column has a second state, such as busy beside idle.
+GROSS, _SECOND_STATE, _SHARE_SPAN = 3.0, 0.02, 1024
 _HIGHEST_RATIO = 1e6
 
 #: The past of one signal. Side 0 holds the signal's peaks, and side 1 its negative's.
@@ -43,7 +43,6 @@ PEAKS = np.dtype(
         ("n_rows", "f8"),
         ("gross_share", "f8"),
         ("gross_value", "f8"),
-        ("n_to_skip", "f8"),
     ]
 )
 #: How to judge one signal.
@@ -52,8 +51,7 @@ RULE = np.dtype(
         # The rows that it averages over, and 2 if low values count as well as high ones.
         ("span", "i8"),
         ("n_sides", "i8"),
-        # What its limit is multiplied by.
-        # A relative limit is a multiple of the median peak.
+        # What its limit is multiplied by. A relative one is a multiple of the median peak.
         ("margin", "f8"),
         ("is_relative", "?"),
         ("learns_runs", "?"),
@@ -132,13 +130,11 @@ def _is_fault(past: np.record, is_gross: bool, value: float) -> bool:
     """Say whether a row is to be kept from the past, and count it."""
     past.n_rows = min(past.n_rows + 1, _SHARE_SPAN)
     past.gross_share += (is_gross - past.gross_share) / past.n_rows
-    past.n_to_skip = max(past.n_to_skip - 1, 0)
-    if is_gross:
-        # The very same gross value again is a code, such as -999, however common it is.
-        if past.gross_share < _SECOND_STATE or value == past.gross_value:
-            past.n_to_skip = _AFTERMATH
-        past.gross_value = value
-    return past.n_to_skip > 0
+    if not is_gross:
+        return False
+    # The very same gross value again is a code, such as -999, however common it is.
+    is_code, past.gross_value = value == past.gross_value, value
+    return is_code or past.gross_share < _SECOND_STATE
 
 
 @kernel

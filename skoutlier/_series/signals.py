@@ -63,11 +63,7 @@ TRACKER = np.dtype(
 def signal_rules(resolutions: Array, negligible: Array) -> Array:
     """Return how to judge each signal of each column: see ``RULE``."""
     rules = np.zeros((len(resolutions), N_SIGNALS), RULE)
-    rules["span"], rules["margin"], rules["n_sides"] = (
-        SPANS,
-        MARGINS,
-        2,
-    )
+    rules["span"], rules["margin"], rules["n_sides"] = SPANS, MARGINS, 2
     for name, sizes in ("resolution", resolutions), ("negligible", negligible):
         rules[name] = sizes[:, None] / SPANS
         rules[name][:, UNREST] = np.sqrt(sizes) / SPANS[UNREST]
@@ -156,11 +152,11 @@ def _quick_forecast(
     best, least, weight = expected, np.inf, 1 / min(tracker.n_values, _LONG_SPAN)
     for r in range(len(_RATES)):
         quick = stepped if r == 2 else levels[r] + (expected if r > 2 else 0.0)
-        # Where the season or the calendar makes a rare leap, only it can be right.
+        # The season may make a rare leap, or a burst may end. Neither is a jump.
         leaps = abs(expected - quick) > gross and abs(value - expected) < abs(
             value - quick
         )
-        if errors[r] < least and not (leaps and r <= 2):
+        if errors[r] < least and not leaps:
             best, least = quick, errors[r]
         miss = value - quick
         errors[r] += (min(abs(miss), gross) - errors[r]) * weight

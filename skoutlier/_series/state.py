@@ -117,8 +117,15 @@ class State:
             self.opening = self.opening.join(lent)
         own = np.where(is_calendar, -np.inf, raw)
         own_highest, crowd = own[0], allowances.for_crowd(own[0], self.crowd)
-        own = allowances.lowered(own, np.maximum(self.allowances[:, None], crowd))
-        highest, deviations, jumps, bursts = own / self.threshold
+        allowed = np.maximum(self.allowances[:, None], crowd)
+        highest, deviations, jumps, bursts = (
+            allowances.lowered(own[:-1], allowed) / self.threshold
+        )
+        flat = (
+            allowances.lowered(own[-1], np.minimum(allowed, allowances.FOR_FLAT))
+            / self.threshold
+        )
+        highest = np.where(flat > 1, np.maximum(flat, highest), highest)
         ordinary = np.where(is_rare, np.nan, rows.values)
         together = (
             self.neighbors.judge(ordinary, values, self.n_rows, crowd) / self.threshold
