@@ -32,6 +32,15 @@ def usual_step(times: Array) -> float:
 
 
 @inlined
+def clocks_may_have_changed(time: float) -> bool:
+    """Whether it is Saturday to Tuesday, in the weeks in which summer time starts or ends."""
+    day_of_year, days_since_saturday = time % YEAR / DAY, (time / DAY - 2) % 7
+    return days_since_saturday < 4 and (
+        64 < day_of_year < 101 or 264 < day_of_year < 315
+    )
+
+
+@inlined
 def row_before(clock: Clock, row: int, lag: float) -> int:
     """Return the row that is ``lag`` earlier by the local clock, or -1 if none is near."""
     then = clock.times[row] - lag

@@ -9,7 +9,13 @@ import numpy as np
 
 from skoutlier._core.types import Array
 from skoutlier._numba.compiling import inlined, kernel
-from skoutlier._series.clock import HOUR, Clock, row_before
+from skoutlier._series.clock import (
+    HOUR,
+    WEEK,
+    Clock,
+    clocks_may_have_changed,
+    row_before,
+)
 from skoutlier._tables.dates import DAY
 
 N_CYCLES = 7
@@ -21,8 +27,6 @@ LARGE, GROSS = 4.0, 8.0
 NEW_LEVEL = 64
 #: The usual error with one cycle, with the nearer of two, and with more.
 _DOUBTS = np.array([1.0, 1.4, 0.75, 1.0])
-#: A correction for the calendar is taken to be uncertain by this share of it.
-UNCERTAINTY = 0.05
 #: A cycle has this many parts, each with a mean error of its own. So many rows' worth of
 #: the whole cycle's are mixed into it.
 _N_PARTS, _PRIOR_ROWS = 24, 4
@@ -39,8 +43,12 @@ FORECASTER = np.dtype(
         ("last_cycles", "f8", N_CYCLES),
         ("last_value", "f8"),
         ("last_time", "f8"),
-        # Until this time, the cycle may run an hour early or late.
-        ("clock_change_ends", "f8"),
+        # When the cycle last moved against the clock, by how much, and by how much in all.
+        ("clock_changed", "f8"),
+        ("clock_shift", "f8"),
+        ("clock_lag", "f8"),
+        # The evidence that it has again, by the hours: 0, 1 and -1.
+        ("clock_evidence", "f8", 3),
     ]
 )
 #: The fields of a forecast: the value; the same without the offsets; the last value, moved
@@ -75,7 +83,16 @@ def forecast(
             near, usual = np.nan if fair else value, means[_N_PARTS, 1]
             seasonal, move, part, relative = 0.0, 0.0, 0, 1.0
             if period:
-                _earlier_cycles(clock, x, row, period, 0.0, cycles)
+                phase = (time + clock.utc_offsets[row] - state.clock_lag) / parted
+                part = min(
+                    int((phase - np.floor(phase)) * _N_PARTS + 1e-6), _N_PARTS - 1
+                )
+                if usual:
+                    total = means[part, 0] * means[part, 1] / usual + _PRIOR_ROWS
+                    relative = total / (means[part, 0] + _PRIOR_ROWS)
+                if has_hours and usual and clocks_may_have_changed(time):
+                    _watch_clock(clock, x, row, period, state, usual * max(relative, 1))
+                _earlier_cycles(clock, x, row, period, state, 0.0, cycles)
                 n = 0
                 for k in range(N_CYCLES):
                     n = _insert(ordered, n, cycles[k])
@@ -85,28 +102,12 @@ def forecast(
                     n = _insert(ordered, n, cycles[k] - state.last_cycles[k])
                     state.last_cycles[k] = cycles[k]
                 move = _median(ordered, n, np.nan) if n else 0.0
-                phase = (time + clock.utc_offsets[row]) / parted
-                part = min(
-                    int((phase - np.floor(phase)) * _N_PARTS + 1e-6), _N_PARTS - 1
-                )
-                if usual:
-                    total = means[part, 0] * means[part, 1] / usual + _PRIOR_ROWS
-                    relative = total / (means[part, 0] + _PRIOR_ROWS)
             expected, spread, n = _moved(cycles, n_cycles, state, near, ordered)
-            if (
-                n == 1 < n_cycles
-            ):  # A leap that one cycle alone foretells may be its fault.
+            # A leap that one cycle alone foretells may be its fault.
+            if n == 1 < n_cycles:
                 spread = abs(expected - state.last_value) / 2
             doubt = 2 * spread / (usual * max(relative, 1) + 1e-300) - 4
             has_failed = abs(value - expected) > LARGE * usual
-            if has_failed and has_hours:
-                change = _allow_for_clock(
-                    clock, x, row, period, expected, state, ordered
-                )
-                expected, seasonal = expected + change, seasonal + change
-                doubt = max(
-                    doubt, 2 * UNCERTAINTY * abs(change) / (usual * relative + 1e-300)
-                )
             n_steps = max((time - state.last_time) / clock.step, 1.0)
             fields[EXPECTED, j, i], fields[SEASONAL, j, i] = expected, seasonal
             fields[MEAN_ERROR, j, i], fields[PART_ERROR, j, i] = usual, relative
@@ -166,10 +167,19 @@ def _average(means: Array, which: int, value: float, span: int) -> None:
 
 @inlined
 def _earlier_cycles(
-    clock: Clock, x: Array, row: int, period: float, shift: float, cycles: Array
+    clock: Clock,
+    x: Array,
+    row: int,
+    period: float,
+    state: np.record,
+    shift: float,
+    cycles: Array,
 ) -> None:
     for k in range(N_CYCLES):
-        found = row_before(clock, row, (k + 1) * period + shift)
+        lag = (k + 1) * period + shift
+        if clock.times[row] - lag < state.clock_changed:
+            lag += state.clock_shift
+        found = row_before(clock, row, lag)
         cycles[k] = x[found] if found >= 0 else np.nan
 
 
@@ -188,34 +198,30 @@ def _moved(
 
 
 @kernel
-def _allow_for_clock(
-    clock: Clock,
-    x: Array,
-    row: int,
-    period: float,
-    expected: float,
-    state: np.record,
-    ordered: Array,
-) -> float:
-    """Return what to add to a forecast that failed, if the clocks may have changed.
+def _watch_clock(
+    clock: Clock, x: Array, row: int, period: float, state: np.record, unit: float
+) -> None:
+    """Move the earlier cycles by an hour, once that gives far better forecasts.
 
-    Times may be in UTC while people follow the local clock, or the reverse. The first
-    value that would be right an hour earlier or later is an alarm, unless the times
-    show the change. Others are then allowed until the cycles have caught up.
+    Times may be in UTC while people follow the local clock, or the reverse.
     """
-    time, shifted = clock.times[row], np.empty(N_CYCLES)
-    miss, usual = abs(x[row] - expected), state.mean_errors[_N_PARTS, 1]
-    for shift in (-HOUR, HOUR):
-        _earlier_cycles(clock, x, row, period, shift, shifted)
-        other = _moved(shifted, N_CYCLES, state, x[row], ordered)[0]
-        if abs(x[row] - other) < miss / 3:
-            long_ago = np.searchsorted(clock.times, time - N_CYCLES * period)
-            is_shown = clock.utc_offsets[long_ago] != clock.utc_offsets[row]
-            if is_shown or time < state.clock_change_ends:
-                return other - expected
-            if miss > GROSS * usual:
-                state.clock_change_ends = time + N_CYCLES * period
-    return 0.0
+    (cycles, ordered), misses = np.empty((2, N_CYCLES)), np.empty(3)
+    for side in -1, 0, 1:
+        _earlier_cycles(clock, x, row, period, state, side * HOUR, cycles)
+        misses[side] = abs(x[row] - _moved(cycles, N_CYCLES, state, x[row], ordered)[0])
+    time, evidence = clock.times[row], state.clock_evidence
+    for side in -1, 1:
+        evidence[side] = np.fmax(
+            evidence[side] + (misses[0] - 3 * misses[side]) / unit, 0
+        )
+        if evidence[side] > GROSS:
+            is_undone = (
+                time - state.clock_changed < WEEK and state.clock_shift == -side * HOUR
+            )
+            state.clock_shift = 0 if is_undone else side * HOUR
+            state.clock_lag += side * HOUR
+            state.clock_changed, evidence[:] = time, 0
+            return
 
 
 @inlined

@@ -12,7 +12,7 @@ import pandas as pd
 from skoutlier._core.types import Array
 from skoutlier._numba.compiling import inlined, kernel
 from skoutlier._series.clock import Clock, row_before
-from skoutlier._series.forecast import DOUBT, EXPECTED, MEAN_ERROR, UNCERTAINTY
+from skoutlier._series.forecast import DOUBT, EXPECTED, MEAN_ERROR
 from skoutlier._tables.dates import DAY
 
 _N_PRECEDENTS, _N_FORMS = 4, 3
@@ -20,6 +20,8 @@ _N_PRECEDENTS, _N_FORMS = 4, 3
 _FAILED = 6.0
 #: A correction counts if it leaves this share of the precedents' errors at most.
 _MOST_LEFT = 0.4
+#: It is taken to be uncertain by this share of its size.
+_UNCERTAINTY = 0.05
 
 
 class Precedents(NamedTuple):
@@ -127,7 +129,7 @@ def correct_forecasts(
                 if is_good and abs(value - forecasts[k]) < abs(value - best):
                     best, misfit = forecasts[k], misfits[k]
             if not np.isnan(misfit):
-                doubt = max(misfit, UNCERTAINTY * abs(best - ordinary)) / (
+                doubt = max(misfit, _UNCERTAINTY * abs(best - ordinary)) / (
                     usual + 1e-300
                 )
                 is_special[j, i], fields[EXPECTED, j, i] = True, best

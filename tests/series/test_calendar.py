@@ -91,11 +91,15 @@ def test_two_seasons_that_do_not_divide_each_other():
 @pytest.mark.parametrize(
     "start", ["2024-02-05", "2024-09-02"], ids=["spring", "autumn"]
 )
-def test_a_local_cycle_in_utc_times_gives_one_incident_at_most(start, seed):
+@pytest.mark.parametrize("is_smooth", [False, True], ids=["steps", "smooth"])
+def test_a_local_cycle_in_utc_times_gives_one_incident_at_most(start, seed, is_smooth):
     times = pd.date_range(start, periods=4000, freq="30min", tz="UTC")
     local = times.tz_convert("Europe/Berlin")
-    is_open = (local.hour >= 8) & (local.hour < 18)
-    x = 100 + 900 * is_open * np.where(local.day_of_week < 5, 1, 0.3)
+    hours = np.array(local.hour + local.minute / 60)
+    load = (hours >= 8) & (hours < 18)
+    if is_smooth:
+        load = np.maximum(np.sin((hours - 6) * np.pi / 16), 0)
+    x = 100 + 900 * load * np.where(local.day_of_week < 5, 1, 0.3)
     x = x * (1 + noise(seed, 4000) / 25)
     x[3475:3479] /= 2
     found = np.array(alarms(pd.Series(x, times), 2640))

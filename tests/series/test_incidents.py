@@ -190,3 +190,23 @@ def test_the_benchmark_counts_incidents_and_false_alarms():
     found = measure(Labelled("wsd", "", None, labels, 100), labels * 1.0, flagged)
     assert [found[key] for key in ("incidents", "found", "false")] == [2, 1, 3]
     assert found["precision"] == 1
+
+
+def test_a_setting_that_has_only_stepped_up_hides_no_later_fault():
+    x = np.minimum(HOURS, 20.0) + (HOURS > 40) + (HOURS > 300)
+    x[1000] = 40
+    assert 1000 in alarms(hourly(x=x))
+
+
+def test_a_fault_that_grows_for_a_few_rows_is_flagged_once():
+    x = DAILY + noise()
+    x[1000:1003] += [15, 150, 1500]
+    assert alarms(hourly(x=x), 600) == [1000]
+
+
+def test_a_stuck_column_is_found_among_wild_ones():
+    X = sensors(12)
+    X[["s0", "s1", "s2"]] = np.random.default_rng(0).standard_cauchy((N, 3)) ** 3
+    X.loc[1000:1100, "s7"] = X.loc[1000, "s7"]
+    found = incidents(X)
+    assert any("s7" in names for names in found.loc[found["kind"] == "stuck", "columns"])
