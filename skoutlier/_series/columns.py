@@ -43,7 +43,8 @@ class Columns:
 
     #: A season, and another for what the first leaves. 0 is none.
     periods: Array
-    #: The errors of the first season's forecasts, for the remembered rows.
+    #: For the remembered rows: the errors of the first season's forecasts, and then what
+    #: is left of these after the calendar's corrections.
     errors: Array
     #: The values beyond which a seasonal forecast is of a rare peak.
     bounds: Array
@@ -57,7 +58,7 @@ class Columns:
         """Return ``n`` columns before their first row."""
         return cls(
             periods=np.zeros((2, n)),
-            errors=np.empty((n, 0)),
+            errors=np.empty((2, n, 0)),
             bounds=np.full((2, n, 1), np.nan),
             forecasters=np.zeros((2, n), FORECASTER),
             trackers=np.zeros(n, TRACKER),
@@ -79,9 +80,9 @@ class Columns:
         details: list[Array] | None,
     ) -> tuple[Ratios, Array]:
         """Judge and learn the rows that are new in ``values``, and mark the rare peaks."""
-        first = self.errors.shape[1]
-        self.errors = np.hstack([self.errors, values[:, first:]])
+        first = self.errors.shape[2]
         shape = values[:, first:].shape
+        self.errors = np.concatenate([self.errors, np.empty((2, *shape))], axis=2)
         ratios, is_rare = np.empty((len(Ratios._fields), *shape)), np.empty(shape, bool)
         n_together = max(1, _CHUNK // shape[1])
         for j in range(0, len(values), n_together):
@@ -91,7 +92,10 @@ class Columns:
             )
             ratios[:, some] = (
                 each.max(axis=1),
-                *(each[:, s] for s in (DEVIATION, JUMP, BURST, FLAT)),
+                each[:, DEVIATION],
+                np.maximum(each[:, JUMP], each[:, REVERSAL]),
+                each[:, BURST],
+                each[:, FLAT],
             )
         return Ratios(*ratios), is_rare
 
@@ -104,25 +108,24 @@ class Columns:
         precedents: Precedents | None,
         details: list[Array] | None = None,
     ) -> tuple[Array, Array]:
-        values, errors, new = (
-            values[some],
-            self.errors[some],
-            values[some, first:].copy(),
-        )
+        values, (errors, left) = values[some], self.errors[:, some]
+        new = values[:, first:].copy()
         periods, forecasters = self.periods[:, some], self.forecasters[:, some]
         rows = np.arange(first, len(clock.times))
         fields = forecast(clock, values, rows, periods[0], forecasters[0], False)
         errors[:, first:] = new - fields[EXPECTED]
+        is_rare = np.zeros(new.shape, bool)
+        if precedents:
+            is_rare = correct_forecasts(clock, values, errors, *precedents, fields)
+        left[:, first:] = new - fields[EXPECTED]
         for j in np.flatnonzero(periods[1]):
             one = slice(j, j + 1)
             second = forecast(
-                clock, errors[one], rows, periods[1, one], forecasters[1, one], False
+                clock, left[one], rows, periods[1, one], forecasters[1, one], False
             )
             fields[: SEASONAL + 1, j] += np.nan_to_num(second[: SEASONAL + 1, 0])
         low, high = self.bounds[:, some]
-        is_rare = (fields[SEASONAL] < low) | (fields[SEASONAL] > high)
-        if precedents:
-            is_rare |= correct_forecasts(clock, values, errors, *precedents, fields)
+        is_rare |= (fields[SEASONAL] < low) | (fields[SEASONAL] > high)
         sizes, runs, centres, units = signals.compute_signals(
             new, fields, is_rare, self.trackers[some]
         )
@@ -148,7 +151,7 @@ class Columns:
 
         Returns the columns whose seasons have changed, and how badly each one repeats.
         """
-        self.errors = np.ascontiguousarray(self.errors[:, -values.shape[1] :])
+        self.errors = np.ascontiguousarray(self.errors[..., -values.shape[1] :])
         first, second = before = self.periods.copy()
         lags, misfits = repeating_lags(clock, values)
         self.periods[0], self.periods[1] = (
@@ -156,7 +159,7 @@ class Columns:
             0,
         )
         if (is_kept := (self.periods[0] == first) & (first > 0)).any():
-            errors = self.errors[is_kept]
+            errors = self.errors[1, is_kept]
             lags = repeating_lags(clock, errors)[0]
             self.periods[1, is_kept] = choose_periods(
                 clock, errors, second[is_kept], lags, is_dated
@@ -179,5 +182,5 @@ class Columns:
     ) -> None:
         """Start a column afresh at a remembered row, as a new season gives other peaks."""
         self.forecasters[:, j] = self.trackers[j] = self.pasts[j] = 0
-        self.errors[j] = np.nan
+        self.errors[:, j] = np.nan
         self._judge(slice(j, j + 1), clock, values, first, precedents)

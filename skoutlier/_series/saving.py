@@ -39,7 +39,7 @@ def _plain(value: Any) -> Any:
 
 def _state(saved: dict[str, Any], blank: State) -> State:
     n_rows, n_columns = len(saved["history"]["times"]), len(blank.allowances)
-    columns = replace(blank.columns, errors=np.empty((n_columns, n_rows)))
+    columns = replace(blank.columns, errors=np.empty((2, n_columns, n_rows)))
     state = _like(
         replace(blank, columns=columns, is_usual=np.empty(n_rows, bool)), saved
     )

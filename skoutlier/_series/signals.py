@@ -32,7 +32,7 @@ DISAGREEMENT, SHAPE, LENT = 8, 9, 10
 #: About how many rows each signal averages over.
 SPANS = np.array([1, 1, 1, 1, 3, 16, 16, 1])
 #: Chosen on NAB, the planted faults and the incident suites of benchmarks.time_series.
-MARGINS = np.array([1.3, 1.0, 0.8, 1.0, 0.9, 1.2, 1.2, 1.0])
+MARGINS = np.array([1.3, 1.0, 0.8, 1.0, 1.1, 1.2, 1.2, 1.0])
 #: A column with too few changes to judge by is constant after this many equal values. It
 #: is a meter after this many rises.
 CONSTANT, _METER = 16, 200

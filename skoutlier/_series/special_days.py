@@ -4,10 +4,11 @@ A day's *precedents* are earlier days of the same kind. If the ordinary forecast
 them, and always in the same way, it is corrected in that way.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+from dateutil.easter import easter
 
 from skoutlier._core.types import Array
 from skoutlier._numba.compiling import inlined, kernel
@@ -16,6 +17,9 @@ from skoutlier._series.forecast import DOUBT, EXPECTED, MEAN_ERROR
 from skoutlier._tables.dates import DAY
 
 _N_PRECEDENTS, _N_FORMS = 4, 3
+#: The calendar's kinds of day, and how many of the first can demand a correction. The others
+#: only excuse a value: they often fall on the same days, as first working days do on the 1st.
+_N_KINDS, _N_DEMANDING, _NO_KIND = 10, 4, -1000
 #: A forecast has failed if it is off by this many mean errors.
 _FAILED = 6.0
 #: A correction counts if it leaves this share of the precedents' errors at most.
@@ -44,40 +48,57 @@ def find_precedents(clock: Clock, marks: Array, first: int) -> Precedents | None
         return None
     days = ((clock.times + clock.utc_offsets) // DAY).astype(int)
     new_days, places = np.unique(days[first:], return_inverse=True)
-    dates = new_days.astype("M8[D]")[:, None]
-    back, month = np.arange(1, _N_PRECEDENTS + 1), dates.astype("M8[M]")
-    start, end = _day(month), _day(month + 1)
-    years_back = _day(month - 12 * back)
-    weeks, weekday = (
-        (dates - start).astype(int) // 7,
-        (dates - years_back).astype(int) % 7,
-    )
+    years = new_days.astype("M8[D]").astype("M8[Y]")
+    day_of_year = new_days - years.astype("M8[D]").astype(int)
+    lags = np.zeros((len(new_days), 1 + _N_KINDS, _N_PRECEDENTS), int)
+    for year in np.unique(years):
+        lags[years == year, 1:] = _calendar_lags(year)[day_of_year[years == year]]
+    if marks.any():
+        all_days, firsts = np.unique(days, return_index=True)
+        kinds = np.where(marks[firsts] != 0, marks[firsts], _NO_KIND)
+        lags[:, 0] = _lags(all_days, kinds)[all_days.searchsorted(new_days)]
+    return Precedents(lags, places)
+
+
+@lru_cache(32)
+def _calendar_lags(year: np.datetime64) -> Array:
+    """Return the ``lags`` of a year's days, for each kind of day but the marked ones."""
+    dates = np.arange(year - _N_PRECEDENTS, year + 1, dtype="M8[D]")
+    months, years = dates.astype("M8[M]"), dates.astype("M8[Y]")
+    starts, ends = months.astype("M8[D]"), (months + 1).astype("M8[D]")
+    day, days_left = (dates - starts).astype(int), (ends - dates).astype(int) - 1
+    month, weekday = 100 * (months - years).astype(int), dates.astype(int) % 7
+    nth_weekday = 7 * (day // 7) + weekday
+    last_weekday = np.where(days_left < 7, weekday, _NO_KIND)
+    distinct, of_day = np.unique(years.astype(int) + 1970, return_inverse=True)
+    easters = np.array([easter(y) for y in distinct.clip(1, 9999).tolist()], "M8[D]")
+    after_easter = (dates - easters[of_day]).astype(int)
+    is_working = np.is_busday(dates)
     kinds = [
-        (_day(month - back) + (dates - start), month - back),
-        (_day(month - back + 1) - (end - dates), month - back),
-        (years_back + (dates - start), month - 12 * back),
-        # Such as the fourth Thursday of November.
-        (years_back + 7 * weeks + weekday, month - 12 * back),
+        day,
+        days_left,
+        month + day,
+        month + nth_weekday,  # Such as the fourth Thursday of November.
+        np.where(days_left < 7, month + weekday, _NO_KIND),
+        np.where(abs(after_easter) <= 60, after_easter, _NO_KIND),
+        nth_weekday,
+        last_weekday,
+        np.where(is_working, np.busday_count(starts, dates), _NO_KIND),
+        np.where(is_working, np.busday_count(dates, ends), _NO_KIND),
     ]
-    lags = [
-        np.where(then.astype("M8[M]") == its_month, (dates - then).astype(int), 0)
-        for then, its_month in kinds
-    ]
-    return Precedents(np.stack([_marked_lags(days, marks, new_days), *lags], 1), places)
+    lags = [_lags(dates.astype(int), kind) for kind in kinds]
+    return np.stack(lags, axis=1)[years == year]
 
 
-def _day(months: Array) -> Array:
-    return months.astype("M8[D]")
-
-
-def _marked_lags(days: Array, marks: Array, new_days: Array) -> Array:
-    if not marks.any():
-        return np.zeros((len(new_days), _N_PRECEDENTS), int)
-    all_days, firsts = np.unique(days, return_index=True)
-    marked = pd.Series(all_days, all_days)[marks[firsts] != 0]
-    alike = marked.groupby(marks[firsts][marks[firsts] != 0])
-    lags = pd.concat([alike.diff(k + 1) for k in range(_N_PRECEDENTS)], axis=1)
-    return lags.reindex(new_days).fillna(0).to_numpy(int)
+def _lags(days: Array, kinds: Array) -> Array:
+    """Return the days back from each day to the latest ones of its kind, or 0 for none."""
+    order = kinds.argsort(kind="stable")
+    lags = np.zeros((len(days), _N_PRECEDENTS), int)
+    for k in range(1, _N_PRECEDENTS + 1):
+        later, earlier = order[k:], order[:-k]
+        is_alike = (kinds[later] == kinds[earlier]) & (kinds[later] != _NO_KIND)
+        lags[later, k - 1] = (days[later] - days[earlier]) * is_alike
+    return lags
 
 
 @kernel
@@ -119,10 +140,8 @@ def correct_forecasts(
                     corrected, left = _corrected(form, ordinary, pairs, n)
                     if left < _MOST_LEFT * np.abs(pairs[1, :n]).sum():
                         forecasts[n_fitting], misfits[n_fitting] = corrected, left / n
-                        n_fitting, is_demanded = (
-                            n_fitting + 1,
-                            is_demanded or n_failed > 1,
-                        )
+                        n_fitting += 1
+                        is_demanded |= n_failed > 1 and kind <= _N_DEMANDING
             best, misfit = np.inf if is_demanded else ordinary, np.nan
             for k in range(n_fitting):
                 is_good = misfits[k] <= 2 * (misfits[:n_fitting].min() + usual)
@@ -152,6 +171,4 @@ def _corrected(form: int, ordinary: float, pairs: Array, n: int) -> tuple[float,
         left += abs(effects[k] - effect) * (
             abs(values[k] - errors[k]) if form == 2 else 1
         )
-    return ordinary + effect if form == 0 else effect * (
-        ordinary if form == 2 else 1
-    ), left
+    return (ordinary + effect, effect, ordinary * effect)[form], left

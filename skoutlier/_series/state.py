@@ -174,7 +174,7 @@ class State:
         self.neighbors.review(values, self.is_usual, np.where(is_timed, 1, misfits))
         self.allowances[:] = allowances.for_rate(self.step) if self.is_dated else 1
         if not self.is_dated or self.step < allowances.WAVEFORM_STEP:
-            waveforms = self.neighbors.waveforms(self.columns.errors)
+            waveforms = self.neighbors.waveforms(self.columns.errors[0])
             self.allowances[waveforms] = allowances.FOR_WAVEFORM
 
     @property
