@@ -36,8 +36,8 @@ MARGINS = np.array([1.3, 1.0, 0.8, 1.0, 1.1, 1.2, 1.2, 1.0])
 #: A column with too few changes to judge by is constant after this many equal values. It
 #: is a meter after this many rises.
 CONSTANT, _METER = 16, 200
-#: The ratio of a change in such a column, or of a fall.
-_REVERSAL_RATIO = 3.0
+#: The ratio of a change in the first, and of a fall in the second, which cannot be right.
+_CHANGE_RATIO, _FALL_RATIO = 3.0, 10.0
 #: The quick forecasts follow the last rows at these rates: the first two the values, the
 #: third the cycles' moves, and the others the seasonal forecast's errors.
 _RATES = np.array([1, 1 / 4, 1, 1 / 4, 0])
@@ -174,9 +174,9 @@ def _reversal(tracker: np.record, change: float) -> float:
     is_fall = change < 0 and tracker.n_rises > _METER * (tracker.n_falls + 1) ** 2
     tracker.n_rises += change > 0
     tracker.n_falls += change < 0
-    return (
-        _REVERSAL_RATIO if is_fall or (is_first and tracker.run >= CONSTANT) else np.nan
-    )
+    if is_fall:
+        return _FALL_RATIO
+    return _CHANGE_RATIO if is_first and tracker.run >= CONSTANT else np.nan
 
 
 @inlined

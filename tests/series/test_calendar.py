@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from dateutil.easter import easter
 
 from skoutlier import TimeSeriesDetector
 from tests.series.test_detector import DAILY, HOURS, N, alarms, hourly, noise
@@ -41,8 +42,12 @@ def test_a_fault_is_never_learnt_because_it_recurs(every, fault):
     [
         DAYS.strftime("%m-%d").isin(["01-01", "05-01", "07-14", "12-25"]),
         (DAYS.month == 11) & (DAYS.day_of_week == 3) & ((DAYS.day - 1) // 7 == 3),
+        (DAYS.month == 5) & (DAYS.day_of_week == 0) & (DAYS.day > 24),
+        (DAYS - pd.Timedelta(days=1)).isin(
+            pd.to_datetime([*map(easter, range(2020, 2025))])
+        ),
     ],
-    ids=["dates", "fourth Thursday"],
+    ids=["dates", "fourth Thursday", "last Monday", "Easter Monday"],
 )
 def test_yearly_holidays_are_learnt_and_hide_no_fault(is_holiday):
     found = flagged_days(
@@ -63,14 +68,18 @@ def test_a_column_marks_holidays_that_move(dtype):
 @pytest.mark.parametrize("peak", [lambda x: x + 6000, lambda x: 3 * x], ids=["+", "x"])
 @pytest.mark.parametrize(
     ("is_due", "missed"),
-    [(DAYS.day == 1, "2024-08-01"), (DAYS.is_month_end, "2024-07-31")],
-    ids=["first", "last"],
+    [
+        (DAYS.day == 1, "2024-08-01"),
+        (DAYS.day == 15, "2024-08-15"),
+        (DAYS.is_month_end, "2024-07-31"),
+    ],
+    ids=["first", "middle", "last"],
 )
 def test_a_monthly_peak_is_learnt_and_missed_if_it_fails_to_come(peak, is_due, missed):
     level = np.where(is_due & (missed != DAYS), peak(WEEKLY), WEEKLY)
     found = flagged_days(np.where(DAYS == "2024-10-09", peak(WEEKLY), level), "2021")
     assert {missed, "2024-10-09"} <= set(found.astype(str))
-    assert found.isin(DAYS[is_due]).sum() <= 3
+    assert found.isin(DAYS[is_due]).sum() <= 2
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -104,6 +113,14 @@ def test_a_local_cycle_in_utc_times_gives_one_incident_at_most(start, seed, is_s
     x[3475:3479] /= 2
     found = np.array(alarms(pd.Series(x, times), 2640))
     assert (found < 2640 + 14 * 48).sum() <= 1 and 3475 in found
+
+
+def test_a_peak_on_the_last_working_day_is_learnt():
+    is_due = DAYS.isin(pd.date_range(DAYS[0], DAYS[-1], freq="BME"))
+    found = flagged_days(
+        WEEKLY * np.where(is_due | (DAYS == "2024-10-09"), 3, 1), "2021"
+    )
+    assert "2024-10-09" in found and not found.isin(DAYS[is_due]).any()
 
 
 def test_a_meter_that_falls_once():

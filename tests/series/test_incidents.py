@@ -209,4 +209,6 @@ def test_a_stuck_column_is_found_among_wild_ones():
     X[["s0", "s1", "s2"]] = np.random.default_rng(0).standard_cauchy((N, 3)) ** 3
     X.loc[1000:1100, "s7"] = X.loc[1000, "s7"]
     found = incidents(X)
-    assert any("s7" in names for names in found.loc[found["kind"] == "stuck", "columns"])
+    assert any(
+        "s7" in names for names in found.loc[found["kind"] == "stuck", "columns"]
+    )
