@@ -7,9 +7,7 @@ from typing import Any, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skoutlier._checks.exceptions import (
-    explaining_condition,
-)
+from skoutlier._checks.exceptions import explaining_condition
 from skoutlier._checks.labels import by_frequency, text_columns, typical_count
 from skoutlier._checks.rule import BROKEN, MOST_BROKEN, Rule
 from skoutlier._checks.shapes import common_form
@@ -19,7 +17,7 @@ from skoutlier._findings.words import quote
 from skoutlier._tables.table import Table
 
 #: The formats that need no learning, by what a sentence calls them.
-_EMAIL = "an email address", r"^[^@\s]+@[^@\s.]+(?:\.[^@\s.]+)+$"
+_EMAIL = "an email address", r"^[^@\s,]+@[^@\s.,]+(?:\.[^@\s.,]+)+$"
 _WRITTEN = "a letter or a digit", r"[^*?#_!~\s]"
 #: A form is learnt from so many distinct values.
 _N_EXAMPLES = 1000

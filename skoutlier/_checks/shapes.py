@@ -51,8 +51,22 @@ def _form(texts: list[str], regular: list[str], runs: re.Pattern[str]) -> Form |
     is_padded = [_is_padded(main, i, column) for i, column in enumerate(columns)]
     has_one_length = all(_fixed_length(column, n_few) for column in columns)
     # A program wrote such codes, and would not have written another form.
-    has_marks = not set(main) <= set(_CLASSES)
-    is_strict = any(is_padded) or (has_one_length and has_marks and "D" in main)
+    is_strict = any(is_padded) or (has_one_length and len(main) > 1 and "D" in main)
+    n_blocks = sum(
+        run == "D" and _fixed_length(column, n_few) > 2
+        for run, column in zip(main, columns, strict=True)
+    )
+    is_code = "a" not in main
+    has_width = [
+        is_padded[i]
+        or (
+            is_code
+            and run == "D"
+            and main[i - 1] != "."
+            and _has_width(columns[i], n_blocks)
+        )
+        for i, run in enumerate(main)
+    ]
     least = max(3, _RECURS * len(texts), MOST_BROKEN * n_other)
     usual = [shape for shape in others if len(by_shape[shape]) >= least]
     usual = [shape for shape in usual if not is_strict or _extends(shape, main)]
@@ -61,10 +75,10 @@ def _form(texts: list[str], regular: list[str], runs: re.Pattern[str]) -> Form |
     lengths = [
         _fixed_length(
             column,
-            (MOST_BROKEN * len(texts) if padded else n_few)
+            (MOST_BROKEN * len(texts) if is_fixed else n_few)
             + n_left * (main[i - 1] != "."),
         )
-        for i, (column, padded) in enumerate(zip(columns, is_padded, strict=True))
+        for i, (column, is_fixed) in enumerate(zip(columns, has_width, strict=True))
     ]
     is_varied = bool(usual) and n_left > _RECURS * len(texts)
     if is_varied or _PROSE.search("".join(main)) or not ("D" in main or all(lengths)):
@@ -97,6 +111,24 @@ def _is_padded(shape: Shape, place: int, runs: tuple[str, ...]) -> bool:
     """Whether a run is a number that zeros fill up. Those of a fraction do not."""
     n_padded = sum(run[0] == "0" and len(run) > 1 for run in runs)
     return shape[place] == "D" and shape[place - 1] != "." and n_padded > len(runs) / 20
+
+
+def _has_width(runs: tuple[str, ...], n_blocks: int) -> bool:
+    """Whether long numbers have one width by design, and not by their size.
+
+    Those that grow run on from 9,999 to 10,000. But beside ``n_blocks`` others of one
+    width, as in a phone number, none does.
+    """
+    length = _fixed_length(runs, MOST_BROKEN * len(runs))
+    if length < 3:
+        return False
+    usual = [run for run in runs if len(run) == length]
+    shorter = max((run for run in runs if len(run) == length - 1), default="0")
+    longer = min((run for run in runs if len(run) == length + 1), default="9")
+    runs_on = (shorter > "6" and min(usual) < "2") or (
+        max(usual) > "6" and longer < "2"
+    )
+    return n_blocks > 1 or not runs_on
 
 
 def _fixed_length(runs: tuple[str, ...], n_exceptions: float) -> int:

@@ -26,11 +26,14 @@ from skoutlier._tables.table import Labels, Table
 #: make another ("LeRoy", "New Castle"). Those are variants only of a label this many times
 #: as common.
 _RATIO = 10
+#: Among more labels, a letter may be the initial of one by chance.
+_MOST_WITH_INITIALS = 10
+_WORD = re.compile(r"[^\s_]+")
 
 
 @dataclass(frozen=True)
 class Variants(Rule):
-    """Labels that differ only in case, accents, spaces or full stops are one label."""
+    """Labels that differ only in case, accents, spaces or stops are one label."""
 
     check = "variants"
     #: The training labels, their counts, and the position of each one's usual form.
@@ -48,12 +51,16 @@ class Variants(Rule):
                 continue
             labels, counts = by_frequency(table, j)
             group, folded = pd.factorize(_fold(labels))
+            spelt_out = _spelt_out(folded)
+            group = spelt_out[group]
             # However common they are, "berlin" among names with capitals and "New  York"
             # are the variants.
             is_lower = np.asarray(labels.str.islower(), bool)
             is_odd = (is_lower & (is_lower.mean() < 0.5)) | labels.str.contains("  ")
             order = np.argsort(is_odd, kind="stable")
-            heads = order[np.unique(group[order], return_index=True)[1]]
+            heads = np.zeros(len(folded), int)
+            heads[group[order[::-1]]] = order[::-1]
+            heads = heads[spelt_out]
             head = heads[group]
             is_clear = counts[head] > 1
             for i in np.flatnonzero(is_clear & (head != np.arange(len(head)))).tolist():
@@ -93,15 +100,36 @@ class Variants(Rule):
         return meant
 
 
+def _spelt_out(folded: Array) -> Array:
+    """Return each label's position, but for an initial that of its word.
+
+    Two letters or more must all have one, as "m" and "f" do beside "male" and "female".
+    """
+    positions = np.arange(len(folded))
+    if len(folded) <= _MOST_WITH_INITIALS:
+        words = {text[0]: i for i, text in enumerate(folded) if len(text) > 1}
+        letters = {text: i for i, text in enumerate(folded) if len(text) == 1}
+        n_words = len(folded) - len(letters)
+        if (
+            len(letters) > 1
+            and n_words == len(words)
+            and letters.keys() <= words.keys()
+        ):
+            positions[list(letters.values())] = [words[letter] for letter in letters]
+    return positions
+
+
 def _may_differ(text: str, other: str) -> bool:
     has_inner_capital = re.search("[a-z][A-Z]", f"{text} {other}") is not None
     return (
-        len(text) <= 2 or has_inner_capital or len(text.split()) != len(other.split())
+        max(len(text), len(other)) <= 2
+        or has_inner_capital
+        or len(_WORD.findall(text)) != len(_WORD.findall(other))
     )
 
 
 def _fold(texts: Array) -> Array:
     plain = pc.utf8_normalize(pc.utf8_lower(pa.array(texts, pa.string())), "NFD")
     # Only Latin letters lose their marks: in other scripts, those make another word.
-    plain = pc.replace_substring_regex(plain, r"([a-z])(?:\p{Mn}+|\.)|\s+", r"\1")
+    plain = pc.replace_substring_regex(plain, r"([a-z])(?:\p{Mn}+|\.)|[\s_]+", r"\1")
     return plain.to_numpy(zero_copy_only=False)

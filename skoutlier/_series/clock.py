@@ -33,7 +33,7 @@ def usual_step(times: Array) -> float:
 
 @inlined
 def clocks_may_have_changed(time: float) -> bool:
-    """Whether it is Saturday to Tuesday, in the weeks in which summer time starts or ends."""
+    """Whether it is Saturday to Tuesday, in a week when summer time may start or end."""
     day_of_year, days_since_saturday = time % YEAR / DAY, (time / DAY - 2) % 7
     return days_since_saturday < 4 and (
         64 < day_of_year < 101 or 264 < day_of_year < 315

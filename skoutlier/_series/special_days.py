@@ -17,8 +17,8 @@ from skoutlier._series.forecast import DOUBT, EXPECTED, MEAN_ERROR
 from skoutlier._tables.dates import DAY
 
 _N_PRECEDENTS, _N_FORMS = 4, 3
-#: The calendar's kinds of day, and how many of the first can demand a correction. The others
-#: only excuse a value: they often fall on the same days, as first working days do on the 1st.
+#: The calendar's kinds of day, and how many of the first can demand a correction. The
+#: others only excuse a value, since they often coincide: a first working day is a 1st.
 _N_KINDS, _N_DEMANDING, _NO_KIND = 10, 4, -1000
 #: A forecast has failed if it is off by this many mean errors.
 _FAILED = 6.0

@@ -27,8 +27,8 @@ _MOST_JUNK = 0.4
 _FEW = 10
 #: Digits whose mark may be a decimal one, or may group them.
 _UNCLEAR = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-#: Digits with a leading zero, a telephone number, or an article number such as 85123A.
-_CODE = re.compile(r"0\d+|\+\d{9,}|\d{5,}[A-Z]")
+#: Digits with a leading zero, a telephone number, or a code such as 85123A or C53637.
+_CODE = re.compile(r"0\d+|\+\d{9,}|\d{5,}[A-Z]|[A-Z]\d{5,}")
 #: Bytes that are no UTF-8, as ``as_text`` writes them.
 _BYTES = re.compile(r"\\x[89a-f][0-9a-f]")
 #: More digits than most measurements have.

@@ -19,12 +19,15 @@ from skoutlier._checks.batch.values import (
     known_values,
 )
 from skoutlier._core.types import Array
-from skoutlier._findings.finding import UNUSUAL, Finding
+from skoutlier._findings.finding import UNUSUAL, WRONG, Finding
 from skoutlier._tables.table import Table
 
 #: A change is worth a word if it moves this share of the rows, or multiplies numbers
 #: by this factor.
 _LEAST_DISTANCE, _LEAST_FACTOR = 0.15, 1.5
+#: A column holds something else if this share of at least so many values is unheard of,
+#: though no part of the reference is further than the last figure from the others.
+_REPLACED, _FEWEST_VALUES, _STEADY = 0.95, 20, 0.3
 
 
 def drift(pair: Comparison) -> Iterator[Cause]:
@@ -36,13 +39,41 @@ def drift(pair: Comparison) -> Iterator[Cause]:
         has_moved = distance > least and distance > bins.usual().bounds(1)[1] + least
         cause = _describe_share(pair, j, distance / 2) if has_moved else None
         if column.kind == "category":
-            cause = _find_new_labels(pair, j) or cause
+            cause = _find_new_labels(pair, j) or _find_lost_label(pair, j) or cause
         elif column.is_numeric and not cause:
             has_moved = has_moved or _share_outside(pair, j) > _LEAST_DISTANCE + least
             has_moved = has_moved or bool(find_scaling(pair, j, _LEAST_FACTOR))
             cause = _describe_numbers(pair, j) if has_moved else None
         if cause:
-            yield cause._replace(finding=cause.finding._replace(level=UNUSUAL))
+            kind, level = (
+                ("replaced", WRONG) if _is_replaced(pair, j) else ("drift", UNUSUAL)
+            )
+            yield cause._replace(finding=cause.finding._replace(kind=kind, level=level))
+
+
+def _is_replaced(pair: Comparison, j: int) -> bool:
+    """Whether a steady column has lost all its values to others: inches, or new codes."""
+    is_known, known = ~is_blank(pair.batch, j), known_values(pair.reference, j)
+    if is_known.sum() < _FEWEST_VALUES or len(known) < 2:
+        return False
+    if pair.reference.columns[j].is_numeric:
+        share = _share_outside(pair, j)
+    else:
+        share = float(is_new(known, pair.batch, j).mean())
+    is_steady = pair.bins(j).usual().bounds(1)[1] < _STEADY
+    return bool(share > _REPLACED * is_known.mean() and is_steady)
+
+
+def _find_lost_label(pair: Comparison, j: int) -> Cause | None:
+    """Find a label that all parts of the reference have, and the batch lacks."""
+    for label, _ in commonest(pair.reference, j, 12):
+        if not holds(label, pair.batch, j).any():
+            usual = pair.usual(holds(label, pair.reference, j))
+            others = usual._replace(parts=1 - usual.parts)
+            if usual.parts.all() and others.is_passed_by(1, len(pair.batch)):
+                cause = label_cause(pair, "drift", j, label, 0, usual)
+                return cause._replace(n_rows=pair.n_rows, explains=())
+    return None
 
 
 def _find_new_labels(pair: Comparison, j: int) -> Cause | None:

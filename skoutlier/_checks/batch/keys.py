@@ -34,6 +34,8 @@ def find_keys(sample: Table, n_rows: int, is_whole_batch: bool) -> list[int]:
     head = head.take(np.flatnonzero(~pd.Index(hash_contents(head)[0]).duplicated()))
     for j in range(min(len(sample.columns), _MOST_COLUMNS)):
         rows = np.flatnonzero(hashes := head.hashes(j))
+        if head.columns[j].is_numeric:  # Junk repeats, and has a finding of its own.
+            rows = rows[np.isfinite(head.numbers(j)[rows])]
         codes, distinct = pd.factorize(hashes[rows])
         if len(rows) < len(head) / 2 or len(distinct) < max(10, n_first / 5):
             continue

@@ -9,6 +9,7 @@ import numpy as np
 from skoutlier._checks.exceptions import in_scope
 from skoutlier._checks.numbers.ranges import column_ranges, outside
 from skoutlier._checks.numbers.scales import (
+    MOST_WRONG,
     Warp,
     are_idle,
     finite,
@@ -77,6 +78,13 @@ class Margins(NamedTuple):
             sorted_columns(np.where(some > 0, some, np.nan)), [0.1, 0.5]
         )
         has_refunds = (n_other > 0) & (2 * tenth < half) & (sign == [[-1], [1]])
+        # Where no size is small, as with ages, a mirror image is a slip of the sign.
+        n_small = n_zeros + np.count_nonzero(
+            abs(X) < np.fmax(tenth / 2, half / 4), axis=0
+        )
+        is_mirror = (tenth < half) & (tenth <= reach) & (reach <= 2 * half) & may_trim
+        is_mirror &= (100 * n_small < n_other) & (n_other <= MOST_WRONG * n_values)
+        other_sign = np.maximum(other_sign, SUSPECT * is_mirror)
         tails = two_tails(
             warp.places(some * sign), _LEAST_SCALE, _HEAVINESS, may_trim & ~has_refunds
         )

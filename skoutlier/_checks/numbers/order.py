@@ -1,5 +1,6 @@
 """Two columns in the wrong order: shipped before ordered, a minimum above the maximum."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -29,8 +30,21 @@ _LEAST_BY_CHANCE = 0.1
 _LOW_WALL, _HIGH_WALL = 8, 30
 #: The share of the rows that may break an order of such other numbers.
 _MOST_BROKEN = 0.01
-#: The words by which the names of two bounds differ.
-_BOUNDS = "min max,low high,low upp,lo hi,start end,begin end,from to,first last"
+#: The words by which the names of two bounds differ, and of two ends, which a price or a
+#: weight may well have in either order.
+_BOUNDS, _ENDS = (
+    "min max,low high,low upp,lo hi",
+    "start end,begin end,from to,first last",
+)
+#: The names of dates on which something begins, on which it goes on, and of mere plans.
+_BEGINS = re.compile(
+    "order|creat|start|begin|open|hire|birth|born|admi|issue|check.?in"
+)
+_FOLLOWS = re.compile(
+    r"ship|deliver|(?<![a-z])end|clos|finish|terminat|left|death|died|discharg|expir"
+    "|resol|complet|updat|check.?out"
+)
+_PLANNED = re.compile("due|plan|sched|expect|promis|estimat|request|target|next")
 #: A value this many spreads from its column's middle is the likelier culprit.
 _FAR = 3.0
 
@@ -54,12 +68,18 @@ class Order(Rule):
             for pair in _ordered_pairs(sample, measured(table, (kind,)))[:_MOST_PAIRS]:
                 X = finite(table, pair)
                 gaps = X[:, 1] - X[:, 0]
+                names = [str(table.names[j]).lower() for j in pair]
+                is_named = _differ_by(_BOUNDS, *names) or (
+                    kind == "date" and _are_stages(*names)
+                )
                 if kind == "number":
                     gaps /= np.maximum(abs(X).sum(axis=1), 1e-300)
-                    if not (_are_bounds(table, *pair) or _has_high_wall(gaps, X)):
+                    if not (
+                        is_named or _differ_by(_ENDS, *names) or _has_high_wall(gaps, X)
+                    ):
                         continue
                 scope = explaining_condition(table, gaps < 0, gaps == gaps, pair)
-                if _is_order(gaps[in_scope(scope, table)]):
+                if _is_order(gaps[in_scope(scope, table)], is_named):
                     raw = table.original
                     low, high = finite(raw, pair)[in_scope(scope, raw)].T
                     n_kept, n_broken = int(np.sum(low <= high)), int(np.sum(low > high))
@@ -117,10 +137,17 @@ def _ordered_pairs(sample: Table, columns: list[int]) -> list[list[int]]:
     return [pair for _, pair in sorted(found)]
 
 
-def _are_bounds(table: Table, low: int, high: int) -> bool:
-    first, second = (str(table.names[j]).lower() for j in (low, high))
+def _differ_by(words: str, first: str, second: str) -> bool:
     return any(
-        first.replace(a, b) == second for a, b in map(str.split, _BOUNDS.split(","))
+        first.replace(a, b) == second for a, b in map(str.split, words.split(","))
+    )
+
+
+def _are_stages(first: str, second: str) -> bool:
+    """Whether the names of two dates say that the second comes later."""
+    is_begun = _BEGINS.search(first) and not _FOLLOWS.search(first)
+    return bool(
+        is_begun and _FOLLOWS.search(second) and not _PLANNED.search(first + second)
     )
 
 
@@ -131,12 +158,19 @@ def _has_wall(gaps: Array, height: float, reach: float = np.inf) -> bool:
     return bool(np.sum(kept <= reach) >= height * (np.sum(broken <= reach) + 1))
 
 
-def _is_order(gaps: Array) -> bool:
-    """Whether there is a wall, or the rows that break the order are no near misses."""
+def _is_order(gaps: Array, is_named: bool) -> bool:
+    """Whether there is a wall, or the rows that break the order are no near misses.
+
+    Many near misses look just like a tendency. Then only the columns' names can tell.
+    """
     kept, broken = gaps[gaps > 0], -gaps[gaps < 0]
     if len(kept) < _LEAST_ROWS or len(broken) > MOST_WRONG * np.sum(gaps == gaps):
         return False
-    return _has_wall(gaps, _LOW_WALL) or np.median(broken) >= 0.7 * np.median(kept)
+    return (
+        is_named
+        or _has_wall(gaps, _LOW_WALL)
+        or np.median(broken) >= 0.7 * np.median(kept)
+    )
 
 
 def _has_high_wall(gaps: Array, X: Array) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from skoutlier._checks.numbers.extreme import Margins
 from skoutlier._checks.numbers.ranges import column_ranges
 from skoutlier._checks.numbers.scales import finite, measured
+from skoutlier._checks.numbers.scatter import are_scattered
 from skoutlier._checks.rule import BROKEN, SUSPECT, Rule
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import WRONG, Finding
@@ -141,6 +142,8 @@ class Lag(Rule):
         for j in measured(table, ("date",)):
             if (earlier := table.columns[j].follows) is not None:
                 margins = Margins.of(lags := _lags(table, earlier, j))
+                if not are_scattered(table, margins.evidence(lags) >= SUSPECT, [j])[0]:
+                    margins = Margins.of(lags, may_trim=False)
                 lags[margins.evidence(lags) >= SUSPECT] = np.nan
                 usual = column_ranges(lags, _lags(table.original, earlier, j))
                 yield cls([j], earlier, margins, usual[:, 0])

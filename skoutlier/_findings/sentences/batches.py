@@ -204,6 +204,7 @@ SENTENCES: Sentences = {
     "short_batch": _few_rows,
     "more_errors": _more_errors,
     "drift": _drift,
+    "replaced": _drift,
     "moved_on": _moved_on,
     "time_zone": _time_zone,
     "repeated_row": _repeated_row,

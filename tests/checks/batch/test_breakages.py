@@ -40,6 +40,8 @@ WRONG = {
     ],
     "filled:date": [partly(DAY, "date", "01/01/1970", share) for share in (0.3, 1)],
     "other_unit:amount": [DAY.assign(amount=DAY.amount * f) for f in (100, 10, 0.001)],
+    "replaced:weight": [DAY.assign(weight=-DAY.weight)],
+    "replaced:city": [DAY.assign(city=DAY.city.str[:2])],
     "letter_case:city": [DAY.assign(city=DAY.city.str.upper())],
     "letter_case:customer": [DAY.assign(customer=DAY.customer.str.upper())],
     "letter_case:order": [DAY.assign(order=DAY.order.str.lower())],
@@ -301,3 +303,22 @@ def test_any_small_pair_gets_an_answer(seed):
     causes = audit(tables[1], reference=tables[0]).causes
     assert causes["cause"].is_unique
     assert causes["n_rows"].between(0, len(tables[1])).all()
+
+
+def test_a_label_that_every_day_had_is_missed(model):
+    causes = batch_causes(DAY[DAY.city != "Oslo"], model=model)
+    assert causes.loc["drift:city", "reason"].startswith("city is 'Oslo' in 0% of")
+
+
+def test_a_reference_of_working_hours_is_cut_into_whole_days():
+    table = orders(0, 31)
+    hours = np.random.default_rng(0).normal(13, 2, len(table))
+    table["date"] = pd.to_datetime(table.date, dayfirst=True) + pd.to_timedelta(
+        hours, "h"
+    )
+    is_last = table.date >= START + pd.Timedelta(days=30)
+    batch = table[is_last].assign(status=None)
+    reference = partly(table[~is_last], "status", None, 0.5)
+    reason = batch_causes(batch, reference=reference).loc["blank:status", "reason"]
+    low, high = map(int, reason.rstrip("%").split(" has ")[1].split(" to "))
+    assert 25 < low < high < 75

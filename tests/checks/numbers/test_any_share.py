@@ -19,10 +19,16 @@ ERRORS = {
     "stray year": (people, "year", lambda t, rng: rng.integers(1000, 2000, len(t))),
     "metres": (people, "height", lambda t, rng: t.height / 100),
     "sign": (people, "height", lambda t, rng: -t.height),
+    "mirror": (people, "age", lambda t, rng: -t.age),
     "seconds": (flights, "air_time", lambda t, rng: 60 * t.air_time),
     "no quantity": (invoices, "net", lambda t, rng: t.price + 1),
     "no freight": (invoices, "total", lambda t, rng: t.net),
     "early": (shipments, "shipped", lambda t, rng: t.ordered - (t.shipped - t.ordered)),
+    "just early": (
+        shipments,
+        "shipped",
+        lambda t, rng: t.ordered - pd.Timedelta(days=1),
+    ),
     "low maximum": (shipments, "max_temp", lambda t, rng: t.min_temp - 4),
     "five times": (
         lambda n, seed: shops(25, n // 25, seed),

@@ -26,6 +26,10 @@ SPOIL = {
         lambda x, rng: rng.choice(sorted({*COUNTRIES.values()} - {x})),
     ),
     "format": ("invoice", lambda text, _: text.replace("-", "")),
+    "short code": ("badge", lambda text, _: text[:-1]),
+    "lost prefix": ("badge", lambda text, _: text[1:]),
+    "short phone": ("phone", lambda text, _: text[:-1]),
+    "comma": ("email", lambda text, _: text.replace("@", "@mail,")),
     "email": ("email", lambda text, _: text.replace("@", " at ")),
     "junk": ("status", _junk),
     "marks": ("status", lambda *_: "???"),
@@ -35,6 +39,9 @@ SPOIL = {
 
 def spoilt(kind, n_wrong, seed):
     table, rng = customers(1000, seed).astype(object), np.random.default_rng([seed, 1])
+    table["badge"] = [f"E{200_000 + i}" for i in rng.permutation(1000)]
+    blocks = rng.integers([200, 200, 1000], [999, 999, 9999], (1000, 3))
+    table["phone"] = ["({}) {}-{}".format(*block) for block in blocks]
     column, spoil = SPOIL[kind]
     table.loc[: n_wrong - 1, column] = [spoil(x, rng) for x in table[column][:n_wrong]]
     return table
@@ -58,7 +65,9 @@ def test_unreadable_values_hide_no_other_error(kind):
 
 def test_the_order_of_the_rows_changes_nothing():
     parts = [spoilt(kind, 12, seed) for seed, kind in enumerate(SPOIL)]
-    table = pd.concat(parts, ignore_index=True).drop(columns=["invoice", "email"])
+    table = pd.concat(parts, ignore_index=True).drop(
+        columns=["invoice", "email", "badge", "phone"]
+    )
     found = suspects(table)
     assert found.kind.nunique() >= 4
     for other in table.sample(frac=1, random_state=0), table.sort_values("city"):

@@ -91,3 +91,8 @@ def test_any_marks_in_a_form_are_taken_literally(before, after):
         assert _matches(texts, form.pattern).all()
         assert all(re.match(form.pattern, text) for text in texts)
         assert not _matches([f"{before}\N{SNOWMAN}{after}"], form.pattern).any()
+
+
+def test_numbers_that_grow_have_no_width():
+    table = customers().assign(invoice=[f"INV-{i}" for i in range(9700, 11_700)])
+    assert suspects(table).empty

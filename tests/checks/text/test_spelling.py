@@ -140,3 +140,19 @@ def test_names_that_differ_by_a_capital_or_a_space_are_two_names():
     assert suspects(
         column(Leroy=40, LeRoy=30, New_Castle=40, Newcastle=20, Ann=50)
     ).empty
+
+
+@pytest.mark.parametrize(
+    ("labels", "meant"),
+    [
+        (["Male", "Female", "M", "F"], {"Male", "Female"}),
+        (["on leave", "at work", "on_leave", "at_work"], {"on leave", "at work"}),
+        (["Medium", "Mild", "M", "S"], set()),
+    ],
+)
+def test_initials_and_underscores(labels, meant):
+    table = customers()
+    table["status"] = np.random.default_rng(0).choice(
+        labels, len(table), p=[0.4, 0.4, 0.1, 0.1]
+    )
+    assert set(suspects(table).expected) == meant
