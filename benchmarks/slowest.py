@@ -55,7 +55,8 @@ def _times():
     ):
         detector = getattr(skoutlier, name)().fit(X)
         ours = timed(partial(detector.fit, X), 1)[0]
-        theirs = timed(partial(neighbors.LocalOutlierFactor().fit, X), 0.5)[0]
+        peer = neighbors.LocalOutlierFactor(n_jobs=-1)
+        theirs = timed(partial(peer.fit, X), 0.5)[0]
         yield "{}, {} {:,} × {}".format(name, data, *X.shape), ours, theirs
 
 

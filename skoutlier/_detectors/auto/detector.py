@@ -301,6 +301,6 @@ def _as_members(evidence: Array, ratios: Array) -> Array:
     # These two rank usual rows poorly. They only raise alarms, which distance orders.
     far, local = (ratios[:2] > 1) * (UNUSUAL_SCORE + distance / 2)
     # Weak evidence is mostly chance, and outranks a distance only near SUSPECT.
-    weak = UNUSUAL_SCORE * (evidence / SUSPECT) ** 5
+    weak = SUSPECT * (evidence / SUSPECT) ** 5
     conditional = np.where(evidence < SUSPECT, weak, evidence + distance)
     return np.array([conditional, distance, far, local])
