@@ -43,8 +43,8 @@ class Columns:
 
     #: A season, and another for what the first leaves. 0 is none.
     periods: Array
-    #: For the remembered rows: the errors of the first season's forecasts, and then what
-    #: is left of these after the calendar's corrections.
+    #: For the remembered rows: the errors of the first season's forecasts, and with dates
+    #: also what is left of these after the calendar's corrections.
     errors: Array
     #: The values beyond which a seasonal forecast is of a rare peak.
     bounds: Array
@@ -54,11 +54,11 @@ class Columns:
     pasts: Array
 
     @classmethod
-    def new(cls, n: int) -> "Columns":
+    def new(cls, n: int, is_dated: bool) -> "Columns":
         """Return ``n`` columns before their first row."""
         return cls(
             periods=np.zeros((2, n)),
-            errors=np.empty((2, n, 0)),
+            errors=np.empty((1 + is_dated, n, 0)),
             bounds=np.full((2, n, 1), np.nan),
             forecasters=np.zeros((2, n), FORECASTER),
             trackers=np.zeros(n, TRACKER),
@@ -82,7 +82,8 @@ class Columns:
         """Judge and learn the rows that are new in ``values``, and mark the rare peaks."""
         first = self.errors.shape[2]
         shape = values[:, first:].shape
-        self.errors = np.concatenate([self.errors, np.empty((2, *shape))], axis=2)
+        to_come = np.empty((len(self.errors), *shape))
+        self.errors = np.concatenate([self.errors, to_come], axis=2)
         ratios, is_rare = np.empty((len(Ratios._fields), *shape)), np.empty(shape, bool)
         n_together = max(1, _CHUNK // shape[1])
         for j in range(0, len(values), n_together):
@@ -108,7 +109,7 @@ class Columns:
         precedents: Precedents | None,
         details: list[Array] | None = None,
     ) -> tuple[Array, Array]:
-        values, (errors, left) = values[some], self.errors[:, some]
+        values, errors, left = values[some], self.errors[0, some], self.errors[-1, some]
         new = values[:, first:].copy()
         periods, forecasters = self.periods[:, some], self.forecasters[:, some]
         rows = np.arange(first, len(clock.times))
@@ -159,7 +160,7 @@ class Columns:
             0,
         )
         if (is_kept := (self.periods[0] == first) & (first > 0)).any():
-            errors = self.errors[1, is_kept]
+            errors = self.errors[-1, is_kept]
             lags = repeating_lags(clock, errors)[0]
             self.periods[1, is_kept] = choose_periods(
                 clock, errors, second[is_kept], lags, is_dated

@@ -64,7 +64,7 @@ class State:
             is_usual=np.empty(0, bool),
             opening=no_rows,
             calendar=CalendarColumns.new(n_columns, is_dated),
-            columns=Columns.new(n_columns),
+            columns=Columns.new(n_columns, is_dated),
             neighbors=NeighborSignals.new(n_columns),
             allowances=np.ones(n_columns),
             crowd=np.zeros((1, 1), PEAKS),
