@@ -93,7 +93,7 @@ def _raha(dirty, clean):
 
 
 def speed():
-    """Time an audit of some small tables beside Raha, which gets 20 labelled rows."""
+    """Time small audits beside Raha, which needs pandas 2, and 20 labelled rows."""
     tables = [load(folder) for folder in folders("government")[2::3]]
     times = np.array(
         [
