@@ -259,7 +259,7 @@ def _is_exact(equation: Equation, X: Array) -> bool:
     if np.sum(is_telling) < _LEAST_ROWS or _share(misses[is_telling]) < _LEAST_KEPT:
         return False
     shuffled = X[is_telling]
-    shuffled[:, 0] = np.roll(shuffled[:, 0], 1)
+    shuffled[:, 0] = np.roll(shuffled[:, 0], len(shuffled) // 2)  # Equal rows adjoin.
     by_chance = _share(equation.misses(shuffled))
     if _is_sharp(misses) and (equation.weights % 1 == 0).all():
         return by_chance < _MOST_BY_CHANCE

@@ -23,10 +23,10 @@ from skoutlier._checks.numbers.scales import (
     measured,
     rounding_steps,
 )
-from skoutlier._checks.numbers.scatter import are_scattered
+from skoutlier._checks.numbers.scatter import is_scattered
 from skoutlier._checks.rule import BROKEN, Rule
 from skoutlier._core.types import Array
-from skoutlier._findings.finding import WRONG, Finding
+from skoutlier._findings.finding import UNUSUAL, WRONG, Finding
 from skoutlier._findings.sentences.numbers import write_product, write_sum
 from skoutlier._tables.table import Table
 
@@ -52,6 +52,7 @@ class Identity(NamedTuple):
     scope: Scope | None
     n_kept: int
     n_compared: int
+    level: str
 
 
 class Blame(NamedTuple):
@@ -123,7 +124,7 @@ class Formula(Rule):
         """State the equation, solved for the value that is to blame."""
         values, found = table.values(rows, j), {}
         for blame in self._blames(table.take(rows)):
-            places, equation, scope, n_kept, n_compared = self._identities[
+            places, equation, scope, n_kept, n_compared, level = self._identities[
                 blame.identity
             ]
             columns = [self.columns[place] for place in places]
@@ -132,7 +133,7 @@ class Formula(Rule):
             shared = Finding(
                 "formula",
                 table.names[j],
-                level=WRONG,
+                level=level,
                 rule=_written(table, columns, equation, columns.index(j)),
                 others=tuple(table.names[other] for other in columns if other != j),
                 conditions=conditions_of(scope, table),
@@ -157,7 +158,7 @@ class Formula(Rule):
         return np.array(
             [
                 np.where(in_scope(scope, table), equation.misses(X[:, places]), np.nan)
-                for places, equation, scope, _, _ in self._identities
+                for places, equation, scope, *_ in self._identities
             ]
         )
 
@@ -229,7 +230,7 @@ def _tried(table: Table, columns: list[int], equation: Equation) -> list[Identit
     is_alike = (
         not scope and len(offsets) and np.mean(offsets == np.median(offsets)) > 0.9
     )
-    if is_alike and not are_scattered(table, (misses > 1)[:, None], columns[:1])[0]:
+    if is_alike and not is_scattered(table, misses > 1, columns[:1]):
         return []
     if [*equation.weights] == [1] and _is_default(X[in_scope(scope, table)], equation):
         return []
@@ -241,7 +242,23 @@ def _tried(table: Table, columns: list[int], equation: Equation) -> list[Identit
     most = MOST_WRONG if overall <= MOST_WRONG else overall / 3
     if n_kept < max((1 - most) * len(misses), _LEAST_ROWS):
         return []
-    return [Identity(columns, equation, scope, n_kept, len(misses))]
+    level = UNUSUAL if _lacks_a_term(table, columns, equation, scope) else WRONG
+    return [Identity(columns, equation, scope, n_kept, len(misses), level)]
+
+
+def _lacks_a_term(
+    table: Table, columns: list[int], equation: Equation, scope: Scope | None
+) -> bool:
+    """Whether many rows miss by a single step, or where another column says so.
+
+    An age is the year less the year of birth, but only after the birthday.
+    """
+    table = table.take(np.flatnonzero(in_scope(scope, table)))
+    misses = equation.misses(finite(table, columns))
+    if (is_broken := misses > 1).sum() <= max(_FEW * len(table), _LEAST_ROWS):
+        return False
+    is_near = np.median(misses[is_broken]) < 2
+    return is_near or not is_scattered(table, is_broken, columns)
 
 
 def _is_default(X: Array, equation: Equation) -> bool:

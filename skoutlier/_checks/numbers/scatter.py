@@ -1,5 +1,6 @@
 """Whether many far values look like accidents, or gather where other columns say so."""
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -22,22 +23,36 @@ def are_scattered(table: Table, is_far: Array, columns: list[int]) -> Array:
 
     Arrivals after midnight are far from the others, but only late departures have them.
     """
-    n_far = is_far.sum(axis=0)
-    is_scattered = n_far < max(_FEW * len(table), _LEAST_ROWS)
-    if is_scattered.all():
-        return is_scattered
-    rows = table.sample(_SEARCH_ROWS)
-    sample = table.take(rows)
-    bins = cache(lambda j: _bins(sample, j))
-    for place in np.flatnonzero(~is_scattered)[:_MOST_SEARCHES].tolist():
-        is_own = is_far[rows, place]
-        total = _entropy(is_own.sum(), len(rows))
-        is_scattered[place] = all(
+    answers, test = _are_few(is_far), _test_of_scatter(table)
+    for place in np.flatnonzero(~answers)[:_MOST_SEARCHES].tolist():
+        answers[place] = test(is_far[:, place], [columns[place]])
+    return answers
+
+
+def is_scattered(table: Table, is_exception: Array, own: list[int]) -> bool:
+    """Answer for the rows that break one rule, whose ``own`` columns are not asked."""
+    return bool(_are_few(is_exception)) or _test_of_scatter(table)(is_exception, own)
+
+
+def _are_few(is_exception: Array) -> Array:
+    return is_exception.sum(axis=0) < max(_FEW * len(is_exception), _LEAST_ROWS)
+
+
+def _test_of_scatter(table: Table) -> Callable[[Array, list[int]], bool]:
+    rows = cache(lambda: table.sample(_SEARCH_ROWS))
+    sample = cache(lambda: table.take(rows()))
+    bins = cache(lambda j: _bins(sample(), j))
+
+    def test(is_exception: Array, own: list[int]) -> bool:
+        is_own = is_exception[rows()]
+        total = _entropy(is_own.sum(), len(is_own))
+        return all(
             total - _entropy(np.bincount(bins(j), is_own), np.bincount(bins(j)))
             < _MOST_TOLD * total + _N_BINS  # Chance tells a little in each bin.
-            for j in nearby_columns(table, [columns[place]])
+            for j in nearby_columns(table, own)
         )
-    return is_scattered
+
+    return test
 
 
 def minorities(

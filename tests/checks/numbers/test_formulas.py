@@ -142,3 +142,24 @@ def test_a_tendency_is_no_order():
         rng.normal(4, 3, 3000).round(), "D"
     )
     assert suspects(table).empty
+
+
+@pytest.mark.parametrize(("miss", "level"), [(1, "unusual"), (30, "wrong")])
+def test_many_misses_by_one_are_only_unusual(miss, level):
+    rng = np.random.default_rng(0)
+    born, is_missed = rng.integers(1940, 2000, 1000), rng.random(1000) < 0.1
+    found = suspects(
+        pd.DataFrame({"born": born, "age": 2024 - born - miss * is_missed})
+    )
+    assert list(found.index) == list(np.flatnonzero(is_missed))
+    assert set(found.level) == {level}
+
+
+def test_misses_that_another_column_predicts_are_only_unusual():
+    table, rng = invoices(), np.random.default_rng(1)
+    table["weight"] = rng.uniform(1, 50, len(table)).round(1)
+    has_surcharge = table.weight > 45
+    table.total += has_surcharge * rng.uniform(10, 40, len(table)).round(2)
+    found = suspects(table)
+    assert list(found.index) == list(np.flatnonzero(has_surcharge))
+    assert set(found.level) == {"unusual"}
