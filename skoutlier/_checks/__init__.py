@@ -2,6 +2,7 @@
 
 from skoutlier._checks.combinations import Combinations
 from skoutlier._checks.dependency import Dependency
+from skoutlier._checks.fillers import Fillers
 from skoutlier._checks.formats import Format
 from skoutlier._checks.no_values import NoValues
 from skoutlier._checks.numbers.constant import Constant
@@ -26,6 +27,7 @@ CHECKS: list[type[Rule]] = [
     NoValues,
     Unreadable,
     Placeholder,
+    Fillers,
     CalendarPart,
     Constant,
     Variants,

@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
-
-import pyarrow as pa
-import pyarrow.compute as pc
+from typing import Self
 
 from skoutlier._checks.exceptions import explaining_condition
-from skoutlier._checks.labels import by_frequency, text_columns, typical_count
+from skoutlier._checks.labels import by_frequency, matches, text_columns, typical_count
 from skoutlier._checks.rule import BROKEN, MOST_BROKEN, Rule
 from skoutlier._checks.shapes import common_form
 from skoutlier._core.types import Array
@@ -43,21 +40,21 @@ class Format(Rule):
             labels, written = table.labels(j), table.original.labels(j)
             is_known = labels.codes >= 0
             for name, pattern in _formats(table, j) if is_known.any() else ():
-                is_broken = labels.spread(~_matches(labels.distinct, pattern))
+                is_broken = labels.spread(~matches(labels.distinct, pattern))
                 if is_broken.sum() > MOST_BROKEN * is_known.sum():
                     continue
                 if explaining_condition(table, is_broken, is_known, [j]) is None:
                     counts = written.counts()
-                    n_usual = counts[_matches(written.distinct, pattern)].sum()
+                    n_usual = counts[matches(written.distinct, pattern)].sum()
                     yield cls([j], name, pattern, int(counts.sum()), int(n_usual))
                     break
 
     def judge(self, table: Table) -> Array:
         j = self.columns[0]
         if table.columns[j].kind == "id":  # A dictionary would only cost time.
-            return BROKEN * ~_matches(table.strings(j), self.pattern)[:, None]
+            return BROKEN * ~matches(table.strings(j), self.pattern)[:, None]
         labels = table.labels(j)
-        return labels.spread(BROKEN * ~_matches(labels.distinct, self.pattern))[:, None]
+        return labels.spread(BROKEN * ~matches(labels.distinct, self.pattern))[:, None]
 
     def findings(self, table: Table, rows: Array, j: int) -> list[Finding]:
         finding = Finding("format", table.names[j], level=WRONG, rule=self.name)
@@ -73,18 +70,8 @@ def _formats(table: Table, j: int) -> Iterator[tuple[str, str]]:
     regular = labels[(counts >= max(3, typical / _RARER)) & (typical >= 3)][
         :_N_EXAMPLES
     ]
-    regular = regular[_matches(regular, _WRITTEN[1])]
+    regular = regular[matches(regular, _WRITTEN[1])]
     examples = labels.sort_values()[:: 1 + len(labels) // _N_EXAMPLES]
     if form := common_form(examples.tolist(), regular.tolist()):
         yield f"the form of {quote(form.example)}", form.pattern
     yield _WRITTEN
-
-
-def _matches(texts: Any, pattern: str) -> Array:
-    if not isinstance(texts, pa.Array | pa.ChunkedArray):
-        texts = pa.array(texts, pa.string())
-    return (
-        pc.match_substring_regex(texts, pattern)
-        .fill_null(True)
-        .to_numpy(zero_copy_only=False)
-    )

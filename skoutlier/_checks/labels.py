@@ -1,7 +1,11 @@
 """What the checks of text share."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from skoutlier._checks.rule import BROKEN, SUSPECT
 from skoutlier._core.types import Array
@@ -34,6 +38,17 @@ def labels_of(table: Table, rows: Array, j: int) -> Labels:
     codes, distinct = table.labels(j)
     used, codes = np.unique(codes[rows], return_inverse=True)
     return Labels(codes, distinct[used])
+
+
+def matches(texts: Any, pattern: str) -> Array:
+    """Mark the texts that have a pattern of RE2, or are missing."""
+    if not isinstance(texts, pa.Array | pa.ChunkedArray):
+        texts = pa.array(texts, pa.string())
+    return (
+        pc.match_substring_regex(texts, pattern)
+        .fill_null(True)
+        .to_numpy(zero_copy_only=False)
+    )
 
 
 def typical_count(counts: Array) -> int:

@@ -84,9 +84,8 @@ def _form(texts: list[str], regular: list[str], runs: re.Pattern[str]) -> Form |
     if is_varied or _PROSE.search("".join(main)) or not ("D" in main or all(lengths)):
         return None
     pattern = _pattern(main, lengths)
-    usual += _by_shape(
-        [text for text in regular if not re.fullmatch(pattern, text)], runs
-    )
+    unlike = [text for text in regular if not re.fullmatch(pattern, text)]
+    usual += [s for s in _by_shape(unlike, runs) if s != main or not any(is_padded)]
     patterns = [pattern, *(_pattern(shape, [0] * len(shape)) for shape in usual)]
     # The example has the commonest runs, so that it is no typo itself.
     seen = Counter(run for column in columns for run in column)

@@ -26,8 +26,9 @@ from skoutlier._tables.table import Labels, Table
 #: make another ("LeRoy", "New Castle"). Those are variants only of a label this many times
 #: as common.
 _RATIO = 10
-#: Among more labels, a letter may be the initial of one by chance.
-_MOST_WITH_INITIALS = 10
+#: Among more labels than the months in two forms, one may begin another by chance.
+_MOST_WITH_SHORT_FORMS = 24
+_YES_AND_NO = ("true", "false"), ("1", "0")
 _WORD = re.compile(r"[^\s_]+")
 
 
@@ -50,9 +51,9 @@ class Variants(Rule):
             if table.labels(j).counts().max(initial=0) < 2:
                 continue
             labels, counts = by_frequency(table, j)
-            group, folded = pd.factorize(_fold(labels))
+            alike, folded = pd.factorize(_fold(labels))
             spelt_out = _spelt_out(folded)
-            group = spelt_out[group]
+            group = spelt_out[alike]
             # However common they are, "berlin" among names with capitals and "New  York"
             # are the variants.
             is_lower = np.asarray(labels.str.islower(), bool)
@@ -63,7 +64,8 @@ class Variants(Rule):
             heads = heads[spelt_out]
             head = heads[group]
             is_clear = counts[head] > 1
-            for i in np.flatnonzero(is_clear & (head != np.arange(len(head)))).tolist():
+            is_alike = (alike == alike[head]) & (head != np.arange(len(head)))
+            for i in np.flatnonzero(is_clear & is_alike).tolist():
                 is_rare = counts[head[i]] >= _RATIO * counts[i]
                 is_clear[i] = is_rare or not _may_differ(labels[i], labels[head[i]])
             usual = np.where(is_clear, head, np.arange(len(labels)))
@@ -101,22 +103,25 @@ class Variants(Rule):
 
 
 def _spelt_out(folded: Array) -> Array:
-    """Return each label's position, but for an initial that of its word.
+    """Return each label's position, but for a short form that of its word.
 
-    Two letters or more must all have one, as "m" and "f" do beside "male" and "female".
+    Two labels or more of one length must all have one, as "m" and "f" do beside "male"
+    and "female", or "jan" and "feb" beside "january" and "february".
     """
     positions = np.arange(len(folded))
-    if len(folded) <= _MOST_WITH_INITIALS:
-        words = {text[0]: i for i, text in enumerate(folded) if len(text) > 1}
-        letters = {text: i for i, text in enumerate(folded) if len(text) == 1}
-        n_words = len(folded) - len(letters)
-        if (
-            len(letters) > 1
-            and n_words == len(words)
-            and letters.keys() <= words.keys()
-        ):
-            positions[list(letters.values())] = [words[letter] for letter in letters]
-    return positions
+    if len(folded) <= _MOST_WITH_SHORT_FORMS:
+        place = {text: i for i, text in enumerate(folded)}
+        for answers in _YES_AND_NO:
+            if place.keys() >= {*answers, "yes", "no"}:
+                positions[[place[text] for text in answers]] = place["yes"], place["no"]
+        for length in 1, 3:
+            words = [text for text in folded if len(text) > length and text.isalpha()]
+            starts = pd.Index([word[:length] for word in words], dtype=object)
+            short = [text for text in folded if len(text) == length]
+            if len(short) > 1 and starts.is_unique and set(short) <= set(starts):
+                meant = [place[words[i]] for i in starts.get_indexer(short)]
+                positions[[place[text] for text in short]] = meant
+    return positions[positions]
 
 
 def _may_differ(text: str, other: str) -> bool:

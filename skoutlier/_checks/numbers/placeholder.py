@@ -29,7 +29,7 @@ _DAYS = np.array(_DATES.split(), "M8[D]").astype(np.float64)
 _MOST_SHARE = 0.4
 _LEAST_OTHERS = 15
 #: The gap that sets a value apart, in units of the other values' reach from their
-#: median: if it has this many rows, and if it has fewer or is 0.
+#: median: if it has this many rows, and if it has fewer or may be a real 0.
 _LEAST_COPIES, _NARROW_GAP, _WIDE_GAP = 5, 0.35, 1.0
 
 
@@ -84,13 +84,16 @@ def _placeholders(table: Table, j: int, x: Array, is_telling: Array) -> list[flo
     outer, steps = len(others) // 50, np.diff(others)
     low, middle, high = others[[outer, len(others) // 2, -1 - outer]]
     step, found = steps[steps > 0].min(), []
+    # Amounts trail off towards a real 0. The ages of adults start at once, far above it.
+    starts_at_once = step == 1 and others[0] >= 0.9 * low >= 10
     for value, count in zip(*np.unique(x[is_telling], return_counts=True), strict=True):
         gap, reach = max((low - value, middle - low), (value - high, high - middle))
         # A top-coded value or an idle 0 has neighbours that run up to it.
         is_alone = (
             20 * np.sum(abs(others - value) <= gap / 2) <= count and gap > 3 * step
         )
-        width = _NARROW_GAP if value and count >= _LEAST_COPIES else _WIDE_GAP
+        is_plain = count >= _LEAST_COPIES if value else starts_at_once
+        width = _NARROW_GAP if is_plain else _WIDE_GAP
         is_apart = is_alone and gap > width * reach and (count > 2 or not value)
         is_far = is_alone and gap > 2 * (high - low) and value != 0
         # A count may trail off to -1, but does not pile up there.

@@ -35,6 +35,8 @@ _KNEES = np.array([1e4, 1, 0.2, 0.03, 1e-3])
 #: Some levels, and a normal distribution's quantiles there.
 _LEVELS = np.array([0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95])
 _NORMAL = np.array([-1.645, -1.282, -0.842, -0.385, 0, 0.385, 0.842, 1.282, 1.645])
+#: The median's level, and those between which a gap would change the values at these.
+_FROM_MEDIAN = np.append(0, np.linspace(0.25, 0.46, 22))
 _IDLE_SHARE = 0.005
 #: Ratios stop at the first, so that their squares are finite, and values at the second.
 HUGE, _LARGEST = 1e150, 1e290
@@ -112,7 +114,7 @@ class Warp(NamedTuple):
         """Choose the scales."""
         columns = sorted_columns(X)
         n_values = np.maximum(n_known(columns.T), 1)
-        points = quantiles(columns, _LEVELS)
+        points = quantiles(_between_gaps(columns), _LEVELS)
         # Of a few values, a wild one must not choose a scale on which it looks usual.
         inner = quantiles(columns, [0.25, 0.75])
         points = np.where(n_values < 20, points.clip(*inner), points)
@@ -130,7 +132,7 @@ class Warp(NamedTuple):
         center, spread = Scale.of_sorted(unscaled.places(columns.T).T)
         # In a constant column, a change by a hundredth counts as usual.
         fallback = unscaled.places(1.01 * size) - unscaled.places(size)
-        return cls(knee, center, np.where(spread > 0, spread, fallback))
+        return cls(knee, center, np.where(spread > 1 / HUGE, spread, fallback))
 
     def places(self, X: Array) -> Array:
         """Return the places of values."""
@@ -145,6 +147,24 @@ class Warp(NamedTuple):
         """Undo :meth:`places`."""
         with np.errstate(over="ignore"):
             return np.sinh(places * self.spread + self.center) * self.knee
+
+
+def _between_gaps(columns: Array) -> Array:
+    """Return ``sorted_columns`` without the many outer values that a wide gap sets apart.
+
+    Errors beyond it must not choose a scale on which they look usual. A gap is wide if it
+    exceeds the way from the median to it, as a difference or as a ratio.
+    """
+    is_inside = np.ones(columns.shape, bool)
+    for sign in -1, 1:
+        points = quantiles(columns, 0.5 + sign * _FROM_MEDIAN)
+        scales = np.stack([points, np.log(np.where(points > 0, points, np.nan))])
+        reach = abs(scales[:, 1:] - scales[:, :1])
+        has_spread = reach[:, :-1] > reach[:, :1]  # After ties, any step would be wide.
+        is_gap = ((reach[:, 1:] / 2 > reach[:, :-1]) & has_spread).any(axis=0)
+        ends = points[1 + is_gap.argmax(axis=0), np.arange(len(columns)), None]
+        is_inside &= (sign * columns <= sign * ends) | ~is_gap.any(axis=0)[:, None]
+    return columns if is_inside.all() else np.sort(np.where(is_inside, columns, np.nan))
 
 
 def upper_tails(

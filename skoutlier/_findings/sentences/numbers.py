@@ -90,10 +90,8 @@ def _count(finding: Finding) -> str:
 def _placeholder(finding: Finding) -> str:
     """Say "age is 999, a placeholder; 85 of the 100 rows have 18 to 84"."""
     value, *usual = show_apart([finding.value, *finding.usual], finding.style)
-    rows = comparable_rows(finding)
-    return (
-        f"{finding.column} is {value}, a placeholder; {rows} have {' to '.join(usual)}"
-    )
+    others = f"; {comparable_rows(finding)} have {' to '.join(usual)}" * bool(usual)
+    return f"{finding.column} is {value}, a placeholder{others}"
 
 
 def _group(finding: Finding) -> str:

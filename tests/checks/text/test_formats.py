@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skoutlier._checks.formats import _matches
+from skoutlier._checks.labels import matches
 from skoutlier._checks.shapes import common_form
 from tests.checks.text.tables import customers, suspects
 
@@ -88,9 +88,9 @@ def test_a_form_that_another_column_explains_is_right():
 def test_any_marks_in_a_form_are_taken_literally(before, after):
     texts = [f"{before}{i:04}{after}" for i in range(30)]
     if form := common_form(texts, []):
-        assert _matches(texts, form.pattern).all()
+        assert matches(texts, form.pattern).all()
         assert all(re.match(form.pattern, text) for text in texts)
-        assert not _matches([f"{before}\N{SNOWMAN}{after}"], form.pattern).any()
+        assert not matches([f"{before}\N{SNOWMAN}{after}"], form.pattern).any()
 
 
 def test_numbers_that_grow_have_no_width():

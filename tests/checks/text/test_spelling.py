@@ -146,6 +146,9 @@ def test_names_that_differ_by_a_capital_or_a_space_are_two_names():
     ("labels", "meant"),
     [
         (["Male", "Female", "M", "F"], {"Male", "Female"}),
+        (["March", "April", "Mar.", "Apr."], {"March", "April"}),
+        (["yes", "no", "TRUE", "FALSE"], {"yes", "no"}),
+        (["yes", "no", "y", "n"], {"yes", "no"}),
         (["on leave", "at work", "on_leave", "at_work"], {"on leave", "at work"}),
         (["Medium", "Mild", "M", "S"], set()),
     ],
