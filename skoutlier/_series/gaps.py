@@ -30,48 +30,61 @@ class Gap(NamedTuple):
     step: float
 
 
-def find_gaps(times: Array, since: float, until: float, is_dated: bool) -> list[Gap]:
+def find_gaps(
+    all_times: Array, has_value: Array, since: float, until: float, is_dated: bool
+) -> list[Gap]:
     """List the gaps from ``since`` on, between rising times and up to ``until``."""
+    times = all_times[has_value]
     steps = np.diff(times)
     if np.count_nonzero(steps) < _FEWEST_STEPS:
         return []
-    step, long_step = np.quantile(steps[steps > 0], [0.5, 0.9], method="lower")
-    longest = (_FEWEST_MISSING + 0.5) * step + _IRREGULARITY * (long_step - step)
+    step = np.quantile(steps[steps > 0], 0.5, method="lower")
     resumed = np.append(times[1:], until + step)
-    at = np.flatnonzero((resumed - times > longest) & (resumed >= since))
-    starts, ends = times[at] + step, resumed[at] - step
-    is_odd = (
-        ~_is_habit(times, starts, ends, step) if is_dated else np.ones(len(at), bool)
-    )
-    lengths = resumed[at] - times[at]
+    starts, ends, lengths = times + step, resumed - step, resumed - times
+    is_closed, is_habit = np.zeros((2, len(times)), bool)
+    if is_dated and len(at := np.flatnonzero(lengths > 1.5 * step)):
+        is_closed[at], is_habit[at] = _habits(times, starts[at], ends[at], step)
+    # A weekend is no irregular step. And blank rows count, however irregular the steps.
+    is_counted = (steps > 0) & ~is_closed[:-1]
+    n_rows = np.diff(np.flatnonzero(has_value), append=len(has_value))
+    ratios = np.maximum(*(x / _longest(x[:-1][is_counted]) for x in (lengths, n_rows)))
+    is_gap = (ratios > 1) & ~is_habit & (resumed >= since) & (ends >= starts)
     return [
         Gap(
-            start,
-            end,
-            row == len(steps),
-            length / longest,
-            round(length / step) - 1,
+            starts[i],
+            ends[i],
+            i == len(steps),
+            ratios[i],
+            round(lengths[i] / step) - 1,
             step,
         )
-        for row, start, end, length in zip(
-            at[is_odd], starts[is_odd], ends[is_odd], lengths[is_odd], strict=True
-        )
+        for i in np.flatnonzero(is_gap).tolist()
     ]
 
 
-def _is_habit(times: Array, starts: Array, ends: Array, step: float) -> Array:
-    """Mark the stretches that are mostly empty on other days or in other weeks too."""
-    is_habit = np.zeros(len(starts), bool)
-    for period in DAY, WEEK:
+def _longest(steps: Array) -> float:
+    """Return the longest step that is no gap."""
+    step, long_step = np.quantile(steps, [0.5, 0.9], method="lower")
+    return (_FEWEST_MISSING + 0.5) * step + _IRREGULARITY * (long_step - step)
+
+
+def _habits(times: Array, starts: Array, ends: Array, step: float) -> Array:
+    """Compare stretches with the same ones on other days, or in other weeks.
+
+    Mark those that are always empty there, and those that mostly have too few rows to miss.
+    """
+    marks = np.zeros((2, len(starts)), bool)
+    few = np.maximum((ends - starts) / step / 10, _FEWEST_MISSING)
+    for period in (DAY, WEEK) if step < DAY else (WEEK,):
         shifts = period * np.array([-3, -2, -1, 1, 2, 3])[:, None]
-        firsts, lasts = starts + shifts, ends + shifts
+        firsts, lasts = starts + shifts - step / 2, ends + shifts + step / 2
         is_seen = (
             (firsts >= times[0]) & (lasts <= times[-1]) & (abs(shifts) > ends - starts)
         )
-        counts = times.searchsorted(lasts, "right") - times.searchsorted(firsts)
-        is_empty = counts < np.maximum((ends - starts) / step / 10, 1)
-        is_habit |= 2 * (is_empty & is_seen).sum(axis=0) > is_seen.sum(axis=0)
-    return is_habit
+        counts = times.searchsorted(lasts) - times.searchsorted(firsts)
+        marks[0] |= (is_seen.sum(axis=0) > 2) & ~(is_seen & (counts > 0)).any(axis=0)
+        marks[1] |= 2 * (is_seen & (counts < few)).sum(axis=0) > is_seen.sum(axis=0)
+    return marks
 
 
 def mark_strays(times: Array, known: Array) -> tuple[Array, Array]:

@@ -164,8 +164,8 @@ def _series_gaps(
         alike.setdefault(mask.tobytes(), []).append(j)
     found: dict[tuple[float, float], Any] = {}
     for columns in alike.values():
-        times = rows.times[has_value[columns[0]]]
-        for gap in find_gaps(times, since, until, verdict.layout.is_dated):
+        mask, is_dated = has_value[columns[0]], verdict.layout.is_dated
+        for gap in find_gaps(rows.times, mask, since, until, is_dated):
             if gap.start <= until:
                 found.setdefault((gap.start, gap.end), (gap, []))[1].extend(columns)
     for gap, columns in found.values():

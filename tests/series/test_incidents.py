@@ -173,6 +173,26 @@ def test_nights_and_weekends_are_no_gaps():
     assert found["start"].tolist() == [pd.Timestamp("2024-01-24 10:00")]
 
 
+@pytest.mark.parametrize("first", ["2024-06-03", "2024-06-04", "2024-06-07"])
+def test_three_working_days_are_a_gap_and_a_long_weekend_is_none(first):
+    days = pd.bdate_range("2024-01-01", periods=300)
+    easter = pd.to_datetime(["2024-03-29", "2024-04-01"])
+    days = days.difference(easter).difference(pd.bdate_range(first, periods=3))
+    X = pd.DataFrame({"at": days, "x": noise(n=len(days))})
+    (gap,) = incidents(X, 0).query("kind == 'gap'").itertuples()
+    assert gap.start <= pd.Timestamp(first) < gap.end
+
+
+def test_blank_rows_at_irregular_times_are_a_gap():
+    seconds = np.random.default_rng(0).exponential(600, 3000).cumsum().round()
+    X = pd.DataFrame({"at": pd.to_datetime(1.7e9 + seconds, unit="s")})
+    X["x"] = noise(n=3000)
+    assert incidents(X, 0).query("kind == 'gap'").empty
+    X.loc[2000:2007, "x"] = np.nan
+    (gap,) = incidents(X, 0).query("kind == 'gap'").itertuples()
+    assert X["at"][1999] < gap.start < gap.end < X["at"][2008]
+
+
 def test_a_series_that_stops_has_an_open_gap():
     X = pd.concat([hourly(x=noise(m, 300), m=m) for m in range(3)], ignore_index=True)
     X = X[(X["m"] > 0) | (X["at"] < X["at"][200])]
