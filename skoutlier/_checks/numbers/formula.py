@@ -16,6 +16,7 @@ from skoutlier._checks.exceptions import (
 )
 from skoutlier._checks.numbers.equations import SEARCH_ROWS, Equation, find_equations
 from skoutlier._checks.numbers.extreme import Margins
+from skoutlier._checks.numbers.habits import is_default, lacks_a_term
 from skoutlier._checks.numbers.relations import Relations
 from skoutlier._checks.numbers.scales import (
     MOST_WRONG,
@@ -40,8 +41,6 @@ _AS_RESULT, _SECOND_EQUATION = 2.5, 6.0
 _OFF_GRID = 10.0
 #: A repair is sure if its column leads the next by this much.
 _SURE_LEAD = 7.0
-#: A share of the rows that is too small to be a habit.
-_FEW = 0.02
 
 
 class Identity(NamedTuple):
@@ -232,7 +231,7 @@ def _tried(table: Table, columns: list[int], equation: Equation) -> list[Identit
     )
     if is_alike and not is_scattered(table, misses > 1, columns[:1]):
         return []
-    if [*equation.weights] == [1] and _is_default(X[in_scope(scope, table)], equation):
+    if [*equation.weights] == [1] and is_default(X[in_scope(scope, table)], equation):
         return []
     misses = equation.misses(finite(table.original, columns))
     overall = np.sum(misses > 1) / max(np.sum(misses == misses), 1)
@@ -242,36 +241,8 @@ def _tried(table: Table, columns: list[int], equation: Equation) -> list[Identit
     most = MOST_WRONG if overall <= MOST_WRONG else overall / 3
     if n_kept < max((1 - most) * len(misses), _LEAST_ROWS):
         return []
-    level = UNUSUAL if _lacks_a_term(table, columns, equation, scope) else WRONG
+    level = UNUSUAL if lacks_a_term(table, columns, equation, scope) else WRONG
     return [Identity(columns, equation, scope, n_kept, len(misses), level)]
-
-
-def _lacks_a_term(
-    table: Table, columns: list[int], equation: Equation, scope: Scope | None
-) -> bool:
-    """Whether many rows miss by a single step, or where another column says so.
-
-    An age is the year less the year of birth, but only after the birthday.
-    """
-    table = table.take(np.flatnonzero(in_scope(scope, table)))
-    misses = equation.misses(finite(table, columns))
-    if (is_broken := misses > 1).sum() <= max(_FEW * len(table), _LEAST_ROWS):
-        return False
-    is_near = np.median(misses[is_broken]) < 2
-    return is_near or not is_scattered(table, is_broken, columns)
-
-
-def _is_default(X: Array, equation: Equation) -> bool:
-    """Whether one column is the other's cap or usual choice, as a bill is for a payment.
-
-    Then many rows differ, all to one side or among a few round values.
-    """
-    broken = X[equation.misses(X) > 1]
-    if len(broken) <= max(_FEW * len(X), 2):
-        return False
-    share_higher = np.mean(broken[:, 0] > equation.solved(broken))
-    shares = np.unique(X[:, 0], return_counts=True)[1] / len(X)
-    return not 0.2 < share_higher < 0.8 or bool(shares @ shares > _FEW)
 
 
 def _on_grid(values: Array, step: float) -> Array:

@@ -27,7 +27,7 @@ _DATES = """0001-01-01 1753-01-01 1800-01-01 1899-12-30 1899-12-31 1900-01-01 19
 _DAYS = np.array(_DATES.split(), "M8[D]").astype(np.float64)
 #: A value that more rows have is how the column records something.
 _MOST_SHARE = 0.4
-_LEAST_OTHERS = 15
+_LEAST_OTHERS, _FEW_PRICES = 15, 20
 #: The gap that sets a value apart, in units of the other values' reach from their
 #: median: if it has this many rows, and if it has fewer or may be a real 0.
 _LEAST_COPIES, _NARROW_GAP, _WIDE_GAP = 5, 0.35, 1.0
@@ -98,6 +98,9 @@ def _placeholders(table: Table, j: int, x: Array, is_telling: Array) -> list[flo
         is_far = is_alone and gap > 2 * (high - low) and value != 0
         # A count may trail off to -1, but does not pile up there.
         is_piled = value != -step or count > 2 * np.sum((x >= 0) & (x <= step))
+        # Among a few prices, 999 is one more if a plan or a product accounts for it.
+        is_price = value > 0 and np.count_nonzero(steps) < _FEW_PRICES
+        is_apart, is_far = is_apart or is_far, is_far and not is_price
         if count <= _MOST_SHARE * (count + len(others)) and (
             is_far
             or (value < 0 <= others[0] and is_piled)

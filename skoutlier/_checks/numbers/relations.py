@@ -28,7 +28,7 @@ from skoutlier._checks.numbers.search import (
     cell_numbers,
     choose_relations,
 )
-from skoutlier._checks.rule import SUSPECT
+from skoutlier._checks.rule import MOST_BROKEN, SUSPECT
 from skoutlier._core.robust import sorted_columns
 from skoutlier._core.types import Array
 from skoutlier._tables.hashing import hash_floats
@@ -212,10 +212,25 @@ class Relations(NamedTuple):
         n_free = np.maximum(np.bincount(cells[is_usual], None, len(middles)) - 1, 0)
         widths = (totals + _PRIOR_ROWS * typical(distances)) / (n_free + _PRIOR_ROWS)
         found = self._replace(middles=middles, widths=1.25 * widths + least)
-        deviations = np.where(is_usual.T, found.deviations(places, cells), np.nan)
-        return found._replace(
-            tails=two_tails(deviations, _LEAST_SCALE, _HEAVINESS, is_scattered)
-        )
+        deviations = found.deviations(places, cells)
+        kept = np.where(is_usual.T, deviations, np.nan)
+        tails = two_tails(kept, _LEAST_SCALE, _HEAVINESS, is_scattered)
+        is_far = in_two_tails(deviations, tails) >= SUSPECT
+        if (has_two := _fill_cells(is_far, cells, sizes)).any():
+            both = deviations[:, has_two]
+            tails[..., has_two] = two_tails(both, _LEAST_SCALE, _HEAVINESS, False)
+        return found._replace(tails=tails)
+
+
+def _fill_cells(is_far: Array, cells: Array, sizes: Array) -> Array:
+    """Mark the relations whose far rows are a second rule, as where there are two rates.
+
+    A fifth of them then lie in cells of which they are over a third, beyond chance.
+    """
+    n_far = np.bincount(cells[is_far.T] + 1, None, len(sizes))
+    is_filled = n_far > MOST_BROKEN * sizes + np.sqrt(sizes) / 2
+    n_in_filled = (is_far & is_filled[cells + 1].T).sum(axis=0)
+    return 5 * n_in_filled > is_far.sum(axis=0)
 
 
 def without_copies(table: Table, columns: list[int]) -> Table:

@@ -37,6 +37,8 @@ _LEVELS = np.array([0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95])
 _NORMAL = np.array([-1.645, -1.282, -0.842, -0.385, 0, 0.385, 0.842, 1.282, 1.645])
 #: The median's level, and those between which a gap would change the values at these.
 _FROM_MEDIAN = np.append(0, np.linspace(0.25, 0.46, 22))
+#: The more values lie beyond a gap, the wider it must be, or they are a second group.
+_WIDE = 1 + 25 * (0.5 - _FROM_MEDIAN[2:, None])
 _IDLE_SHARE = 0.005
 #: Ratios stop at the first, so that their squares are finite, and values at the second.
 HUGE, _LARGEST = 1e150, 1e290
@@ -152,8 +154,8 @@ class Warp(NamedTuple):
 def _between_gaps(columns: Array) -> Array:
     """Return ``sorted_columns`` without the many outer values that a wide gap sets apart.
 
-    Errors beyond it must not choose a scale on which they look usual. A gap is wide if it
-    exceeds the way from the median to it, as a difference or as a ratio.
+    Errors beyond it must not choose a scale on which they look usual. A gap is measured
+    by the way from the median to it, as a difference or as a ratio.
     """
     is_inside = np.ones(columns.shape, bool)
     for sign in -1, 1:
@@ -161,7 +163,7 @@ def _between_gaps(columns: Array) -> Array:
         scales = np.stack([points, np.log(np.where(points > 0, points, np.nan))])
         reach = abs(scales[:, 1:] - scales[:, :1])
         has_spread = reach[:, :-1] > reach[:, :1]  # After ties, any step would be wide.
-        is_gap = ((reach[:, 1:] / 2 > reach[:, :-1]) & has_spread).any(axis=0)
+        is_gap = ((reach[:, 1:] / _WIDE > reach[:, :-1]) & has_spread).any(axis=0)
         ends = points[1 + is_gap.argmax(axis=0), np.arange(len(columns)), None]
         is_inside &= (sign * columns <= sign * ends) | ~is_gap.any(axis=0)[:, None]
     return columns if is_inside.all() else np.sort(np.where(is_inside, columns, np.nan))

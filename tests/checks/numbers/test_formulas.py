@@ -163,3 +163,25 @@ def test_misses_that_another_column_predicts_are_only_unusual():
     found = suspects(table)
     assert list(found.index) == list(np.flatnonzero(has_surcharge))
     assert set(found.level) == {"unusual"}
+
+
+@pytest.mark.parametrize("is_error", [False, True])
+def test_overtime_is_only_unusual_but_tenfold_hours_are_wrong(is_error):
+    rng = np.random.default_rng(0)
+    hours, wage = rng.integers(8, 41, 2000), rng.lognormal(3, 0.3, 2000).round(2)
+    hours[:100] = hours[:100] if is_error else rng.integers(42, 50, 100)
+    gross = (wage * (hours + np.maximum(hours - 40, 0) / 2)).round(2)
+    hours[:100] *= 10 if is_error else 1
+    found = suspects(pd.DataFrame({"hours": hours, "wage": wage, "gross": gross}))
+    assert list(found.index) == list(range(100))
+    assert set(found.level) == {"wrong" if is_error else "unusual"}
+
+
+@pytest.mark.parametrize("is_error", [False, True])
+def test_a_reduced_rate_is_only_unusual(is_error):
+    rng = np.random.default_rng(0)
+    net, rates = rng.lognormal(4, 1, 2000).round(2), np.full(2000, 0.19)
+    rates[:200] = rng.uniform(0.3, 3, 200) if is_error else 0.07
+    found = suspects(pd.DataFrame({"net": net, "vat": (net * rates).round(2)}))
+    assert list(found.index) == list(range(200))
+    assert set(found.level) == {"wrong" if is_error else "unusual"}

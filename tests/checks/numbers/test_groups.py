@@ -251,3 +251,11 @@ def test_an_amount_that_only_one_label_has():
     row = table.query("replied == 'no'").index[0]
     table.loc[row, "gift"] = 25.01
     assert list(suspects(table).index) == [row]
+
+
+@pytest.mark.parametrize("n_rows", [3000, 14_000])
+def test_two_common_rates_are_two_rules(n_rows):
+    rng = np.random.default_rng(0)
+    salary = rng.lognormal(11, 0.35, n_rows).round(-1)
+    bonus = (salary * rng.choice([0.05, 0.1], n_rows)).round(2)
+    assert len(suspects(pd.DataFrame({"salary": salary, "bonus": bonus}))) <= 2

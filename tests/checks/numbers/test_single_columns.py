@@ -203,3 +203,11 @@ def test_a_second_mode_in_each_of_many_columns_is_no_error():
     rng = np.random.default_rng(0)
     X = (rng.random((2000, 60)) < 0.15) + rng.normal(0, 0.06, (2000, 60))
     assert (ConditionalDetector().fit(X).outlier_scores_ >= 14).mean() < 0.02
+
+
+def test_a_plan_may_cost_999():
+    plans = {"free": 0, "pro": 12, "team": 49, "enterprise": 999}
+    plan = np.random.default_rng(0).choice([*plans], 2000, p=[0.7, 0.2, 0.08, 0.02])
+    table = pd.DataFrame({"plan": plan, "price": pd.Series(plan).map(plans)})
+    assert suspects(table).empty
+    assert set(suspects(table[["price"]]).kind) == {"placeholder"}

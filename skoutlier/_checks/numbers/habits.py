@@ -1,0 +1,72 @@
+"""Whether the many rows that miss an equation keep a habit of their own."""
+
+import numpy as np
+
+from skoutlier._checks.exceptions import Scope, in_scope
+from skoutlier._checks.numbers.equations import Equation
+from skoutlier._checks.numbers.scales import finite
+from skoutlier._checks.numbers.scatter import is_scattered
+from skoutlier._core.types import Array
+from skoutlier._tables.table import Table
+
+#: A share and a number of rows that are too small to be a habit.
+_FEW, _FEW_ROWS = 0.02, 20
+#: A habit accounts for this share of the misses.
+_MOST = 0.8
+
+
+def lacks_a_term(
+    table: Table, columns: list[int], equation: Equation, scope: Scope | None
+) -> bool:
+    """Whether many rows miss in a regular way, or where another column says so.
+
+    An age is the year less the year of birth, but only after the birthday.
+    """
+    table = table.take(np.flatnonzero(in_scope(scope, table)))
+    X = finite(table, columns)
+    misses = equation.misses(X)
+    if (is_broken := misses > 1).sum() <= max(_FEW * len(table), _FEW_ROWS):
+        return False
+    return bool(
+        np.median(misses[is_broken]) < 2
+        or _have_other_rates(X[is_broken], equation)
+        or _pass_a_threshold(X[is_broken], X[misses <= 1], equation)
+        or not is_scattered(table, is_broken, columns)
+    )
+
+
+def _have_other_rates(broken: Array, equation: Equation) -> bool:
+    """Whether the equation is a rate, and the rows have one of two others, as with VAT."""
+    if len(equation.weights) > 1 or abs(equation.weights[0]) == 1:
+        return False
+    with np.errstate(all="ignore"):
+        rates = (broken[:, 0] / equation.solved(broken)).round(1)
+    counts = np.sort(np.unique(rates, return_counts=True)[1])
+    return bool(counts[-2:].sum() > _MOST * len(broken))
+
+
+def _pass_a_threshold(broken: Array, kept: Array, equation: Equation) -> bool:
+    """Whether a term lies beyond all that keep the equation, as hours of overtime do.
+
+    A term that is simply wrong may too, but its mended value is an ordinary one.
+    """
+    for t in range(1, broken.shape[1]):
+        low, middle, high = np.quantile(kept[:, t], [0.005, 0.5, 0.995])
+        given, mended = broken[:, t], equation.solved(broken, t)
+        is_beyond = (given < low) | (given > high)
+        if np.mean(is_beyond & (abs(mended - given) < abs(mended - middle))) > _MOST:
+            return True
+    return False
+
+
+def is_default(X: Array, equation: Equation) -> bool:
+    """Whether one column is the other's cap or usual choice, as a bill is for a payment.
+
+    Then many rows differ, all to one side or among a few round values.
+    """
+    broken = X[equation.misses(X) > 1]
+    if len(broken) <= max(_FEW * len(X), 2):
+        return False
+    share_higher = np.mean(broken[:, 0] > equation.solved(broken))
+    shares = np.unique(X[:, 0], return_counts=True)[1] / len(X)
+    return not 0.2 < share_higher < 0.8 or bool(shares @ shares > _FEW)
