@@ -41,6 +41,7 @@ class Dependency(Rule):
         n_columns = sum(column.kind != "empty" for column in table.columns)
         shuffled = _codes(distinct, columns, known)[:, distinct.sample(len(distinct))]
         links = find_links(shuffled, may_be_key, n_columns)
+        links = [link for link in links if not _is_equality(link, known)]
         if not links:
             return
         used = sorted({end for link in links for end in (link["key"], link["target"])})
@@ -124,6 +125,14 @@ class Dependency(Rule):
             pairs = key[rows] * len(self.vocabularies[link["target"]]) + value[rows]
             is_broken[rows] = ~np.isin(pairs, link["allowed"])
         return link["strength"][key] * is_broken
+
+
+def _is_equality(link: Link, known: list[pd.Index]) -> bool:
+    """Whether a number just copies its key. The check of formulas knows that better."""
+    keys, values = known[link["key"]], known[link["target"]]
+    is_seen = link["usual"][: len(keys)] >= 0
+    copies = values[link["usual"][: len(keys)][is_seen]]
+    return keys.dtype.kind == "f" and copies.equals(keys[: len(is_seen)][is_seen])
 
 
 def _codes(table: Table, columns: list[int], known: list[pd.Index]) -> Array:

@@ -89,6 +89,7 @@ def conditions_of(scope: Scope | None, table: Table) -> tuple[Condition, ...]:
     name, style = table.names[j], table.columns[j].style
     if scope["by_sign"]:
         names: list[Any] = [("negative", "0", "positive")[int(s) + 1] for s in labels]
+        names = ["nonzero"] if names == ["negative", "positive"] else names
     else:
         names = [table.decode(j, label) for label in labels.tolist()]
     names += [None] * scope["with_missing"]

@@ -185,3 +185,14 @@ def test_a_reduced_rate_is_only_unusual(is_error):
     found = suspects(pd.DataFrame({"net": net, "vat": (net * rates).round(2)}))
     assert list(found.index) == list(range(200))
     assert set(found.level) == {"wrong" if is_error else "unusual"}
+
+
+def test_loans_that_are_partly_funded_break_no_rule():
+    rng = np.random.default_rng(5001)
+    asked = rng.choice([5000, 10_000, 15_000, 20_000, 35_000], 5000)
+    part = (asked * rng.uniform(0.5, 1, 5000)).round(-1)
+    funded = np.where(rng.random(5000) < 0.04, part, asked)
+    table = pd.DataFrame(
+        {"asked": asked, "funded": funded, "late": rng.poisson(0.2, 5000)}
+    )
+    assert "wrong" not in set(suspects(table).level)
