@@ -259,7 +259,7 @@ def _is_exact(equation: Equation, X: Array) -> bool:
     if np.sum(is_telling) < _LEAST_ROWS or _share(misses[is_telling]) < _LEAST_KEPT:
         return False
     # A term that is mostly 0 fits any equality. It must also fit where it is not.
-    if any(_share(misses[rows]) < _LEAST_KEPT / 2 for rows in (X != medians(X)).T):
+    if any(_share(misses[rows]) < _LEAST_KEPT / 2 for rows in (medians(X) != X).T):
         return False
     shuffled = X[is_telling]
     shuffled[:, 0] = np.roll(shuffled[:, 0], len(shuffled) // 2)  # Equal rows adjoin.
