@@ -42,9 +42,8 @@ def hash_rows(table: "Table") -> Array:
 
 def hash_floats(floats: Array) -> Array:
     """Return a hash of each float of an array of any shape, or 0 for NaN."""
-    bits = (floats + 0.0).view(np.uint64) + np.uint64(
-        1
-    )  # -0.0 is 0.0, but not missing.
+    # -0.0 is 0.0, but not missing.
+    bits = (floats + 0.0).view(np.uint64) + np.uint64(1)
     hashes = hash_array(bits.ravel("F")).reshape(bits.shape, order="F")
     hashes[np.isnan(floats)] = 0
     return hashes

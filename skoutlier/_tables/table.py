@@ -204,7 +204,10 @@ class Table:
 
         It shares no memory with the table that they came from, and is not corrected.
         """
-        return Table(Cells(self._cells.table), self.schema)
+        cells = self._cells.table
+        if self._cells.is_array:  # The checks read it column by column.
+            cells = np.asfortranarray(cells)
+        return Table(Cells(cells), self.schema)
 
     def hashes(self, j: int) -> Array:
         """Return a uint64 for each cell, 0 if missing, and the same for 5, 5.0 and "5"."""

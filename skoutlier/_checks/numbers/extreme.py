@@ -101,7 +101,9 @@ class Margins(NamedTuple):
         evidence = in_two_tails(Warp(*self.warp).places(X), self.tails)
         np.maximum(evidence, self.activity, out=evidence, where=X == X)
         X = X * self.sign
-        columns, rows = np.nonzero(np.fmax(np.exp(-self.small[0]), 0)[:, None] >= X.T)
+        zero = np.where((self.other_sign > 0) | (self.activity > 0), 0, np.nan)
+        most_small = np.fmax(np.exp(-self.small[0]), zero)
+        columns, rows = np.nonzero(most_small[:, None] >= X.T)
         x = X[rows, columns]
         small = ParetoTail(*self.small[:, columns]).surprises(
             -np.log(np.where(x > 0, x, np.nan))

@@ -274,14 +274,16 @@ def _candidate_keys(table: Table, columns: list[int]) -> list[Any]:
     keys: list[Any] = [(0, 1)]
     binned = []
     for j in others[:_MOST_KEYS] + [j for j in numbers if j not in others]:
-        labels = table.labels(j)
-        counts = labels.counts()
-        # Many prices recur by chance, and name no group.
-        is_price = (
-            j in numbers and len(counts) > _MANY_VALUES and (labels.distinct % 1).any()
-        )
-        counts = counts * (not is_price)
-        recurring = pd.Index(labels.distinct[counts >= LEAST_ROWS]).sort_values()
+        if j in numbers:
+            x = table.numbers(j)
+            distinct, counts = np.unique(x[np.isfinite(x)], return_counts=True)
+            # Many prices recur by chance, and name no group.
+            counts *= (
+                len(counts) <= _MANY_VALUES or (distinct == distinct.round()).all()
+            )
+        else:
+            distinct, counts = table.labels(j).distinct, table.labels(j).counts()
+        recurring = pd.Index(distinct[counts >= LEAST_ROWS]).sort_values()
         if len(recurring) > 1 and 2 * counts[counts >= LEAST_ROWS].sum() > counts.sum():
             keys.append((j, recurring))
         if j in numbers and len(counts) > n_bins:
