@@ -6,6 +6,7 @@ original one, except in a foreign currency. The rule then holds within a *scope*
 
 from collections.abc import Collection
 from typing import Any, TypedDict
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,8 @@ _MOST_LABELS = 20
 _MOST_COLUMNS = 50
 #: The evidence that it takes to believe in a minority, beyond that for the search.
 _CONVINCING = 5.0
+#: Every rule of a table asks the same columns.
+_GROUPS = WeakKeyDictionary[Table, dict[int, tuple[bool, Labels, Array]]]()
 
 
 class Scope(TypedDict):
@@ -46,13 +49,13 @@ def explaining_condition(
         return None
     others = [j for j in nearby_columns(table, skip) if table.columns[j].kind != "date"]
     best, highest = None, _CONVINCING + np.log(max(len(others), 1))
+    exceptions, untried = np.flatnonzero(is_exception), np.flatnonzero(~is_compared)
     for j in others:
-        by_sign = table.columns[j].is_numeric and not _has_few(table.labels(j).counts())
-        codes, distinct = _labels(table, j, by_sign)
-        sizes = np.bincount(codes[is_compared] + 1, minlength=len(distinct) + 1)
+        by_sign, (codes, distinct), sizes = _groups(table, j)
+        sizes = sizes - np.bincount(codes[untried] + 1, minlength=len(sizes))
         if not _has_few(sizes):
             continue
-        broken = np.bincount(codes[is_exception] + 1, minlength=len(sizes))
+        broken = np.bincount(codes[exceptions] + 1, minlength=len(sizes))
         is_out = 2 * broken > sizes
         gain = _gain(broken[is_out].sum(), sizes[is_out].sum(), n_exceptions, n_rows)
         gain -= np.count_nonzero(is_out) * np.log(np.count_nonzero(sizes))
@@ -94,6 +97,20 @@ def conditions_of(scope: Scope | None, table: Table) -> tuple[Condition, ...]:
         names = [table.decode(j, label) for label in labels.tolist()]
     names += [None] * scope["with_missing"]
     return (Condition(name, names[0], names[0], style, tuple(names[1:])),)
+
+
+def _groups(table: Table, j: int) -> tuple[bool, Labels, Array]:
+    """Return whether a column parts the rows by sign, its labels, and their sizes.
+
+    The first size is that of the missing values.
+    """
+    known = _GROUPS.setdefault(table, {})
+    if j not in known:
+        by_sign = table.columns[j].is_numeric and not _has_few(table.labels(j).counts())
+        labels = _labels(table, j, by_sign)
+        sizes = np.bincount(labels.codes + 1, minlength=len(labels.distinct) + 1)
+        known[j] = by_sign, labels, sizes
+    return known[j]
 
 
 def _labels(table: Table, j: int, by_sign: bool) -> Labels:
