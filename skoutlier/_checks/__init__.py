@@ -4,6 +4,7 @@ from skoutlier._checks.combinations import Combinations
 from skoutlier._checks.dependency import Dependency
 from skoutlier._checks.fillers import Fillers
 from skoutlier._checks.formats import Format
+from skoutlier._checks.garbled import Garbled
 from skoutlier._checks.no_values import NoValues
 from skoutlier._checks.numbers.constant import Constant
 from skoutlier._checks.numbers.decimals import Decimals
@@ -28,6 +29,7 @@ CHECKS: list[type[Rule]] = [
     Unreadable,
     Placeholder,
     Fillers,
+    Garbled,
     CalendarPart,
     Constant,
     Variants,

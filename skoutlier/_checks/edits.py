@@ -14,6 +14,8 @@ _LETTERS_PER_EDIT, _MOST_EDITS = 4, 20
 #: So many texts are compared at a time, which bounds the memory and the wait for Ctrl-C.
 _BLOCK = 2000
 _WORD, _NUMBER = re.compile(r"[^\W_]+"), re.compile(r"\d+")
+#: Marks that have a meaning of their own, as in "<5 years" and ">5 years".
+_SIGN = re.compile(r"[<>=+%$¢-¥§¶±°†‡€≤≥]")
 _FAR = 255
 
 
@@ -47,7 +49,10 @@ def nearest(texts: Array, labels: Array, n_allowed: Array | None = None) -> Near
         for row in np.flatnonzero((block <= most).any(axis=1)).tolist():
             i, edits = start + row, block[row]
             near = np.flatnonzero((edits <= most) & (edits > 0))
-            if len(near := near if n_allowed is None else near[near < n_allowed[i]]):
+            near = near if n_allowed is None else near[near < n_allowed[i]]
+            if _SIGN.search(texts[i]):
+                near = near[[not _has_other_sign(texts[i], x) for x in labels[near]]]
+            if len(near):
                 least[i] = edits[near].min()
                 ties = near[edits[near] == least[i]][:5]
                 slips = [is_slip(texts[i], labels[t], int(least[i])) for t in ties]
@@ -56,15 +61,18 @@ def nearest(texts: Array, labels: Array, n_allowed: Array | None = None) -> Near
     return found
 
 
+def _has_other_sign(text: str, label: str) -> bool:
+    return _SIGN.sub("+", text) == _SIGN.sub("+", label)
+
+
 def is_slip(text: str, label: str, n_edits: int) -> bool:
     """Whether a text looks like a mistyped label, and not like one with another meaning.
 
     "Grade 1" and "Grade 2", "Type A" and "Type B", or "North" and "South" are no slips.
     """
     words, usual = _WORD.findall(text), _WORD.findall(label)
-    if "".join(words) == "".join(
-        usual
-    ):  # Among numbers and codes, marks have a meaning.
+    # Among numbers and codes, marks have a meaning.
+    if "".join(words) == "".join(usual):
         return sum(map(str.isalpha, label)) >= _LETTERS_PER_EDIT
     if _NUMBER.sub("0", text) == _NUMBER.sub("0", label):
         return False
@@ -87,12 +95,14 @@ def is_mistyped(value: Any, expected: Any) -> bool:
 
 
 def is_plain_slip(text: str, label: str) -> bool:
-    """Whether two letters are swapped, or one inside a word is doubled or left out.
+    """Whether two letters are swapped, or one inside a word is doubled, left out or lost.
 
     Other single edits can make a word: "Atypical" of "Typical", "Ireland" of "Iceland".
     """
     words, usual = _WORD.findall(text), _WORD.findall(label)
     if words == usual or len(label) < _LETTERS_PER_EDIT:
         return False
+    if len(text) == len(label) and re.search(r"[?\ufffd]", text):
+        return True
     has_same_ends = [(w[0], w[-1]) for w in words] == [(w[0], w[-1]) for w in usual]
     return sorted(text) == sorted(label) or (has_same_ends and len(text) != len(label))

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+import pandas as pd
+
 from skoutlier._checks.exceptions import explaining_condition
 from skoutlier._checks.labels import by_frequency, matches, text_columns, typical_count
 from skoutlier._checks.rule import BROKEN, MOST_BROKEN, Rule
@@ -21,6 +24,9 @@ _N_EXAMPLES = 1000
 #: A label such as "Unknown" is regular in any form, unless it is this many times rarer
 #: than a typical one.
 _RARER = 10
+_CODE, _NAME = r"^[A-Z]{2,3}$", r"^\p{Lu}.*\p{Ll}{2}"
+#: Codes and names mean the same if there are so many, and this share of them pair off.
+_LEAST_NAMES, _MOST_NAMES = 4, 0.8
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,26 @@ def _formats(table: Table, j: int) -> Iterator[tuple[str, str]]:
         :_N_EXAMPLES
     ]
     regular = regular[matches(regular, _WRITTEN[1])]
+    if code := _code_beside_names(labels[:_N_EXAMPLES], counts[:_N_EXAMPLES]):
+        yield code
     examples = labels.sort_values()[:: 1 + len(labels) // _N_EXAMPLES]
     if form := common_form(examples.tolist(), regular.tolist()):
         yield f"the form of {quote(form.example)}", form.pattern
     yield _WRITTEN
+
+
+def _code_beside_names(labels: pd.Index, counts: Array) -> tuple[str, str] | None:
+    """Return the commoner form, if a column has both "TX" and "Texas", and so on."""
+    is_code, is_name = matches(labels, _CODE), matches(labels, _NAME)
+    codes, names = labels[is_code], labels[is_name]
+    if min(len(codes), len(names)) < _LEAST_NAMES or not (is_code | is_name).all():
+        return None
+    # A code has its name's first letter, and some of the later ones.
+    is_short_for = np.array(
+        [matches(names, "(?i)^" + ".*".join(code)) for code in codes]
+    )
+    is_code_usual = counts[is_code].sum() > counts[is_name].sum()
+    if is_short_for.any(axis=0 if is_code_usual else 1).mean() < _MOST_NAMES:
+        return None
+    usual, pattern = (codes, _CODE) if is_code_usual else (names, _NAME)
+    return f"the form of {quote(usual[0])}", pattern

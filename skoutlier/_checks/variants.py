@@ -29,12 +29,22 @@ _RATIO = 10
 #: Among more labels than the months in two forms, one may begin another by chance.
 _MOST_WITH_SHORT_FORMS = 24
 _YES_AND_NO = ("true", "false"), ("1", "0")
-_WORD = re.compile(r"[^\s_]+")
+_WORD = re.compile(r"[^\s_-]+")
+#: What changes no label's meaning, in RE2, and what takes its place.
+_FOLDS = [
+    (r"[‘’`´]", "'"),
+    (r"""^"(.+)"$|^'(.+)'$""", r"\1\2"),
+    (r" & ", " and "),
+    # Only Latin letters lose their marks: in other scripts, those make another word.
+    (r"([a-z])(?:\p{Mn}+|\.)", r"\1"),
+    (r"(\pL\pL)-(\pL\pL)|[\s_\p{Cf}]+", r"\1\2"),
+    (r"^(\pL[^,]+),(\pL[^,]+)$", r"\2\1"),  # "Smith, Anna"
+]
 
 
 @dataclass(frozen=True)
 class Variants(Rule):
-    """Labels that differ only in case, accents, spaces or stops are one label."""
+    """Labels that differ only in case, accents, spaces or marks are one label."""
 
     check = "variants"
     #: The training labels, their counts, and the position of each one's usual form.
@@ -54,11 +64,7 @@ class Variants(Rule):
             alike, folded = pd.factorize(_fold(labels))
             spelt_out = _spelt_out(folded)
             group = spelt_out[alike]
-            # However common they are, "berlin" among names with capitals and "New  York"
-            # are the variants.
-            is_lower = np.asarray(labels.str.islower(), bool)
-            is_odd = (is_lower & (is_lower.mean() < 0.5)) | labels.str.contains("  ")
-            order = np.argsort(is_odd, kind="stable")
+            order = _best_first(labels, counts, group)
             heads = np.zeros(len(folded), int)
             heads[group[order[::-1]]] = order[::-1]
             heads = heads[spelt_out]
@@ -102,6 +108,19 @@ class Variants(Rule):
         return meant
 
 
+def _best_first(labels: pd.Index, counts: Array, group: Array) -> Array:
+    """Order the labels by their claim to be the usual form of their group.
+
+    A form counts more if the column's other groups mostly take its case too. However
+    common they are, "berlin" among names with capitals and "New  York" come last.
+    """
+    is_lower = np.asarray(labels.str.islower(), bool)
+    is_odd = (is_lower & (is_lower.mean() < 0.5)) | labels.str.contains("  ")
+    case = is_lower + 2 * np.asarray(labels.str.isupper(), int)
+    n_in_case = np.bincount(case, counts * (np.bincount(group)[group] > 1))
+    return np.lexsort([-counts * n_in_case[case], is_odd])
+
+
 def _spelt_out(folded: Array) -> Array:
     """Return each label's position, but for a short form that of its word.
 
@@ -135,6 +154,6 @@ def _may_differ(text: str, other: str) -> bool:
 
 def _fold(texts: Array) -> Array:
     plain = pc.utf8_normalize(pc.utf8_lower(pa.array(texts, pa.string())), "NFD")
-    # Only Latin letters lose their marks: in other scripts, those make another word.
-    plain = pc.replace_substring_regex(plain, r"([a-z])(?:\p{Mn}+|\.)|[\s_]+", r"\1")
+    for pattern, replacement in _FOLDS:
+        plain = pc.replace_substring_regex(plain, pattern, replacement)
     return plain.to_numpy(zero_copy_only=False)

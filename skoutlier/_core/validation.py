@@ -90,9 +90,8 @@ def as_floats(X: TableLike, detector: Any = None) -> Rows:
 def two_dimensional(X: TableLike, detector: Any = None, min_rows: int = 0) -> TableLike:
     """Return a table of any values as a DataFrame, or a dense array with two axes."""
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.char in "df":
-        return X.astype(
-            X.dtype.char, copy=False
-        )  # check_array takes longer than a row.
+        # check_array takes longer than a row.
+        return X.astype(X.dtype.char, copy=False)
     if is_frame(X):
         return to_pandas(X)
     if not sparse.issparse(X) and np.asarray(X).dtype.kind in "SU":

@@ -49,11 +49,8 @@ def _extension_array(items: list[Any], dtype: str) -> Any:
         return pd.Series(items, dtype=object).infer_objects().array
     try:
         return pd.array(items, dtype=dtype)
-    except (
-        TypeError,
-        ValueError,
-        NotImplementedError,
-    ):  # A name that pandas only writes.
+    except (TypeError, ValueError, NotImplementedError):
+        # A name that pandas only writes.
         return pd.array(items, dtype=object)
 
 

@@ -62,9 +62,8 @@ def with_flags(text: str) -> str:
 
 def describe(error: BaseException) -> str:
     """Return an error as one line."""
-    error = (
-        getattr(error, "orig", None) or error
-    )  # SQLAlchemy wraps its drivers' errors.
+    # SQLAlchemy wraps its drivers' errors.
+    error = getattr(error, "orig", None) or error
     if isinstance(error, ImportError):
         for name, extra in _EXTRAS.items():
             if name in str(error):

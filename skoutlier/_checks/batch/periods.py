@@ -86,9 +86,8 @@ def cut_by_time(
     span = old[-1] - old[0]
     length = min(_length(known_dates(batch, timeline)), span / _FEWEST_PARTS)
     length = max(length, span / _MOST_PARTS, 3600)
-    if (
-        DAY / 4 < length < DAY <= span / _FEWEST_PARTS
-    ):  # A working day stands for a day.
+    # A working day stands for a day.
+    if DAY / 4 < length < DAY <= span / _FEWEST_PARTS:
         length = DAY
     dates = np.clip(np.nan_to_num(reference.numbers(timeline)), old[0], old[-1])
     parts = ((dates - old[0]) // length).astype(int)

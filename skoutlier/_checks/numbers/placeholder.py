@@ -50,6 +50,7 @@ class Placeholder(Rule):
         is_telling = np.zeros(X.shape, bool)
         is_round = (abs(X) >= 77) | (np.rint(X) == X)
         is_telling[is_round] = pd.Index(X[is_round]).isin(_NUMBERS)
+        is_telling |= (X == 9) & ~(X > 9).any(axis=0)  # Among answers from 1 to 5.
         for j in measured(table, ("date",)):
             days = (X[:, columns.index(j)] + table.offsets(j)) // DAY
             is_telling[:, columns.index(j)] = np.isin(days, _DAYS)
@@ -95,7 +96,7 @@ def _placeholders(table: Table, j: int, x: Array, is_telling: Array) -> list[flo
         is_plain = count >= _LEAST_COPIES if value else starts_at_once
         width = _NARROW_GAP if is_plain else _WIDE_GAP
         is_apart = is_alone and gap > width * reach and (count > 2 or not value)
-        is_far = is_alone and gap > 2 * (high - low) and value != 0
+        is_far = is_alone and gap > 2 * (high - low) and value not in (0, 9)
         # A count may trail off to -1, but does not pile up there.
         is_piled = value != -step or count > 2 * np.sum((x >= 0) & (x <= step))
         # Among a few prices, 999 is one more if a plan or a product accounts for it.

@@ -65,13 +65,6 @@ def _placeholder(cause: Cause) -> tuple[str, str]:
     return _listed(cause), "are placeholders"
 
 
-def _spelling(cause: Cause) -> tuple[str, str]:
-    def pair(finding: Finding) -> str:
-        return f"{_value(finding)} for {_expected(finding)}"
-
-    return "", f"are spelt another way{_listed(cause, pair)}"
-
-
 def _constant(cause: Cause) -> tuple[str, str]:
     usual = _shared(cause, _expected)
     return (
@@ -98,6 +91,10 @@ def _expected(finding: Finding) -> str:
     return show(finding.expected, finding.style)
 
 
+def _pair(finding: Finding) -> str:
+    return f"{_value(finding)} for {_expected(finding)}"
+
+
 def _shared(cause: Cause, write: Callable[[Finding], str]) -> str:
     """Return what all examples say alike, or nothing if they differ."""
     texts = {*map(write, cause.examples)}
@@ -116,10 +113,11 @@ def _listed(cause: Cause, write: Callable[[Finding], str] = _value) -> str:
 _PHRASES: dict[str, Callable[[Cause], tuple[str, str]]] = {
     "constant": _constant,
     "extreme": lambda cause: (_listed(cause), "are far from the others"),
+    "garbled": lambda cause: ("", f"are garbled{_listed(cause, _pair)}"),
     "order": _order,
     "placeholder": _placeholder,
     "rare_label": lambda cause: (_listed(cause), "are rare"),
-    "spelling": _spelling,
+    "spelling": lambda cause: ("", f"are spelt another way{_listed(cause, _pair)}"),
     "unreadable": lambda cause: (_listed(cause), "cannot be read"),
     UNUSUAL_ROW: lambda _: ("", "are unlike the others"),
     BROKEN_LINE: lambda _: ("", "do not fit the table's layout"),

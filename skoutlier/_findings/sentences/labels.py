@@ -25,6 +25,11 @@ def _spelling(finding: Finding) -> str:
     return f"{_occurrences(finding)}; did you mean {quote(finding.expected)}?"
 
 
+def _garbled(finding: Finding) -> str:
+    value, meant = quote(str(finding.value)), quote(finding.expected)
+    return f"{finding.column} is {value}, a garbled form of {meant}"
+
+
 def _rare_label(finding: Finding) -> str:
     usual = f"{comparable_rows(finding)} have {quote(finding.expected)}"
     return f"{_occurrences(finding)}; {usual}"
@@ -56,6 +61,7 @@ def _dependency(finding: Finding) -> str:
 SENTENCES: Sentences = {
     "combination": _combination,
     "dependency": _dependency,
+    "garbled": _garbled,
     "no_values": lambda _: "the row has no values",
     "none": lambda _: "no value breaks a rule",
     "rare_label": _rare_label,

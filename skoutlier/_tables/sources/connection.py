@@ -72,9 +72,8 @@ def _connect_read_only(dialect: Any, _: Any, args: Any, options: Any) -> Any:
 
     try:
         return dialect.connect(*args, **copy.deepcopy(options) | {"read_only": True})
-    except (
-        duckdb.ConnectionException
-    ):  # This process has it open for writing: share that.
+    except duckdb.ConnectionException:
+        # This process has it open for writing: share that.
         return None
 
 

@@ -211,3 +211,17 @@ def test_a_plan_may_cost_999():
     table = pd.DataFrame({"plan": plan, "price": pd.Series(plan).map(plans)})
     assert suspects(table).empty
     assert set(suspects(table[["price"]]).kind) == {"placeholder"}
+
+
+@pytest.mark.parametrize("n_wrong", [10, 60, 400])
+def test_nine_is_a_placeholder_among_few_answers_but_not_among_counts(n_wrong):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"rating": rng.integers(1, 6, 2000), "count": rng.poisson(4, 2000).clip(max=9)}
+    )
+    table.loc[: n_wrong - 1, "rating"] = 9
+    found = suspects(table)
+    assert found.index.tolist() == list(range(n_wrong))
+    assert set(zip(found.kind, found.column, strict=True)) == {
+        ("placeholder", "rating")
+    }

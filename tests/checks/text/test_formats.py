@@ -96,3 +96,32 @@ def test_any_marks_in_a_form_are_taken_literally(before, after):
 def test_numbers_that_grow_have_no_width():
     table = customers().assign(invoice=[f"INV-{i}" for i in range(9700, 11_700)])
     assert suspects(table).empty
+
+
+STATES = {
+    "CA": "California",
+    "TX": "Texas",
+    "NY": "New York",
+    "OH": "Ohio",
+    "ME": "Maine",
+}
+
+
+@pytest.mark.parametrize("n_wrong", [20, 60, 400])
+@pytest.mark.parametrize("other_form", [STATES, {v: k for k, v in STATES.items()}])
+def test_codes_beside_their_names(other_form, n_wrong):
+    table = customers().assign(state=[*other_form] * 400)
+    table.loc[: n_wrong - 1, "state"] = table.state.map(other_form)
+    found = suspects(table)
+    assert found.index.tolist() == list(range(n_wrong))
+    assert set(found.kind) == {"format"}
+
+
+def test_initials_beside_other_names_are_regular():
+    channels = ["CNN", "NBC", "ABC", "CBS"] * 9 + [
+        "Netflix",
+        "Hulu",
+        "Bravo",
+        "Fox News",
+    ]
+    assert suspects(customers().assign(channel=channels * 50)).empty

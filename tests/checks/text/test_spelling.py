@@ -159,3 +159,40 @@ def test_initials_and_underscores(labels, meant):
         labels, len(table), p=[0.4, 0.4, 0.1, 0.1]
     )
     assert set(suspects(table).expected) == meant
+
+
+@pytest.mark.parametrize("n_wrong", [1, 60, 200])
+@pytest.mark.parametrize(
+    ("variant", "meant"),
+    [
+        ('"Anna Smith"', "Anna Smith"),
+        ("Smith, Anna", "Anna Smith"),
+        ("Anna-Smith", "Anna Smith"),
+        ("Anna Smith\u200b", "Anna Smith"),
+        ("Anna O’Brien", "Anna O'Brien"),
+        ("Smith and Sons", "Smith & Sons"),
+        ("Anna M?ller", "Anna Müller"),
+        ("Anna M\ufffdller", "Anna Müller"),
+    ],
+)
+def test_other_marks_are_found_at_any_share(variant, meant, n_wrong):
+    found = suspects(column(**{meant: 2000, variant: n_wrong}, Ben_Jones=900))
+    assert found.value.tolist() == [variant] * n_wrong
+    assert set(found.expected) == {meant}
+
+
+@pytest.mark.parametrize(
+    ("common", "rare"),
+    [
+        ("<5 years", ">5 years"),
+        ("† See notes", "¶ See notes"),
+        ("Grade A", "Grade A-B"),
+    ],
+)
+def test_a_sign_makes_another_label(common, rare):
+    assert "spelling" not in set(suspects(column(**{common: 500, rare: 2})).kind)
+
+
+def test_a_label_takes_the_case_that_the_others_mostly_have():
+    found = suspects(column(Berlin=300, BERLIN=40, Paris=200, PARIS=30, Rome=5, ROME=8))
+    assert set(found.value) == {"BERLIN", "PARIS", "ROME"}
