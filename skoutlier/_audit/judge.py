@@ -81,7 +81,7 @@ class Judge:
         """Return the positions of the columns that a rule or the ranking looks at."""
         judged = {feature.column for feature in self.usual.schema.features}
         for rule in self.rulebook.rules:
-            judged.update(rule.columns)
+            judged.update(rule.columns if rule.is_thorough else ())
         return judged
 
     def judge_values(self, table: Table) -> Judgement:

@@ -5,6 +5,7 @@ from skoutlier._checks.dependency import Dependency
 from skoutlier._checks.fillers import Fillers
 from skoutlier._checks.formats import Format
 from skoutlier._checks.garbled import Garbled
+from skoutlier._checks.header_rows import HeaderRows
 from skoutlier._checks.no_values import NoValues
 from skoutlier._checks.numbers.constant import Constant
 from skoutlier._checks.numbers.decimals import Decimals
@@ -25,6 +26,7 @@ from skoutlier._checks.variants import Variants
 #: table without the values that earlier ones found, so that an error is named once, and
 #: makes nothing else in its row look wrong.
 CHECKS: list[type[Rule]] = [
+    HeaderRows,
     NoValues,
     Unreadable,
     Placeholder,

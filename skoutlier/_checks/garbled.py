@@ -23,16 +23,17 @@ _MARKUP = r"</?[a-zA-Z][^>]*>|://"
 class Garbled(Rule):
     """Unlike a misspelling, this shows without a right form beside it."""
 
-    check = "garbled"
+    check, is_thorough = "garbled", False
 
     @classmethod
     def learn(cls, table: Table) -> Iterator[Self]:
         for j in text_columns(table):
             labels = table.labels(j)
-            if (
-                _are_garbled(labels).any()
-                and not matches(labels.distinct, _MARKUP).any()
-            ):
+            # Searching every new id would cost more than it finds.
+            is_searched = (
+                table.columns[j].kind == "category" or _are_garbled(labels).any()
+            )
+            if is_searched and not matches(labels.distinct, _MARKUP).any():
                 yield cls([j])
 
     def judge(self, table: Table) -> Array:

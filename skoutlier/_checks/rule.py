@@ -28,6 +28,8 @@ class Rule(ABC):
 
     #: The name of the check in a model file.
     check: ClassVar[str]
+    #: Whether its columns count as judged. One that seeks a rare mishap says too little.
+    is_thorough: ClassVar[bool] = True
     #: The positions of the columns whose values it can blame.
     columns: list[int]
     #: The number of training values that it found in each, if any. The rulebook sets it.

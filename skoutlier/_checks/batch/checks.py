@@ -23,11 +23,12 @@ from skoutlier._checks.batch.repeats import (
     repeated_keys,
     repeated_rows,
 )
+from skoutlier._checks.batch.same_time import same_time
 from skoutlier._checks.batch.stale import stale_dates
 from skoutlier._checks.batch.summary import Summariser, Summary, sample_size
 from skoutlier._checks.batch.swapped import swapped_columns
 from skoutlier._checks.batch.time_zone import time_zone
-from skoutlier._checks.batch.unit import other_unit
+from skoutlier._checks.batch.unit import other_unit, partly_other_unit
 from skoutlier._checks.batch.volume import few_rows
 from skoutlier._checks.rulebook import Rulebook
 from skoutlier._tables.table import Table
@@ -42,8 +43,10 @@ CHECKS: list[Callable[[Comparison], Iterator[Cause]]] = [
     date_order,
     filled,
     letter_case,
+    partly_other_unit,
     other_unit,
     stale_dates,
+    same_time,
     few_rows,
     moved_on,
     more_errors,

@@ -32,6 +32,30 @@ def other_unit(pair: Comparison) -> Iterator[Cause]:
             yield Cause(finding, pair.n_known(j), (j,))
 
 
+def partly_other_unit(pair: Comparison) -> Iterator[Cause]:
+    """Find many numbers of sizes that the reference lacks, beside others as usual."""
+    for j in pair.columns("number"):
+        old, new = (
+            _log_sizes(table.numbers(j)) for table in (pair.reference, pair.batch)
+        )
+        old, new = old[np.isfinite(old)], new[np.isfinite(new)]
+        if not len(old):
+            continue
+        low, high, margin = old.min(), old.max(), np.log(_LEAST_FACTOR)
+        sides = {"larger": new > high + margin, "smaller": new < low - margin}
+        usual = pair.usual(np.zeros(len(pair.reference)))
+        for side, is_beyond in sides.items():
+            share = is_beyond.sum() / len(pair.batch)
+            is_mixed = 3 * np.count_nonzero((low <= new) & (new <= high)) > len(new)
+            if is_mixed and usual.is_passed_by(share, len(pair.batch)):
+                details = {"side": side, "measure": f"share of far {side} values"}
+                cause = pair.share_cause("other_unit", j, share, usual, details)
+                yield cause._replace(
+                    explains=()
+                )  # Which rows they are is worth listing.
+                break
+
+
 def find_scaling(pair: Comparison, j: int, factor: float) -> tuple[float, Usual] | None:
     """Return the mean logarithms of the sizes, if they differ surely, and by a factor."""
     old, new = (_log_sizes(table.numbers(j)) for table in (pair.reference, pair.batch))

@@ -64,6 +64,11 @@ def _date_order(finding: Finding) -> str:
 
 
 def _other_unit(finding: Finding) -> str:
+    if side := finding.details.get("side"):
+        return (
+            f"{finding.column} is far {side} than any of the reference in "
+            f"{_rows(finding)}, as if in another unit"
+        )
     factor = finding.value / finding.expected
     times = f"{float(f'{max(factor, 1 / factor):.2g}'):,.10g} times"
     usual = _span(*(format_number(x, 3) for x in finding.usual))
@@ -199,6 +204,9 @@ SENTENCES: Sentences = {
     "other_unit": _other_unit,
     "old_rows": lambda f: f"{_rows(f)} repeat rows of the reference",
     "loaded_twice": _loaded_twice,
+    "same_time": lambda f: (
+        f"{f.column} has the time {f.details['label']} in {_rows(f)}; {_usual(f)}"
+    ),
     "stale_dates": _stale_dates,
     "few_rows": _few_rows,
     "short_batch": _few_rows,

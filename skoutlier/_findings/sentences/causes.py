@@ -114,6 +114,7 @@ _PHRASES: dict[str, Callable[[Cause], tuple[str, str]]] = {
     "constant": _constant,
     "extreme": lambda cause: (_listed(cause), "are far from the others"),
     "garbled": lambda cause: ("", f"are garbled{_listed(cause, _pair)}"),
+    "header_row": lambda _: ("", "are in a row that repeats the header"),
     "order": _order,
     "placeholder": _placeholder,
     "rare_label": lambda cause: (_listed(cause), "are rare"),

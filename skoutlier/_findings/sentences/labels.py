@@ -62,6 +62,7 @@ SENTENCES: Sentences = {
     "combination": _combination,
     "dependency": _dependency,
     "garbled": _garbled,
+    "header_row": lambda _: "the row repeats the header",
     "no_values": lambda _: "the row has no values",
     "none": lambda _: "no value breaks a rule",
     "rare_label": _rare_label,

@@ -40,6 +40,10 @@ WRONG = {
     ],
     "filled:date": [partly(DAY, "date", "01/01/1970", share) for share in (0.3, 1)],
     "other_unit:amount": [DAY.assign(amount=DAY.amount * f) for f in (100, 10, 0.001)],
+    "other_unit:weight": [
+        partly(DAY, "weight", DAY.weight * f, 0.3) for f in (1e3, 1e-4)
+    ],
+    "more_errors:city": [partly(DAY, "city", "MÃ¼nchen", 0.4)],
     "replaced:weight": [DAY.assign(weight=-DAY.weight)],
     "replaced:city": [DAY.assign(city=DAY.city.str[:2])],
     "letter_case:city": [DAY.assign(city=DAY.city.str.upper())],
@@ -85,6 +89,30 @@ def test_a_breakage_is_one_wrong_cause(model, cause, batch):
 )  # fmt: skip
 def test_what_a_cause_explains_is_not_listed(model, cause):
     assert len(audit(WRONG[cause][-1], model=model).findings) <= 5
+
+
+def test_a_part_in_another_unit_is_counted_and_listed(model):
+    result = audit(WRONG["other_unit:weight"][0], model=model)
+    n_larger = (WRONG["other_unit:weight"][0].weight > 100).sum()
+    reason = causes_of(result, "batch").reason.item()
+    assert f"any of the reference in {n_larger / len(DAY):.0%} of the rows" in reason
+    assert (result.findings["column"] == "weight").sum() >= n_larger
+
+
+@pytest.mark.parametrize("n_days", [1, 3])
+def test_moments_that_lose_their_time_are_wrong(n_days):
+    def timed(table):
+        seconds = np.random.default_rng(0).integers(0, 86400, len(table))
+        days = pd.to_datetime(table.date, dayfirst=True)
+        return table.assign(date=days + pd.to_timedelta(seconds, "s"))
+
+    reference, batch = timed(REFERENCE), timed(orders(46, n_days))
+    assert batch_causes(batch, reference=reference).empty
+    batch["date"] = batch.date.dt.floor("D")
+    assert batch_causes(batch, reference=reference).reason.to_dict() == {
+        "same_time:date": "date has the time 00:00:00 in 100% of the rows; "
+        "the reference has 0%"
+    }
 
 
 def test_a_key_that_fills_with_a_default_is_one_cause(model):
