@@ -43,7 +43,8 @@ class TimeSeriesDetector(BaseDetector):
     by : column name or position, or a list of them, default=None
         What tells the series apart, such as a machine's name. Every other column of
         numbers is judged, unless it only restates the time, as ``month`` does, or marks
-        days such as holidays with 0 and 1.
+        days such as holidays with 0 and 1. A column with "holiday" in its name may also
+        hold their names.
     threshold : float, default=1.0
         A row that scores above this is flagged. At 2, a deviation must be about twice
         as large.

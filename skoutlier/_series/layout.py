@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from skoutlier._core.frames import name_columns
 from skoutlier._core.types import Array
+from skoutlier._series.holidays import holiday_columns, marks
 from skoutlier._series.readings import Readings
 from skoutlier._tables.columns import Column
 from skoutlier._tables.table import Schema, Table
@@ -52,6 +53,8 @@ class Layout:
     #: The labels of the columns and then of the levels, if any is used.
     names: list[Any]
     schema: Schema
+    #: The last value columns, which name holidays, each with an ordinary day's text.
+    holidays: list[Any] = field(default_factory=list)
 
     @classmethod
     def learn(cls, frame: Any, time: Any, by: Any) -> tuple["Layout", Observations]:
@@ -75,15 +78,17 @@ class Layout:
             )
         others = [j for j in range(frame.shape[1]) if j != time and j not in keys]
         values = [j for j in others if _has_numbers(table.columns[j])]
-        if not values:
+        holidays = holiday_columns(table, others, time, keys)
+        if not (values := [j for j in values if j not in dict(holidays)]):
             raise ValueError("X has no column of numbers, besides its time and keys.")
+        values += dict(holidays)
         if left_out := [names[j] for j in sorted({*others} - {*values})]:
             warnings.warn(
                 f"Only numbers are judged, which leaves out {name_columns(left_out)}. "
                 "A column that tells series apart belongs in the parameter by.",
                 stacklevel=2,
             )
-        layout = cls(time, keys, values, names, table.schema)
+        layout = cls(time, keys, values, names, table.schema, holidays)
         return layout, layout._observe(frame, table)
 
     @property
@@ -125,7 +130,10 @@ class Layout:
             times = np.where(np.isinf(times), np.nan, times)
             if self.is_dated:
                 offsets = np.nan_to_num(table.offsets(self.time_position))
-        values = table.block(self.value_positions).T
+        n_numeric = len(self.value_positions) - len(self.holidays)
+        values = table.block(self.value_positions[:n_numeric]).T
+        if self.holidays:
+            values = np.vstack([values, *(marks(table, *one) for one in self.holidays)])
         is_unreadable = np.isinf(values)
         values = np.where(is_unreadable, np.nan, values.clip(-_LARGEST, _LARGEST))
         series = np.zeros(len(table), int)

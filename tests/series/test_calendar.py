@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from dateutil.easter import easter
 
+import skoutlier
 from skoutlier import TimeSeriesDetector
 from tests.series.test_detector import DAILY, HOURS, N, alarms, hourly, noise
 
@@ -56,13 +57,24 @@ def test_yearly_holidays_are_learnt_and_hide_no_fault(is_holiday):
     assert "2024-10-09" in found and not found.isin(DAYS[is_holiday]).any()
 
 
-@pytest.mark.parametrize("dtype", [int, bool])
-def test_a_column_marks_holidays_that_move(dtype):
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "texts",
+    [(0, 1), (False, True), (None, "Carnival"), ("0", "a"), ("Workday", "Feast")],
+)
+def test_a_column_marks_holidays_that_move(texts):
     is_holiday = noise(7, len(DAYS)) > 2
     is_holiday[DAYS == "2024-10-09"] = False
     level = np.where(is_holiday | (DAYS == "2024-10-09"), 1500, WEEKLY)
-    found = flagged_days(level, "2021", holiday=is_holiday.astype(dtype))
+    found = flagged_days(level, "2021", holiday=np.take(texts, 1 * is_holiday))
     assert "2024-10-09" in found and not found.isin(DAYS[is_holiday]).any()
+
+
+def test_a_holiday_s_name_may_first_come_in_a_later_batch(tmp_path):
+    X = hourly(x=DAILY + noise()).assign(holiday=None)
+    X.iloc[-24 - N % 24 : N - N % 24, -1] = "Easter"
+    skoutlier.save(TimeSeriesDetector().fit(X[:-100]), tmp_path / "model")
+    assert skoutlier.load(tmp_path / "model").incidents(X[-100:]).empty
 
 
 @pytest.mark.parametrize("peak", [lambda x: x + 6000, lambda x: 3 * x], ids=["+", "x"])
