@@ -17,6 +17,9 @@ from skoutlier._core.types import Array
 from skoutlier._findings.finding import WRONG, Condition, Finding
 from skoutlier._tables.table import Table
 
+#: A label that repeats another column's is held to that if at most this share differ.
+_FEW_DIFFER = 0.02
+
 
 @dataclass(frozen=True)
 class Dependency(Rule):
@@ -41,7 +44,7 @@ class Dependency(Rule):
         n_columns = sum(column.kind != "empty" for column in table.columns)
         shuffled = _codes(distinct, columns, known)[:, distinct.sample(len(distinct))]
         links = find_links(shuffled, may_be_key, n_columns)
-        links = [link for link in links if not _is_equality(link, known)]
+        links = [link for link in links if not _is_copy(link, known, shuffled)]
         if not links:
             return
         used = sorted({end for link in links for end in (link["key"], link["target"])})
@@ -127,12 +130,21 @@ class Dependency(Rule):
         return link["strength"][key] * is_broken
 
 
-def _is_equality(link: Link, known: list[pd.Index]) -> bool:
-    """Whether a number just copies its key. The check of formulas knows that better."""
+def _is_copy(link: Link, known: list[pd.Index], codes: Array) -> bool:
+    """Whether a value just copies its key, in a way that is no dependency.
+
+    The check of formulas knows equal numbers better. A label that often differs has
+    its key only as a default, as a delivery's city has that of the bill.
+    """
     keys, values = known[link["key"]], known[link["target"]]
-    is_seen = link["usual"][: len(keys)] >= 0
-    copies = values[link["usual"][: len(keys)][is_seen]]
-    return keys.dtype.kind == "f" and copies.equals(keys[: len(is_seen)][is_seen])
+    usual = link["usual"][: len(keys)]
+    is_same = values.get_indexer(keys[: len(usual)]) == usual
+    if keys.dtype.kind == "f":
+        return bool(is_same[usual >= 0].all())
+    key, value = codes[[link["key"], link["target"]]]
+    is_other_key = np.append(keys.get_indexer(values) >= 0, False)[value] & (key >= 0)
+    differs = is_other_key & (value != link["usual"][key])
+    return bool(is_same.mean() > 0.5 and differs.mean() > _FEW_DIFFER)
 
 
 def _codes(table: Table, columns: list[int], known: list[pd.Index]) -> Array:

@@ -32,6 +32,8 @@ _FEW_TYPOS, _NEAR_BY_CHANCE = 0.01, 1e-4
 _LEAST_ODDS = 4
 #: From this many distinct typos on, a table is known to be typed carelessly.
 _MANY = 20
+#: With this many labels for each one that looks like a slip, chance may explain those.
+_LABELS_PER_SLIP = 15
 #: A label has a profile of its own if its rows have a value in another column that the
 #: commoner label's rows would get less than once in so many times.
 _OWN_PROFILE = 20
@@ -79,7 +81,11 @@ class Typos(Rule):
         is_careless: bool,
     ) -> Self:
         texts, common = labels.to_numpy(object), _common(counts)
-        is_typo = _look_like_typos(texts, counts, near)
+        # Among many names that are typed with care, one may well resemble another.
+        is_crowded = not is_careless and (
+            len(labels) > _LABELS_PER_SLIP * (1 + near.is_slip.sum())
+        )
+        is_typo = _look_like_typos(texts, counts, near, is_crowded)
         if is_careless:
             is_typo |= _are_near_misses(texts, counts, near)
         typos = np.flatnonzero(is_typo)
@@ -97,6 +103,8 @@ class Typos(Rule):
             np.append(common, -1)[right.label] == meant[typos]
         )
         is_sure &= (near.n_edits == 1) | is_careless
+        for i in np.flatnonzero(is_sure & is_crowded).tolist():
+            is_sure[i] = is_plain_slip(texts[i], texts[meant[i]])
         common = common[odds[common] >= _LEAST_ODDS]
         # Where new labels keep coming, one is a typo only if the column has had typos.
         is_open = table.columns[j].kind == "id" or table.columns[j].is_open
@@ -148,9 +156,12 @@ def _search(table: Table, j: int) -> tuple[pd.Index, Array, Nearest]:
     return labels, counts, nearest(texts, texts[common], n_commoner)
 
 
-def _look_like_typos(texts: Array, counts: Array, near: Nearest) -> Array:
+def _look_like_typos(
+    texts: Array, counts: Array, near: Nearest, is_crowded: bool
+) -> Array:
     """Mark the slips, except a lone one that recurs, as "Unmarried" does."""
-    is_typo = near.is_slip & (counts <= 1 + np.count_nonzero(near.is_slip))
+    n_slips = 0 if is_crowded else np.count_nonzero(near.is_slip)
+    is_typo = near.is_slip & (counts <= 1 + n_slips)
     for i in np.flatnonzero(near.is_slip & ~is_typo & (near.n_edits == 1)).tolist():
         is_typo[i] = is_plain_slip(texts[i], texts[near.label[i]])
     return is_typo

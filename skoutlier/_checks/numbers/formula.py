@@ -16,7 +16,7 @@ from skoutlier._checks.exceptions import (
 )
 from skoutlier._checks.numbers.equations import SEARCH_ROWS, Equation, find_equations
 from skoutlier._checks.numbers.extreme import Margins
-from skoutlier._checks.numbers.habits import is_default, lacks_a_term
+from skoutlier._checks.numbers.habits import is_capped, is_default, lacks_a_term
 from skoutlier._checks.numbers.relations import Relations
 from skoutlier._checks.numbers.scales import (
     MOST_WRONG,
@@ -216,7 +216,12 @@ def _tried(table: Table, columns: list[int], equation: Equation) -> list[Identit
         equation.is_product or np.append(-1, equation.weights) @ is_date
     ):
         return []
+    # What mostly happens on the same day may well take longer.
+    if is_date.all() and len(columns) == 2 and not equation.constant:
+        return []
     X = finite(table, columns)
+    if is_capped(X, equation):
+        return []
     misses = equation.misses(X)
     scope = explaining_condition(table, misses > 1, misses == misses, columns)
     n_zeros = (X[misses > 1] == 0).sum(axis=0)[1:]

@@ -13,6 +13,7 @@ from skoutlier._tables.table import Table
 _FEW, _FEW_ROWS = 0.02, 20
 #: A habit accounts for this share of the misses.
 _MOST = 0.8
+_FEWEST_CAPPED = 3
 
 
 def lacks_a_term(
@@ -70,3 +71,18 @@ def is_default(X: Array, equation: Equation) -> bool:
     share_higher = np.mean(broken[:, 0] > equation.solved(broken))
     shares = np.unique(X[:, 0], return_counts=True)[1] / len(X)
     return not 0.2 < share_higher < 0.8 or bool(shares @ shares > _FEW)
+
+
+def is_capped(X: Array, equation: Equation) -> bool:
+    """Whether the rows that miss stop at a limit, as a fee does at its maximum."""
+    misses = equation.misses(X)
+    broken, kept = X[misses > 1], X[misses <= 1]
+    if len(broken) < _FEWEST_CAPPED or not len(kept):
+        return False
+    for t, limit in enumerate(np.median(broken, axis=0)):
+        outwards = np.sign(limit - np.median(kept[:, t]))
+        would_pass = outwards * (equation.solved(broken, t) - limit) > 0
+        is_limit = (outwards * (kept[:, t] - limit) <= 0).all()
+        if is_limit and np.mean(would_pass & (broken[:, t] == limit)) > _MOST:
+            return True
+    return False

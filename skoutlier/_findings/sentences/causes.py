@@ -50,6 +50,9 @@ def _any_kind(cause: Cause) -> tuple[str, str]:
             return "", f"differ from {rule}"
         return _listed(cause), f"do not have {rule}"
     others = [name for finding in findings for name in finding.others]
+    others += [
+        f.details["conflict"].column for f in findings if "conflict" in f.details
+    ]
     others += [condition.column for f in findings for condition in f.conditions]
     if names := [str(name) for name in dict.fromkeys(others) if name != cause.column]:
         named = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
@@ -115,6 +118,7 @@ _PHRASES: dict[str, Callable[[Cause], tuple[str, str]]] = {
     "extreme": lambda cause: (_listed(cause), "are far from the others"),
     "garbled": lambda cause: ("", f"are garbled{_listed(cause, _pair)}"),
     "header_row": lambda _: ("", "are in a row that repeats the header"),
+    "no_values": lambda _: ("", "are missing, like all others in the row"),
     "order": _order,
     "placeholder": _placeholder,
     "rare_label": lambda cause: (_listed(cause), "are rare"),

@@ -196,3 +196,25 @@ def test_loans_that_are_partly_funded_break_no_rule():
         {"asked": asked, "funded": funded, "late": rng.poisson(0.2, 5000)}
     )
     assert "wrong" not in set(suspects(table).level)
+
+
+@pytest.mark.parametrize(("least", "most"), [(0, 10), (0, 18), (3, 99), (2, 99)])
+def test_a_fee_may_have_a_limit(least, most):
+    amount = np.random.default_rng(0).lognormal(4, 0.5, 3000).round(2)
+    fee = (amount / 10).round(2).clip(least, most)
+    assert "wrong" not in set(
+        suspects(pd.DataFrame({"amount": amount, "fee": fee})).level
+    )
+
+
+def test_what_mostly_ships_at_once_may_ship_later_but_not_earlier():
+    rng = np.random.default_rng(0)
+    ordered = pd.Timestamp("2024-01-01") + pd.to_timedelta(
+        rng.integers(0, 365, 3000), "D"
+    )
+    days = (rng.random(3000) < 0.015) * rng.geometric(0.4, 3000)
+    days[:2] = -5
+    table = pd.DataFrame(
+        {"ordered": ordered, "shipped": ordered + pd.to_timedelta(days, "D")}
+    )
+    assert suspects(table).query("level == 'wrong'").index.tolist() == [0, 1]

@@ -147,3 +147,11 @@ def test_a_key_without_a_majority_says_nothing_of_its_rows():
     table.loc[::90, "town"] = "unknown"
     table.loc[1:3, "town"] = "unknown"
     assert suspects(table).query("column == 'county'").empty
+
+
+def test_a_delivery_may_go_to_another_city_than_the_bill():
+    table = customers().drop(columns="country")
+    others = table.city.sample(frac=1, random_state=0).to_numpy()
+    assert suspects(
+        table.assign(ship_to=table.city.mask(table.index < 160, others))
+    ).empty

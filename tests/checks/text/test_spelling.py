@@ -196,3 +196,11 @@ def test_a_sign_makes_another_label(common, rare):
 def test_a_label_takes_the_case_that_the_others_mostly_have():
     found = suspects(column(Berlin=300, BERLIN=40, Paris=200, PARIS=30, Rome=5, ROME=8))
     assert set(found.value) == {"BERLIN", "PARIS", "ROME"}
+
+
+def test_among_many_names_one_that_resembles_another_is_not_repaired():
+    rng = np.random.default_rng(0)
+    names = {"".join(rng.choice([*"bcdfgkpstaeiou"], 8)): 30 for _ in range(60)}
+    found = suspects(column(**names, Dolly=90, Holly=2, Iceland=90, Ireland=1))
+    assert "Holly" not in set(found.query("level == 'wrong'").value)
+    assert not found.is_sure.any()
