@@ -21,11 +21,6 @@ _FILLER = (
     r"|foo|foobar|tb[acd]|todo|lorem ipsum.*"
     r"|(?:no|none|noemail|na|test|unknown|dummy|x+)@.*)$"
 )
-#: "test" is one too, except beside its opposites.
-_TEST, _NO_TEST = (
-    r"(?i)^test(?:ing|[ _-]?(?:test|123))?$",
-    "(?i)train|control|prod|valid|dev",
-)
 #: Among codes that each name one row, a value of so many rows names none.
 _LEAST_COPIES = 10
 #: One word with a digit, an email address, or a phone number. Names do repeat.
@@ -65,9 +60,7 @@ class Fillers(Rule):
 def _look_like_fillers(labels: Labels) -> Array:
     """Mark those that recur and are of no series, as 00000 is beside 00001."""
     is_filler = labels.counts() > 1
-    recurring = labels.distinct[is_filler]
-    is_test = matches(recurring, _TEST) & ~matches(recurring, _NO_TEST).any()
-    is_filler[is_filler] = matches(recurring, _FILLER) | is_test
+    is_filler[is_filler] = matches(labels.distinct[is_filler], _FILLER)
     if is_filler.any():
         stems = {text[:-1] for text in labels.distinct[~is_filler]}
         is_filler[is_filler] = [t[:-1] not in stems for t in labels.distinct[is_filler]]

@@ -18,6 +18,10 @@ from skoutlier._tables.table import Table
 
 #: The formats that need no learning, by what a sentence calls them.
 _EMAIL = "an email address", r"^[^@\s,]+@[^@\s.,]+(?:\.[^@\s.,]+)+$"
+_IP = (
+    "an IP address",
+    r"^(?:(?:\d{1,3}\.){3}\d{1,3}|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*)$",
+)
 _WRITTEN = "a letter or a digit", r"[^*?#_!~\s]"
 #: A form is learnt from so many distinct values.
 _N_EXAMPLES = 1000
@@ -70,7 +74,7 @@ class Format(Rule):
 
 def _formats(table: Table, j: int) -> Iterator[tuple[str, str]]:
     """Yield the name and pattern of each format to try, the strictest first."""
-    yield _EMAIL
+    yield from (_EMAIL, _IP)
     labels, counts = by_frequency(table.original, j)
     typical = typical_count(counts)
     regular = labels[(counts >= max(3, typical / _RARER)) & (typical >= 3)][

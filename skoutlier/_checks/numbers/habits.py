@@ -28,21 +28,26 @@ def lacks_a_term(
     misses = equation.misses(X)
     if (is_broken := misses > 1).sum() <= max(_FEW * len(table), _FEW_ROWS):
         return False
+    is_date = table.columns[columns[0]].kind == "date"
     return bool(
         np.median(misses[is_broken]) < 2
-        or _have_other_rates(X[is_broken], equation)
+        or _have_other_terms(X[is_broken], equation, is_date)
         or _pass_a_threshold(X[is_broken], X[misses <= 1], equation)
         or not is_scattered(table, is_broken, columns)
     )
 
 
-def _have_other_rates(broken: Array, equation: Equation) -> bool:
-    """Whether the equation is a rate, and the rows have one of two others, as with VAT."""
-    if len(equation.weights) > 1 or abs(equation.weights[0]) == 1:
+def _have_other_terms(broken: Array, equation: Equation, is_date: bool) -> bool:
+    """Whether the equation is a rate or a deadline, and the rows have one of two others.
+
+    So it is with VAT, and with the days allowed for a payment.
+    """
+    if len(equation.weights) > 1 or (abs(equation.weights[0]) == 1 and not is_date):
         return False
+    given, results = broken[:, 0], equation.solved(broken)
     with np.errstate(all="ignore"):
-        rates = (broken[:, 0] / equation.solved(broken)).round(1)
-    counts = np.sort(np.unique(rates, return_counts=True)[1])
+        terms = (given - results if is_date else given / results).round(1)
+    counts = np.sort(np.unique(terms, return_counts=True)[1])
     return bool(counts[-2:].sum() > _MOST * len(broken))
 
 

@@ -88,6 +88,8 @@ def _placeholders(table: Table, j: int, x: Array, is_telling: Array) -> list[flo
     # Amounts trail off towards a real 0. The ages of adults start at once, far above it.
     starts_at_once = step == 1 and others[0] >= 0.9 * low >= 10
     for value, count in zip(*np.unique(x[is_telling], return_counts=True), strict=True):
+        if value % 1 and np.isclose(others % 1, value % 1).mean() > 0.5:
+            continue  # 99.99 is a price like 19.99.
         gap, reach = max((low - value, middle - low), (value - high, high - middle))
         # A top-coded value or an idle 0 has neighbours that run up to it.
         is_alone = (

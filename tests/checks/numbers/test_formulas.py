@@ -218,3 +218,13 @@ def test_what_mostly_ships_at_once_may_ship_later_but_not_earlier():
         {"ordered": ordered, "shipped": ordered + pd.to_timedelta(days, "D")}
     )
     assert suspects(table).query("level == 'wrong'").index.tolist() == [0, 1]
+
+
+def test_other_days_to_pay_are_only_unusual():
+    rng = np.random.default_rng(0)
+    sent = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 365, 3000), "D")
+    days = rng.choice([30, 14, 60], 3000, p=[0.9, 0.06, 0.04])
+    found = suspects(
+        pd.DataFrame({"sent": sent, "due": sent + pd.to_timedelta(days, "D")})
+    )
+    assert set(found.level) == {"unusual"}

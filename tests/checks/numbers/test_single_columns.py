@@ -225,3 +225,8 @@ def test_nine_is_a_placeholder_among_few_answers_but_not_among_counts(n_wrong):
     assert set(zip(found.kind, found.column, strict=True)) == {
         ("placeholder", "rating")
     }
+
+
+def test_a_price_that_ends_like_the_others_is_no_placeholder():
+    prices = np.repeat([9.99, 19.99, 29.99, 99.99, 999.99], [600, 600, 600, 160, 40])
+    assert "wrong" not in set(suspects(pd.DataFrame({"price": prices})).level)

@@ -18,7 +18,6 @@ def with_postcodes():
         ("status", "asdf"),
         ("status", "XXX"),
         ("status", "TBD"),
-        ("status", "test"),
         ("postcode", "00000"),
         ("postcode", "99999"),
         ("email", "none@none.com"),
@@ -58,8 +57,3 @@ def test_cut_postcodes_are_wrong_though_they_recur():
     found = suspects(table)
     assert found.index.tolist() == list(range(100))
     assert set(found.kind) == {"format"}
-
-
-def test_test_is_no_filler_beside_its_opposite():
-    table = customers().assign(split=["train"] * 1600 + ["test"] * 400)
-    assert suspects(table).empty

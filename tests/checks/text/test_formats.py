@@ -125,3 +125,15 @@ def test_initials_beside_other_names_are_regular():
         "Fox News",
     ]
     assert suspects(customers().assign(channel=channels * 50)).empty
+
+
+def test_ip_addresses_of_both_versions_are_one_format():
+    parts = np.random.default_rng(0).integers(1, 255, (2000, 4))
+    ips = [
+        ("{}.{}.{}.{}" if i % 10 else "2a02:{:x}:{:x}::{:x}").format(*p)
+        for i, p in enumerate(parts)
+    ]
+    ips[7] = "10.0.3"
+    found = suspects(customers().assign(ip=ips))
+    assert found.index.tolist() == [7]
+    assert found.reason.item().endswith("have an IP address")
