@@ -11,7 +11,7 @@ from skoutlier._series import signals
 from skoutlier._series.clock import Clock
 from skoutlier._series.forecast import EXPECTED, FORECASTER, SEASONAL, forecast
 from skoutlier._series.peaks import PEAKS, score_signals
-from skoutlier._series.seasons import choose_periods, repeating_lags
+from skoutlier._series.seasons import choose_periods, repeating_lags, sorted_sample
 from skoutlier._series.signals import (
     BURST,
     DEVIATION,
@@ -44,7 +44,7 @@ class Columns:
     #: A season, and another for what the first leaves. 0 is none.
     periods: Array
     #: For the remembered rows: the errors of the first season's forecasts, and with dates
-    #: also what is left of these after the calendar's corrections.
+    #: also what the second leaves of these, for the calendar to correct.
     errors: Array
     #: The values beyond which a seasonal forecast is of a rare peak.
     bounds: Array
@@ -115,16 +115,17 @@ class Columns:
         rows = np.arange(first, len(clock.times))
         fields = forecast(clock, values, rows, periods[0], forecasters[0], False)
         errors[:, first:] = new - fields[EXPECTED]
-        is_rare = np.zeros(new.shape, bool)
-        if precedents:
-            is_rare = correct_forecasts(clock, values, errors, *precedents, fields)
-        left[:, first:] = new - fields[EXPECTED]
         for j in np.flatnonzero(periods[1]):
             one = slice(j, j + 1)
             second = forecast(
-                clock, left[one], rows, periods[1, one], forecasters[1, one], False
+                clock, errors[one], rows, periods[1, one], forecasters[1, one], False
             )
             fields[: SEASONAL + 1, j] += np.nan_to_num(second[: SEASONAL + 1, 0])
+        if len(self.errors) > 1:
+            left[:, first:] = new - fields[EXPECTED]
+        is_rare = np.zeros(new.shape, bool)
+        if precedents:
+            is_rare = correct_forecasts(clock, values, left, *precedents, fields)
         low, high = self.bounds[:, some]
         is_rare |= (fields[SEASONAL] < low) | (fields[SEASONAL] > high)
         sizes, runs, centres, units = signals.compute_signals(
@@ -160,13 +161,12 @@ class Columns:
             0,
         )
         if (is_kept := (self.periods[0] == first) & (first > 0)).any():
-            errors = self.errors[-1, is_kept]
+            errors = self.errors[0, is_kept]
             lags = repeating_lags(clock, errors)[0]
             self.periods[1, is_kept] = choose_periods(
                 clock, errors, second[is_kept], lags, is_dated
             )
-        sample = np.sort(values[:, :: values.shape[1] // 1024 | 1], axis=1)
-        low, middle, high = quantiles(sample, [0.02, 0.5, 0.98])
+        low, middle, high = quantiles(sorted_sample(values), [0.02, 0.5, 0.98])
         bounds = np.array([low - (high - low) / 2, high + (high - low) / 2])
         self.bounds = np.where(self.periods[0] > 0, bounds, np.nan)[..., None]
         negligible = np.nan_to_num(1e-6 * (high - low) + 1e-12 * abs(middle))

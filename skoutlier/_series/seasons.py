@@ -8,7 +8,7 @@ from scipy import fft
 
 from skoutlier._core.robust import quantiles
 from skoutlier._core.types import Array
-from skoutlier._series.clock import WEEK, YEAR, Clock
+from skoutlier._series.clock import HOUR, WEEK, YEAR, Clock
 from skoutlier._series.forecast import EXPECTED, FORECASTER, forecast
 from skoutlier._tables.dates import DAY
 
@@ -18,6 +18,10 @@ CALENDAR = 1.0 * DAY, WEEK, YEAR
 _LEAST_GAIN, _LIKELY, _SURE = 0.05, 2.0, 3.0
 #: The rows that are forecast in a trial, and those in which a repeating lag is sought.
 _N_TRIAL_ROWS, _N_LAG_ROWS = 384, 8192
+_N_SAMPLED, _GOLDEN_RATIO = 1024, (1 + 5**0.5) / 2
+#: A far value lies this many times the range of the inner 80% beyond it. Those of a
+#: schedule return on time in this share of the cases, and in at least so many cycles.
+_FAR, _ON_TIME, _FEWEST_RETURNS = 1.5, 0.6, 2
 
 
 def choose_periods(
@@ -57,7 +61,43 @@ def choose_periods(
         least_t = np.where(best[tried] > 0, *least_ts)
         wins = _is_better(errors, least[tried], least_t)
         best[tried[wins]], least[tried[wins]] = periods[tried[wins]], errors[wins]
+    if is_dated and (best == 0).any():
+        best[best == 0] = _scheduled_peaks(clock, values[best == 0])
     return best
+
+
+def sorted_sample(values: Array) -> Array:
+    """Return some values of each column in rising order. No cycle keeps step with them."""
+    n_rows = values.shape[1]
+    rows = np.arange(_N_SAMPLED) * _GOLDEN_RATIO % 1 * n_rows
+    return np.sort(values if n_rows <= _N_SAMPLED else values[:, rows.astype(int)])
+
+
+def _scheduled_peaks(clock: Clock, values: Array) -> Array:
+    """Return the hour, day or week if a column's peaks begin on time, or else 0.
+
+    A nightly backup is too short to count in the errors of a trial.
+    """
+    low, high = quantiles(sorted_sample(values), [0.1, 0.9])[..., None]
+    reach = _FAR * (high - low)
+    sides = (values > high + reach).astype(np.int8) - (values < low - reach)
+    sides[:, 1:] *= (
+        sides[:, 1:] != sides[:, :-1]
+    )  # One long fault is no series of peaks.
+    periods, least = np.zeros(len(values)), np.full(len(values), _ON_TIME)
+    peaked = np.flatnonzero(np.count_nonzero(sides, axis=1) > _FEWEST_RETURNS)
+    sides, local = sides[peaked], np.maximum.accumulate(clock.times + clock.utc_offsets)
+    for period in (HOUR, DAY, WEEK) if len(peaked) else ():
+        earlier = local.searchsorted(local - period - clock.step / 2)
+        rows = np.flatnonzero(abs(local - local[earlier] - period) < clock.step / 2)
+        now, then = sides[:, rows], sides[:, earlier[rows]]
+        is_return = now * then > 0
+        shares = is_return.sum(axis=1) / np.count_nonzero(now | then, axis=1).clip(1)
+        for k in np.flatnonzero((shares > least[peaked]) & (period > 1.5 * clock.step)):
+            if len(np.unique(local[rows[is_return[k]]] // period)) >= _FEWEST_RETURNS:
+                # The week holds every day, so it must do clearly better.
+                periods[peaked[k]], least[peaked[k]] = period, shares[k] + 0.1
+    return periods
 
 
 def _trial_errors(clock: Clock, values: Array, rows: Array, periods: Array) -> Array:

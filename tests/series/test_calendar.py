@@ -94,6 +94,21 @@ def test_a_monthly_peak_is_learnt_and_missed_if_it_fails_to_come(peak, is_due, m
     assert found.isin(DAYS[is_due]).sum() <= 2
 
 
+@pytest.mark.parametrize("swing", [0, 8], ids=["flat", "daily"])
+@pytest.mark.parametrize(
+    ("step", "n_rows", "every"),
+    [("min", 12_000, 60), ("5min", 8000, 288), ("h", 3000, 168)],
+)
+def test_a_scheduled_job_is_learnt_and_noticed_if_it_fails(step, n_rows, every, swing):
+    times = pd.date_range("2023-05-01", periods=n_rows, freq=step)
+    runs, stray = np.arange(24, n_rows, every), n_rows * 4 // 5 + 13
+    x = 20 + swing * np.sin((times.hour + times.minute / 60) * np.pi / 12).to_numpy()
+    x[[*runs[:-1], stray]] += 60
+    labels = TimeSeriesDetector().fit_predict(pd.Series(x + noise(n=n_rows), times))
+    assert labels[stray] == labels[runs[-1]] == -1
+    assert (labels[runs[len(runs) // 2 : -1]] == 1).all()
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_week_counts_beside_the_year(seed):
     level = np.where(DAYS == "2024-10-09", 1500, WEEKLY)
