@@ -25,6 +25,10 @@ LEVEL_SPAN, _ERROR_SPAN = 32, 512
 LARGE, GROSS = 4.0, 8.0
 #: So many large errors of one sign in a row are a new level.
 NEW_LEVEL = 64
+#: So many seconds early or late is still on time for a daily or weekly schedule.
+LEEWAY = 1800.0
+#: That excuses only an error of so many mean errors: a step, and no peak of the noise.
+_STEP = 2 * GROSS
 #: The usual error with one cycle, with the nearer of two, and with more.
 _DOUBTS = np.array([1.0, 1.4, 0.75, 1.0])
 #: A cycle has this many parts, each with a mean error of its own. So many rows' worth of
@@ -107,15 +111,23 @@ def forecast(
             if n == 1 < n_cycles:
                 spread = abs(expected - state.last_value) / 2
             doubt = 2 * spread / (usual * max(relative, 1) + 1e-300) - 4
-            has_failed = abs(value - expected) > LARGE * usual
+            miss, raw_miss = abs(value - expected), abs(value - seasonal)
+            has_failed, stepped = miss > LARGE * usual, state.last_value + move
+            # A meter that is reset every night starts afresh, whatever the day before.
+            is_reset = abs(move) > GROSS * usual and raw_miss <= LARGE * usual
+            if is_reset and LARGE * raw_miss < miss and not fair:
+                expected = stepped = seasonal
+                state.n_averaged[:], state.offsets[:] = 0, 0
+            elif has_hours and max(miss, raw_miss) > _STEP * usual:
+                slack = max(miss, raw_miss) / 4
+                untimely = _early_or_late(clock, x, row, period, state, slack, ordered)
+                if not np.isnan(untimely):
+                    expected = seasonal = untimely
             n_steps = max((time - state.last_time) / clock.step, 1.0)
             fields[EXPECTED, j, i], fields[SEASONAL, j, i] = expected, seasonal
             fields[MEAN_ERROR, j, i], fields[PART_ERROR, j, i] = usual, relative
             fields[DOUBT, j, i] = max(doubt, _DOUBTS[min(n, 3) if period else 0])
-            fields[STEPPED, j, i], fields[N_STEPS, j, i] = (
-                state.last_value + move,
-                n_steps,
-            )
+            fields[STEPPED, j, i], fields[N_STEPS, j, i] = stepped, n_steps
 
             is_resumed = n_steps > LEVEL_SPAN and not fair
             for k in range(n_cycles):
@@ -176,11 +188,15 @@ def _earlier_cycles(
     cycles: Array,
 ) -> None:
     for k in range(N_CYCLES):
-        lag = (k + 1) * period + shift
-        if clock.times[row] - lag < state.clock_changed:
-            lag += state.clock_shift
-        found = row_before(clock, row, lag)
+        found = _cycle_row(clock, row, (k + 1) * period + shift, state)
         cycles[k] = x[found] if found >= 0 else np.nan
+
+
+@inlined
+def _cycle_row(clock: Clock, row: int, lag: float, state: np.record) -> int:
+    if clock.times[row] - lag < state.clock_changed:
+        lag += state.clock_shift
+    return row_before(clock, row, lag)
 
 
 @inlined
@@ -195,6 +211,37 @@ def _moved(
     n_outer = int(n > 3)
     spread = (ordered[n - 1 - n_outer] - ordered[n_outer]) / 2 if n else 0.0
     return _median(ordered, n, near), spread, n
+
+
+@kernel
+def _early_or_late(
+    clock: Clock,
+    x: Array,
+    row: int,
+    period: float,
+    state: np.record,
+    near: float,
+    ordered: Array,
+) -> float:
+    """Return a value like the row's that most cycles had a little earlier or later.
+
+    A machine starts a few minutes late, or a job takes longer. What has always been
+    punctual is held to its time, and gets NaN.
+    """
+    n, n_cycles, least, most = 0, 0, np.inf, -np.inf
+    for k in range(N_CYCLES):
+        then = _cycle_row(clock, row, (k + 1) * period, state)
+        n_cycles += then >= 0
+        reach = int(min(LEEWAY / clock.step, row - 1 - then))
+        for i in range(2 * reach + 1 if then >= 0 else 0):
+            steps = (i + 1) // 2
+            at = max(then + (steps if i % 2 else -steps), 0)
+            if abs(x[at] - x[row]) <= near:
+                n = _insert(ordered, n, x[at])
+                least, most = min(least, steps), max(most, steps)
+                break
+    is_loose = n >= n_cycles - 1 and least < most
+    return _median(ordered, n, x[row]) if is_loose else np.nan
 
 
 @kernel

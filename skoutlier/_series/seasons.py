@@ -1,5 +1,6 @@
 """Choosing each column's season: the one whose earlier cycles forecast it best."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import fft
 from skoutlier._core.robust import quantiles
 from skoutlier._core.types import Array
 from skoutlier._series.clock import HOUR, WEEK, YEAR, Clock
-from skoutlier._series.forecast import EXPECTED, FORECASTER, forecast
+from skoutlier._series.forecast import EXPECTED, FORECASTER, LEEWAY, forecast
 from skoutlier._tables.dates import DAY
 
 CALENDAR = 1.0 * DAY, WEEK, YEAR
@@ -84,20 +85,29 @@ def _scheduled_peaks(clock: Clock, values: Array) -> Array:
     sides[:, 1:] *= (
         sides[:, 1:] != sides[:, :-1]
     )  # One long fault is no series of peaks.
-    periods, least = np.zeros(len(values)), np.full(len(values), _ON_TIME)
-    peaked = np.flatnonzero(np.count_nonzero(sides, axis=1) > _FEWEST_RETURNS)
-    sides, local = sides[peaked], np.maximum.accumulate(clock.times + clock.utc_offsets)
-    for period in (HOUR, DAY, WEEK) if len(peaked) else ():
-        earlier = local.searchsorted(local - period - clock.step / 2)
-        rows = np.flatnonzero(abs(local - local[earlier] - period) < clock.step / 2)
-        now, then = sides[:, rows], sides[:, earlier[rows]]
-        is_return = now * then > 0
-        shares = is_return.sum(axis=1) / np.count_nonzero(now | then, axis=1).clip(1)
-        for k in np.flatnonzero((shares > least[peaked]) & (period > 1.5 * clock.step)):
-            if len(np.unique(local[rows[is_return[k]]] // period)) >= _FEWEST_RETURNS:
-                # The week holds every day, so it must do clearly better.
-                periods[peaked[k]], least[peaked[k]] = period, shares[k] + 0.1
+    local, periods = clock.times + clock.utc_offsets, np.zeros(len(values))
+    for j in np.flatnonzero(np.count_nonzero(sides, axis=1) > _FEWEST_RETURNS):
+        least = _ON_TIME
+        for side, period in product((1, -1), (HOUR, DAY, WEEK)):
+            share = _share_on_time(clock, np.sort(local[sides[j] == side]), period)
+            if share > least:  # The week holds every day, so it must do clearly better.
+                periods[j], least = period, share + 0.1
     return periods
+
+
+def _share_on_time(clock: Clock, starts: Array, period: float) -> float:
+    """Return the share of some times that are a period apart, beyond that by chance."""
+    first, last = clock.times[[0, -1]] + clock.utc_offsets[[0, -1]]
+    leeway = max(LEEWAY * (period > HOUR), clock.step / 2)
+    ends = starts.searchsorted(starts - period + [[-leeway], [leeway]])
+    returns = starts[ends[0] < ends[1]]
+    if period < 1.5 * clock.step or len(np.unique(returns // period)) < _FEWEST_RETURNS:
+        return 0.0
+    n_due = (
+        np.sum(starts > first + period) + np.sum(starts < last - period) - len(returns)
+    )
+    by_chance = 2 * leeway * len(starts) / (last - first)
+    return float(len(returns) / max(n_due, len(returns)) - by_chance)
 
 
 def _trial_errors(clock: Clock, values: Array, rows: Array, periods: Array) -> Array:

@@ -221,3 +221,26 @@ def test_stray_dates_are_flagged_and_not_learnt():
     clean = TimeSeriesDetector().fit(X.drop([500, 900])).outlier_scores_
     assert np.array_equal(detector.partial_fit(X[901:]).outlier_scores_, clean[899:])
     assert {500, 900} <= set(alarms(spoilt))
+
+
+def late_alarms(x):
+    """Return the flagged rows of the second half of some readings, five minutes apart."""
+    times = pd.date_range("2023-05-01", periods=len(x), freq="5min")
+    rows = np.flatnonzero(TimeSeriesDetector().fit_predict(pd.Series(x, times)) == -1)
+    return rows[rows > len(x) / 2]
+
+
+@pytest.mark.parametrize("length", [3, 180], ids=["job", "shift"])
+def test_what_starts_a_little_early_or_late_is_on_time_but_not_hours_late(length):
+    starts = 72 + np.random.default_rng(0).integers(-2, 3, (42, 1))
+    starts[38] += 30
+    is_on = (np.arange(288) >= starts) & (np.arange(288) < starts + length)
+    days = late_alarms(50 * is_on.ravel() + noise(n=is_on.size)) // 288
+    assert 38 in days and np.sum(days != 38) <= 2
+
+
+def test_a_meter_may_be_reset_every_night_but_not_at_noon():
+    meter = np.random.default_rng(0).poisson(5, (42, 288)).cumsum(axis=1)
+    meter[38, 144:] -= meter[38, 144]
+    rows = late_alarms(meter.ravel())
+    assert 38 * 288 + 144 in rows and np.sum(rows // 288 < 38) <= 1
