@@ -12,6 +12,8 @@ from skoutlier._tables.table import Table
 #: Evidence from which a value is suspect. One correct value in a million reaches it. It
 #: is fixed, so that errors never raise the bar for each other.
 SUSPECT = 14.0
+#: From about this much, ``AutoDetector`` takes a row for unusual.
+NEARLY_SUSPECT = 12.0
 #: Evidence against a value that breaks a rule which the table plainly keeps.
 BROKEN = 30.0
 #: The largest share of its values that can break a rule. With more, there is no rule.

@@ -23,7 +23,7 @@ from skoutlier._checks.numbers.scales import (
     upper_tails,
 )
 from skoutlier._checks.numbers.scatter import are_scattered, minorities
-from skoutlier._checks.rule import SUSPECT, Rule
+from skoutlier._checks.rule import NEARLY_SUSPECT, SUSPECT, Rule
 from skoutlier._core.robust import ParetoTail, quantiles, sorted_columns
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import Finding
@@ -136,14 +136,15 @@ class Extreme(Rule):
             # Postcodes and the like come in clusters, none of which is an error.
             may_trim = np.array([not table.columns[j].is_code for j in columns])
             rule = cls(columns, Margins.of(X, may_trim), [], np.empty(0))
-            is_far = rule.judge(table) >= SUSPECT
+            evidence = rule.judge(table)
+            is_far = evidence >= SUSPECT
             if not (is_scattered := are_scattered(table, is_far, columns)).all():
                 rule = replace(rule, margins=Margins.of(X, may_trim & is_scattered))
-                is_far = rule.judge(table) >= SUSPECT
-            for place, scope in minorities(table, is_far, columns):
+                evidence = rule.judge(table)
+            for place, scope in minorities(table, evidence >= NEARLY_SUSPECT, columns):
                 own = Margins.of(X[~in_scope(scope, table), place, None])
                 rule.minorities.append([place, scope, own])
-            X[is_far] = np.nan
+            X[evidence >= SUSPECT] = np.nan
             raw, one_sided = finite(table.original, columns), X * rule.margins.sign > 0
             ranges = [
                 column_ranges(x, raw) for x in (X, np.where(one_sided, X, np.nan))
