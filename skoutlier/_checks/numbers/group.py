@@ -13,7 +13,7 @@ from skoutlier._checks.numbers.ranges import group_ranges, outside
 from skoutlier._checks.numbers.relations import Relations, without_copies
 from skoutlier._checks.numbers.scales import finite, measured, rounding_steps, tempered
 from skoutlier._checks.numbers.scatter import minorities
-from skoutlier._checks.rule import NEARLY_SUSPECT, SUSPECT, Rule
+from skoutlier._checks.rule import SUSPECT, Rule
 from skoutlier._core.types import Array
 from skoutlier._findings.finding import Condition, Finding
 from skoutlier._tables.table import Table
@@ -59,7 +59,7 @@ class Group(Rule):
                 rule = cls(involved, relations, np.empty(0), [])
                 places, cells = relations.locate(table)
                 evidence, blamed = rule._blame(places, cells)
-                is_far = rule._by_column(evidence, blamed) >= NEARLY_SUSPECT
+                is_far = rule._by_column(evidence, blamed) >= SUSPECT
                 is_usual = (evidence < SUSPECT) & ~np.isnan(
                     places[:, relations.targets]
                 )

@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 
 from skoutlier._checks.exceptions import Scope, explaining_condition, nearby_columns
-from skoutlier._checks.numbers.scales import are_idle
 from skoutlier._core.types import Array
 from skoutlier._tables.table import Table
 
@@ -66,8 +65,9 @@ def minorities(
             j = columns[place]
             is_known = table.labels(j).codes >= 0
             # A refund without tax says nothing against negative taxes.
-            if table.columns[j].kind == "number" and are_idle(table.block([j])):
-                is_known &= (table.numbers(j) != 0) | is_far[:, place]
+            if table.columns[j].kind == "number":
+                x = table.numbers(j)
+                is_known &= (x != 0) | (x[is_far[:, place]] >= 0).any()
             if scope := explaining_condition(table, is_far[:, place], is_known, [j]):
                 found.append((place, scope))
     return found
