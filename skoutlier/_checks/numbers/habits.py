@@ -86,7 +86,7 @@ def is_capped(X: Array, equation: Equation) -> bool:
         return False
     for t, limit in enumerate(np.median(broken, axis=0)):
         outwards = np.sign(limit - np.median(kept[:, t]))
-        would_pass = outwards * (equation.solved(broken, t) - limit) > 0
+        would_pass = outwards * np.sign(equation.solved(broken, t) - limit) > 0
         is_limit = (outwards * (kept[:, t] - limit) <= 0).all()
         if is_limit and np.mean(would_pass & (broken[:, t] == limit)) > _MOST:
             return True
