@@ -62,7 +62,7 @@ class Columns:
             bounds=np.full((2, n, 1), np.nan),
             forecasters=np.zeros((2, n), FORECASTER),
             trackers=np.zeros(n, TRACKER),
-            rules=signals.signal_rules(np.zeros(n), np.zeros(n)),
+            rules=signals.signal_rules(*np.zeros((3, n))),
             pasts=np.zeros((n, N_SIGNALS), PEAKS),
         )
 
@@ -170,7 +170,9 @@ class Columns:
         bounds = np.array([low - (high - low) / 2, high + (high - low) / 2])
         self.bounds = np.where(self.periods[0] > 0, bounds, np.nan)[..., None]
         negligible = np.nan_to_num(1e-6 * (high - low) + 1e-12 * abs(middle))
-        self.rules = signals.signal_rules(signals.resolutions(values), negligible)
+        self.rules = signals.signal_rules(
+            signals.resolutions(values), negligible, self.periods[0]
+        )
         return np.flatnonzero((self.periods != before).any(axis=0)), misfits
 
     def learn_again(

@@ -29,8 +29,8 @@ NEW_LEVEL = 64
 LEEWAY = 1800.0
 #: That excuses only an error of so many mean errors: a step, and no peak of the noise.
 _STEP = 2 * GROSS
-#: The usual error with one cycle, with the nearer of two, and with more.
-_DOUBTS = np.array([1.0, 1.4, 0.75, 1.0])
+#: The usual error with one cycle, whose own noise nothing averages out.
+_LONE_DOUBT = 1.4
 #: A cycle has this many parts, each with a mean error of its own. So many rows' worth of
 #: the whole cycle's are mixed into it.
 _N_PARTS, _PRIOR_ROWS = 24, 4
@@ -84,7 +84,10 @@ def forecast(
             value, time = x[row], clock.times[row]
             if np.isnan(value):
                 continue
-            near, usual = np.nan if fair else value, means[_N_PARTS, 1]
+            usual = means[_N_PARTS, 1]
+            # Only part of a leap counts, or one stray fault would vouch for the next.
+            leap = min(max(value - state.last_value, -_STEP * usual), _STEP * usual)
+            near = np.nan if fair else state.last_value + leap
             seasonal, move, part, relative = 0.0, 0.0, 0, 1.0
             if period:
                 phase = (time + clock.utc_offsets[row] - state.clock_lag) / parted
@@ -126,7 +129,7 @@ def forecast(
             n_steps = max((time - state.last_time) / clock.step, 1.0)
             fields[EXPECTED, j, i], fields[SEASONAL, j, i] = expected, seasonal
             fields[MEAN_ERROR, j, i], fields[PART_ERROR, j, i] = usual, relative
-            fields[DOUBT, j, i] = max(doubt, _DOUBTS[min(n, 3) if period else 0])
+            fields[DOUBT, j, i] = max(doubt, _LONE_DOUBT if n == 1 < n_cycles else 1.0)
             fields[STEPPED, j, i], fields[N_STEPS, j, i] = stepped, n_steps
 
             is_resumed = n_steps > LEVEL_SPAN and not fair
@@ -234,9 +237,11 @@ def _early_or_late(
         n_cycles += then >= 0
         reach = int(min(LEEWAY / clock.step, row - 1 - then))
         for i in range(2 * reach + 1 if then >= 0 else 0):
-            steps = (i + 1) // 2
-            at = max(then + (steps if i % 2 else -steps), 0)
-            if abs(x[at] - x[row]) <= near:
+            steps, side = (i + 1) // 2, 1 if i % 2 else -1
+            at = max(then + side * steps, 0)
+            # A brief peak that is far off its time may be one of many stray faults.
+            beyond = min(max(at + side * (steps // 3), 0), row - 1)
+            if abs(x[at] - x[row]) <= near and abs(x[beyond] - x[row]) <= near:
                 n = _insert(ordered, n, x[at])
                 least, most = min(least, steps), max(most, steps)
                 break

@@ -15,7 +15,7 @@ from skoutlier._tables.dates import DAY
 
 CALENDAR = 1.0 * DAY, WEEK, YEAR
 #: A rival must cut the error by this share, and by some standard errors: fewer for a
-#: first season from the calendar.
+#: season from the calendar.
 _LEAST_GAIN, _LIKELY, _SURE = 0.05, 2.0, 3.0
 #: The rows that are forecast in a trial, and those in which a repeating lag is sought.
 _N_TRIAL_ROWS, _N_LAG_ROWS = 384, 8192
@@ -40,17 +40,15 @@ def choose_periods(
     for period in calendar:
         lags = np.where(abs(lags / period - 1) < 0.05, 0, lags)
     best, least = current.copy(), None
-    # Each with the standard errors by which it must beat a season, and having none.
-    candidates: list[tuple[Any, float, float]] = [
-        (0.0, 0, 0),
-        *((period, _SURE, _LIKELY) for period in calendar),
-        (lags, _SURE, _SURE),
+    # Each with the standard errors by which it must beat the best so far.
+    candidates: list[tuple[Any, float]] = [
+        (0.0, 0),
+        *((period, _LIKELY) for period in calendar),
+        (lags, _SURE),
     ]
-    for candidate, *least_ts in candidates:
+    for candidate, least_t in candidates:
         periods = np.broadcast_to(candidate, best.shape)
-        fits = (1.5 * clock.step < periods) & (periods < span / 1.75) | (
-            not any(least_ts)
-        )
+        fits = (1.5 * clock.step < periods) & (periods < span / 1.75) | (not least_t)
         if candidate is lags and is_dated:  # Where two seasons meet is no third one.
             fits &= (best == 0) | (lags < 3 * best)
         tried = np.flatnonzero(fits & (abs(periods - best) > best / 2000))
@@ -59,7 +57,6 @@ def choose_periods(
         if least is None:
             least = _trial_errors(clock, values, rows, current)
         errors = _trial_errors(clock, values[tried], rows, periods[tried])
-        least_t = np.where(best[tried] > 0, *least_ts)
         wins = _is_better(errors, least[tried], least_t)
         best[tried[wins]], least[tried[wins]] = periods[tried[wins]], errors[wins]
     if is_dated and (best == 0).any():
@@ -118,14 +115,14 @@ def _trial_errors(clock: Clock, values: Array, rows: Array, periods: Array) -> A
     return abs(errors - _quantiles(errors, 0.5)[0])
 
 
-def _is_better(errors: Array, rival: Array, least_t: Array) -> Array:
+def _is_better(errors: Array, rival: Array, least_t: float) -> Array:
     """Compare two forecasts on the rows that have both, with gross errors capped."""
     cap = _quantiles(np.maximum(errors, rival), 0.98)[0]
     gains = np.minimum(rival, cap) - np.minimum(errors, cap)
     total = np.where(np.isnan(gains), 0, np.minimum(rival, cap)).sum(axis=1)
     gains = np.nan_to_num(gains)
     gains /= np.maximum(total, abs(gains).sum(axis=1) + 1e-300)[:, None]
-    if not least_t.any():  # Having no season is simpler, and need only be no worse.
+    if not least_t:  # Having no season is simpler, and need only be no worse.
         return gains.sum(axis=1) >= 0
     # Neighbouring errors are alike, so they are summed in blocks.
     starts = np.arange(0, gains.shape[1], max(gains.shape[1] // 64, 1))

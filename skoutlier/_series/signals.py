@@ -42,6 +42,9 @@ _CHANGE_RATIO, _FALL_RATIO = 3.0, 10.0
 #: third the cycles' moves, and the others the seasonal forecast's errors.
 _RATES = np.array([1, 1 / 4, 1, 1 / 4, 0])
 _LONG_SPAN = 2048
+#: A seasonal value's peaks are taken over so many rows at least. In shorter blocks, each
+#: day's high would be a rare one, and look like a fault.
+_SEASON_SPAN = 64
 #: Errors that change by less than this share from row to row wander, as a meter's do, and
 #: have no bursts.
 _WANDERING = 0.4
@@ -60,13 +63,14 @@ TRACKER = np.dtype(
 )
 
 
-def signal_rules(resolutions: Array, negligible: Array) -> Array:
+def signal_rules(resolutions: Array, negligible: Array, periods: Array) -> Array:
     """Return how to judge each signal of each column: see ``RULE``."""
     rules = np.zeros((len(resolutions), N_SIGNALS), RULE)
     rules["span"], rules["margin"], rules["n_sides"] = SPANS, MARGINS, 2
     for name, sizes in ("resolution", resolutions), ("negligible", negligible):
         rules[name] = sizes[:, None] / SPANS
         rules[name][:, UNREST] = np.sqrt(sizes) / SPANS[UNREST]
+    rules["span"][periods > 0, VALUE] = _SEASON_SPAN
     rules["n_sides"][:, [FLAT, BURST]] = 1
     # Where long runs are usual, their lengths are taken to vary as much as they can.
     runs = rules[:, FLAT]

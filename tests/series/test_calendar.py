@@ -244,3 +244,31 @@ def test_a_meter_may_be_reset_every_night_but_not_at_noon():
     meter[38, 144:] -= meter[38, 144]
     rows = late_alarms(meter.ravel())
     assert 38 * 288 + 144 in rows and np.sum(rows // 288 < 38) <= 1
+
+
+def office_traffic(step, n_weeks, seed):
+    times = pd.date_range(
+        "2024", pd.Timestamp("2024") + pd.Timedelta(weeks=n_weeks), freq=step
+    )
+    peak = np.exp(-(((times.hour + times.minute / 60 - 13) / 3.5) ** 2)).to_numpy()
+    level = 20 + peak * np.where(times.day_of_week < 5, 100, 15)
+    return pd.Series(level + np.sqrt(level) / 2 * noise(seed, len(times)), times)
+
+
+@pytest.mark.parametrize("step", ["5min", "15min", "h"])
+def test_weekends_and_daily_highs_are_usual_from_the_third_week_on(step):
+    n_alarms = 0
+    for seed in range(4):
+        x = office_traffic(step, 6, seed)
+        n_alarms += (
+            TimeSeriesDetector().fit_predict(x)[x.index > "2024-01-18"] < 0
+        ).sum()
+    assert n_alarms <= 6
+
+
+def test_stray_dropouts_do_not_pass_for_a_schedule():
+    x = office_traffic("min", 4, 0)
+    rows = np.random.default_rng(0).integers(100, len(x), len(x) // 100)
+    x.iloc[rows] = -999
+    scores = TimeSeriesDetector().fit(x).outlier_scores_
+    assert np.mean(scores[rows] > 0.9) > 0.995
