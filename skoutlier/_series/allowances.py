@@ -7,11 +7,13 @@ benchmarks.time_series chose the constants.
 import numpy as np
 
 from skoutlier._core.types import Array
+from skoutlier._series.clock import WEEK, Clock
 from skoutlier._series.peaks import score_sizes, size_rule
 
 #: Rows that come more often than every so many seconds would raise more false alarms in
-#: a day. Their allowance is the root of how much more often, up to this much.
-_BUSY_STEP, _MOST_FOR_RATE = 300, 2.0
+#: a day, and so would a series that has not yet shown a whole week. The allowance is the
+#: root of the shortfall, up to this much.
+_BUSY_STEP, _MOST_FOR_CLOCK = 300, 2.0
 #: A waveform is judged by its shapes, since forecasts mistime its edges. It has no dates,
 #: or less than this many seconds between its rows.
 FOR_WAVEFORM, WAVEFORM_STEP = 20.0, 60
@@ -24,9 +26,11 @@ FOR_FLAT = 3.0
 _CROWD_RULE = size_rule(1, 3.0, True, 0.5)
 
 
-def for_rate(step: float) -> float:
-    """Return the allowance of a series with so many seconds between its rows."""
-    return float(np.clip(np.sqrt(_BUSY_STEP / step), 1, _MOST_FOR_RATE))
+def for_clock(clock: Clock) -> float:
+    """Return the allowance of a dated series, by its step and its age."""
+    age = clock.times[-1] - clock.times[0] + clock.step
+    shortfall = max(_BUSY_STEP / clock.step, WEEK / age)
+    return float(np.clip(np.sqrt(shortfall), 1, _MOST_FOR_CLOCK))
 
 
 def for_crowd(ratios: Array, past: Array) -> Array:

@@ -172,7 +172,7 @@ class State:
         # The calendar tells when a shape is due, which neighbours cannot.
         is_timed = np.isin(self.columns.periods[0], CALENDAR) & self.is_dated
         self.neighbors.review(values, self.is_usual, np.where(is_timed, 1, misfits))
-        self.allowances[:] = allowances.for_rate(self.step) if self.is_dated else 1
+        self.allowances[:] = allowances.for_clock(self._clock) if self.is_dated else 1
         if not self.is_dated or self.step < allowances.WAVEFORM_STEP:
             waveforms = self.neighbors.waveforms(self.columns.errors[0])
             self.allowances[waveforms] = allowances.FOR_WAVEFORM
