@@ -21,8 +21,9 @@ FOR_WAVEFORM, WAVEFORM_STEP = 20.0, 60
 #: times the square of the usual peak of their highest ratio, or less with fewer
 #: columns than this.
 _CROWD, _FULL_CROWD = 1.5, 8
-#: The most for a run of equal values, which no other column's noise makes likelier.
-FOR_FLAT = 3.0
+#: But a column gets at most this many times what it has lately reached itself, up to
+#: this much. So noisy columns cannot silence a quiet one, or excuse a gross fault.
+_OVER_RECORD, _HIGHEST_CEILING = 3.0, 30.0
 _CROWD_RULE = size_rule(1, 3.0, True, 0.5)
 
 
@@ -43,6 +44,15 @@ def for_crowd(ratios: Array, past: Array) -> Array:
     )
     factor = _CROWD * min(len(ratios) / _FULL_CROWD, 1) ** 0.5
     return np.fmax(factor * np.maximum(usual[1, 0, 0], 0) ** 2, 1)
+
+
+def ceilings(records: Array) -> Array:
+    """Return the most that each column is allowed, given the columns' highest ratios."""
+    # One column that goes far again and again is faulty, and no crowd.
+    shared = np.minimum(records, np.sort(records)[-2:].min())
+    # With heavy tails, one of many quiet columns goes this far by chance.
+    by_chance = np.cbrt(len(records))
+    return np.clip(_OVER_RECORD * shared, by_chance, _HIGHEST_CEILING)
 
 
 def lowered(ratios: Array, allowances: Array) -> Array:

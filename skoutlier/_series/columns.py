@@ -15,7 +15,6 @@ from skoutlier._series.seasons import choose_periods, repeating_lags, sorted_sam
 from skoutlier._series.signals import (
     BURST,
     DEVIATION,
-    FLAT,
     JUMP,
     N_SIGNALS,
     REVERSAL,
@@ -34,7 +33,6 @@ class Ratios(NamedTuple):
     deviation: Array
     jump: Array
     burst: Array
-    flat: Array
 
 
 @dataclass
@@ -96,7 +94,6 @@ class Columns:
                 each[:, DEVIATION],
                 np.maximum(each[:, JUMP], each[:, REVERSAL]),
                 each[:, BURST],
-                each[:, FLAT],
             )
         return Ratios(*ratios), is_rare
 

@@ -26,7 +26,7 @@ _WARM_UP = 26
 _LONGEST_CORRELATION = 32
 #: A row with a ratio from ``GROSS`` is not learnt, unless this share of the rows is like
 #: that: then the column has a second state, such as busy beside idle.
-GROSS, _SECOND_STATE, _SHARE_SPAN = 3.0, 0.02, 1024
+GROSS, _SECOND_STATE, _SHARE_SPAN = 2.0, 0.02, 1024
 _HIGHEST_RATIO = 1e6
 
 #: The past of one signal. Side 0 holds the signal's peaks, and side 1 its negative's.

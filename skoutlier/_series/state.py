@@ -47,6 +47,10 @@ class State:
     #: Each column's allowance, and the past of the highest ratio among the columns.
     allowances: Array
     crowd: Array
+    #: Each column's highest ratio since the last review, and the most that the crowd may
+    #: allow it until the next.
+    records: Array
+    ceilings: Array
     #: The open incident of each column, and then that of the neighbours.
     channels: Array
 
@@ -68,6 +72,8 @@ class State:
             neighbors=NeighborSignals.new(n_columns),
             allowances=np.ones(n_columns),
             crowd=np.zeros((1, 1), PEAKS),
+            records=np.zeros(n_columns),
+            ceilings=allowances.ceilings(np.zeros(n_columns)),
             channels=np.zeros(n_columns + 1, CHANNEL),
         )
 
@@ -117,15 +123,13 @@ class State:
             self.opening = self.opening.join(lent)
         own = np.where(is_calendar, -np.inf, raw)
         own_highest, crowd = own[0], allowances.for_crowd(own[0], self.crowd)
-        allowed = np.maximum(self.allowances[:, None], crowd)
+        self.records = np.maximum(self.records, own_highest.max(axis=1))
+        crowd = np.minimum(crowd, self.ceilings.max())
+        allowed = np.minimum(crowd, self.ceilings[:, None])
+        allowed = np.maximum(allowed, self.allowances[:, None])
         highest, deviations, jumps, bursts = (
-            allowances.lowered(own[:-1], allowed) / self.threshold
+            allowances.lowered(own, allowed) / self.threshold
         )
-        flat = (
-            allowances.lowered(own[-1], np.minimum(allowed, allowances.FOR_FLAT))
-            / self.threshold
-        )
-        highest = np.where(flat > 1, np.maximum(flat, highest), highest)
         ordinary = np.where(is_rare, np.nan, rows.values)
         together = (
             self.neighbors.judge(ordinary, values, self.n_rows, crowd) / self.threshold
@@ -172,6 +176,7 @@ class State:
         # The calendar tells when a shape is due, which neighbours cannot.
         is_timed = np.isin(self.columns.periods[0], CALENDAR) & self.is_dated
         self.neighbors.review(values, self.is_usual, np.where(is_timed, 1, misfits))
+        self.ceilings, self.records[:] = allowances.ceilings(self.records), 0
         self.allowances[:] = allowances.for_clock(self._clock) if self.is_dated else 1
         if not self.is_dated or self.step < allowances.WAVEFORM_STEP:
             waveforms = self.neighbors.waveforms(self.columns.errors[0])

@@ -23,7 +23,9 @@ def flagged_days(level, since, seed=0, **columns):
 
 @pytest.mark.parametrize("every", [500, 100, 60])
 @pytest.mark.parametrize(
-    "fault", [lambda x: -999, lambda x: x + 60], ids=["code", "peak"]
+    "fault",
+    [lambda x: -999, lambda x: x + 60, lambda x: x + 16],
+    ids=["code", "peak", "lower peak"],
 )
 def test_a_fault_is_never_learnt_because_it_recurs(every, fault):
     hours, rng = np.arange(6000), np.random.default_rng(0)

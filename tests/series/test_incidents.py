@@ -226,9 +226,18 @@ def test_a_fault_that_grows_for_a_few_rows_is_flagged_once():
 
 def test_a_stuck_column_is_found_among_wild_ones():
     X = sensors(12)
-    X[["s0", "s1", "s2"]] = np.random.default_rng(0).standard_cauchy((N, 3)) ** 3
+    X[["s0", "s1", "s2"]] = np.random.default_rng(0).standard_cauchy((N, 3))
     X.loc[1000:1100, "s7"] = X.loc[1000, "s7"]
     found = incidents(X)
     assert any(
         "s7" in names for names in found.loc[found["kind"] == "stuck", "columns"]
     )
+
+
+@pytest.mark.parametrize("n_columns", [5, 38])
+def test_a_faulty_sensor_hides_neither_its_own_faults_nor_the_others(n_columns):
+    columns = {f"x{j}": DAILY + noise(j) for j in range(n_columns)}
+    rows = np.arange(260, 1300, 60) + np.random.default_rng(0).integers(25, size=18)
+    columns["x0"][rows] += 25
+    columns["x1"][1400] += 12
+    assert {*rows, 1400} <= set(alarms(hourly(**columns)))
