@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skoutlier._checks.batch.blanks import blanks
+from skoutlier._checks.batch.blanks import blanks, first_blanks
 from skoutlier._checks.batch.cause import Cause
 from skoutlier._checks.batch.clocks import moved_on
 from skoutlier._checks.batch.comparison import Comparison
@@ -52,6 +52,7 @@ CHECKS: list[Callable[[Comparison], Iterator[Cause]]] = [
     more_errors,
     drift,
     time_zone,
+    first_blanks,
 ]
 
 

@@ -350,3 +350,10 @@ def test_a_reference_of_working_hours_is_cut_into_whole_days():
     reason = batch_causes(batch, reference=reference).loc["blank:status", "reason"]
     low, high = map(int, reason.rstrip("%").split(" has ")[1].split(" to "))
     assert 25 < low < high < 75
+
+
+def test_a_few_blanks_are_unusual_where_there_never_were_any(model):
+    batch = DAY.assign(amount=DAY.amount.mask(np.arange(len(DAY)) % 40 == 0))
+    causes = batch_causes(batch, model=model)
+    assert causes["level"].to_dict() == {"drift:amount": "unusual"}
+    assert "amount is blank in" in causes["reason"].iloc[0]
