@@ -22,6 +22,9 @@ _N_PAIRS, _KEYS_PER_COLUMN, _LEAST_AGREEMENT = 2000, 4, 0.15
 #: Exceptions are accidents if they are this share of what a guess without the key gets
 #: wrong. If there are more, groups of this size must show that they are evenly spread.
 _FEW, _LARGE_GROUP = 0.02, 8
+#: With so many rows, in groups of this size, a mere tie would show as uneven, however few
+#: the labels are.
+_AMPLE_ROWS, _AMPLE_GROUP = 500, 40
 #: A key's second value is right if it has this share of its rows, and more than by chance.
 _SECOND_VALUE = 0.05
 
@@ -153,6 +156,8 @@ class _Groups:
         wrong = np.bincount(value, self._broken, n_values) + 10 * overall
         chance = wrong[value] / (wrong.sum() - wrong[self._usual[key]] + 1e-9)
         expected = self._share * self._n_rows[key] * chance
+        # That is an estimate, which a long table would always refute without some slack.
+        expected += np.maximum(expected - 20, 0)
         self._recurs = (self._broken > 1) & (pdtrc(counts - 2, expected) < 0.01)
         self._of_usual = self._broken / self._n_usual[key]
 
@@ -174,7 +179,9 @@ class _Groups:
         # Between two common values, as between two species, a weak tie looks the same.
         is_telling = self._n_choices >= 3 or self._n_strays > self._broken.sum() / 2
         is_telling |= self._error_ratio <= 2 * _FEW
-        if not is_telling or len(n) < 4 or n.mean() < _LARGE_GROUP:
+        is_telling = is_telling and len(n) > 3 and n.mean() >= _LARGE_GROUP
+        is_ample = n.sum() >= _AMPLE_ROWS and np.median(n) >= _AMPLE_GROUP
+        if not (is_telling or (is_ample and len(n) > 2)):
             return False
         dispersion = np.mean((n_broken - share * n) ** 2 / (share * (1 - share) * n))
         return bool(

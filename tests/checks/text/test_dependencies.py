@@ -155,3 +155,18 @@ def test_a_delivery_may_go_to_another_city_than_the_bill():
     assert suspects(
         table.assign(ship_to=table.city.mask(table.index < 160, others))
     ).empty
+
+
+@pytest.mark.parametrize(("n_keys", "n_values"), [(3, 3), (5, 2), (5, 3), (12, 2)])
+@pytest.mark.parametrize(
+    ("n_rows", "share"), [(1000, 0.02), (1000, 0.1), (12_000, 0.1)]
+)
+def test_errors_are_found_among_few_labels(n_keys, n_values, n_rows, share):
+    rng = np.random.default_rng(0)
+    key, is_wrong = rng.integers(n_keys, size=n_rows), rng.random(n_rows) < share
+    value = (key + is_wrong * rng.integers(1, n_values, n_rows)) % n_values
+    table = pd.DataFrame(
+        {"shop": 100 + 7 * key, "currency": np.take(["euro", "pound", "yen"], value)}
+    )
+    found = suspects(table.astype({"shop": "category"}))
+    assert found.index.tolist() == np.flatnonzero(is_wrong).tolist()
