@@ -1,10 +1,11 @@
 """Finding the sums and products that most rows keep exactly."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from skoutlier._checks.numbers.rates import as_factors, find_rates
 from skoutlier._checks.numbers.scales import HUGE, float_noise, medians
 from skoutlier._core.robust import Scale
 from skoutlier._core.types import Array
@@ -40,9 +41,15 @@ class Equation(NamedTuple):
     is_product: bool
     #: For each of the columns, the step whose rounding is allowed for.
     steps: Array
+    #: For each of the columns, what ``find_rates`` gives if it enters as such a factor.
+    rates: Array
 
     def solved(self, X: Array, place: int = 0) -> Array:
         """Return the value of one column at which the equation holds, given the others."""
+        found, rate = self._solved(as_factors(X, self.rates), place), self.rates[place]
+        return (found - 1) / rate if rate else found
+
+    def _solved(self, X: Array, place: int) -> Array:
         weights = np.append(-1, self.weights)
         others = np.flatnonzero(np.arange(len(weights)) != place)
         with np.errstate(all="ignore"):
@@ -56,7 +63,8 @@ class Equation(NamedTuple):
 
     def misses(self, X: Array) -> Array:
         """Return each row's error in units of the tolerance, or NaN if it has no result."""
-        results, sizes = self.solved(X), abs(X[:, 1:])
+        X = as_factors(X, self.rates)
+        results, sizes = self._solved(X, 0), abs(X[:, 1:])
         with np.errstate(all="ignore"):
             slopes = abs(
                 self.weights * (results[:, None] / sizes if self.is_product else 1)
@@ -67,24 +75,44 @@ class Equation(NamedTuple):
         return np.where(np.isfinite(results), np.minimum(misses, HUGE), np.nan)
 
 
-def find_equations(X: Array, steps: Array) -> Iterator[tuple[list[int], Equation]]:
-    """Yield equations among a sample's columns, none of which follows from the others."""
-    for is_product in False, True:
-        with np.errstate(divide="ignore"):
-            values = np.log(np.where(X == 0, np.nan, abs(X))) if is_product else X
-        known = np.empty((0, X.shape[1]))
-        for vector in sorted(_null_vectors(values), key=np.count_nonzero):
-            used = np.flatnonzero(vector)
-            unit = vector * Scale.of(values).spread
-            unit = unit / np.linalg.norm(unit)
-            rest = unit - known.T @ (known @ unit)
-            if np.linalg.norm(rest) < 0.05:
-                continue
-            found = _written(X[:, used], vector[used], steps[used], is_product)
-            # The sums have found a plain ratio already.
-            if found and not (is_product and [*found[1].weights] == [1]):
-                known = np.vstack([known, rest / np.linalg.norm(rest)])
-                yield used[found[0]].tolist(), found[1]
+def find_equations(
+    X: Array, steps: Array, names: list[Any]
+) -> list[tuple[list[int], Equation]]:
+    """Return equations among a sample's columns, none of which follows from the others."""
+    plain = [*_equations(X, steps, False), *_equations(X, steps, True)]
+    if not (rates := find_rates(names, X)).any():
+        return plain
+    rated = [
+        (places, equation._replace(rates=rates[places]))
+        for places, equation in _equations(
+            as_factors(X, rates), steps * (rates == 0), True
+        )
+        if rates[places].any()
+    ]
+    # Without its discount, a product holds only where there is none.
+    return rated + [
+        one for one in plain if not any({*one[0]} < {*places} for places, _ in rated)
+    ]
+
+
+def _equations(
+    X: Array, steps: Array, is_product: bool
+) -> Iterator[tuple[list[int], Equation]]:
+    with np.errstate(divide="ignore"):
+        values = np.log(np.where(X == 0, np.nan, abs(X))) if is_product else X
+    known = np.empty((0, X.shape[1]))
+    for vector in sorted(_null_vectors(values), key=np.count_nonzero):
+        used = np.flatnonzero(vector)
+        unit = vector * Scale.of(values).spread
+        unit = unit / np.linalg.norm(unit)
+        rest = unit - known.T @ (known @ unit)
+        if np.linalg.norm(rest) < 0.05:
+            continue
+        found = _written(X[:, used], vector[used], steps[used], is_product)
+        # The sums have found a plain ratio already.
+        if found and not (is_product and [*found[1].weights] == [1]):
+            known = np.vstack([known, rest / np.linalg.norm(rest)])
+            yield used[found[0]].tolist(), found[1]
 
 
 def _null_vectors(values: Array) -> list[Array]:
@@ -218,7 +246,9 @@ def _rounded(X: Array, weights: Array, steps: Array, is_product: bool) -> Equati
         trials = [_significant(weights**p, d) ** p for d in _DIGITS for p in (1, -1)]
     equations = []
     for plain in trials:
-        bare = Equation(plain, float(is_product), is_product, steps * _is_result(steps))
+        bare = Equation(
+            plain, float(is_product), is_product, steps * _is_result(steps), 0 * steps
+        )
         with np.errstate(all="ignore"):
             gaps = X[:, 0] / bare.solved(X) if is_product else X[:, 0] - bare.solved(X)
         gap = np.nan_to_num(medians(gaps[X[:, 0] != 0, None]))

@@ -17,6 +17,7 @@ from skoutlier._checks.exceptions import (
 from skoutlier._checks.numbers.equations import SEARCH_ROWS, Equation, find_equations
 from skoutlier._checks.numbers.extreme import Margins
 from skoutlier._checks.numbers.habits import is_capped, is_default, lacks_a_term
+from skoutlier._checks.numbers.rates import as_factors, with_rates
 from skoutlier._checks.numbers.relations import Relations
 from skoutlier._checks.numbers.scales import (
     MOST_WRONG,
@@ -86,7 +87,8 @@ class Formula(Rule):
             return
         X = finite(table.take(table.sample(SEARCH_ROWS)), candidates)
         steps, found = rounding_steps(X), []
-        for places, equation in find_equations(X, steps):
+        names = [table.names[j] for j in candidates]
+        for places, equation in find_equations(X, steps, names):
             found += _tried(table, [candidates[place] for place in places], equation)
         columns = sorted({j for identity in found for j in identity.places})
         if not columns:
@@ -224,7 +226,7 @@ def _tried(table: Table, columns: list[int], equation: Equation) -> list[Identit
         return []
     misses = equation.misses(X)
     scope = explaining_condition(table, misses > 1, misses == misses, columns)
-    n_zeros = (X[misses > 1] == 0).sum(axis=0)[1:]
+    n_zeros = (as_factors(X[misses > 1], equation.rates) == 0).sum(axis=0)[1:]
     if not scope and n_zeros.max() >= max(0.8 * np.sum(misses > 1), _LEAST_ROWS):
         # A term's 0 then stands for a value that was not computed.
         j, signs = columns[1 + n_zeros.argmax()], pd.Index([-1.0, 1.0])
@@ -260,7 +262,10 @@ def _written(table: Table, columns: list[int], equation: Equation, place: int) -
     weights = np.append(-1, equation.weights)
     own, weights = -weights[place], np.delete(weights, place)
     if equation.is_product:
-        return write_product(weights / own, equation.constant ** (1 / own))
+        product = write_product(weights / own, equation.constant ** (1 / own))
+        return with_rates(
+            product, np.delete(equation.rates, place), equation.rates[place]
+        )
     is_date = [table.columns[j].kind == "date" for j in columns]
     return write_sum(
         weights / own, equation.constant / own, is_date.pop(place), is_date

@@ -184,9 +184,10 @@ def _without_results(table: Table, columns: list[int]) -> list[int]:
     if not 2 <= len(columns) <= _MOST_COLUMNS:
         return columns
     X = finite(table.take(table.sample(SEARCH_ROWS)), columns)
+    names = [table.names[j] for j in columns]
     results = {
         columns[places[0]]
-        for places, equation in find_equations(X, rounding_steps(X))
+        for places, equation in find_equations(X, rounding_steps(X), names)
         if np.mean(equation.misses(X[:, places]) <= 1) >= _KEPT
     }
     return [j for j in columns if j not in results]

@@ -47,8 +47,12 @@ def _have_other_terms(broken: Array, equation: Equation, is_date: bool) -> bool:
     given, results = broken[:, 0], equation.solved(broken)
     with np.errstate(all="ignore"):
         terms = (given - results if is_date else given / results).round(1)
-    counts = np.sort(np.unique(terms, return_counts=True)[1])
-    return bool(counts[-2:].sum() > _MOST * len(broken))
+    return _are_mostly_of(2, terms)
+
+
+def _are_mostly_of(n_kinds: int, values: Array) -> bool:
+    counts = np.sort(np.unique(values, return_counts=True)[1])
+    return bool(counts[-n_kinds:].sum() > _MOST * len(values))
 
 
 def _pass_a_threshold(broken: Array, kept: Array, equation: Equation) -> bool:
@@ -73,7 +77,10 @@ def is_default(X: Array, equation: Equation) -> bool:
     broken = X[equation.misses(X) > 1]
     if len(broken) <= max(_FEW * len(X), 2):
         return False
-    share_higher = np.mean(broken[:, 0] > equation.solved(broken))
+    offsets = broken[:, 0] - equation.solved(broken)
+    if equation.constant and not _are_mostly_of(5, offsets):
+        return False  # A deadline is a usual choice only beside a few other ones.
+    share_higher = np.mean(offsets > 0)
     shares = np.unique(X[:, 0], return_counts=True)[1] / len(X)
     return not 0.2 < share_higher < 0.8 or bool(shares @ shares > _FEW)
 

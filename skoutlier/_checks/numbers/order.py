@@ -38,11 +38,12 @@ _BOUNDS, _ENDS = (
 )
 #: The names of dates on which something begins, on which it goes on, and of mere plans.
 _BEGINS = re.compile(
-    "order|creat|start|begin|open|hire|birth|born|admi|issue|check.?in"
+    "order|creat|start|begin|open|hire|birth|born|admi|issue|check.?in|purchas|placed"
+    "|sign.?up|regist|submit|^date$"
 )
 _FOLLOWS = re.compile(
     r"ship|deliver|(?<![a-z])end|clos|finish|terminat|left|death|died|discharg|expir"
-    "|resol|complet|updat|check.?out"
+    "|resol|complet|updat|check.?out|dispatch|fulfil|return|approv|paid"
 )
 _PLANNED = re.compile("due|plan|sched|expect|promis|estimat|request|target|next")
 #: A value this many spreads from its column's middle is the likelier culprit.

@@ -230,3 +230,60 @@ def test_other_days_to_pay_are_only_unusual():
         pd.DataFrame({"sent": sent, "due": sent + pd.to_timedelta(days, "D")})
     )
     assert set(found.level) == {"unusual"}
+
+
+@pytest.mark.parametrize(
+    ("name", "rates", "factor", "written"),
+    [
+        ("discount", [0, 0, 0, 0, 0, 0.05, 0.1], lambda r: 1 - r, "(1 - discount)"),
+        ("Disc %", [0, 5, 15, 25], lambda r: 1 - r / 100, "(1 - Disc % / 100)"),
+        ("VAT", [0.07, 0.19], lambda r: 1 + r, "(1 + VAT)"),
+    ],
+)
+@pytest.mark.parametrize("n_wrong", [1, 150])
+def test_a_product_may_have_a_discount_or_a_tax(name, rates, factor, written, n_wrong):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "price": rng.uniform(2, 90, 1000).round(2),
+            "count": rng.integers(1, 9, 1000),
+            name: rng.choice(rates, 1000),
+        }
+    )
+    right = (table.price * table["count"] * factor(table[name])).round(2)
+    assert suspects(table.assign(total=right)).empty
+    errors = rng.uniform(1, 9, 1000).round(2) * (table.index < n_wrong)
+    found = suspects(table.assign(total=right + errors))
+    assert found.index.tolist() == list(range(n_wrong))
+    assert set(found.level) == {"wrong"}
+    assert (
+        found.reason.str.contains(f"price × count × {written}", regex=False).mean()
+        > 0.9
+    )
+
+
+def test_a_wrong_discount_is_blamed():
+    rng = np.random.default_rng(0)
+    price, discount = (
+        rng.uniform(20, 900, 500).round(2),
+        rng.choice([0, 5, 10, 20], 500),
+    )
+    table = pd.DataFrame(
+        {
+            "price": price,
+            "discount": discount,
+            "paid": (price * (1 - discount / 100)).round(2),
+        }
+    )
+    table.loc[0, "discount"] = 85
+    found = suspects(table)
+    assert found.expected.item() == discount[0]
+    assert "but 100 × (1 - paid / price) is" in found.reason.item()
+
+
+def test_many_scattered_deadlines_are_wrong():
+    rng = np.random.default_rng(0)
+    sent = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 365, 1000), "D")
+    days = np.where(np.arange(1000) < 80, rng.integers(100, 400, 1000), 30)
+    table = pd.DataFrame({"sent": sent, "due": sent + pd.to_timedelta(days, "D")})
+    assert suspects(table).query("level == 'wrong'").index.tolist() == list(range(80))
