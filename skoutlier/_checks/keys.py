@@ -181,6 +181,8 @@ class _Groups:
         is_telling |= self._error_ratio <= 2 * _FEW
         is_telling = is_telling and len(n) > 3 and n.mean() >= _LARGE_GROUP
         is_ample = n.sum() >= _AMPLE_ROWS and np.median(n) >= _AMPLE_GROUP
+        # Few groups cannot show whether a label of its own belongs to one of them.
+        is_ample = is_ample and self._n_strays <= self._broken.sum() / 10
         if not (is_telling or (is_ample and len(n) > 2)):
             return False
         dispersion = np.mean((n_broken - share * n) ** 2 / (share * (1 - share) * n))

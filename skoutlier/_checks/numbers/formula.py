@@ -16,7 +16,12 @@ from skoutlier._checks.exceptions import (
 )
 from skoutlier._checks.numbers.equations import SEARCH_ROWS, Equation, find_equations
 from skoutlier._checks.numbers.extreme import Margins
-from skoutlier._checks.numbers.habits import is_capped, is_default, lacks_a_term
+from skoutlier._checks.numbers.habits import (
+    is_capped,
+    is_default,
+    is_optional,
+    lacks_a_term,
+)
 from skoutlier._checks.numbers.rates import as_factors, with_rates
 from skoutlier._checks.numbers.relations import Relations
 from skoutlier._checks.numbers.scales import (
@@ -222,7 +227,7 @@ def _tried(table: Table, columns: list[int], equation: Equation) -> list[Identit
     if is_date.all() and len(columns) == 2 and not equation.constant:
         return []
     X = finite(table, columns)
-    if is_capped(X, equation):
+    if is_capped(X, equation) or is_optional(X, equation):
         return []
     misses = equation.misses(X)
     scope = explaining_condition(table, misses > 1, misses == misses, columns)

@@ -85,6 +85,14 @@ def is_default(X: Array, equation: Equation) -> bool:
     return not 0.2 < share_higher < 0.8 or bool(shares @ shares > _FEW)
 
 
+def is_optional(X: Array, equation: Equation) -> bool:
+    """Whether many rows go without a rate, as where a tax cannot be claimed back."""
+    broken = X[equation.misses(X) > 1]
+    if not equation.rates.any() or len(broken) <= max(_FEW * len(X), _FEW_ROWS):
+        return False
+    return bool(np.mean(equation.misses(broken * (equation.rates == 0)) <= 1) > 0.5)
+
+
 def is_capped(X: Array, equation: Equation) -> bool:
     """Whether the rows that miss stop at a limit, as a fee does at its maximum."""
     misses = equation.misses(X)

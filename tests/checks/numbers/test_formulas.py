@@ -287,3 +287,11 @@ def test_many_scattered_deadlines_are_wrong():
     days = np.where(np.arange(1000) < 80, rng.integers(100, 400, 1000), 30)
     table = pd.DataFrame({"sent": sent, "due": sent + pd.to_timedelta(days, "D")})
     assert suspects(table).query("level == 'wrong'").index.tolist() == list(range(80))
+
+
+def test_a_tax_that_many_rows_go_without_is_optional():
+    rng = np.random.default_rng(0)
+    net, rate = rng.uniform(5, 900, 1000).round(2), rng.choice([0, 5, 20], 1000)
+    gross = (net * (1 + rate / 100 * (rng.random(1000) > 0.12))).round(2)
+    found = suspects(pd.DataFrame({"net": net, "tax rate": rate, "gross": gross}))
+    assert "formula" not in set(found.kind)
