@@ -27,6 +27,9 @@ _FEW, _LARGE_GROUP = 0.02, 8
 _AMPLE_ROWS, _AMPLE_GROUP = 500, 40
 #: A key's second value is right if it has this share of its rows, and more than by chance.
 _SECOND_VALUE = 0.05
+#: An expected count is only an estimate, which a long table would always refute. So what
+#: it has beyond this many counts twice.
+_ROUGH_COUNT = 20
 
 
 class Link(TypedDict):
@@ -156,8 +159,7 @@ class _Groups:
         wrong = np.bincount(value, self._broken, n_values) + 10 * overall
         chance = wrong[value] / (wrong.sum() - wrong[self._usual[key]] + 1e-9)
         expected = self._share * self._n_rows[key] * chance
-        # That is an estimate, which a long table would always refute without some slack.
-        expected += np.maximum(expected - 20, 0)
+        expected += np.maximum(expected - _ROUGH_COUNT, 0)
         self._recurs = (self._broken > 1) & (pdtrc(counts - 2, expected) < 0.01)
         self._of_usual = self._broken / self._n_usual[key]
 
@@ -180,10 +182,14 @@ class _Groups:
         is_telling = self._n_choices >= 3 or self._n_strays > self._broken.sum() / 2
         is_telling |= self._error_ratio <= 2 * _FEW
         is_telling = is_telling and len(n) > 3 and n.mean() >= _LARGE_GROUP
-        is_ample = n.sum() >= _AMPLE_ROWS and np.median(n) >= _AMPLE_GROUP
-        # Few groups cannot show whether a label of its own belongs to one of them.
-        is_ample = is_ample and self._n_strays <= self._broken.sum() / 10
-        if not (is_telling or (is_ample and len(n) > 2)):
+        is_ample = (
+            len(n) > 2
+            and n.sum() >= _AMPLE_ROWS
+            and np.median(n) >= _AMPLE_GROUP
+            # Few groups cannot show whether a label of its own belongs to one of them.
+            and self._n_strays <= self._broken.sum() / 10
+        )
+        if not (is_telling or is_ample):
             return False
         dispersion = np.mean((n_broken - share * n) ** 2 / (share * (1 - share) * n))
         return bool(

@@ -87,8 +87,10 @@ def is_default(X: Array, equation: Equation) -> bool:
 
 def is_optional(X: Array, equation: Equation) -> bool:
     """Whether many rows go without a rate, as where a tax cannot be claimed back."""
+    if not equation.rates.any():
+        return False
     broken = X[equation.misses(X) > 1]
-    if not equation.rates.any() or len(broken) <= max(_FEW * len(X), _FEW_ROWS):
+    if len(broken) <= max(_FEW * len(X), _FEW_ROWS):
         return False
     return bool(np.mean(equation.misses(broken * (equation.rates == 0)) <= 1) > 0.5)
 

@@ -16,6 +16,8 @@ def find_rates(names: list[Any], X: Array) -> Array:
     """Return what each column is multiplied by before 1 is added, or 0 if it is no rate."""
     texts = [str(name).lower() for name in names]
     signs = [-1 if _LOWERS.search(t) else bool(_RAISES.search(t)) for t in texts]
+    if not any(signs):
+        return np.zeros(len(names))
     high = quantiles(sorted_columns(X), 0.95)[0]
     return np.select([high <= 0, high < 1, high < 100], [0, 1, 0.01], 0) * signs
 
